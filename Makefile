@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-slow lint benchmarks
+.PHONY: demo test test-slow lint timings
 
 demo: .venv/.installed
 	$(BIN)/causalworld demo
@@ -20,9 +20,9 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: .venv/.installed-dev
+timings: .venv/.installed-dev
 	@missed=0; for name in generate peers certify identify images scan study training_worlds expert_tier; do \
-		echo "== $$name"; $(BIN)/python benchmarks/$$name.py || missed=1; done; exit $$missed
+		echo "== $$name"; $(BIN)/python timings/$$name.py || missed=1; done; exit $$missed
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from causalworld.biobank.recipe import PROBE, PROBED_PEOPLE, RECIPE, Probe, Recipe
-from causalworld.biobank.sealed import AnswerKey, read_json
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.model import compose
 from causalworld.core.stage import applicable
 from causalworld.core.trap import Trap
 from causalworld.core.truth import Truth
 from causalworld.core.world import World
+from causalworld.formats.recipe import PROBE, PROBED_PEOPLE, RECIPE, Probe, Recipe
+from causalworld.formats.sealed import AnswerKey, read_json
 from causalworld.models import DISEASES
 from causalworld.models.biobank import Biobank
 from causalworld.traps import UnitMixing, find, stack

@@ -1,7 +1,7 @@
 """Disease models: a population, a genome and omics, and a folder for each disease."""
 
 from causalworld.models.heart.model import Cardiac
-from causalworld.models.own import Custom
+from causalworld.models.own.custom import Custom
 from causalworld.models.renal.model import Kidney
 
 cardiac = Cardiac

@@ -15,8 +15,9 @@ from causalworld.core.roles import Layout, Recovery, Visit
 from causalworld.core.stage import Stage
 from causalworld.core.streams import Streams
 from causalworld.core.world import World
-from causalworld.models.genome import draw_group
-from causalworld.models.genotyped import Genotyped
+from causalworld.models.genetics.genome import draw_group
+from causalworld.models.genetics.genotyped import Genotyped
+from causalworld.models.genetics.loci import BlockLoci
 from causalworld.models.liability import (
     TIERS,
     DriverCount,
@@ -26,7 +27,6 @@ from causalworld.models.liability import (
     draw_weights,
     plant_drivers,
 )
-from causalworld.models.loci import BlockLoci
 from causalworld.models.omics import Omics, Proteome
 from causalworld.models.outcomes import Outcomes, Participation, SelectionParameters
 from causalworld.models.population import VISIT2, Person
@@ -34,8 +34,8 @@ from causalworld.models.population import VISIT2, Person
 if TYPE_CHECKING:
     import pandas as pd
 
-    from causalworld.models.cohort import Cohort
-    from causalworld.models.records import Codes
+    from causalworld.models.release.cohort import Cohort
+    from causalworld.models.release.records import Codes
 
 _RELEASED = (
     *("age", "male", "bmi", f"bmi{VISIT2}", "smoking", "exercise", "centre", "imaged", "returned"),
@@ -170,7 +170,7 @@ class Biobank(Genotyped):
 
     def save(self, world: World, path: Path, **options: Any) -> None:
         # Imported here, since the writer needs this class.
-        from causalworld.models.writing import write_world
+        from causalworld.models.release.writing import write_world
 
         write_world(world, self, path, **options)
 

@@ -13,7 +13,7 @@ from causalworld.core.errors import unknown
 from causalworld.core.settings import Settings
 from causalworld.core.stage import Stage
 from causalworld.core.streams import Array, Streams
-from causalworld.models.genome import Genome, draw_group
+from causalworld.models.genetics.genome import Genome, draw_group
 from causalworld.models.population import VISIT2, Person, computed
 
 DriverCount = Annotated[int, Field(ge=0, le=64)]

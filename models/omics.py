@@ -7,12 +7,12 @@ import numpy as np
 import numpyro.distributions as dist
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from causalworld.biobank.ids import molecule_ids
 from causalworld.core.roles import Protein, Visit
 from causalworld.core.settings import Settings
 from causalworld.core.stage import ModelStage
 from causalworld.core.streams import Array, Streams
-from causalworld.models.genome import Genome
+from causalworld.formats.ids import molecule_ids
+from causalworld.models.genetics.genome import Genome
 from causalworld.models.population import Population, Share
 
 Fraction = Annotated[float, Field(ge=0, le=1)]

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, PositiveInt
 
-from causalworld.biobank.sealed import read_json, refuse_newer
+from causalworld.formats.sealed import read_json, refuse_newer
 
 FORMAT_VERSION = 1
 

@@ -5,10 +5,10 @@ from inspect import getdoc
 from pathlib import Path
 from typing import Self, cast
 
-from causalworld.biobank.recipe import RECIPE, Recipe
-from causalworld.biobank.sealed import AnswerKey, read_json
 from causalworld.core.trap import Trap
 from causalworld.core.world import World, plan_of
+from causalworld.formats.recipe import RECIPE, Recipe
+from causalworld.formats.sealed import AnswerKey, read_json
 from causalworld.identification import Certificates, certify
 from causalworld.models.biobank import Biobank
 from causalworld.report.figures import svg

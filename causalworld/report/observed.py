@@ -5,8 +5,8 @@ from typing import Self
 
 import pandas as pd
 
-from causalworld.biobank.release import Release
-from causalworld.models.phenotype import built_in_phenotype, routine_measurements
+from causalworld.formats.release import Release
+from causalworld.models.release.phenotype import built_in_phenotype, routine_measurements
 
 FEWEST_PEOPLE = 30
 """With fewer, a comparison or a scan is left out."""

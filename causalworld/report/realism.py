@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from causalworld.models.records import BASELINE_DATE
+from causalworld.models.release.records import BASELINE_DATE
 from causalworld.report.cohort import ABSENT
 from causalworld.report.observed import FEWEST_PEOPLE, Observed
 from causalworld.report.survival import kaplan_meier

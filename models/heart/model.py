@@ -20,13 +20,13 @@ from causalworld.models.biobank import Biobank, Organ
 from causalworld.models.heart.routine_tests import CT_FIELDS, ECG_FIELDS, VESSELS, Coronaries, Ecg
 from causalworld.models.heart.traits import ACDC_VARIABLE, ARCHETYPES, SCANNER_FIELD_TERMS, TRAITS, Heart
 from causalworld.models.population import VISIT2, Person
-from causalworld.models.records import Codes, Condition
+from causalworld.models.release.records import Codes, Condition
 from causalworld.models.trait_sites import reading_site, trait_site
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from causalworld.models.cohort import Cohort
+    from causalworld.models.release.cohort import Cohort
 
 _SUFFIXES = ("", VISIT2)
 _CT_SITES = ("cac_agatston", *(f"stenosis_{vessel}" for vessel in VESSELS))

@@ -21,7 +21,7 @@ from causalworld.models.population import VISIT2
 from causalworld.models.trait_sites import reading_site
 
 if TYPE_CHECKING:
-    from causalworld.models.cohort import Cohort
+    from causalworld.models.release.cohort import Cohort
 
 _ECGS, _ANGIOGRAMS = 200, 60
 _NOTE = f"""\

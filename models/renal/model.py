@@ -10,14 +10,14 @@ from causalworld.core.streams import Streams
 from causalworld.models.biobank import Biobank, Organ
 from causalworld.models.outcomes import Outcomes, Risk
 from causalworld.models.population import VISIT2, Person, Share
-from causalworld.models.records import Codes, Condition
+from causalworld.models.release.records import Codes, Condition
 from causalworld.models.renal.traits import ROUTINE_FIELDS, TRAIT_FIELDS, Kidneys, RoutineTests
 from causalworld.models.trait_sites import reading_site, trait_site
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from causalworld.models.cohort import Cohort
+    from causalworld.models.release.cohort import Cohort
 
 _ADVANCED_DISEASE = ("N185", "N189", "N19", "I120")
 # Stage 3, proteinuria, acute injury, the anaemia of chronic disease, and gout: a yearly rate, and its log per SD.

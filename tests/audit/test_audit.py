@@ -13,8 +13,8 @@ import causalworld as cw
 from causalworld.benchmark import panel
 from causalworld.benchmark.audit import audit, cast, leaks, worlds
 from causalworld.benchmark.oracle import Laboratory
-from causalworld.biobank.sealed import AnswerKey
 from causalworld.core.errors import InputError
+from causalworld.formats.sealed import AnswerKey
 
 QUICK = ["key", "score", "service", "variety", "decoys", "trivial", "proteome"]
 

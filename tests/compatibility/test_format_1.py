@@ -16,7 +16,7 @@ from causalworld.benchmark.episodes.record import read_result
 from causalworld.benchmark.oracle import Laboratory
 from causalworld.benchmark.oracle.ledger import Ledger
 from causalworld.benchmark.rubric import score
-from causalworld.biobank.sums import differences
+from causalworld.formats.sums import differences
 from causalworld.recipes import build, read_recipe
 
 STORED = Path(__file__).with_name("format-1")

@@ -8,8 +8,8 @@ import pytest
 from oracle import toy
 
 from causalworld.benchmark.episodes import Endpoint, Episode, Limits, play
-from causalworld.biobank.release import Release
 from causalworld.core.errors import InputError
+from causalworld.formats.release import Release
 
 
 def fenced(code):

@@ -7,8 +7,8 @@ from oracle import toy
 
 from causalworld.benchmark.episodes import BiobankEnv, Limits
 from causalworld.benchmark.oracle import Laboratory
-from causalworld.biobank.sums import write_sums
 from causalworld.core.errors import InputError
+from causalworld.formats.sums import write_sums
 
 BUY = f"request_experiment('knockdown', '{toy.CAUSAL}')\n"
 

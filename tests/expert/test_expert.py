@@ -4,8 +4,8 @@ import pytest
 
 import causalworld as cw
 from causalworld import traps
-from causalworld.biobank.recipe import Recipe
 from causalworld.core.world import plan_of
+from causalworld.formats.recipe import Recipe
 from causalworld.recipes import build
 
 SIZE = {"tier": "expert", "proteins": 500, "variants": 1280}

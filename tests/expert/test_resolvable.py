@@ -9,7 +9,7 @@ from expert.oracle import shows
 
 import causalworld as cw
 from causalworld.benchmark.oracle.laboratory import BUDGETS, Laboratory
-from causalworld.biobank.recipe import Recipe
+from causalworld.formats.recipe import Recipe
 from causalworld.recipes import build
 from causalworld.testing.claims import check_truth
 

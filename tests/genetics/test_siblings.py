@@ -8,7 +8,7 @@ import causalworld as cw
 from causalworld.core.errors import InputError
 from causalworld.core.streams import Streams
 from causalworld.core.world import plan_of
-from causalworld.models.families import Inheritance, Siblings, has_sibling
+from causalworld.models.genetics.families import Inheritance, Siblings, has_sibling
 
 SHARE = 0.4
 PEOPLE = 4_001

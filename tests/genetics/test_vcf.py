@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from causalworld import World, compose, models, traps
-from causalworld.biobank.genotypes import _BGZF_END, _bgzf
 from causalworld.core.errors import InputError
+from causalworld.formats.genotypes import _BGZF_END, _bgzf
 
 SAMPLES = [f"NA{number}" for number in range(24)]
 FIRST_RECORD = 3

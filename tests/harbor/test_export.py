@@ -13,9 +13,9 @@ from causalworld.benchmark.episodes import run_policy
 from causalworld.benchmark.harbor import export
 from causalworld.benchmark.harbor.verifier import verify
 from causalworld.benchmark.oracle import BUDGETS, Laboratory
-from causalworld.biobank import oracle_client
-from causalworld.biobank.sums import world_id
 from causalworld.core.errors import InputError
+from causalworld.formats import oracle_client
+from causalworld.formats.sums import world_id
 
 
 @pytest.fixture(scope="module")

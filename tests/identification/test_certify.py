@@ -6,8 +6,8 @@ import pytest
 from testing.commands import run
 
 import causalworld as cw
-from causalworld.biobank.sealed import read_manifest
-from causalworld.biobank.sums import differences
+from causalworld.formats.sealed import read_manifest
+from causalworld.formats.sums import differences
 from causalworld.identification import certify, twin_world, world_graph
 from causalworld.identification.analyst import Inquiry
 from causalworld.identification.program import Program

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import causalworld as cw
-from causalworld.biobank.sums import world_id
 from causalworld.core.errors import InputError
+from causalworld.formats.sums import world_id
 from causalworld.models.heart.imaging.acdc import find_donors, load_donor
 from causalworld.models.heart.imaging.mri import render_scan
 from causalworld.models.heart.imaging.reading import read_scan

@@ -9,7 +9,7 @@ import pytest
 import causalworld as cw
 from causalworld.models.heart.imaging import read_scans
 from causalworld.models.heart.traits import ARCHETYPES
-from causalworld.models.phenotype import built_in_phenotype
+from causalworld.models.release.phenotype import built_in_phenotype
 
 
 def standardised(values):

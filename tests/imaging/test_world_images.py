@@ -10,7 +10,7 @@ import wfdb
 
 import causalworld as cw
 from causalworld.models.heart.imaging import ScanDataset, export_nifti, read_scan, read_scans
-from causalworld.models.phenotype import built_in_phenotype
+from causalworld.models.release.phenotype import built_in_phenotype
 
 PEOPLE = 200
 

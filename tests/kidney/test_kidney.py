@@ -5,7 +5,7 @@ import statsmodels.api as sm
 
 import causalworld as cw
 from causalworld import models, traps
-from causalworld.biobank.recipe import Recipe
+from causalworld.formats.recipe import Recipe
 from causalworld.recipes import build
 
 SMALL = {"drivers": 2, "proteins": 100, "variants": 512}

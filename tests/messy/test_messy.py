@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import causalworld as cw
-from causalworld.biobank.recipe import Recipe
-from causalworld.biobank.sums import file_sum
+from causalworld.formats.recipe import Recipe
+from causalworld.formats.sums import file_sum
 from causalworld.recipes import build
 
 CHANGED = {"covariates", "covariates_visit2", "ehr_diagnoses"}

@@ -7,8 +7,8 @@ import pytest
 
 import causalworld as cw
 from causalworld import models, traps
-from causalworld.biobank.recipe import Recipe
 from causalworld.core.world import plan_of
+from causalworld.formats.recipe import Recipe
 from causalworld.recipes import build
 
 ROOT = Path(__file__).parents[2]

@@ -7,8 +7,8 @@ from oracle import toy
 
 from causalworld.benchmark.oracle import journal
 from causalworld.benchmark.oracle.ledger import Ledger
-from causalworld.biobank.oracle_client import OracleError
 from causalworld.core.errors import InputError
+from causalworld.formats.oracle_client import OracleError
 
 
 def opened(folder, budget="full-program", **options):

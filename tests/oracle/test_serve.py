@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from oracle import toy
 
-from causalworld.biobank.oracle_client import Client, OracleError
+from causalworld.formats.oracle_client import Client, OracleError
 
 # The real command, over a laboratory that starts without JAX.
 WITH_TOY = (

@@ -13,9 +13,9 @@ from oracle import toy
 from causalworld.benchmark.oracle import journal
 from causalworld.benchmark.oracle.ledger import Ledger
 from causalworld.benchmark.oracle.server import serving
-from causalworld.biobank import oracle_client
-from causalworld.biobank.oracle_client import Client, OracleError
 from causalworld.core.errors import InputError
+from causalworld.formats import oracle_client
+from causalworld.formats.oracle_client import Client, OracleError
 
 
 @contextmanager

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from causalworld.benchmark.oracle import Laboratory
-from causalworld.biobank.ids import molecule_ids, subject_ids
-from causalworld.biobank.sealed import AnswerKey, Manifest
-from causalworld.biobank.sums import write_sums
 from causalworld.core.truth import Driver, Pair
+from causalworld.formats.ids import molecule_ids, subject_ids
+from causalworld.formats.sealed import AnswerKey, Manifest
+from causalworld.formats.sums import write_sums
 
 PEOPLE = 400
 PROTEINS = tuple(molecule_ids(60))

@@ -9,8 +9,8 @@ from panel import small
 from causalworld.benchmark import panel
 from causalworld.benchmark.panel import archives
 from causalworld.benchmark.panel.layout import read_index
-from causalworld.biobank.sums import file_sum, world_id, write_sums
 from causalworld.core.errors import InputError
+from causalworld.formats.sums import file_sum, world_id, write_sums
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from panel import small
 
 from causalworld.benchmark import panel
 from causalworld.benchmark.panel.layout import working_on
-from causalworld.biobank.sums import world_id
 from causalworld.core.errors import InputError
+from causalworld.formats.sums import world_id
 
 
 def test_an_interrupted_build_resumes_to_the_same_worlds(built, copied):

@@ -7,8 +7,8 @@ from scipy import stats
 from causalworld.benchmark import panel
 from causalworld.benchmark.episodes.record import Result, write_result
 from causalworld.benchmark.rubric import Score
-from causalworld.biobank.sums import world_id
 from causalworld.core.errors import InputError
+from causalworld.formats.sums import world_id
 
 BUDGET = "full-program"
 

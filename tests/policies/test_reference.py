@@ -10,8 +10,8 @@ import causalworld as cw
 from causalworld.benchmark import policies
 from causalworld.benchmark.episodes import run_policy
 from causalworld.benchmark.oracle import Laboratory
-from causalworld.biobank.recipe import Recipe
 from causalworld.core.errors import InputError
+from causalworld.formats.recipe import Recipe
 from causalworld.recipes import build
 
 

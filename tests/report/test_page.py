@@ -10,8 +10,8 @@ from PIL import Image, ImageSequence
 from report.html_page import Page
 
 import causalworld as cw
-from causalworld.biobank.recipe import Recipe
 from causalworld.core.world import plan_of
+from causalworld.formats.recipe import Recipe
 from causalworld.recipes import build
 from causalworld.report import write_report
 

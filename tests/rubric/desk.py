@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from causalworld.benchmark.rubric import score
-from causalworld.biobank.ids import molecule_ids, subject_ids
+from causalworld.formats.ids import molecule_ids, subject_ids
 
 PROTEINS = molecule_ids(200)
 D1, D2, C, P, X, Y, S, C2, P2 = PROTEINS[1:10]

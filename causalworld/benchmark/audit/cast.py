@@ -17,12 +17,12 @@ from threadpoolctl import threadpool_limits
 from causalworld.benchmark.audit.finding import Finding
 from causalworld.benchmark.panel.layout import Panel
 from causalworld.benchmark.policies.linear import standardised
-from causalworld.biobank.recipe import RECIPE, Recipe
-from causalworld.biobank.release import Release
-from causalworld.biobank.sealed import read_json, read_manifest
 from causalworld.core.streams import Streams
 from causalworld.core.world import World, plan_of
 from causalworld.estimators.scans import components
+from causalworld.formats.recipe import RECIPE, Recipe
+from causalworld.formats.release import Release
+from causalworld.formats.sealed import read_json, read_manifest
 from causalworld.models.biobank import Biobank
 from causalworld.models.omics import Proteome
 from causalworld.recipes import build

@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 
 from causalworld.benchmark.audit.finding import Finding, by_faults
 from causalworld.benchmark.panel.layout import Panel
-from causalworld.biobank.ids import subject_ids
-from causalworld.biobank.recipe import RECIPE, Recipe
-from causalworld.biobank.sealed import AnswerKey, read_json
-from causalworld.biobank.sums import file_sum
+from causalworld.formats.ids import subject_ids
+from causalworld.formats.recipe import RECIPE, Recipe
+from causalworld.formats.sealed import AnswerKey, read_json
+from causalworld.formats.sums import file_sum
 
 _TELLING_WORDS = re.compile(
     r"\b(archetype|tier|decoys?|drivers?|traps?|liability|latent_L|eval_mask|surrogates?|dcm|hcm|hfpef)\b",

@@ -12,7 +12,7 @@ from causalworld.benchmark.oracle.ledger import AUDIT_LOG
 from causalworld.benchmark.panel.layout import Panel
 from causalworld.benchmark.panel.running import run
 from causalworld.benchmark.rubric import Score
-from causalworld.biobank.sealed import read_json, read_manifest
+from causalworld.formats.sealed import read_json, read_manifest
 
 MOST_FOR_NO_SCIENCE = 5
 _TRIVIAL = ("random", "exploit")

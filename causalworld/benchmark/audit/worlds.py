@@ -16,9 +16,9 @@ from causalworld.benchmark.oracle.laboratory import Laboratory
 from causalworld.benchmark.oracle.ledger import Ledger
 from causalworld.benchmark.oracle.server import serving
 from causalworld.benchmark.panel.layout import Panel
-from causalworld.biobank.sealed import AnswerKey
 from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL
 from causalworld.core.world import World
+from causalworld.formats.sealed import AnswerKey
 
 _PEOPLE = 4_096
 _MOST_STANDARD_ERRORS = 5

@@ -5,7 +5,7 @@ from typing import Literal
 
 from causalworld.benchmark.formats import Stored, read_stored
 from causalworld.benchmark.rubric import Score
-from causalworld.biobank.sealed import read_json
+from causalworld.formats.sealed import read_json
 
 RESULT, SCORE, TRANSCRIPT = "episode.json", "score.json", "transcript.jsonl"
 LOGS, WORK = "oracle", "work"

@@ -10,8 +10,8 @@ from causalworld.benchmark.episodes.folders import link_tree, refuse_links_to_ke
 from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.episodes.session import Session
 from causalworld.benchmark.episodes.watch import run_within
-from causalworld.biobank import oracle_client
 from causalworld.core.errors import InputError
+from causalworld.formats import oracle_client
 
 
 class _Places(NamedTuple):

@@ -13,10 +13,10 @@ from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Outcom
 from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_world
 from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Ledger
 from causalworld.benchmark.oracle.server import serving
-from causalworld.biobank.oracle_client import Client
-from causalworld.biobank.sums import world_id
 from causalworld.core.errors import InputError
 from causalworld.core.output import new_path
+from causalworld.formats.oracle_client import Client
+from causalworld.formats.sums import world_id
 
 Policy = Callable[[Path, Client, Path], object]
 """Called with the release, a client for the oracle, and the folder in which to write `submission.json`."""

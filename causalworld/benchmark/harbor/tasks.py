@@ -14,12 +14,12 @@ from causalworld.benchmark.episodes.folders import link_tree, refuse_links_to_ke
 from causalworld.benchmark.harbor import source
 from causalworld.benchmark.oracle.laboratory import BUDGETS, PRICES, open_world
 from causalworld.benchmark.policies.omniscient import from_key
-from causalworld.biobank import oracle_client
-from causalworld.biobank.sealed import AnswerKey
-from causalworld.biobank.sums import world_id
 from causalworld.core.errors import InputError
 from causalworld.core.output import new_path
 from causalworld.core.progress import Progress, unreported
+from causalworld.formats import oracle_client
+from causalworld.formats.sealed import AnswerKey
+from causalworld.formats.sums import world_id
 
 BACKEND = "bubblewrap_backend"
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import causalworld
-from causalworld.biobank.ids import molecule_ids
-from causalworld.biobank.sealed import read_manifest
-from causalworld.biobank.sums import require_whole
 from causalworld.core.errors import unknown
 from causalworld.core.experiments import EXPERIMENTS
+from causalworld.formats.ids import molecule_ids
+from causalworld.formats.sealed import read_manifest
+from causalworld.formats.sums import require_whole
 
 BUDGETS = {"observational": 0, "single-experiment": 450_000, "full-program": 2_000_000}
 PRICES = {kind: experiment.price for kind, experiment in EXPERIMENTS.items()}

@@ -11,10 +11,10 @@ from pydantic import BaseModel, NonNegativeInt
 from causalworld.benchmark.formats import Stored, read_stored
 from causalworld.benchmark.oracle.journal import Journal, sync
 from causalworld.benchmark.oracle.laboratory import PRICES, Laboratory, Payload, dollars
-from causalworld.biobank.oracle_client import OracleError
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.experiments import EXPERIMENTS
 from causalworld.core.output import new_path
+from causalworld.formats.oracle_client import OracleError
 
 AUDIT_LOG = "audit.jsonl"
 DATA_USE_LOG = "data_use.jsonl"

@@ -11,8 +11,8 @@ import uvicorn
 
 from causalworld.benchmark.oracle.ledger import Ledger
 from causalworld.benchmark.oracle.service import create_app
-from causalworld.biobank.oracle_client import Client
 from causalworld.core.errors import InputError
+from causalworld.formats.oracle_client import Client
 
 _LOOPBACK = "127.0.0.1"
 _BACKLOG = 1_024

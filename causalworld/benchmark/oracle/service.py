@@ -13,8 +13,8 @@ from starlette.requests import ClientDisconnect
 from causalworld.benchmark.oracle import data_use
 from causalworld.benchmark.oracle.laboratory import Payload
 from causalworld.benchmark.oracle.ledger import Ledger
-from causalworld.biobank.oracle_client import TOKEN_VARIABLE, OracleError
 from causalworld.core.errors import invalid
+from causalworld.formats.oracle_client import TOKEN_VARIABLE, OracleError
 
 MOST_REQUEST_BYTES = 4_096
 

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from causalworld.benchmark.formats import FORMAT_VERSION, read_stored
 from causalworld.benchmark.panel.layout import INDEX, Index, Panel, read_index
-from causalworld.biobank.sums import (
+from causalworld.core.errors import InputError
+from causalworld.core.output import SUMS, new_path
+from causalworld.core.progress import Progress, unreported
+from causalworld.formats.sums import (
     compare_sums,
     differences,
     file_sum,
@@ -15,9 +18,6 @@ from causalworld.biobank.sums import (
     require_whole,
     world_id,
 )
-from causalworld.core.errors import InputError
-from causalworld.core.output import SUMS, new_path
-from causalworld.core.progress import Progress, unreported
 
 SHARD_BYTES = 4 * 10**9
 _ASSETS = Path("manifests/assets.json")

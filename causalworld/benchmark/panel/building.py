@@ -11,12 +11,12 @@ from causalworld import recipes
 from causalworld.benchmark.formats import FORMAT_VERSION, read_stored
 from causalworld.benchmark.panel.composition import compose_panel
 from causalworld.benchmark.panel.layout import INDEX, Index, Panel, working_on
-from causalworld.biobank.recipe import Recipe
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.output import new_path
 from causalworld.core.progress import Progress, unreported
 from causalworld.core.settings import Settings
 from causalworld.estimators.pool import run_tasks
+from causalworld.formats.recipe import Recipe
 from causalworld.models import DISEASES
 
 SECRET = "secret.json"

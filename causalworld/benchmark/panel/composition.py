@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from causalworld.benchmark.panel.layout import Member
-from causalworld.biobank.recipe import Recipe
 from causalworld.core.streams import Streams
+from causalworld.formats.recipe import Recipe
 
 _WORLDS = 20
 _HELD_OUT = 8

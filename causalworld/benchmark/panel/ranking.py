@@ -14,10 +14,10 @@ from causalworld.benchmark.panel.layout import Panel
 from causalworld.benchmark.rubric.components import COMPONENTS
 from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.submission import read_submission
-from causalworld.biobank.ids import molecule_ids
-from causalworld.biobank.sealed import Manifest, read_manifest
-from causalworld.biobank.sums import world_id
 from causalworld.core.errors import InputError, unknown
+from causalworld.formats.ids import molecule_ids
+from causalworld.formats.sealed import Manifest, read_manifest
+from causalworld.formats.sums import world_id
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from causalworld.benchmark.policies.answer import Answer, Claim, direction_of
 from causalworld.benchmark.policies.evidence import Suspect, gather
 from causalworld.benchmark.policies.experiments import CELLS, KNOCKDOWN, acts, affordable
-from causalworld.biobank.oracle_client import Client
+from causalworld.formats.oracle_client import Client
 
 # Of the hundred or so innocent pairs in a world, one passes this in about one world in fifty.
 _SURE_OF_A_PAIR_Z = 3.7

@@ -10,8 +10,8 @@ from causalworld.benchmark.policies.ladder import ladder
 from causalworld.benchmark.policies.omniscient import omniscient
 from causalworld.benchmark.policies.proteome_only import proteome_only
 from causalworld.benchmark.policies.shortcuts import association, exploit, random
-from causalworld.biobank.oracle_client import Client
 from causalworld.core.errors import unknown
+from causalworld.formats.oracle_client import Client
 
 
 def _analysts() -> dict[str, Callable[[Path, Client], Answer]]:

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import special
 
 from causalworld.benchmark.policies.linear import adjusted, beside, best_weights, standardised
-from causalworld.biobank.release import Release
 from causalworld.core.errors import InputError
+from causalworld.formats.release import Release
 from causalworld.models.heart import imaging
 
 VISIT2 = "_visit2"

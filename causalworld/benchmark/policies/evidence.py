@@ -12,8 +12,8 @@ from causalworld.benchmark.policies.genome import STRONG_R2, Genome
 from causalworld.benchmark.policies.linear import adjusted, beside, best_weights, regress, standardised
 from causalworld.benchmark.policies.phenotype import liability, loadings_on
 from causalworld.benchmark.policies.proteome import Proteome
-from causalworld.biobank.release import Release
 from causalworld.core.truth import Mechanism
+from causalworld.formats.release import Release
 
 SUGGESTIVE_Z = 2.5
 _CLEAR_Z = 3.5

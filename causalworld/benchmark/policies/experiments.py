@@ -1,7 +1,7 @@
 """Buying an experiment, and reading it."""
 
-from causalworld.biobank.oracle_client import Client
 from causalworld.core.experiments import EXPERIMENTS
+from causalworld.formats.oracle_client import Client
 
 KNOCKDOWN, CELLS = "knockdown", "cell_perturbation"
 _NOISE_SDS = 3.5

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from causalworld.benchmark.policies.linear import standardised, threshold
-from causalworld.biobank.release import Release
 from causalworld.estimators.scans import clump
+from causalworld.formats.release import Release
 
 _VARIANTS_AT_ONCE = 64
 _SAME_SIGNAL_R2 = 0.7

@@ -11,10 +11,10 @@ from causalworld.benchmark.policies.experiments import KNOCKDOWN, acts, affordab
 from causalworld.benchmark.policies.genome import Genome
 from causalworld.benchmark.policies.linear import adjusted, beside, standardised
 from causalworld.benchmark.policies.proteome import Proteome
-from causalworld.biobank.oracle_client import Client
-from causalworld.biobank.release import Release
 from causalworld.core.truth import Mechanism
-from causalworld.models.phenotype import built_in_phenotype
+from causalworld.formats.oracle_client import Client
+from causalworld.formats.release import Release
+from causalworld.models.release.phenotype import built_in_phenotype
 
 _SHORTLIST = 12
 _PASSING_Z = 2.0

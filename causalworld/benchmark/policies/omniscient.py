@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from causalworld.benchmark.policies.answer import Answer, Claim
-from causalworld.biobank.ids import subject_ids
-from causalworld.biobank.oracle_client import Client
-from causalworld.biobank.sealed import AnswerKey
+from causalworld.formats.ids import subject_ids
+from causalworld.formats.oracle_client import Client
+from causalworld.formats.sealed import AnswerKey
 
 
 def omniscient(release: Path, client: Client) -> Answer:

@@ -10,8 +10,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from causalworld.benchmark.policies.clinic import CENTRE, RISK_FACTORS
 from causalworld.benchmark.policies.linear import beside, regress, threshold
-from causalworld.biobank.release import Release
 from causalworld.estimators.matrices import Matrix, design, orthonormal
+from causalworld.formats.release import Release
 
 _PROTEINS_AT_ONCE = 128
 _MOST_FACTORS = 20

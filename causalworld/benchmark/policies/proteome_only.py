@@ -9,8 +9,8 @@ from causalworld.benchmark.policies.answer import Answer, Claim, direction_of
 from causalworld.benchmark.policies.clinic import CENTRE, read_covariates
 from causalworld.benchmark.policies.linear import adjusted, beside, regress, standardised
 from causalworld.benchmark.policies.proteome import Proteome
-from causalworld.biobank.oracle_client import Client
-from causalworld.biobank.release import Release
+from causalworld.formats.oracle_client import Client
+from causalworld.formats.release import Release
 
 _SMOKING = "p20116"
 

@@ -9,11 +9,11 @@ from causalworld.benchmark.policies.answer import Answer, Claim, direction_of
 from causalworld.benchmark.policies.clinic import read_covariates
 from causalworld.benchmark.policies.proteome import Proteome
 from causalworld.benchmark.rubric.submission import ABSTENTION_SIZES, SCORED_ABSTENTIONS, SCORED_CLAIMS
-from causalworld.biobank.oracle_client import Client
-from causalworld.biobank.release import Release
-from causalworld.biobank.sums import file_sum
 from causalworld.core.truth import Direction, Mechanism
-from causalworld.models.phenotype import built_in_phenotype
+from causalworld.formats.oracle_client import Client
+from causalworld.formats.release import Release
+from causalworld.formats.sums import file_sum
+from causalworld.models.release.phenotype import built_in_phenotype
 
 _PICKED = 5
 _EXTREME_SHARE = 0.1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from causalworld.biobank.sealed import AnswerKey
+from causalworld.formats.sealed import AnswerKey
 
 TOO_FEW_VALUES = 50
 

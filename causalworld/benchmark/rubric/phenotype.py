@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from causalworld.benchmark.rubric.files import read_inside
 from causalworld.benchmark.rubric.notes import Notes, quoted
-from causalworld.biobank.ids import subject_ids
 from causalworld.core.errors import InputError
+from causalworld.formats.ids import subject_ids
 
 DEFAULT_NAME = "phenotype.csv"
 # The limits on a file's size grow with a cohort larger than this.

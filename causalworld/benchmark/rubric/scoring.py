@@ -12,9 +12,9 @@ from causalworld.benchmark.rubric.files import MissingFileError
 from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.phenotype import read_phenotype
 from causalworld.benchmark.rubric.submission import read_submission
-from causalworld.biobank.ids import molecule_ids
-from causalworld.biobank.sealed import AnswerKey
 from causalworld.core.errors import InputError
+from causalworld.formats.ids import molecule_ids
+from causalworld.formats.sealed import AnswerKey
 
 
 class Score(BaseModel, frozen=True):

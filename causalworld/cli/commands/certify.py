@@ -16,8 +16,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Say what observation can learn about each trap and driver. This reveals the answer key."""
-    from causalworld.biobank.recipe import RECIPE, Recipe
-    from causalworld.biobank.sealed import read_json
+    from causalworld.formats.recipe import RECIPE, Recipe
+    from causalworld.formats.sealed import read_json
     from causalworld.identification import certify
     from causalworld.identification.certificate import SUMMARY_COLUMNS, summary_of
     from causalworld.identification.statement import heading_of, rows_of

@@ -52,7 +52,7 @@ def _run(folder: Path, seed: int) -> None:
         from causalworld.benchmark import policies
         from causalworld.benchmark.episodes import run_policy
         from causalworld.benchmark.oracle import Laboratory
-        from causalworld.biobank.recipe import Recipe
+        from causalworld.formats.recipe import Recipe
         from causalworld.recipes import build
         from causalworld.report import write_report
 

@@ -33,8 +33,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a world: release/ for the analyst, and sealed/ with the answer key."""
-    from causalworld.biobank.recipe import Recipe
-    from causalworld.biobank.sums import world_id
+    from causalworld.formats.recipe import Recipe
+    from causalworld.formats.sums import world_id
     from causalworld.recipes import build, read_recipe
 
     base = read_recipe(recipe) if recipe else Recipe()

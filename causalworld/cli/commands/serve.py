@@ -10,9 +10,9 @@ from typing import Annotated
 
 import typer
 
-from causalworld.biobank.oracle_client import TOKEN_VARIABLE, URL_VARIABLE
 from causalworld.cli.terminal import Budget, JsonFlag, WorldFolder, stderr
 from causalworld.core.errors import InputError
+from causalworld.formats.oracle_client import TOKEN_VARIABLE, URL_VARIABLE
 
 
 def command(

@@ -110,10 +110,10 @@ def _estimator(name: str) -> Any:
 
 
 def _model(path: Path | None, instruments: int) -> "Model":
-    from causalworld.biobank.recipe import Recipe
     from causalworld.core.model import compose
     from causalworld.core.world import plan_of
     from causalworld.estimators import ManyInstruments
+    from causalworld.formats.recipe import Recipe
     from causalworld.recipes import build, read_recipe
 
     recipe = read_recipe(path) if path else Recipe(model={"drivers": 1})

@@ -12,9 +12,9 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a world's twin: the same release, with another answer key."""
-    from causalworld.biobank.recipe import RECIPE, Recipe
-    from causalworld.biobank.sealed import read_json
-    from causalworld.biobank.sums import compare_sums, listed_sums, world_id
+    from causalworld.formats.recipe import RECIPE, Recipe
+    from causalworld.formats.sealed import read_json
+    from causalworld.formats.sums import compare_sums, listed_sums, world_id
     from causalworld.identification import twin_world
     from causalworld.recipes import load
 

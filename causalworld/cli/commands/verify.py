@@ -5,8 +5,8 @@ from causalworld.cli.terminal import JsonFlag, WorldFolder, print_json, stderr, 
 
 def command(world: WorldFolder, as_json: JsonFlag = False) -> None:
     """Check a world's files against their sums, and name each that differs."""
-    from causalworld.biobank.sealed import read_manifest
-    from causalworld.biobank.sums import differences, world_id
+    from causalworld.formats.sealed import read_manifest
+    from causalworld.formats.sums import differences, world_id
 
     found = differences(world)
     if not found:

@@ -20,7 +20,7 @@ from causalworld.estimators.studies.biobank_scenario import BiobankScenario
 from causalworld.estimators.studies.own_scenario import OwnScenario
 from causalworld.estimators.studies.scenario import Among, Scenario
 from causalworld.estimators.studies.truth import Estimand
-from causalworld.models.own import Custom
+from causalworld.models.own.custom import Custom
 
 NO_TRAP = "none"
 

@@ -14,7 +14,7 @@ from causalworld.estimators.studies.molecules import PROTEOME, Molecules
 from causalworld.estimators.studies.scenario import Scenario
 from causalworld.estimators.studies.truth import FIRST_RESERVED_PERSON, Reading
 from causalworld.models.biobank import Biobank
-from causalworld.models.cohort import Cohort
+from causalworld.models.release.cohort import Cohort
 
 _COVARIATES = ("age", "male", "bmi", "smoking", "exercise", "centre")
 _FOLLOW_UP = {"time": "event_years", "event": "event"}

@@ -18,7 +18,7 @@ from causalworld.estimators.interface import Estimator
 from causalworld.estimators.many_instruments import ManyInstruments
 from causalworld.estimators.studies.batches import NO_TRAP
 from causalworld.models.biobank import Biobank
-from causalworld.models.own import Custom
+from causalworld.models.own.custom import Custom
 
 DEFAULT_MODEL = compose(models.cardiac(drivers=1), ManyInstruments())
 

@@ -10,7 +10,7 @@ import pandas as pd
 from causalworld.estimators.interface import Data
 from causalworld.estimators.studies.scenario import Scenario
 from causalworld.identification.program import Program
-from causalworld.models.own import Custom
+from causalworld.models.own.custom import Custom
 
 
 class OwnScenario(Scenario):

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from causalworld.biobank.sealed import refuse_newer
 from causalworld.core.errors import InputError
 from causalworld.core.output import new_path
+from causalworld.formats.sealed import refuse_newer
 
 FORMAT_VERSION = 1
 RESULTS = "fits.parquet"

@@ -37,7 +37,7 @@ from causalworld.estimators.studies.scenario import Among
 from causalworld.estimators.studies.stored import Journal, write_design
 from causalworld.estimators.studies.summary import summarise
 from causalworld.estimators.studies.truth import FIRST_RESERVED_PERSON
-from causalworld.models.own import Custom
+from causalworld.models.own.custom import Custom
 
 DEFAULT_ESTIMATORS = ("association", "covariate_adjustment", "wald_ratio")
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from causalworld.biobank.tables import require_space
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.output import new_path
 from causalworld.core.progress import Progress, unreported
+from causalworld.formats.tables import require_space
 from causalworld.models.heart.imaging.grid import FRAMES, PIXEL_MM, SIZE, SLICE_GAP_MM, SLICES, Scan
 
 SCAN_FOLDERS = {1: "imaging", 2: "imaging_visit2"}

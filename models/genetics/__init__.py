@@ -1,0 +1,1 @@
+"""Genomes: variants, haplotypes, families, and the reader of a user's VCF."""

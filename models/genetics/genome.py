@@ -1,0 +1,217 @@
+"""Variants in LD blocks. A person is two haplotypes a block, each picked from their ancestry's pool."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+from numpyro import sample
+from pydantic import Field, PositiveFloat
+
+from causalworld.core.settings import Settings
+from causalworld.core.stage import ModelStage
+from causalworld.core.streams import Array, Streams, component_streams
+from causalworld.formats.genotypes import Variants
+from causalworld.models.genetics.families import Inheritance
+from causalworld.models.genetics.haplotypes import Haplotypes, Pool, variant_ids
+from causalworld.models.population import Share
+
+_CHROMOSOME_BP = np.linspace(225e6, 40e6, 22)
+_WIDEST_GAP_BP = 2_000_000
+_LOWEST_BITS = np.uint64(0x0101010101010101)
+# REF and ALT. No pair is its own complement, so that strand is never in doubt.
+_ALLELES = np.array([list(pair) for pair in ("AC", "AG", "CA", "CT", "GA", "GT", "TC", "TG")])
+
+
+class Genetics(Settings):
+    """Frequencies are `least_frequency + frequency_span * Beta(*frequency_shape)`."""
+
+    least_frequency: Share = 0.034
+    frequency_span: Share = 0.466
+    frequency_shape: tuple[PositiveFloat, PositiveFloat] = (0.7345, 1.0646)
+    fst: Share = 0.02
+    ld_decay_bp: PositiveFloat = 110_000
+    spacing_bp: PositiveFloat = 25_000
+    block_variants: Annotated[int, Field(ge=1, le=256)] = 8
+    fewest_blocks: Annotated[int, Field(ge=16)] = 64
+    """Each protein with a role needs a block to itself."""
+    pool_size: Annotated[int, Field(ge=32, le=8192)] = 512
+    """The haplotypes of each ancestry, if they are made up."""
+    master_variants: Annotated[int, Field(ge=1, le=8)] = 4
+    polygenic_variants: Annotated[int, Field(ge=1, le=256)] = 32
+
+    def blocks(self, variants: int, wanted: int) -> int:
+        return max(wanted, min(variants // 2, self.fewest_blocks))
+
+
+class Genome:
+    """One world's variants and haplotype pools: `haplotypes` if they are given, and otherwise made up."""
+
+    def __init__(
+        self,
+        settings: Genetics,
+        variants: int,
+        shares: Sequence[float],
+        streams: Streams,
+        haplotypes: Haplotypes | None = None,
+    ) -> None:
+        self._streams = streams
+        rng = streams.rng("genome")
+        pool = haplotypes.pool() if haplotypes else _made_up(settings, variants, len(shares), rng, streams)
+        self.variants, self.block_of, frequency = pool.variants, pool.block_of, pool.frequency
+        blocks = int(self.block_of[-1]) + 1
+        self._first_variant = np.searchsorted(self.block_of, np.arange(blocks + 1))
+        self.mean: Array = np.array(shares) @ (2 * frequency)
+        self.sd: Array = np.sqrt(np.array(shares) @ (2 * frequency * (1 + frequency)) - self.mean**2)
+
+        # Blocks with no protein's cis variant. The program draws each group of them as one site.
+        sizes = {
+            "direct_variant": 1,
+            "master_variants": settings.master_variants,
+            "polygenic_variants": min(settings.polygenic_variants, blocks // 8),
+        }
+        *deserts, self.genic_blocks = np.split(rng.permutation(blocks), np.cumsum(list(sizes.values())))
+        self.groups = {site: self.pick(rng, desert) for site, desert in zip(sizes, deserts, strict=True)}
+        self._desert_streams = {
+            block: component_streams(f"{site}.haplotypes", 2 * len(desert))[2 * place : 2 * place + 2]
+            for site, desert in zip(sizes, deserts, strict=True)
+            for place, block in enumerate(desert)
+        }
+        self._pool = cache(pool.packed)
+
+    def pick(self, rng: np.random.RandomState, blocks: Array) -> Array:
+        """A random variant of each block."""
+        return rng.randint(self._first_variant[blocks], self._first_variant[blocks + 1])
+
+    def alleles(self, variant: int) -> Array:
+        """Which haplotypes carry ALT, shaped (ancestries, haplotypes)."""
+        block = self.block_of[variant]
+        byte, bit = divmod(int(variant - self._first_variant[block]), 8)
+        alleles: Array = self._pool(block)[byte] >> bit & 1
+        return alleles
+
+    def group_alleles(self) -> dict[str, Array]:
+        """What `draw_group` needs of each group of desert variants."""
+        return {site: np.array([self.alleles(each) for each in group]) for site, group in self.groups.items()}
+
+    def cast(self, stage: ModelStage, variant: int) -> str:
+        """Give a variant a site of its own, under the site of its block. `stage` is the model's."""
+        site, block = str(self.variants.id[variant]), _block_site(self.block_of[variant])
+        if not stage.has_site(block):
+            stage.site(block, _two_picks)
+        if not stage.has_site(site):
+            stage.site(site, _variant, alleles=self.alleles(variant), ancestry="ancestry", picks=block)
+            stage.release(site)
+        return site
+
+    def dosages(self, variants: Array, people: Array, ancestry: Array) -> Array:
+        """Counts of ALT, shaped (variants, people): what the variants' sites would hold."""
+        # Padded to whole words, so that one shift serves eight people.
+        width = -(-len(people) // 8) * 8
+        dosages = np.empty((len(variants), width), np.uint8)
+        block_of = self.block_of[variants]
+        blocks = np.unique(block_of)
+        for some in np.split(blocks, range(32, len(blocks), 32)):
+            picks = self._streams.uniform(
+                [name for block in some for name in self._streams_of(block)], people
+            )
+            for block, pair in zip(some, picks.reshape(len(some), 2, len(people)), strict=True):
+                pool, chosen = self._pool(block), np.zeros((2, width), np.intp)
+                chosen[:, : len(people)] = _haplotype(ancestry, pair, pool.shape[2])
+                # Eight variants a byte, so that one gather serves them all.
+                words = pool.reshape(len(pool), -1).take(chosen, axis=1).view(np.uint64)
+                rows = np.flatnonzero(block_of == block)
+                byte, bit = np.divmod(variants[rows] - self._first_variant[block], 8)
+                alleles = words[byte] >> bit.astype(np.uint64)[:, None, None] & _LOWEST_BITS
+                dosages[rows] = (alleles[:, 0] + alleles[:, 1]).view(np.uint8)
+        return dosages[:, : len(people)]
+
+    def loci(self) -> dict[str, Inheritance]:
+        """Every stream that picks a haplotype."""
+        return {
+            name: Inheritance(
+                int(self.variants.chromosome[first]), int(self.variants.position[first]), parent
+            )
+            for block, first in enumerate(self._first_variant[:-1])
+            for parent, name in enumerate(self._streams_of(block))
+        }
+
+    def _streams_of(self, block: int) -> list[str]:
+        return self._desert_streams.get(block) or component_streams(_block_site(block), 2)
+
+
+def _made_up(
+    settings: Genetics, count: int, ancestries: int, rng: np.random.RandomState, streams: Streams
+) -> Pool:
+    block_of = np.arange(count) * settings.blocks(count, count // settings.block_variants) // count
+    variants = _place(settings, block_of, rng)
+    ancestral = settings.least_frequency + settings.frequency_span * rng.beta(
+        *settings.frequency_shape, count
+    )
+    drift = (1 - settings.fst) / settings.fst
+    drifted = rng.beta(ancestral * drift, (1 - ancestral) * drift, (ancestries, count))
+    carriers = np.clip(np.rint(drifted * settings.pool_size), 2, settings.pool_size - 2).astype(int)
+
+    def packed(block: int) -> Array:
+        span = slice(*np.searchsorted(block_of, [block, block + 1]))
+        own_rng = streams.rng(f"genome/pool/{block}")
+        return _copula(settings, variants.position[span], carriers[:, span].T, own_rng)
+
+    return Pool(variants, block_of, carriers / settings.pool_size, packed)
+
+
+def _place(settings: Genetics, block_of: Array, rng: np.random.RandomState) -> Variants:
+    count, blocks = len(block_of), block_of[-1] + 1
+    ends = np.cumsum(_CHROMOSOME_BP) / _CHROMOSOME_BP.sum()
+    chromosome = 1 + np.searchsorted(ends, (block_of + 0.5) / blocks)
+    gaps = 1 + rng.exponential(settings.spacing_bp, count).astype(np.int64)
+    gaps[np.searchsorted(block_of, np.arange(blocks))] += min(
+        _WIDEST_GAP_BP, int(_CHROMOSOME_BP.sum() / blocks)
+    )
+    walked = np.cumsum(gaps)
+    position = walked - (walked - gaps)[np.searchsorted(chromosome, chromosome)]
+    ref, alt = _ALLELES[rng.randint(len(_ALLELES), size=count)].T
+    return Variants(variant_ids(count), chromosome, position, ref, alt)
+
+
+def _copula(settings: Genetics, position: Array, carriers: Array, rng: np.random.RandomState) -> Array:
+    """A Gaussian copula along a block, cut so that each frequency is exact."""
+    latent = rng.standard_normal((*carriers.shape, settings.pool_size))
+    for place, gap in enumerate(np.diff(position), 1):
+        correlation = np.exp(-gap / settings.ld_decay_bp)
+        latent[place] = correlation * latent[place - 1] + np.sqrt(1 - correlation**2) * latent[place]
+    carries = latent < np.take_along_axis(np.sort(latent), carriers[..., None], -1)
+    return np.packbits(carries, axis=0, bitorder="little")
+
+
+def draw_group(site: str, alleles: jax.Array, ancestry: jax.Array) -> jax.Array:
+    """The dosages of a group of variants, each in a block of its own, shaped (people, variants)."""
+    picks = sample(f"{site}.haplotypes", dist.Uniform().expand([len(alleles), 2]).to_event(2))
+    dosages: jax.Array = sample(
+        site, dist.Delta(jax.vmap(_dosage, (0, None, 1), 1)(alleles, ancestry, picks), event_dim=1)
+    )
+    return dosages
+
+
+def _block_site(block: int) -> str:
+    return f"block_{block:04d}"
+
+
+def _two_picks() -> dist.Distribution:
+    return dist.Uniform().expand([2]).to_event(1)
+
+
+def _variant(alleles: jax.Array, ancestry: jax.Array, picks: jax.Array) -> dist.Distribution:
+    return dist.Delta(_dosage(alleles, ancestry, picks))
+
+
+def _dosage(alleles: jax.Array, ancestry: jax.Array, picks: jax.Array) -> jax.Array:
+    first, second = (_haplotype(ancestry, picks[:, copy], alleles.shape[1]) for copy in range(2))
+    return (alleles.ravel()[first] + alleles.ravel()[second]).astype(jnp.int32)
+
+
+def _haplotype(ancestry: Any, pick: Any, pool_size: int) -> Any:
+    return ancestry * pool_size + (pick * pool_size).astype(np.int32)

@@ -1,0 +1,1 @@
+"""From a world's people to the tables of its release."""

@@ -1,0 +1,117 @@
+"""The wide tables: proteins, transcripts and metabolites, made a group of people at a time."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from causalworld.core.roles import Visit
+from causalworld.core.streams import Array, Streams
+from causalworld.formats.ids import molecule_ids
+from causalworld.models.omics import Levels, Proteome
+from causalworld.models.release.cohort import Cohort
+
+_PROTEINS_AT_ONCE = 64
+_THREADS = 2
+
+
+class Assays:
+    """Fills matrices shaped (molecules, people), with NaN for a missing value."""
+
+    def __init__(self, proteome: Proteome, centres: int, imaged_share: float, streams: Streams) -> None:
+        self._proteome, self._streams = proteome, streams
+        self._settings = settings = proteome.settings
+        proteins = len(proteome.ids)
+        self.transcripts = molecule_ids(proteins, "TRANS")
+        self.metabolites = molecule_ids(settings.metabolites, "METAB")
+
+        rng = streams.rng("assays")
+        self._transcript_r = rng.uniform(*settings.transcript_correlation, (proteins, 1)).astype(np.float32)
+        self._sources = rng.randint(proteins, size=(settings.metabolites, settings.proteins_per_metabolite))
+        from_proteins, from_factors = settings.metabolite_variance
+        self._source_weights = _directions(rng, self._sources.shape, from_proteins)
+        self._factor_weights = _directions(rng, (settings.metabolites, settings.factors), from_factors)
+        self._metabolite_noise_sd = max(1 - from_proteins - from_factors, 0) ** 0.5
+
+        by_centre = np.exp(rng.permutation(np.linspace(0, settings.missing_centre_spread, centres)))
+        mean_of_the_rest = np.exp(
+            (settings.missing_per_liability**2 + settings.missing_quality_sd**2) / 2
+        ) * (1 + imaged_share * np.expm1(settings.missing_if_imaged))
+        self._missing_by_centre = by_centre / by_centre.mean() / mean_of_the_rest
+
+    def baseline(
+        self, cohort: Cohort, visit: Visit, proteins: Array, transcripts: Array, metabolites: Array
+    ) -> None:
+        settings, gaps = self._settings, self._proneness_to_gaps(cohort, visit)
+        sources = np.empty((*self._sources.shape, len(cohort)), np.float32)
+
+        def fill(rows: slice, levels: Levels) -> None:
+            proteins[rows] = self._as_released(levels.assay, rows, gaps, cohort, visit)
+            names, r = self.transcripts[rows], self._transcript_r[rows]
+            np.multiply(np.sqrt(1 - r**2), self._streams.normal(names, cohort.people), out=transcripts[rows])
+            transcripts[rows] += r * levels.basal
+            self._blank(transcripts[rows], names, settings.transcripts_missing * gaps, cohort)
+            here = (self._sources >= rows.start) & (self._sources < rows.stop)
+            sources[here] = levels.level[self._sources[here] - rows.start]
+
+        self._for_all_proteins(fill, cohort, visit)
+        metabolites[:] = self._metabolome(sources, cohort)
+        self._blank(metabolites, self.metabolites, settings.metabolites_missing * gaps, cohort)
+
+    def follow_up(self, cohort: Cohort, visit: Visit, proteins: Array) -> None:
+        gaps = self._proneness_to_gaps(cohort, visit)
+
+        def fill(rows: slice, levels: Levels) -> None:
+            proteins[rows] = self._as_released(levels.assay, rows, gaps, cohort, visit)
+
+        self._for_all_proteins(fill, cohort, visit)
+
+    def _for_all_proteins(self, fill: Callable[[slice, Levels], None], cohort: Cohort, visit: Visit) -> None:
+        """A few proteins at a time, on several threads. No draw depends on the order."""
+        everyone = np.arange(len(self.transcripts))
+        dosages = self._proteome.cis_dosages(everyone, cohort.sites, cohort.people)
+
+        def fill_from(top: int) -> None:
+            rows = slice(top, top + _PROTEINS_AT_ONCE)
+            fill(
+                rows,
+                self._proteome.levels(everyone[rows], dosages[rows], visit, cohort.sites, cohort.people, {}),
+            )
+
+        with ThreadPoolExecutor(_THREADS) as workers:
+            list(workers.map(fill_from, everyone[::_PROTEINS_AT_ONCE]))
+
+    def _metabolome(self, sources: Array, cohort: Cohort) -> Array:
+        values = (
+            (self._source_weights[..., None] * sources).sum(1)
+            + self._factor_weights @ cohort["factors"].T
+            + self._metabolite_noise_sd * self._streams.normal(self.metabolites, cohort.people)
+        )
+        return np.asarray(values, np.float32)
+
+    def _as_released(self, assay: Array, rows: slice, gaps: Array, cohort: Cohort, visit: Visit) -> Array:
+        names = [protein + visit.suffix for protein in self._proteome.ids[rows]]
+        return self._blank(assay, names, self._settings.proteins_missing * gaps, cohort)
+
+    def _proneness_to_gaps(self, cohort: Cohort, visit: Visit) -> Array:
+        """Each person's rate of missing values, relative to the mean."""
+        settings = self._settings
+        quality = self._streams.normal([f"sample_quality{visit.suffix}"], cohort.people)[0]
+        proneness: Array = self._missing_by_centre[cohort["centre"]] * np.exp(
+            settings.missing_per_liability * cohort["liability"]
+            + settings.missing_if_imaged * cohort["imaged"]
+            - settings.missing_quality_sd * quality
+        )
+        return proneness.astype(np.float32)
+
+    def _blank(self, values: Array, names: list[str], rates: Array, cohort: Cohort) -> Array:
+        draws = self._streams.uniform([f"{name}.missing" for name in names], cohort.people)
+        values[draws < rates] = np.nan
+        return values
+
+
+def _directions(rng: np.random.RandomState, shape: tuple[int, ...], variance: float) -> Array:
+    """Random rows whose squares add up to `variance`."""
+    weights = rng.standard_normal(shape)
+    scaled: Array = weights * np.sqrt(variance / (weights**2).sum(1, keepdims=True))
+    return scaled

@@ -1,0 +1,51 @@
+"""The first people of a world, drawn and ready to be tabulated."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from causalworld.core.streams import Array, Streams
+from causalworld.core.world import World, plan_of
+from causalworld.formats.ids import subject_ids
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """`cohort["age"]` is a site's values, and `people` are the numbers by which streams know them."""
+
+    ids: pd.Index
+    people: Array
+    sites: Mapping[str, Array]
+    streams: Streams
+
+    @classmethod
+    def of(cls, world: World, participants: int) -> Self:
+        # A trap's hidden sites are withheld, so that they reach the release only through the program.
+        sites = [site for site in world.sites if site not in plan_of(world).private]
+        values = world.draw(participants, sites=sites)
+        ids = pd.Index(subject_ids(participants), name="subject_id")
+        return cls(ids, np.arange(participants), values, plan_of(world).streams)
+
+    def __len__(self) -> int:
+        return len(self.people)
+
+    def __getitem__(self, site: str) -> Array:
+        return self.sites[site]
+
+    def take(self, rows: Array | slice) -> Self:
+        sites = {site: values[rows] for site, values in self.sites.items()}
+        return type(self)(self.ids[rows], self.people[rows], sites, self.streams)
+
+    def having(self, flag: str) -> Self:
+        """Those for whom a 0-or-1 site is 1."""
+        return self.take(self[flag] == 1)
+
+    def uniform(self, stream: str) -> Array:
+        draws: Array = self.streams.uniform([stream], self.people)[0]
+        return draws
+
+    def table(self, columns: Mapping[str, Any]) -> pd.DataFrame:
+        return pd.DataFrame(columns, index=self.ids)

@@ -1,0 +1,120 @@
+"""The small tables that every disease releases, and the dictionary of their fields."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from causalworld.core.roles import Visit
+from causalworld.core.streams import Streams
+from causalworld.core.world import World, plan_of
+from causalworld.formats.recipe import Presentation
+from causalworld.formats.tables import write_documents
+from causalworld.models.biobank import Biobank
+from causalworld.models.genetics.families import PEDIGREE_FIELDS, pedigree
+from causalworld.models.outcomes import YEARS_TO_VISIT2
+from causalworld.models.release.cohort import Cohort
+from causalworld.models.release.messy import CODINGS, messy_tables
+from causalworld.models.release.records import record_tables
+
+_LOCALISATIONS = {"secreted": 0.35, "membrane": 0.30, "cytoplasm": 0.25, "nucleus": 0.10}
+_SURROGATE_SHIFT = 0.3
+
+# UK Biobank's field numbers, each with a description and its coding. `_i0` is the baseline, `_i1` visit 2.
+_COVARIATES = {
+    "p21003": ("Age at the visit, years", ""),
+    "p31": ("Sex", "0=female; 1=male"),
+    "p21001": ("Body mass index, kg/m2", ""),
+    "p20116": ("Smoking status", "0=never; 1=previous; 2=current"),
+    "p22040": ("Exercise, hours a week", ""),
+    "p54": ("Assessment centre", "a number for each centre"),
+}
+_YES_OR_NO = "0=no; 1=yes"
+_FIELDS = {
+    "subject_id": ("The participant; the index of every table of people", ""),
+    **{f"{field}_i0": entry for field, entry in _COVARIATES.items()},
+    **{f"{field}_i1": (f"{text} (visit 2)", coding) for field, (text, coding) in _COVARIATES.items()},
+    "imaged": ("In the sub-cohort that was examined in depth", _YES_OR_NO),
+    "icd10": ("Diagnosis", "ICD-10, without the dot"),
+    "date": ("Date of the diagnosis, or of the first prescription", ""),
+    "disease_phase": ("When the diagnosis came", "prevalent=before 2020-01-01; incident=from then on"),
+    "atc": ("Medication", "ATC"),
+    "drug": ("Name of the medication", ""),
+    "died": ("Died during follow-up", _YES_OR_NO),
+    "date_of_death": ("Date of death", "null for the living"),
+    "cause_icd10": ("Cause of death", "ICD-10, without the dot; null for the living"),
+    "event": ("Had a major event of the disease, fatal or not, during follow-up", _YES_OR_NO),
+    "years": ("Years from baseline to the table's event or death, or to censoring", ""),
+    "constraint": ("Intolerance of loss of function, 0 to 1", ""),
+    "localisation": ("Where the protein is found", "; ".join(_LOCALISATIONS)),
+    "binding_pocket": ("Has a pocket that a small molecule can bind", _YES_OR_NO),
+    "paralog_redundancy": ("How far paralogs can stand in for it, 0 to 1", ""),
+    "tissue_specificity": ("0 if expressed everywhere, 1 if in one tissue", ""),
+    **PEDIGREE_FIELDS,
+}
+
+
+def write_small_tables(
+    release: Path, world: World, disease: Biobank, cohort: Cohort, presentation: Presentation
+) -> None:
+    baseline, follow_up = world.visits
+    tables = {
+        "covariates": covariates(cohort, baseline),
+        "covariates_visit2": covariates(cohort.having("returned"), follow_up),
+        **record_tables(cohort, disease.codes(plan_of(world).layout.facts)),
+        **disease.organ_tables(cohort, presentation.imaging),
+        "targetability": targetability(world.proteins, world.truth.surrogates, plan_of(world).streams),
+    }
+    if presentation.messy:
+        tables |= messy_tables(tables, cohort)
+    if disease.siblings:
+        tables["pedigree"] = pedigree(cohort, disease.siblings)
+    for name, table in tables.items():
+        table.to_parquet(release / f"{name}.parquet")
+    write_documents(release, dictionary(tables, disease.organ_fields(), presentation.messy))
+
+
+def covariates(cohort: Cohort, visit: Visit) -> pd.DataFrame:
+    instance = 1 if visit.suffix else 0
+    values = [
+        cohort["age"] + instance * YEARS_TO_VISIT2,
+        cohort["male"],
+        cohort[visit["risk_factor"]],
+        cohort["smoking"],
+        cohort["exercise"],
+        cohort["centre"],
+    ]
+    columns = {f"{field}_i{instance}": value for field, value in zip(_COVARIATES, values, strict=True)}
+    return cohort.table(columns if instance else {**columns, "imaged": cohort["imaged"] == 1})
+
+
+def targetability(proteins: Sequence[str], surrogates: Sequence[str], streams: Streams) -> pd.DataFrame:
+    """Independent of role, except that a surrogate is more constrained and more widely expressed."""
+    rng, count = streams.rng("targetability"), len(proteins)
+    pull = _SURROGATE_SHIFT * np.isin(proteins, surrogates)
+    constraint = rng.beta(1.2, 2.0, count)
+    return pd.DataFrame(
+        {
+            "constraint": constraint + pull * (1 - constraint),
+            "localisation": rng.choice(list(_LOCALISATIONS), count, p=list(_LOCALISATIONS.values())),
+            "binding_pocket": (rng.random_sample(count) < 0.4).astype(np.int8),
+            "paralog_redundancy": rng.beta(1.5, 3.0, count),
+            "tissue_specificity": rng.beta(2.0, 2.0, count) * (1 - pull),
+        },
+        index=pd.Index(proteins, name="protein"),
+    )
+
+
+def dictionary(
+    tables: Mapping[str, pd.DataFrame], organ_fields: Mapping[str, str], messy: bool
+) -> pd.DataFrame:
+    """A row for each column of the tables."""
+    known = _FIELDS | {field: (description, "") for field, description in organ_fields.items()}
+    for field, extra in CODINGS.items() if messy else ():
+        description, coding = known[field]
+        known[field] = description, f"{coding}; {extra}" if coding else extra
+    fields = dict.fromkeys(["subject_id", *(column for table in tables.values() for column in table)])
+    return pd.DataFrame(
+        [(field, *known[field]) for field in fields], columns=["field_id", "description", "coding"]
+    )

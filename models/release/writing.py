@@ -1,0 +1,157 @@
+"""Writes a world: the release, the answer key and their sums."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from causalworld.core.errors import unknown
+from causalworld.core.output import new_path
+from causalworld.core.progress import Progress, unreported
+from causalworld.core.roles import Visit
+from causalworld.core.streams import Array
+from causalworld.core.world import World, plan_of
+from causalworld.formats.genotypes import write_genotypes
+from causalworld.formats.recipe import Presentation, seal_recipe
+from causalworld.formats.release import Release
+from causalworld.formats.sealed import AnswerKey, Manifest
+from causalworld.formats.sums import write_sums
+from causalworld.formats.tables import MatrixWriter, require_space
+from causalworld.models.biobank import Biobank
+from causalworld.models.genetics.families import pedigree
+from causalworld.models.genetics.genome import Genome
+from causalworld.models.omics import Proteome
+from causalworld.models.release.assays import Assays
+from causalworld.models.release.cohort import Cohort
+from causalworld.models.release.phenotype import built_in_phenotype
+from causalworld.models.release.tables import write_small_tables
+
+_EVALUATED_SHARE = 0.2
+_PEOPLE_AT_ONCE = 8192
+_CELLS_AT_ONCE = 2**25
+_CALLS_AT_ONCE = 2**27
+_PEOPLE_A_SCAN = 25  # a scan takes about as long as this many people's assays
+
+
+class HasPixels(Protocol):
+    """A disease with "pixels" among its imaging modes."""
+
+    def bytes_per_scan(self) -> int: ...
+
+    def write_images(self, release: Path, cohort: Cohort) -> Iterator[None]:
+        """Write every image, and yield after each scan of the imaged and of those who returned."""
+
+
+def write_world(
+    world: World, disease: Biobank, path: Path, progress: Progress = unreported, **options: Any
+) -> None:
+    presentation = Presentation(**options)
+    if presentation.imaging not in disease.imaging_modes:
+        raise unknown("imaging", presentation.imaging, disease.imaging_modes)
+    proteome = cast(Proteome, plan_of(world).layout.proteome)
+    scanner = cast(HasPixels, disease) if presentation.imaging == "pixels" else None
+    # BLAS's own threads would only spin against the two that are busy here.
+    with new_path(path) as folder, threadpool_limits(1, "blas"):
+        release = folder / "release"
+        release.mkdir(parents=True)
+        require_space(release, presentation.participants * _bytes_per_person(disease, scanner))
+        cohort = Cohort.of(world, presentation.participants)
+        returned = len(cohort.having("returned"))
+        scans = len(cohort.having("imaged")) + returned if scanner else 0
+        advance = _counter(progress, len(cohort) + returned + _PEOPLE_A_SCAN * scans)
+        if scanner:
+            for _ in scanner.write_images(release, cohort):
+                advance(_PEOPLE_A_SCAN)
+
+        stop = threading.Event()
+        with ThreadPoolExecutor(1) as worker:
+            calls = _calls(proteome.genome, cohort, stop)
+            genotypes = worker.submit(
+                write_genotypes, release, proteome.genome.variants, pedigree(cohort, disease.siblings), calls
+            )
+            try:
+                write_small_tables(release, world, disease, cohort, presentation)
+                _write_assays(release, world, disease, proteome, cohort, advance)
+                genotypes.result()
+            finally:
+                stop.set()
+        _answer_key(world, cohort, built_in_phenotype(Release(release))).write(folder)
+        seal_recipe(folder, world, presentation)
+        write_sums(folder)
+
+
+def _counter(progress: Progress, total: int) -> Callable[[int], None]:
+    done = 0
+
+    def advance(work: int) -> None:
+        nonlocal done
+        done += work
+        progress(done, total)
+
+    return advance
+
+
+def _bytes_per_person(disease: Biobank, scanner: HasPixels | None) -> float:
+    assays = disease.proteins * (2 + disease.participation.share) + disease.omics.metabolites
+    images = 2 * disease.participation.share * scanner.bytes_per_scan() if scanner else 0
+    return 4.2 * assays + disease.variants + images
+
+
+def _calls(genome: Genome, cohort: Cohort, stop: threading.Event) -> Iterator[Array]:
+    variants = np.arange(len(genome.variants.id))
+    step = max(1, min(256, _CALLS_AT_ONCE // len(cohort)))
+    for first in variants[::step]:
+        if not stop.is_set():
+            yield genome.dosages(variants[first : first + step], cohort.people, cohort["ancestry"])
+
+
+def _write_assays(
+    release: Path,
+    world: World,
+    disease: Biobank,
+    proteome: Proteome,
+    cohort: Cohort,
+    advance: Callable[[int], None],
+) -> None:
+    assays = Assays(proteome, disease.population.centres, disease.participation.share, plan_of(world).streams)
+    size = _PEOPLE_AT_ONCE if disease.proteins * _PEOPLE_AT_ONCE <= _CELLS_AT_ONCE else _PEOPLE_AT_ONCE // 4
+
+    def write(fill: Callable[..., None], people: Cohort, visit: Visit, **tables: Sequence[str]) -> None:
+        with ExitStack() as files:
+            writers = [
+                files.enter_context(MatrixWriter(release / f"{name}.parquet", molecules, size))
+                for name, molecules in tables.items()
+            ]
+            for first in range(0, len(people), size):
+                group = people.take(slice(first, first + size))
+                with ExitStack() as matrices:
+                    fill(group, visit, *(matrices.enter_context(each.group(group.ids)) for each in writers))
+                advance(len(group))
+
+    baseline, follow_up = world.visits
+    write(
+        assays.baseline,
+        cohort,
+        baseline,
+        proteomics=proteome.ids,
+        transcriptomics=assays.transcripts,
+        metabolomics=assays.metabolites,
+    )
+    write(assays.follow_up, cohort.having("returned"), follow_up, proteomics_visit2=proteome.ids)
+
+
+def _answer_key(world: World, cohort: Cohort, phenotype: pd.Series) -> AnswerKey:
+    evaluated = cohort.uniform("evaluated") < _EVALUATED_SHARE
+    liability = pd.Series(cohort["liability"], cohort.ids)[evaluated]
+    both = pd.concat([phenotype, liability], axis="columns", join="inner")
+    correlation = abs(both.corr(min_periods=3).iloc[0, 1])
+    manifest = Manifest(**dict(world.truth), participants=len(cohort), proteins=len(world.proteins))
+    return AnswerKey(
+        manifest, cohort["liability"], evaluated, None if np.isnan(correlation) else float(correlation)
+    )
