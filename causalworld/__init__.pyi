@@ -2,7 +2,6 @@ from . import estimators as estimators
 from . import identification as identification
 from . import models as models
 from . import traps as traps
-from .biobank.release import Release as Release
 from .core.errors import InputError as InputError
 from .core.model import Disease as Disease
 from .core.model import Model as Model
@@ -13,4 +12,5 @@ from .core.stage import Stage as Stage
 from .core.trap import Trap as Trap
 from .core.truth import Truth as Truth
 from .core.world import World as World
+from .formats.release import Release as Release
 from .recipes import load as load
