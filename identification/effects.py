@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causalworld.core.least_squares import Span, slope_and_influence
 from causalworld.core.roles import Protein
 from causalworld.core.streams import Array
 from causalworld.core.world import World
@@ -51,16 +52,16 @@ def compared(exposure: Array, contrast: tuple[int, int] | None) -> tuple[Array, 
 def is_relevant(world: World, instrument: Instrument, exposure: str) -> bool:
     """Whether it moves the exposure. The program's graph has an edge even where a weight is 0."""
     values = world.draw(_PEOPLE_FOR_RELEVANCE, sites=[exposure, instrument.node, *instrument.given])
-    basis = controls(values, instrument.given)
-    left = residuals(values[exposure], basis)
-    fitted = predicted(left, residuals(values[instrument.node], basis))
+    held = controls(values, instrument.given)
+    left = held.residuals(values[exposure])
+    fitted = _first_stage(left, values[instrument.node], held)
     # A Wald statistic, less the degrees of freedom of an instrument that has several numbers.
     explained = len(left) * fitted.var() / left.var() - values[instrument.node][0].size
     return bool(explained > _LEAST_Z_OF_AN_INSTRUMENT**2)
 
 
-def controls(values: Mapping[str, Array], sites: Iterable[str]) -> Array:
-    """An orthonormal basis for additive adjustment: indicators of categories, and splines of numbers."""
+def controls(values: Mapping[str, Array], sites: Iterable[str]) -> Span:
+    """The terms of an additive adjustment: indicators of categories, and splines of numbers."""
     columns = [np.ones(len(next(iter(values.values()))))]
     for site in sites:
         value = values[site]
@@ -70,32 +71,16 @@ def controls(values: Mapping[str, Array], sites: Iterable[str]) -> Array:
             columns += [value == category for category in categories[1:]]
         else:
             columns += [value, *(np.maximum(value - knot, 0) for knot in np.quantile(value, _KNOTS))]
-    return _orthonormal(np.array(columns, float).T)
+    return Span(np.array(columns, float).T)
 
 
-def residuals(value: Array, basis: Array) -> Array:
-    left: Array = value - basis @ (basis.T @ value)
-    return left
-
-
-def predicted(value: Array, predictors: Array) -> Array:
-    return value - residuals(value, _orthonormal(predictors.reshape(len(value), -1)))
-
-
-def slope(exposure: Array, outcome: Array, basis: Array, instrument: Array | None = None) -> Slope:
+def slope(exposure: Array, outcome: Array, held: Span, instrument: Array | None = None) -> Slope:
     """By least squares, in two stages if there is an instrument, with a sandwich error."""
-    cause, effect = residuals(exposure, basis), residuals(outcome, basis)
-    lever = cause if instrument is None else predicted(cause, residuals(instrument, basis))
-    estimate = lever @ effect / (lever @ cause)
-    return Slope(
-        float(estimate), float(np.linalg.norm(lever * (effect - estimate * cause)) / (lever @ cause))
-    )
+    cause, effect = held.residuals(exposure), held.residuals(outcome)
+    moved = cause if instrument is None else _first_stage(cause, instrument, held)
+    estimate, influence = slope_and_influence(cause, effect, moved)
+    return Slope(estimate, float(np.linalg.norm(influence)))
 
 
-def _orthonormal(columns: Array) -> Array:
-    scale = np.linalg.norm(columns, axis=0)
-    columns = columns[:, scale > 0] / scale[scale > 0]
-    variances, directions = np.linalg.eigh(columns.T @ columns)
-    kept = variances > 1e-10
-    basis: Array = columns @ (directions[:, kept] / np.sqrt(variances[kept]))
-    return basis
+def _first_stage(exposure: Array, instrument: Array, held: Span) -> Array:
+    return Span(held.residuals(instrument.reshape(len(exposure), -1))).fitted(exposure)

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from causalworld.core.errors import InputError
+from causalworld.core.least_squares import Span
 from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.interface import Data
-from causalworld.estimators.matrices import Span, design
+from causalworld.estimators.matrices import design
 from causalworld.estimators.regression import linear
 
 _REFUTERS: dict[str, dict[str, Any]] = {

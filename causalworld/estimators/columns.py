@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
-from causalworld.estimators.matrices import Span, design, side_by_side
+from causalworld.core.least_squares import Span
+from causalworld.estimators.matrices import design, side_by_side
 
 
 class Columns:

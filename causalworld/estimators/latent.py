@@ -10,9 +10,10 @@ from pyro.optim import ClippedAdam
 from sklearn.decomposition import FactorAnalysis
 from threadpoolctl import threadpool_limits
 
+from causalworld.core.least_squares import Span
 from causalworld.estimators.estimate import Estimate, Floats
 from causalworld.estimators.interface import Data
-from causalworld.estimators.matrices import Span, design
+from causalworld.estimators.matrices import design
 from causalworld.estimators.scans import varying
 
 _STEPS, _FIRST_RATE, _LAST_RATE = 40, 2e-3, 2e-4

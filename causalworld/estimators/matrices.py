@@ -1,7 +1,6 @@
-"""Columns of a table as matrices, and the algebra of adjusting for them."""
+"""Columns of a table as matrices."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,44 +36,6 @@ def side_by_side(columns: Sequence[Any], people: int, precision: DTypeLike = flo
     for row, column in zip(values, columns, strict=True):
         row[:] = column
     return values.T
-
-
-class Span:
-    """The space that some columns span. They may be collinear, and a row with a NaN is not `complete`."""
-
-    def __init__(self, columns: Floats) -> None:
-        self.columns = columns
-
-    @cached_property
-    def complete(self) -> NDArray[np.bool_]:
-        return np.asarray(~np.isnan(self.columns).any(axis=1))
-
-    @property
-    def rank(self) -> int:
-        return int(self._to_basis.shape[1])
-
-    def among(self, rows: NDArray[np.bool_]) -> "Span":
-        return self if rows.all() else Span(self.columns[rows])
-
-    def basis(self) -> Floats:
-        return (self._to_basis.T @ self.columns.T).T
-
-    def residuals(self, values: Floats) -> Floats:
-        return (values.T - values.T @ self.columns @ self._to_basis @ self._to_basis.T @ self.columns.T).T
-
-    @cached_property
-    def _to_basis(self) -> Floats:
-        products = self.columns.T @ self.columns
-        lengths = np.sqrt(np.diag(products))
-        lengths[lengths == 0] = 1
-        sizes, directions = np.linalg.eigh(products / np.outer(lengths, lengths))
-        real = sizes > 1e-11 * sizes[-1]
-        return np.asarray(directions[:, real] / np.sqrt(sizes[real]) / lengths[:, None])
-
-
-def orthonormal(columns: Floats) -> Floats:
-    """A basis for the span of the columns."""
-    return Span(columns).basis()
 
 
 def sums_of_squares(values: Matrix) -> Floats:

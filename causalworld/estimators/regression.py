@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from causalworld.estimators.estimate import Estimate, Floats
+from causalworld.core.least_squares import Span, orthonormal, slope_and_influence
+from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.interface import Data, columns_of
-from causalworld.estimators.matrices import Span, design, orthonormal, rows_where, sums_of_squares
+from causalworld.estimators.matrices import design, rows_where, sums_of_squares
 
 _ROUNDING = 1e-10
 
@@ -41,8 +42,8 @@ def linear(data: Data, controls: Sequence[str] = (), instruments: Sequence[str] 
     for place in np.flatnonzero(~varies[2:]).tolist():
         return Estimate.not_applicable(f"{instruments[place]} is constant once adjusted")
     exposure, outcome = adjusted[:, 0], adjusted[:, 1]
-    predicted = exposure - Span(adjusted[:, 2:]).residuals(exposure) if instruments else exposure
-    slope, influence = _slope(exposure, outcome, predicted)
+    predicted = Span(adjusted[:, 2:]).fitted(exposure) if instruments else exposure
+    slope, influence = slope_and_influence(exposure, outcome, predicted)
     small_sample = people / (people - terms.rank - 1)
     return Estimate.normal(slope, float(np.sqrt(small_sample * influence @ influence)), n=people)
 
@@ -69,15 +70,8 @@ def selection_weighting(data: Data) -> Estimate:
     terms = Span(root_weights * design(table, controls)[seen])
     exposure, outcome = terms.residuals(root_weights * values[seen]).T
     influence = np.zeros(len(table))
-    slope, influence[seen] = _slope(exposure, outcome, exposure)
+    slope, influence[seen] = slope_and_influence(exposure, outcome, exposure)
     influence = Span(model.score_obs(selection.params)).residuals(influence)
     return Estimate.normal(
         slope, float(np.linalg.norm(influence)), n=seen.sum(), largest_weight=root_weights.max() ** 2
     )
-
-
-def _slope(exposure: Floats, outcome: Floats, instrument: Floats) -> tuple[float, Floats]:
-    """The slope, and each person's influence on it."""
-    weights = instrument / (instrument @ exposure)
-    slope = float(weights @ outcome)
-    return slope, weights * (outcome - slope * exposure)

@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from causalworld.core.errors import InputError
+from causalworld.core.least_squares import Span
 from causalworld.estimators.estimate import Floats, neg_log10_p
-from causalworld.estimators.matrices import Matrix, Span, design
+from causalworld.estimators.matrices import Matrix, design
 from causalworld.estimators.slopes import Slopes
 
 __all__ = ["Scan", "clump", "components", "scan", "varying"]

@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from causalworld.core.errors import InputError
+from causalworld.core.least_squares import Span
 from causalworld.estimators.estimate import Floats
-from causalworld.estimators.matrices import Matrix, Span, rows_where, sums_of_squares
+from causalworld.estimators.matrices import Matrix, rows_where, sums_of_squares
 
 _ROUNDING = 1e-5
 

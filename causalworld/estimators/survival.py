@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from causalworld.core.least_squares import orthonormal
 from causalworld.estimators.estimate import Estimate, Floats
 from causalworld.estimators.interface import Data
-from causalworld.estimators.matrices import design, orthonormal
+from causalworld.estimators.matrices import design
 
 _MOST_STEPS = 50
 _SETTLED = 1e-7

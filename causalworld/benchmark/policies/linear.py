@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from causalworld.estimators.matrices import design, orthonormal
+from causalworld.core.least_squares import Span
+from causalworld.estimators.matrices import design
 
 Table = TypeVar("Table", pd.DataFrame, pd.Series)
 
 _FALSE_ALARMS = 0.01
+_ROUNDING = 1e-10
 # Keeps readings that are all but functions of each other, such as two volumes and their ratio, from blowing up.
 _RIDGE = 0.01
 
@@ -29,8 +31,7 @@ def beside(*tables: pd.DataFrame | pd.Series) -> pd.DataFrame:
 
 def adjusted(table: Table, covariates: pd.DataFrame) -> Table:
     """Less its mean, and what the covariates explain."""
-    basis = orthonormal(design(covariates.loc[table.index]))
-    return table - basis @ (basis.T @ table.to_numpy(float))
+    return table - Span(design(covariates.loc[table.index])).fitted(table.to_numpy(float))
 
 
 def standardised(table: Table) -> Table:
@@ -41,10 +42,11 @@ def standardised(table: Table) -> Table:
 def regress(outcomes: pd.DataFrame, predictors: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Slopes and their z, with a row for each predictor. Each is given the others, and an intercept."""
     x, y = (table.to_numpy(float) - table.mean().to_numpy() for table in (predictors, outcomes))
-    inverse = np.linalg.pinv(x.T @ x, rcond=1e-10, hermitian=True)
-    slopes = inverse @ (x.T @ y)
+    sizes = np.square(x).sum(axis=0)
+    span = Span(x * (sizes > _ROUNDING * sizes.max()))  # a column that adjusting has emptied predicts nothing
+    slopes = span.coefficients(y)
     variance = ((y - x @ slopes) ** 2).sum(axis=0) / max(len(x) - x.shape[1] - 1, 1)
-    z = slopes / np.sqrt(np.maximum(np.outer(np.diag(inverse), variance), np.finfo(float).tiny))
+    z = slopes / np.sqrt(np.maximum(np.outer(span.unit_variances, variance), np.finfo(float).tiny))
     labels = predictors.columns, outcomes.columns
     return pd.DataFrame(slopes, *labels), pd.DataFrame(z, *labels)
 

@@ -10,7 +10,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from causalworld.benchmark.policies.clinic import CENTRE, RISK_FACTORS
 from causalworld.benchmark.policies.linear import beside, regress, threshold
-from causalworld.estimators.matrices import Matrix, design, orthonormal
+from causalworld.core.least_squares import orthonormal
+from causalworld.estimators.matrices import Matrix, design
 from causalworld.formats.release import Release
 
 _PROTEINS_AT_ONCE = 128
