@@ -3,6 +3,7 @@ from . import identification as identification
 from . import models as models
 from . import traps as traps
 from .core.errors import InputError as InputError
+from .core.interventions import Rule as Rule
 from .core.model import Disease as Disease
 from .core.model import Model as Model
 from .core.model import compose as compose

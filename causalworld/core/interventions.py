@@ -1,56 +1,186 @@
-"""Checks what `do` is given."""
+"""What `do` takes, and the values that it then gives a site.
 
+`forced_value` is the one implementation of `do`. The compiled program, `world.model` and the background proteins
+differ only in where they put what it returns.
+"""
+
+import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Real
+from types import MappingProxyType
 from typing import Any
 
+import cloudpickle
+import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalworld.core.errors import InputError
-from causalworld.core.simulator import Intervention
+from causalworld.core.errors import InputError, unknown
 from causalworld.core.streams import Array
 
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def checked(site: str, value: Any, categories: Array | None = None) -> Intervention:
-    """A value or function that is fit to set the site. `categories` is given if the site is discrete."""
+class Rule:
+    """For `do`: sets a site from each person's values of earlier sites, as a treatment policy does.
 
-    def check(values: Any) -> Any:
-        if not np.all(np.abs(values) <= _LARGEST):
-            raise InputError(f"do() would set {site!r} to a value that is not finite")
-        if categories is not None and not np.isin(values, categories).all():
-            raise InputError(f"do() can set {site!r} only to one of {categories.tolist()}")
-        return values
+    Args:
+        function: Each argument without a default reads the site of that name, after the other interventions.
+            The site that is being set reads as its natural value. It gets arrays, and must treat each person alone.
+        sites: For an argument that is named otherwise than its site, the site's name.
 
-    def checked_function(natural: Any) -> Any:
+    >>> import causalworld as cw
+    >>> world = cw.World(cw.models.cardiac(proteins=100, variants=512), seed=1)
+    >>> people = world.do({"treated": cw.Rule(lambda age, mass: (age > 60) | (mass > 30), mass="bmi")}).sample(100)
+    >>> bool(people.treated[people.age > 60].all())
+    True
+    """
+
+    def __init__(self, function: Callable[..., Any], /, **sites: str) -> None:
         try:
-            values = value(natural)
+            parameters = inspect.signature(function).parameters.values()
         except (TypeError, ValueError) as error:
             raise InputError(
-                f"the function for {site!r} must work on an array, as np.minimum does: {error}"
+                f"a Rule takes a function with named arguments, such as lambda age: age > 60, not {function!r:.40}"
             ) from error
-        if np.shape(values) not in ((), np.shape(natural)):
-            raise InputError(f"the function for {site!r} must return one value for each person")
-        return check(values) if isinstance(natural, np.ndarray) else values
+        required = [
+            each.name
+            for each in parameters
+            if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        ]
+        self.function = function
+        self.sites = {name: name for name in required} | sites
 
-    if callable(value):
-        return checked_function
-    if not isinstance(value, Real) and not (hasattr(value, "dtype") and np.ndim(value) == 0):
+    def __repr__(self) -> str:
+        return f"<Rule: reads {', '.join(self.sites.values()) or 'nothing'}>"
+
+
+@dataclass(frozen=True, eq=False)
+class _Column:
+    """A value for each of the people numbered from `start`."""
+
+    values: Array
+    start: int
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """A checked intervention whose value differs from person to person."""
+
+    site: str
+    given: Callable[[Any], Any] | Rule | _Column
+    categories: Array | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Plain pickle takes no lambda, and no function from a notebook.
+        return _unpickled, (cloudpickle.dumps((self.site, self.given, self.categories)),)
+
+    @property
+    def reads(self) -> list[str]:
+        """The other sites whose values it needs."""
+        sites = self.given.sites.values() if isinstance(self.given, Rule) else ()
+        return [site for site in sites if site != self.site]
+
+    def __call__(
+        self, natural: Any, sites: Mapping[str, Any] = MappingProxyType({}), people: Array | None = None
+    ) -> Any:
+        if isinstance(self.given, _Column):
+            return self._looked_up(self.given, np.arange(len(natural)) if people is None else people)
+        try:
+            if isinstance(self.given, Rule):
+                known = {**sites, self.site: natural}
+                values = self.given.function(**{name: known[site] for name, site in self.given.sites.items()})
+            else:
+                values = self.given(natural)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"the function for {self.site!r} must work on an array, as np.minimum does: {error}. "
+                "To read other sites, write cw.Rule(function)"
+            ) from error
+        if values is None or np.shape(values) not in ((), np.shape(natural)):
+            raise InputError(f"the function for {self.site!r} must return one value for each person")
+        return values if isinstance(values, jax.core.Tracer) else _allowed(self.site, values, self.categories)
+
+    def _looked_up(self, column: _Column, people: Array) -> Array:
+        last = column.start + len(column.values) - 1
+        if people.min() < column.start or people.max() > last:
+            raise InputError(
+                f"do() has values of {self.site!r} for people {column.start:,} to {last:,}, and others are asked "
+                "for. Give a value for each, or a number or a function, which serves anyone"
+            )
+        values: Array = column.values[people - column.start]
+        return values
+
+
+Intervention = float | Assignment
+
+
+def checked(site: str, value: Any, categories: Array | None = None) -> Intervention:
+    """What `do` was given, if it is fit to set the site. `categories` is given if the site is discrete."""
+    if isinstance(value, Assignment):
+        return Assignment(site, value.given, categories)
+    if isinstance(value, Rule) or callable(value):
+        return Assignment(site, value, categories)
+    if isinstance(value, Real):
+        return float(_allowed(site, float(value) if abs(value) <= _LARGEST else math.inf, categories))
+    values = np.array(value if isinstance(value, list | tuple) or hasattr(value, "dtype") else None)
+    if values.dtype.kind not in "biuf" or values.ndim > 1 or not values.size:
         raise InputError(
-            f"do() sets {site!r} to a number or a function of its natural value, not {value!r:.40}"
+            f"do() sets {site!r} to a number or a function of its natural value, to an array with a number for "
+            f"each person, or by a cw.Rule; not to {value!r:.40}"
         )
-    return float(check(float(value) if abs(value) <= _LARGEST else math.inf))
+    _allowed(site, values, categories)
+    if values.ndim == 0:
+        return float(values)
+    return Assignment(site, _column(site, values, getattr(value, "index", None)), categories)
 
 
-def as_function(intervention: Intervention) -> Callable[[Any], Any]:
-    """The intervention as a function of the natural value, which keeps that value's shape and type."""
+def check_reads(site: str, intervention: Intervention, sites: Sequence[str]) -> None:
+    """A rule may read only what is drawn before its site. A protein outside the cast comes after all the sites."""
+    for read in reads_of(intervention):
+        if read not in sites:
+            raise InputError(f"the rule for {site!r} reads an {unknown('site', read, sites)}")
+        if site in sites and sites.index(read) > sites.index(site):
+            raise InputError(
+                f"the rule for {site!r} reads {read!r}, which is drawn after it; see the order of `world.sites`"
+            )
 
-    def force(natural: Any) -> Any:
-        library = np if isinstance(natural, np.ndarray) else jnp
-        values = intervention(natural) if callable(intervention) else intervention
-        return library.full(np.shape(natural), values, library.result_type(natural))
 
-    return force
+def reads_of(intervention: Intervention) -> list[str]:
+    return intervention.reads if isinstance(intervention, Assignment) else []
+
+
+def forced_value(
+    intervention: Intervention, natural: Any, sites: Mapping[str, Any], people: Array | None = None
+) -> Any:
+    """A site's values under an intervention, in the shape and type of its natural ones.
+
+    `sites` has the values of those before it, and `people` their numbers, if they do not count from 0.
+    """
+    library = np if isinstance(natural, np.ndarray) else jnp
+    values = intervention(natural, sites, people) if isinstance(intervention, Assignment) else intervention
+    return library.full(np.shape(natural), values, library.result_type(natural))
+
+
+def _allowed(site: str, values: Any, categories: Array | None) -> Any:
+    if not np.all(np.abs(values) <= _LARGEST):
+        raise InputError(f"do() would set {site!r} to a value that is not finite")
+    if categories is not None and not np.isin(values, categories).all():
+        raise InputError(f"do() can set {site!r} only to one of {categories.tolist()}")
+    return values
+
+
+def _column(site: str, values: Array, index: Any) -> _Column:
+    """A column of `world.sample` knows its people. Any other array starts at person 0."""
+    if getattr(index, "name", None) != "person":
+        return _Column(values, 0)
+    order = np.argsort(people := np.asarray(index))
+    if np.any(np.diff(people[order]) != 1):
+        raise InputError(f"the values for {site!r} leave out or repeat some people; give one for each")
+    return _Column(values[order], int(people.min()))
+
+
+def _unpickled(pickled: bytes) -> Assignment:
+    return Assignment(*cloudpickle.loads(pickled))

@@ -12,8 +12,9 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 from numpyro.primitives import Messenger
 
-from causalworld.core.weaving import Force, Message
+from causalworld.core.weaving import Message
 
+Force = Callable[[Any], Any]
 Kind = Literal["normal", "uniform"]
 Source = Callable[[str, Kind, int], jax.Array]
 """Gives a site a number of rows of noise, each with a column for every person."""

@@ -1,7 +1,8 @@
 """Runs one world's compiled program over blocks of people."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
+from types import MappingProxyType
 from typing import Any
 
 import jax
@@ -9,11 +10,11 @@ import numpy as np
 
 from causalworld.core.compiling import Kernel, program_of
 from causalworld.core.errors import InputError
+from causalworld.core.interventions import Assignment, Intervention, forced_value
 from causalworld.core.noise import Kind
 from causalworld.core.plan import Plan
 from causalworld.core.streams import BLOCK, Array, component_streams
 
-Intervention = float | Callable[[Array], Array]
 Noise = list[dict[Kind, Array]]
 
 # People are numbered from 0. Those past this limit are kept for experiments and for calibration.
@@ -23,6 +24,7 @@ _FIRST_REFERENCE_PERSON = MOST_PEOPLE + 2**30
 REFERENCE_PEOPLE = 32 * BLOCK
 _SETTLED = 1e-4
 _PEOPLE_AT_ONCE = 16 * BLOCK
+_NOBODY = np.arange(0)
 
 
 class Simulator:
@@ -64,9 +66,10 @@ class Simulator:
         # Blocks always start at the same people, and a few at a time keep the noise small.
         for first in range(start - start % BLOCK, start + count, _PEOPLE_AT_ONCE):
             low, high = max(first, start), min(first + _PEOPLE_AT_ONCE, start + count)
-            drawn = self._evaluate(
-                kernel, moments, self._noise(kernel, first, high - first), interventions, sites
-            )
+            noise = self._noise(kernel, first, high - first)
+            # Those who only fill up a block are treated as the nearest who was asked for.
+            people = np.arange(first, first + len(noise) * BLOCK).clip(low, high - 1)
+            drawn = self._evaluate(kernel, moments, noise, sites, interventions, people)
             for site, value in drawn.items():
                 values[site][low - start : high - start] = value[low - first : high - first]
         return values
@@ -79,16 +82,18 @@ class Simulator:
         if (key := tuple(kernel.places)) not in self._experiments:
             noise = self._noise(kernel, _FIRST_SUBJECT_OF_EXPERIMENTS, BLOCK)
             computed = [self._names[row] for row in kernel.places]
-            self._experiments[key] = noise, self._evaluate(kernel, self.moments, noise, {}, computed)
+            self._experiments[key] = noise, self._evaluate(kernel, self.moments, noise, computed)
         noise, left_alone = self._experiments[key]
+        people = _FIRST_SUBJECT_OF_EXPERIMENTS + np.arange(BLOCK)
         return [
-            self._evaluate(kernel, self.moments, noise, arm, sites) if arm else left_alone for arm in arms
+            self._evaluate(kernel, self.moments, noise, sites, arm, people) if arm else left_alone
+            for arm in arms
         ]
 
     def _rows_for(self, sites: Sequence[str], *arms: Mapping[str, Intervention]) -> frozenset[int]:
-        """The sites asked for, and those whose natural value a function needs."""
-        natural = [site for arm in arms for site, value in arm.items() if callable(value)]
-        return frozenset(self._row[site] for site in (*sites, *natural))
+        """The sites asked for, and those that an intervention reads."""
+        read = [each for arm in arms for site, value in arm.items() for each in _needed(site, value)]
+        return frozenset(self._row[site] for site in (*sites, *read))
 
     def _noise(self, kernel: Kernel, first: int, count: int) -> Noise:
         streams: dict[Kind, list[str]] = {}
@@ -105,18 +110,21 @@ class Simulator:
         kernel: Kernel,
         moments: Array,
         noise: Noise,
-        interventions: Mapping[str, Intervention],
         sites: Sequence[str],
+        interventions: Mapping[str, Intervention] = MappingProxyType({}),
+        people: Array = _NOBODY,
     ) -> dict[str, Array]:
         blocks = []
-        for block in noise:
+        for place, block in enumerate(noise):
             run = partial(kernel, self.numbers, moments, block)
             forced: Any = np.array(self._nothing_forced) if interventions else self._nothing_forced
             for site in sorted(interventions, key=self._row.__getitem__):
                 value: Any = interventions[site]
-                # A function needs its site's natural value, which the interventions before it may have moved.
-                if callable(value):
-                    value = value(self._gather(kernel, [run(forced)], [site])[site])
+                # Users' functions stay outside the kernel, so that none recompiles it and all may use NumPy.
+                # The block is run up to here for each, since the interventions before it move what it reads.
+                if needed := _needed(site, value):
+                    seen = self._gather(kernel, [run(forced)], needed)
+                    value = forced_value(value, seen[site], seen, people[place * BLOCK : (place + 1) * BLOCK])
                 forced[self._row[site]] = value
             blocks.append(run(forced))
         return self._gather(kernel, blocks, sites)
@@ -141,7 +149,7 @@ class Simulator:
         kernel = self._program.kernel(self._rows_for(sites))
         noise = self._noise(kernel, _FIRST_REFERENCE_PERSON, REFERENCE_PEOPLE)
         for _ in range(len(sites) + 2):
-            before, drawn = moments, self._evaluate(kernel, moments, noise, {}, sites)
+            before, drawn = moments, self._evaluate(kernel, moments, noise, sites)
             moments = np.array(
                 [
                     self._recalibrated(site, drawn[site], *old)
@@ -163,3 +171,7 @@ class Simulator:
         if abs(seen_mean) < _SETTLED and abs(seen_sd - 1) < _SETTLED:
             return mean, sd
         return mean + sd * seen_mean, sd * seen_sd
+
+
+def _needed(site: str, intervention: Intervention) -> list[str]:
+    return [site, *intervention.reads] if isinstance(intervention, Assignment) else []

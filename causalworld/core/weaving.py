@@ -1,7 +1,7 @@
 """The NumPyro handler that applies a plan to a disease model's program."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpyro
@@ -10,16 +10,18 @@ from numpyro.distributions.transforms import AffineTransform
 from numpyro.primitives import Messenger
 
 from causalworld.core.errors import InputError
+from causalworld.core.interventions import Intervention, forced_value
 from causalworld.core.plan import Input, Plan, Term
 
 Message = dict[str, Any]
-Force = Callable[[Any], Any]
 
 
 class Weave(Messenger):  # type: ignore[misc]
     """Scales, shifts, standardises and forces sites, and draws the plan's own when they are first read."""
 
-    def __init__(self, plan: Plan, numbers: list[Any], moments: Any, forces: Mapping[str, Force]) -> None:
+    def __init__(
+        self, plan: Plan, numbers: list[Any], moments: Any, forces: Mapping[str, Intervention]
+    ) -> None:
         super().__init__()
         self._standardised = set(plan.standardised)
         self._moments = {site: moments[place] for place, site in enumerate(plan.calibrated)}
@@ -44,7 +46,7 @@ class Weave(Messenger):  # type: ignore[misc]
                 msg["fn"] = self._edited(site, msg["fn"])
             if site in self._forces:
                 natural = numpyro.sample(f"{site}.natural", msg["fn"])
-                msg["fn"] = dist.Delta(self._forces[site](natural))
+                msg["fn"] = dist.Delta(forced_value(self._forces[site], natural, self._values))
 
     def postprocess_message(self, msg: Message) -> None:
         if msg["type"] in ("sample", "deterministic"):
@@ -109,7 +111,7 @@ def _tilted(site: str, natural: dist.Distribution, log_odds: Any) -> dist.Distri
 
 
 def run_plan(
-    plan: Plan, numbers: Any, moments: Any, forces: Mapping[str, Force], people: int
+    plan: Plan, numbers: Any, moments: Any, forces: Mapping[str, Intervention], people: int
 ) -> dict[str, Any]:
     """The world's one program: the disease model, for some people, with everything woven in."""
     parameters, term_numbers = numbers

@@ -3,7 +3,7 @@
 import copy
 import secrets
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from pathlib import Path
 from types import MappingProxyType
@@ -13,12 +13,12 @@ import numpy as np
 
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL
-from causalworld.core.interventions import as_function, checked
+from causalworld.core.interventions import Intervention, check_reads, checked, forced_value, reads_of
 from causalworld.core.model import Disease, Model, compose
 from causalworld.core.plan import Plan, Question
 from causalworld.core.progress import Progress, unreported
 from causalworld.core.roles import Protein, Recovery, Visit
-from causalworld.core.simulator import MOST_PEOPLE, REFERENCE_PEOPLE, Intervention, Simulator
+from causalworld.core.simulator import MOST_PEOPLE, REFERENCE_PEOPLE, Simulator
 from causalworld.core.stage import make_plan
 from causalworld.core.streams import Array, Streams
 from causalworld.core.trap import Trap
@@ -133,10 +133,9 @@ class World:
     def model(self) -> Callable[..., dict[str, Any]]:
         """The world as a plain NumPyro program: `model(people=1)` returns every site's value."""
         simulator = self._simulator()
-        forces = {site: as_function(value) for site, value in self._interventions.items()}
 
         def model(people: int = 1) -> dict[str, Any]:
-            return run_plan(self._plan, simulator.numbers, simulator.moments, forces, people)
+            return run_plan(self._plan, simulator.numbers, simulator.moments, self._interventions, people)
 
         return model
 
@@ -167,17 +166,28 @@ class World:
         ]
         wanted += [site for site in self._interventions if site in known]
         if background := [protein for protein in dict.fromkeys(wanted) if protein not in self.cast]:
-            forced = {site: as_function(value) for site, value in self._interventions.items()}
             numbers = np.arange(start, start + people)
+            forced = {
+                site: partial(forced_value, value, sites=values, people=numbers)
+                for site, value in self._interventions.items()
+            }
             values |= self._plan.layout.proteome.background(background, values, numbers, forced)
         columns = {site: value for site, value in values.items() if value.ndim == 1}
         return pd.DataFrame(columns, index=pd.RangeIndex(start, start + people, name="person"))
 
-    def do(self, interventions: Mapping[str, Intervention]) -> Self:
+    def do(self, interventions: Mapping[str, Any]) -> Self:
         """The same people, had these proteins or sites been set. At one site, the later `do` wins.
 
-        Each gets a number, or a function that takes an array of natural values and treats each person alone.
-        A protein is set at every visit.
+        Args:
+            interventions: For each protein or site, one of four things. A number. A function that takes an array
+                of natural values and treats each person alone. A `Rule`, which reads earlier sites too. Or an array
+                with a value for each person, counted from 0; a column of `sample` keeps its own people.
+                A protein is set at every visit.
+
+        >>> import causalworld as cw
+        >>> world = cw.World(cw.models.cardiac(proteins=100, variants=512), seed=1)
+        >>> world.do({"bmi": [20, 25, 30]}).sample(3).bmi.tolist()
+        [20.0, 25.0, 30.0]
         """
         if not isinstance(interventions, Mapping):
             raise InputError('do() takes a mapping, such as {"PROT_0123": -1.645}')
@@ -189,6 +199,9 @@ class World:
                     world._interventions[name + visit.suffix] = checked(name, value)
             else:
                 world._interventions[name] = checked(name, value, self._categories(name))
+        for site, value in world._interventions.items():
+            if reads_of(value):
+                check_reads(site, value, self.sites)
         return world
 
     def experiment(self, kind: str, protein: str) -> dict[str, Any]:

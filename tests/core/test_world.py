@@ -99,6 +99,30 @@ def test_do_takes_functions_and_several_proteins_and_reports_the_forced_value(wo
     assert both[bystander].equals(2 * once[bystander])
 
 
+def test_do_takes_a_value_for_each_person(world):
+    bystander = next(protein for protein in world.proteins if protein not in world.cast)
+    heavier = world.do({"bmi": lambda bmi: bmi + 1}).sample(1_500, start=700)
+    assert world.do({"bmi": heavier.bmi[::-1]}).sample(1_500, start=700).equals(heavier)
+    values = np.arange(1_100.0)
+    forced = world.do({"bmi": values, bystander: values}).sample(100, start=1_000)
+    assert forced.bmi.tolist() == forced[bystander].tolist() == values[1_000:].tolist()
+    with pytest.raises(cw.InputError, match="others are asked for"):
+        world.do({"bmi": values}).knockdown(bystander)
+
+
+def test_a_rule_reads_earlier_sites_as_they_were_set(world):
+    bystander = next(protein for protein in world.proteins if protein not in world.cast)
+    rule = cw.Rule(lambda mass, treated: (mass > 30) | treated, mass="bmi")
+    heavier = world.do({"bmi": lambda age: age + 1})  # a bare function gets the natural value, by any name
+    ruled = heavier.do({"treated": rule, bystander: cw.Rule(lambda age: age)})
+    before, after = heavier.sample(2_000), pickle.loads(pickle.dumps(ruled)).sample(2_000)
+    assert after.bmi.equals(world.sample(2_000).bmi + 1)
+    assert after.treated.tolist() == ((before.bmi > 30) | before.treated).tolist() != before.treated.tolist()
+    assert after[bystander].equals(after.age)
+    values = handlers.seed(ruled.model, 0)(4_000)
+    assert np.array_equal(values["treated"], (values["bmi"] > 30) | values["treated.natural"])
+
+
 def test_the_later_do_wins_and_the_world_is_left_as_it_was(world, driver):
     assert (world.do({driver.molecule: 1}).do({driver.molecule: 2}).sample(5)[driver.molecule] == 2).all()
     assert not world.interventions
@@ -115,7 +139,12 @@ def test_do_sets_other_sites_too(world):
         ({"PROT_0001": float("nan")}, "not finite"),
         ({"PROT_0001": 1e300}, "not finite"),
         ({"PROT_0001": "low"}, "a number or a function"),
-        ({"PROT_0001": np.zeros(3)}, "a number or a function"),
+        ({"PROT_0001": np.zeros((10, 2))}, "a number or a function"),
+        ({"PROT_0001": np.zeros(3)}, "for people 0 to 2, and others are asked for"),
+        ({"bmi": [20.0, np.nan]}, "not finite"),
+        ({"bmi": lambda bmi, age: age}, "write cw.Rule"),
+        ({"bmi": cw.Rule(lambda liability: liability)}, "'liability', which is drawn after it"),
+        ({"bmi": cw.Rule(lambda agee: agee)}, "unknown site 'agee'"),
         ({"bmi": lambda bmi: bmi[:3]}, "one value for each person"),
         ({"bmi": lambda bmi: bmi * np.inf}, "not finite"),
         ({"bmi": lambda bmi: min(bmi, 30)}, "must work on an array"),
