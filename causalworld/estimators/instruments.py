@@ -23,8 +23,6 @@ from causalworld.estimators.scans import (
 )
 from causalworld.estimators.slopes import Slopes
 
-_NO_INSTRUMENT = Estimate.not_applicable("no variant reaches genome-wide significance for the exposure")
-
 
 def find_instruments(data: Data, *, r2: float = INDEPENDENT_R2) -> list[str]:
     """The genotypes that reach genome-wide significance for the exposure, strongest first, in LD up to `r2`."""
@@ -35,14 +33,14 @@ def wald_ratio(data: Data) -> Estimate:
     """Instrumented by the strongest variant alone."""
     strength = np.abs(_z(data, columns_of(data)))
     if not (strength > GENOME_WIDE_Z).any():
-        return _NO_INSTRUMENT
+        return _no_instrument(data)
     return linear(data, data.covariates, [data.genotypes[int(strength.argmax())]])
 
 
 def two_stage_least_squares(data: Data) -> Estimate:
     """Instrumented by every independent variant that reaches genome-wide significance."""
     found = find_instruments(data)
-    return linear(data, data.covariates, found) if found else _NO_INSTRUMENT
+    return linear(data, data.covariates, found) if found else _no_instrument(data)
 
 
 def summary_statistics(
@@ -55,7 +53,7 @@ def summary_statistics(
     """
     samples = _samples(data, overlap)
     if variants is None and not (variants := _instruments(data, samples[0])):
-        raise InputError(_NO_INSTRUMENT.message)
+        raise InputError(_no_instrument(data).message)
     return _associations(data, samples, data.exposure, replace(data, genotypes=variants).genotypes, ld)
 
 
@@ -77,7 +75,7 @@ class TwoSample:
         samples = _samples(data, self.overlap)
         found = _instruments(data, samples[0], self.r2)
         if not found:
-            return _NO_INSTRUMENT
+            return _no_instrument(data)
         return self.method(_associations(data, samples, data.exposure, found, ld=self.r2 > INDEPENDENT_R2))
 
 
@@ -87,7 +85,7 @@ def multivariable_mr(data: Data) -> Estimate:
     people = samples[0]
     found = _instruments(data, people)
     if not found:
-        return _NO_INSTRUMENT
+        return _no_instrument(data)
     exposures, covariates = [data.exposure], people[data.covariates]
     if data.proteins:
         strength = scan(people[found[:1]], people[data.proteins], covariates).z.abs().max()
@@ -96,6 +94,12 @@ def multivariable_mr(data: Data) -> Estimate:
         found = clump(scan(genotypes, people[exposures], covariates).z.abs().max(axis=1), genotypes)
     statistics = {name: _associations(data, samples, name, found, ld=False) for name in exposures}
     return mr.multivariable(statistics)[data.exposure]
+
+
+def _no_instrument(data: Data) -> Estimate:
+    if not data.genotypes:
+        return Estimate.not_applicable("the data have no genotype columns; name them in `genotypes`")
+    return Estimate.not_applicable("no variant reaches genome-wide significance for the exposure")
 
 
 def _instruments(data: Data, people: pd.DataFrame, r2: float = INDEPENDENT_R2) -> list[str]:

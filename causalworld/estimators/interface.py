@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 
 from causalworld.core.errors import InputError, unknown
-from causalworld.core.fingerprints import is_ours
 from causalworld.estimators.columns import Columns
 from causalworld.estimators.estimate import Z_95, Estimate
 
@@ -117,6 +117,13 @@ class Estimator:
             return read_answer(self.function(own))
         except Exception as error:
             return Estimate(status="failed", message=f"{type(error).__name__}: {error}")
+
+
+def is_ours(function: Any) -> bool:
+    """Whether causalworld defines this function, or this object's class. `functools.wraps` cannot pass for it."""
+    is_plain = isinstance(function, FunctionType)
+    module = function.__globals__.get("__name__") if is_plain else type(function).__module__
+    return str(module).startswith("causalworld.")
 
 
 def roles_read(*estimators: Estimator) -> frozenset[str]:

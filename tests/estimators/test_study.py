@@ -202,17 +202,30 @@ def test_a_journal_spares_finished_work_and_refuses_another_design(tmp_path):
         study(**settings | {"estimators": edited}).fits(tmp_path)
 
 
-def test_a_journal_notices_an_edit_to_a_helper_or_a_constant(tmp_path):
-    def mine(width, helper):
-        notebook = {"__name__": "notebook"}
-        code = f"WIDTH = {width}\ndef helper(): return {helper}\ndef mine(data): return helper(), WIDTH"
-        exec(code, notebook)
-        return study(estimators=Estimator(notebook["mine"], reads=()))
+def test_a_refused_study_does_not_block_the_next(tmp_path):
+    class Broken(cw.Trap):
+        id = "broken"
 
-    assert mine(1, 0).fits(tmp_path, workers=1).equals(mine(1, 0).fits(tmp_path, workers=1))
-    for edited in (mine(2, 0), mine(1, 3)):
-        with pytest.raises(cw.InputError, match="other estimators"):
-            edited.fits(tmp_path)
+        def plant(self, stage):
+            stage.add("no_such_site", stage.protein().level(), 1)
+            stage.ask("age", "liability")
+
+    journal, small = tmp_path / "journal", {"estimators": "association", "participants": 100}
+    with pytest.raises(cw.InputError, match="at least 1"):
+        study(**small).fits(journal, workers=0)
+    assert not journal.exists()
+    with pytest.raises(cw.InputError, match="no_such_site"):
+        study(**small, traps=["T1", Broken()]).fits(journal, workers=1)
+    assert len(read_fits(journal)) == 4
+    assert study(**small, replicates=3).fits(journal, workers=1).equals(read_fits(journal))
+
+
+@pytest.mark.parametrize("name", ["wald_ratio", "two_stage_least_squares", "ivw", "multivariable_mr"])
+def test_with_no_genotype_columns_mr_says_so(name):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["x", "y"])
+    found = BUILT_IN[name](cw.estimators.Data(table, "x", "y"))
+    assert found.status == "not_applicable"
+    assert "no genotype columns" in found.message
 
 
 def test_the_command_names_a_users_estimator_as_typed(tmp_path, cli):

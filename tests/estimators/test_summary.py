@@ -67,3 +67,38 @@ def test_curves_run_along_strength():
     assert curves(summary).axes[0].containers[0][0].get_xydata().tolist() == [[0, 1], [2, 3]]
     with pytest.raises(InputError, match="unknown metric 'bais'; known: bias"):
         curves(summary, "bais")
+
+
+def worlds_of(rng, worlds, replicates, between=0.0):
+    """Fits with no bias on average, each world's truth and bias its own."""
+    world = np.repeat(range(worlds), replicates)
+    truth, bias = rng.normal(0, 5, worlds)[world], rng.normal(0, between, worlds)[world]
+    labels = {"world": world, "replicate": np.tile(range(replicates), worlds)}
+    return fits(truth + bias + rng.normal(size=len(world)), truth, **labels)
+
+
+def test_each_fit_is_scored_against_its_own_worlds_truth():
+    table = worlds_of(np.random.default_rng(0), 50, 20)
+    row = summarise(table).iloc[0]
+    assert row["coverage"] == (abs(table["estimate"] - table["truth"]) <= 1.96).mean() > 0.9
+    assert (row["worlds"], row["truth"]) == (50, pytest.approx(table["truth"].mean()))
+    assert row["empirical_se"] == pytest.approx((table["estimate"] - table["truth"]).std())
+
+
+def test_studies_that_were_joined_count_as_worlds_even_if_their_truths_are_equal():
+    row = summarise(pd.concat(fits([bias] * 5, replicate=range(5)) for bias in (-1, 1))).iloc[0]
+    assert (row["worlds"], row["bias"], row["bias_mcse"]) == (2, 0, pytest.approx(1))
+
+
+def test_an_oracles_fits_are_not_pooled_with_an_analysts():
+    assert summarise(pd.concat([fits([0, 0]), fits([2, 2], oracle=True)]))["bias"].tolist() == [0, 2]
+
+
+def test_intervals_for_the_bias_cover_although_worlds_differ():
+    rng, studies = np.random.default_rng(0), 300
+    summary = summarise(
+        pd.concat(worlds_of(rng, 5, 10, between=1).assign(participants=each) for each in range(studies))
+    )
+    covered = (summary["bias_lower"] <= 0) & (summary["bias_upper"] >= 0)
+    # Within 3 standard errors. Errors that ignored the worlds would cover about half of the time.
+    assert covered.mean() == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / studies))

@@ -1,5 +1,6 @@
 """`causalworld study`: estimators against the truth."""
 
+import math
 import runpy
 import shutil
 from pathlib import Path
@@ -163,6 +164,6 @@ def _show(summary: "pd.DataFrame", as_json: bool) -> None:
 
 
 def _with_error(row: dict[str, Any], measure: str, digits: int) -> str:
-    if row["failures"] + row["not_applicable"] == 1:
+    if math.isnan(row[measure]) or row["failures"] + row["not_applicable"] == 1:
         return "-"
     return f"{row[measure]:.{digits}f}±{row[f'{measure}_mcse']:.{digits}f}"

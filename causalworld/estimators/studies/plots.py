@@ -38,7 +38,8 @@ def heat_map(summary: pd.DataFrame, metric: str = "coverage") -> Figure:
         for column in (metric, f"{metric}_mcse")
     )
     largest = np.nanmax(np.abs(values), initial=1e-9)
-    scales = {"bias": ("RdBu_r", -largest, largest), "rmse": ("Reds", 0, largest)}
+    scales = dict.fromkeys(["rmse", "empirical_se", "model_se"], ("Reds", 0.0, largest))
+    scales["bias"] = "RdBu_r", -largest, largest
     colours, low, high = scales.get(
         metric, ("RdYlBu" if metric in ("coverage", "power") else "RdYlBu_r", 0, 1)
     )
@@ -99,4 +100,4 @@ def _varies(rows: pd.DataFrame, key: str) -> bool:
 
 
 def _title(metric: str) -> str:
-    return "RMSE" if metric == "rmse" else metric.replace("_", " ").capitalize()
+    return "RMSE" if metric == "rmse" else metric.replace("_", " ").capitalize().replace(" se", " SE")

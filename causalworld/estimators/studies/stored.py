@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 RESULTS = "fits.parquet"
 
 _DESIGN = "study.json"
+_REFUSED = "refused"
 
 
 def read_fits(folder: str | Path) -> pd.DataFrame:
@@ -48,32 +49,48 @@ class Journal:
     """Finished batches, from which a killed study resumes. Each is a file, which appears whole or not at all."""
 
     def __init__(self, folder: str | Path, design: dict[str, Any]) -> None:
-        self._folder = folder = Path(folder)
+        self._folder, self._design = Path(folder), design
+        folder = self._folder
         if not (folder / _DESIGN).exists():
             if folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
                 raise InputError(f"{folder} holds other files; a study needs a folder of its own")
-            write_design(folder, design)
+            return
         stored = read_design(folder)
+        changed = [key for key, now in json.loads(json.dumps(design)).items() if stored.get(key) != now]
+        if changed and (folder / _REFUSED).exists():
+            for path in [*folder.glob("cell*.parquet"), folder / _DESIGN, folder / _REFUSED]:
+                path.unlink()
+            return
         # Another release may fit otherwise, and one summary must not mix the two.
         if stored.get("version") != version("causalworld"):
             raise InputError(
                 f"{folder} was begun by causalworld {stored.get('version')}; finish it with that, "
                 "or open what it has with estimators.read_fits"
             )
-        if changed := [key for key, now in json.loads(json.dumps(design)).items() if stored.get(key) != now]:
+        if changed:
             raise InputError(
-                f"{folder} holds a study with other {', '.join(changed)}; remove it, or use another"
+                f"{folder} holds a study with other {', '.join(changed)} (an edit to your code counts); "
+                "remove it, or use another"
             )
         if (folder / RESULTS).exists():
             raise InputError(f"{folder} holds a finished study; open it with estimators.read_fits")
+        (folder / _REFUSED).unlink(missing_ok=True)
 
     def read(self, batch: str) -> pd.DataFrame | None:
         path = self._folder / f"{batch}.parquet"
         return _read_fits_file(path) if path.exists() else None
 
     def write(self, batch: str, fits: pd.DataFrame) -> None:
+        # Not before, so that a study which never starts leaves nothing.
+        if not (self._folder / _DESIGN).exists():
+            write_design(self._folder, self._design)
         with new_path(self._folder / f"{batch}.parquet") as draft:
             fits.to_parquet(draft)
+
+    def give_way(self) -> None:
+        """The design was refused part of the way through, so the next run may replace it with a mended one."""
+        if (self._folder / _DESIGN).exists():
+            (self._folder / _REFUSED).touch()
 
 
 def _read_fits_file(path: Path) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Estimators by traps by strengths by sample sizes by replicates."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -12,7 +11,6 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
 from causalworld.core.errors import InputError, unknown
-from causalworld.core.fingerprints import is_ours
 from causalworld.core.model import Disease, Model
 from causalworld.core.output import new_path
 from causalworld.core.progress import Progress, unreported
@@ -20,7 +18,7 @@ from causalworld.core.settings import Settings
 from causalworld.core.trap import Trap
 from causalworld.core.world import World
 from causalworld.estimators.extras import latent_confounder, require_torch
-from causalworld.estimators.interface import Data, Estimator
+from causalworld.estimators.interface import Data, Estimator, is_ours
 from causalworld.estimators.pool import run_tasks
 from causalworld.estimators.studies import outside
 from causalworld.estimators.studies.batches import Batch, Cell, fit_batch, stride
@@ -37,7 +35,6 @@ from causalworld.estimators.studies.scenario import Among
 from causalworld.estimators.studies.stored import Journal, write_design
 from causalworld.estimators.studies.summary import summarise
 from causalworld.estimators.studies.truth import FIRST_RESERVED_PERSON
-from causalworld.models.own.custom import Custom
 
 DEFAULT_ESTIMATORS = ("association", "covariate_adjustment", "wald_ratio")
 
@@ -110,13 +107,17 @@ class Study(Settings):
         }
         left = [batch for batch in batches if batch.name not in done]
         progress(len(done), len(batches))
-        for batch, fits in run_tasks(
-            partial(fit_batch, estimators), left, workers=workers, scheduler=scheduler
-        ):
+        finished = run_tasks(partial(fit_batch, estimators), left, workers=workers, scheduler=scheduler)
+        try:
+            for batch, fits in finished:
+                if kept:
+                    kept.write(batch.name, fits)
+                done[batch.name] = fits
+                progress(len(done), len(batches))
+        except InputError:
             if kept:
-                kept.write(batch.name, fits)
-            done[batch.name] = fits
-            progress(len(done), len(batches))
+                kept.give_way()
+            raise
         return pd.concat([done[batch.name] for batch in batches], ignore_index=True)
 
     def world(self, trap: str | None = None, *, strength: float | None = None) -> World:
@@ -165,7 +166,8 @@ class Study(Settings):
                 else [trap]
             )
         parts: list[Disease | Trap] = [self.model.disease, *self.model.traps, *filter(None, traps)]
-        occasion = None if all(is_ours(_code(part)) for part in parts) else uuid4().hex
+        code = [*parts, *(setting for part in parts for _, setting in part if callable(setting))]
+        occasion = None if all(map(is_ours, code)) else uuid4().hex
         return [
             Cell(self.model, self.seed, self.among, *each, self.replicates, occasion)
             for each in product(traps, self.participants)
@@ -197,8 +199,4 @@ def design_of(study: Study) -> dict[str, Any]:
 
 
 def _settings(part: Disease | Trap) -> dict[str, Any]:
-    return {"id": part.id, "code": digest(_code(part)), **part.model_dump(mode="json")}
-
-
-def _code(part: Disease | Trap) -> Callable[..., Any]:
-    return part.function if isinstance(part, Custom) else type(part).plant
+    return {"id": part.id, "code": digest(part), **part.model_dump(mode="json")}
