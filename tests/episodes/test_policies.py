@@ -1,11 +1,12 @@
 import json
+import socket
 import tempfile
 
 import pytest
 from oracle import toy
 
 from causalworld.benchmark import rubric
-from causalworld.benchmark.episodes import run_policy
+from causalworld.benchmark.episodes import Episode, run_policy
 from causalworld.core.errors import InputError
 
 
@@ -22,6 +23,15 @@ def test_a_policy_is_scored_with_its_experiments_and_leaves_a_record(toy_world, 
     assert rubric.Score.model_validate_json((out / "score.json").read_text()) == result.score
     assert rubric.score(toy_world, out / "work/submission.json", out / "oracle/audit.jsonl") == result.score
     assert json.loads((out / "episode.json").read_text())["budget"] == "single-experiment"
+
+
+def test_without_unix_a_policy_is_scored_and_an_agents_episode_is_refused(toy_world, tmp_path, monkeypatch):
+    monkeypatch.delattr(socket, "AF_UNIX")
+    monkeypatch.setenv("PATH", "")
+    result = run_policy(toy_world, careful, out=tmp_path / "out", laboratory=toy.laboratory())
+    assert result.score.TOTAL == toy.TESTED and (tmp_path / "out/work/submission.json").exists()
+    with pytest.raises(InputError, match="needs Linux"):
+        Episode(toy_world, laboratory=toy.laboratory())
 
 
 def test_a_policy_that_crashes_scores_nothing_and_stays_in_the_results(toy_world, tmp_path):

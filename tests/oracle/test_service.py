@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -194,6 +196,21 @@ def test_a_fault_costs_nothing_and_keeps_its_cause_from_the_buyer(tmp_path):
         with pytest.raises(OracleError, match=r"^the oracle failed, and nothing was charged$"):
             client.knockdown(toy.CAUSAL)
         assert client.balance()["spent"] == 0
+
+
+@pytest.mark.parametrize("room_is_freed", [True, False])
+def test_a_full_disk_is_a_fault_and_refusals_are_still_answered(tmp_path, monkeypatch, room_is_freed):
+    def fsync(descriptor):
+        if not room_is_freed or (tmp_path / ".reserve").exists():
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with oracle(tmp_path) as client:
+        monkeypatch.setattr(os, "fsync", fsync)
+        assert outcome(client.knockdown, "../sealed") == "unknown_protein"
+        assert outcome(Client(client.url, "wrong").balance) == "unauthorized"
+        assert outcome(client.knockdown, toy.CAUSAL) == "fault"
+        assert client.balance()["spent"] == 0
+    assert [line["status"] for line in toy.read_lines(tmp_path / "audit.jsonl")] == ["fault"] * room_is_freed
 
 
 def test_refusals_cannot_fill_the_disk_or_crowd_out_a_purchase(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.episodes.record import SUBMISSION, TRANSCRIPT, Outcome, Result
 from causalworld.benchmark.episodes.sandbox import Sandbox
 from causalworld.benchmark.episodes.session import Session
+from causalworld.benchmark.host import require_linux
 from causalworld.benchmark.oracle import data_use
 from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_world
 from causalworld.core.errors import InputError
@@ -48,6 +49,7 @@ class Episode:
         isolated: bool = True,
         laboratory: Laboratory | None = None,
     ) -> None:
+        require_linux("an agent's episode")
         dollars(budget)
         self._world = Path(world)
         if isolated:

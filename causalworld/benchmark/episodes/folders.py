@@ -1,10 +1,14 @@
-"""Folders that an agent sees or fills. Unlike shutil, the system's tools cope with whatever it leaves."""
+"""Folders that an agent sees or fills. Unlike shutil, the system's tools cope with whatever it leaves.
+
+Windows lacks those tools, but only trusted policies run there.
+"""
 
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
+from causalworld.benchmark.host import is_unix
 from causalworld.core.errors import InputError
 
 
@@ -37,15 +41,22 @@ def disk_use(*folders: Path) -> int:
 
 def disarm(folder: Path) -> None:
     """Leave an agent's files readable, and none of them set-uid. No link is followed."""
-    subprocess.run(["chmod", "-R", "u+rwX,ug-s", folder.absolute()], check=True)
+    if is_unix():
+        subprocess.run(["chmod", "-R", "u+rwX,ug-s", folder.absolute()], check=True)
 
 
 def move_tree(source: Path, destination: Path) -> None:
     """What cannot be moved, such as a path too long to name, is reported on stderr and left."""
-    subprocess.run(["mv", source.absolute(), destination.absolute()])
+    if is_unix():
+        subprocess.run(["mv", source.absolute(), destination.absolute()])
+    else:
+        shutil.move(source, destination)
 
 
 def remove_tree(folder: Path) -> None:
+    if not is_unix():
+        shutil.rmtree(folder, ignore_errors=True)
+        return
     # Only folders are unlocked, since files may be hard links into the release.
     locked = ["-type", "d", "!", "-perm", "-700"]
     subprocess.run(["find", folder.absolute(), *locked, "-exec", "chmod", "u+rwx", "{}", ";"])

@@ -7,7 +7,6 @@ Usage: prelude.py RELEASE WORK FILE_BYTES
 import importlib
 import json
 import linecache
-import resource
 import sys
 import traceback
 import types
@@ -49,6 +48,8 @@ def _keep(work: Path, result: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
+    import resource  # Windows has none, and must be able to import this module.
+
     release, work, file_bytes = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # The limit is lower already.

@@ -10,6 +10,8 @@ from pathlib import Path
 from causalworld.benchmark import rubric
 from causalworld.benchmark.episodes.folders import disarm, move_tree, remove_tree
 from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Outcome, Result, write_result
+from causalworld.benchmark.host import is_unix
+from causalworld.benchmark.oracle.direct import DirectClient
 from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_world
 from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Ledger
 from causalworld.benchmark.oracle.server import serving
@@ -42,7 +44,9 @@ class Session:
             self.ledger = Ledger(laboratory or open_world(world), budget, self.record / LOGS)
             stack.enter_context(closing(self.ledger))
             self._oracle = stack.enter_context(ExitStack())
-            self.client = self._oracle.enter_context(serving(self.ledger, self.socket))
+            self.client: Client = DirectClient(self.ledger)
+            if is_unix():
+                self.client = self._oracle.enter_context(serving(self.ledger, self.socket))
             self._stack = stack.pop_all()
 
     def finish(self, outcome: Outcome = "finished", error: str | None = None, turns: int = 0) -> Result:

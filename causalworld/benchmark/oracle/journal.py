@@ -1,9 +1,9 @@
 """A log of JSON lines that survives being killed at any moment."""
 
-import fcntl
 import json
 import os
 import threading
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -11,7 +11,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from causalworld.benchmark.formats import FORMAT_VERSION, parse_line
-from causalworld.core.errors import InputError, invalid
+from causalworld.core.errors import invalid
 
 Entry = TypeVar("Entry", bound=BaseModel)
 
@@ -20,18 +20,13 @@ MOST_NOTES = 1_000
 
 
 class Journal:
-    """Append-only, and held by one process at a time."""
+    """Append-only. Whoever opens it must hold its folder."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.RLock()
         self._notes = 0
         self._file = path.open("a+b", buffering=0)
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self.close()
-            raise InputError(f"another oracle is writing {path}; stop it, or choose another folder") from None
         self._mend_last_line()
         sync(path.parent)
 
@@ -60,8 +55,8 @@ class Journal:
                 raise
 
     def note(self, **entry: object) -> None:
-        """Write a line that nothing depends on, unless there have been too many."""
-        with self._lock:
+        """Write a line that nothing depends on, unless there have been too many or the disk is full."""
+        with self._lock, suppress(OSError):
             self._notes += 1
             if self._notes <= MOST_NOTES:
                 self.write(**entry)
@@ -82,7 +77,9 @@ class Journal:
 
 def sync(path: Path) -> None:
     """Flush a file, or a folder's list of files, to the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
+    if path.is_dir() and os.name == "nt":  # Windows cannot open a folder.
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
     try:
         os.fsync(descriptor)
     finally:

@@ -3,12 +3,13 @@
 import logging
 import secrets
 import threading
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from pydantic import BaseModel, NonNegativeInt
 
 from causalworld.benchmark.formats import Stored, read_stored
+from causalworld.benchmark.host import holding
 from causalworld.benchmark.oracle.journal import Journal, sync
 from causalworld.benchmark.oracle.laboratory import PRICES, Laboratory, Payload, dollars
 from causalworld.core.errors import InputError, unknown
@@ -18,6 +19,8 @@ from causalworld.formats.oracle_client import OracleError
 
 AUDIT_LOG = "audit.jsonl"
 DATA_USE_LOG = "data_use.jsonl"
+
+_RESERVE_BYTES = 8_192
 
 _logger = logging.getLogger(__name__)
 
@@ -48,10 +51,16 @@ class Ledger:
         self._lock = threading.Lock()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with ExitStack() as stack:
+            busy = f"another oracle is writing {folder / AUDIT_LOG}; stop it, or choose another folder"
+            stack.enter_context(holding(folder, busy))
             self._audit = stack.enter_context(closing(Journal(folder / AUDIT_LOG)))
             self.data_use = stack.enter_context(closing(Journal(folder / DATA_USE_LOG)))
             self.token = _agree_terms(folder, laboratory.fingerprint, budget).token
             self._sold = [line for line in self._audit.read(_Line) if line.status == "ok"]
+            # Room in which to log that the disk is full.
+            self._reserve = folder / ".reserve"
+            stack.callback(self._reserve.unlink, missing_ok=True)
+            self._reserve.write_bytes(bytes(_RESERVE_BYTES))
             self.close = stack.pop_all().close
 
     @property
@@ -76,9 +85,14 @@ class Ledger:
                 raise
 
     def note_refusal(self, refusal: OracleError, kind: str = "request", protein: str = "") -> None:
+        line = {"action": kind, "protein": protein, "status": refusal.status, "cost": 0}
+        if refusal.status != "fault" or len(self.faults) > 1:
+            self._audit.note(**line, error=refusal.message)
+            return
         # Harbor's verifier learns of a fault from the log, so the first is written even past the cap.
-        log = self._audit.write if refusal.status == "fault" and len(self.faults) == 1 else self._audit.note
-        log(action=kind, protein=protein, status=refusal.status, cost=0, error=refusal.message)
+        with suppress(OSError):
+            self._reserve.unlink(missing_ok=True)
+            self._audit.write(**line, error=refusal.message)
 
     def _price(self, kind: str, protein: str, people: int | None) -> int:
         proteins = self._laboratory.proteins

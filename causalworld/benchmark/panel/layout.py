@@ -1,6 +1,5 @@
 """A panel on disk: `panel.json`, `worlds/NAME/` and `runs/ENTRANT/BUDGET/NAME/`."""
 
-import fcntl
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import BaseModel, Field
 
 from causalworld.benchmark.formats import Stored, read_stored
+from causalworld.benchmark.host import holding
 from causalworld.core.errors import InputError, unknown
 
 INDEX = "panel.json"
@@ -62,11 +62,7 @@ def read_index(path: Path) -> Index:
 @contextmanager
 def working_on(panel: Panel) -> Iterator[None]:
     """Hold the panel against other commands, and clear away what a killed one left half written."""
-    with (panel.path / INDEX).open() as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another command is working on {panel.path}") from None
+    with holding(panel.path, f"another command is working on {panel.path}"):
         for partial in panel.path.glob("worlds/.partial-*"):
             shutil.rmtree(partial)
         yield

@@ -27,10 +27,12 @@ def command(
 
     Prints the address and the token. Set CAUSALWORLD_ORACLE_TOKEN to choose the token yourself.
     """
+    from causalworld.benchmark.host import require_linux
     from causalworld.benchmark.oracle.laboratory import Laboratory, dollars
     from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Ledger
     from causalworld.benchmark.oracle.server import serving
 
+    require_linux("serving an oracle")
     dollars(budget)
     if socket and port:
         raise InputError("give --socket or --port, not both")
