@@ -2,6 +2,7 @@ from . import estimators as estimators
 from . import identification as identification
 from . import models as models
 from . import traps as traps
+from .core.ask import Ask as Ask
 from .core.errors import InputError as InputError
 from .core.interventions import Rule as Rule
 from .core.model import Disease as Disease

@@ -10,7 +10,7 @@ import numpy as np
 
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.model import compose
-from causalworld.core.stage import applicable
+from causalworld.core.planting import applicable
 from causalworld.core.trap import Trap
 from causalworld.core.truth import Truth
 from causalworld.core.world import World
@@ -23,6 +23,7 @@ from causalworld.traps import UnitMixing, find, stack
 _LONGEST_RECIPE = 1_000_000
 # Processors round differently, by far less than this. A change of the equations moves values by far more.
 _TOLERANCE = 1e-3
+_FORMER_SETTINGS = {"many_instruments": {"whole_cast": False}}
 
 
 def read_recipe(path: Path) -> Recipe:
@@ -56,7 +57,7 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
     key = AnswerKey.read(path)
     recipe, probe = read_json(path / RECIPE, Recipe), read_json(path / PROBE, Probe).root
     try:
-        world = build(recipe, traps)
+        world = build(_as_stored(recipe), traps)
         redrawn = world.draw(PROBED_PEOPLE, sites=[*probe, world.visits[0]["liability"]])
     except InputError as error:
         raise InputError(f"cannot rebuild {path}: {error}") from None
@@ -71,6 +72,18 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
     return world
 
 
+def _as_stored(recipe: Recipe) -> Recipe:
+    """A stored recipe lists every setting, so one that it lacks is newer, and takes the value that it then had."""
+    if isinstance(recipe.traps, str):
+        return recipe
+    return recipe.replace(
+        traps=[
+            _FORMER_SETTINGS.get(str(entry.get("trap")), {}) | entry if isinstance(entry, dict) else entry
+            for entry in recipe.traps
+        ]
+    )
+
+
 def _traps_of(
     entry: str | dict[str, Any], disease: Biobank, recipe: Recipe, classes: tuple[type[Trap], ...]
 ) -> list[Trap]:
@@ -78,12 +91,19 @@ def _traps_of(
         settings = dict(entry)
         if "trap" not in settings:
             raise InputError('each of a recipe\'s traps needs its id, such as trap = "T1"')
-        return [find(str(settings.pop("trap")), classes)(**settings)]
+        return [_made(find(str(settings.pop("trap")), classes), settings)]
     if entry.strip().casefold() in ("none", ""):
         return []
     if entry.strip().casefold() == "all":
         return list(_all_that_apply(disease, recipe.messy))
-    return [find(entry, classes)()]
+    return [_made(find(entry, classes), {})]
+
+
+def _made(kind: type[Trap], settings: dict[str, Any]) -> Trap:
+    required = [name for name, field in kind.model_fields.items() if field.is_required()]
+    if missing := [name for name in required if name not in settings]:
+        raise InputError(f"{kind.__name__} needs {' and '.join(missing)}; give its settings in a recipe file")
+    return kind(**settings)
 
 
 @lru_cache(maxsize=64)

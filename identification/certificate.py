@@ -4,7 +4,7 @@ from html import escape
 
 from pydantic import Field, InstanceOf, computed_field
 
-from causalworld.core.plan import Naive
+from causalworld.core.questions import Naive
 from causalworld.identification.graph import CausalGraph
 from causalworld.identification.statement import Record, Statement, heading_of, html_table, rows_of
 from causalworld.identification.verdict import Instrument, Status, Verdict, listed

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import EntryPoint, entry_points
 from itertools import chain
 
-from causalworld import InputError, Trap
+from causalworld import Ask, InputError, Trap
 from causalworld.core.errors import unknown
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
@@ -55,7 +55,8 @@ def catalogue() -> dict[str, type[Trap]]:
 def find(name: str, among: Iterable[type[Trap]] = ()) -> type[Trap]:
     """The trap with this id or class name, in any letter case. `among` adds classes that are not installed."""
     # Other packages are imported only if need be, so that a broken one cannot stop a world without its traps.
-    for candidates in (lambda: (*among, *BUILT_IN), lambda: catalogue().values()):
+    at_hand: tuple[type[Trap], ...] = (*among, *BUILT_IN, Ask)
+    for candidates in (lambda: at_hand, lambda: catalogue().values()):
         for trap in candidates():
             if name.strip().casefold() in (trap.id.casefold(), trap.__name__.casefold()):
                 return trap

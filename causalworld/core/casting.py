@@ -1,39 +1,37 @@
 """Who gets which protein."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from causalworld.core.errors import InputError
 from causalworld.core.streams import Streams
-from causalworld.core.trap import Trap
 
 Candidate = TypeVar("Candidate")
 
 
 class Casting:
-    """Deals from a shuffled deck: seats from its front, ordinary drivers from its back, the rest at random.
+    """Deals from a shuffled deck: reserved places from its front, ordinary drivers from its back, the rest at random.
 
-    Traps with a seat are planted before the others, and those in order of label.
+    `reserved` has the place of each trap that has one, by label.
     """
 
-    def __init__(self, streams: Streams, traps: Sequence[Trap]) -> None:
-        self._streams = streams
+    def __init__(self, streams: Streams, reserved: Mapping[str, int]) -> None:
+        self._streams, self._reserved = streams, reserved
         self._taken: set[object] = set()
-        self._seats = {seat for trap in traps if (seat := seat_of(trap)) is not None}
-        self._seated: set[str] = set()
+        self._served: set[str] = set()
 
-    def deal(self, deck: Sequence[Candidate], trap: Trap | None) -> Candidate:
-        """The next candidate for a trap, or with none for an ordinary driver."""
-        if trap is None:
+    def deal(self, deck: Sequence[Candidate], label: str | None) -> Candidate:
+        """The next candidate for a trap, or with no label for an ordinary driver."""
+        if label is None:
             places = list(reversed(range(len(deck))))
-        elif (seat := seat_of(trap)) is not None and trap.label not in self._seated:
-            self._seated.add(trap.label)
-            places = [seat] if seat < len(deck) else []
+        elif label in self._reserved and label not in self._served:
+            self._served.add(label)
+            places = [self._reserved[label]] if self._reserved[label] < len(deck) else []
         else:
-            shuffled = self._streams.rng(f"casting/{trap.label}").permutation(len(deck))
-            # By the time a trap with no seat is planted, the seats of this deck are taken.
-            reserved = self._seats if seat is not None else set()
-            places = [place for place in shuffled if place not in reserved]
+            shuffled = self._streams.rng(f"casting/{label}").permutation(len(deck))
+            # By the time a trap with no reserved place is planted, those of this deck are taken.
+            kept = set(self._reserved.values()) if label in self._reserved else set()
+            places = [place for place in shuffled if place not in kept]
         for place in places:
             if deck[place] not in self._taken:
                 self._taken.add(deck[place])
@@ -43,9 +41,3 @@ class Casting:
             "ask for more proteins and variants, or fewer drivers and traps; "
             "with your own haplotypes, raise genetics.fewest_blocks"
         )
-
-
-def seat_of(trap: Trap) -> int | None:
-    """A seat is neither inherited by a subclass nor shared with a second, named trap of the kind."""
-    seat: int | None = vars(type(trap)).get("seat")
-    return seat if trap.label == trap.id else None

@@ -137,6 +137,11 @@ def checked(site: str, value: Any, categories: Array | None = None) -> Intervent
     return Assignment(site, _column(site, values, getattr(value, "index", None)), categories)
 
 
+def per_person(site: str, values: Array, start: int) -> Assignment:
+    """Values that the site itself has taken, for the people numbered from `start`."""
+    return Assignment(site, _Column(values, start), None)
+
+
 def check_reads(site: str, intervention: Intervention, sites: Sequence[str]) -> None:
     """A rule may read only what is drawn before its site. A protein outside the cast comes after all the sites."""
     for read in reads_of(intervention):

@@ -3,18 +3,14 @@
 from abc import abstractmethod
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from causalworld.core.errors import InputError
+from causalworld.core.roles import Layout
 from causalworld.core.settings import Settings
+from causalworld.core.stage import Stage
+from causalworld.core.streams import Streams
 from causalworld.core.trap import Trap
-
-if TYPE_CHECKING:
-    from causalworld.core.roles import Layout
-    from causalworld.core.stage import Stage
-    from causalworld.core.streams import Array, Streams
-    from causalworld.core.world import World
 
 
 class Disease(Settings):
@@ -23,23 +19,15 @@ class Disease(Settings):
     id: ClassVar[str]
 
     @abstractmethod
-    def lay_out(self, streams: "Streams") -> "Layout":
+    def lay_out(self, streams: Streams) -> Layout:
         """Draw the parameters, and declare the roles."""
 
     @abstractmethod
     def program(self, parameters: Any) -> None:
         """The NumPyro program for one person. All that varies with the seed comes in `parameters`."""
 
-    def plant(self, stage: "Stage") -> None:
+    def plant(self, stage: Stage) -> None:
         """Add the ordinary drivers, with the verbs that traps use."""
-
-    def save(self, world: "World", path: Path, **options: Any) -> None:
-        """Write a world of this model as a biobank."""
-        raise InputError(f"{type(self).__name__} is no biobank, so it has no release to write")
-
-    def images(self, world: "World", subject_id: str, visit: int) -> dict[str, "Array"]:
-        """One person's scans."""
-        raise InputError(f"{type(self).__name__} has no images")
 
 
 @dataclass(frozen=True)

@@ -1,90 +1,48 @@
-"""What the drivers and traps of one world do to its program, kept as data.
+"""What the drivers and traps of one world do to its program, kept as data."""
 
-Functions and wiring are apart from numbers, so that worlds which differ only in numbers share one
-compiled program.
-"""
-
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from causalworld.core.errors import InputError
+from causalworld.core.draft import PlantedDriver
 from causalworld.core.fingerprints import outside_values
 from causalworld.core.model import Model
+from causalworld.core.questions import Question as Question
 from causalworld.core.roles import Layout, Protein, Recovery
 from causalworld.core.streams import Streams
+from causalworld.core.terms import Input as Input
+from causalworld.core.terms import Term as Term
 from causalworld.core.truth import Decoy, Pair
 
-Verb = Literal["define", "shift", "scale", "tilt"]
 SiteKey = str | int
 """A site of the disease model by its name, or one of the plan's by its place, which no seed changes."""
-Naive = Literal["association", "association_among_selected", "cis_instrument"]
 
 
 @dataclass(frozen=True)
-class Input:
-    """A site as an input, either as it is or standardised."""
-
-    site: str
-    standardised: bool = False
-
-
-@dataclass(frozen=True)
-class Term:
-    """A function of sites and numbers, which defines a site, shifts or scales one, or tilts its log odds."""
-
-    verb: Verb
-    site: str
-    function: Callable[..., Any]
-    inputs: Mapping[str, Input]
-    numbers: Mapping[str, Any]
-    owner: str | None
-    """The label of the trap that wrote it."""
-
-
-@dataclass(frozen=True)
-class Question:
-    """What an analyst asks about a trap or a driver, and the analysis that is meant to go wrong."""
-
-    trap: str | None
-    exposure: str
-    outcome: str
-    naive: Naive = "association"
-    contrast: tuple[int, int] | None = None
-    """For an exposure that is a category: the two values to compare."""
-
-
-@dataclass(frozen=True)
-class PlantedDriver:
-    """A driver, with its weights before the liability is standardised."""
-
-    protein: str
-    weight: float
-    late_weight: float
-    trap: str | None
-
-
-@dataclass
 class Plan:
-    """Filled in through a `Stage`, and only read afterwards."""
+    """What planting leaves behind."""
 
     model: Model
     streams: Streams
     layout: Layout
-    terms: list[Term] = field(default_factory=list)
-    standardised: list[str] = field(default_factory=list)
-    cast: dict[str, Protein] = field(default_factory=dict)
-    released: list[str] = field(default_factory=list)
-    recoverable: dict[str, Recovery] = field(default_factory=dict)
-    questions: list[Question] = field(default_factory=list)
-    drivers: list[PlantedDriver] = field(default_factory=list)
-    decoys: list[Decoy] = field(default_factory=list)
-    pairs: list[Pair] = field(default_factory=list)
-    surrogates: list[str] = field(default_factory=list)
+    terms: tuple[Term, ...]
+    standardised: tuple[str, ...]
+    cast: Mapping[str, Protein]
+    released: tuple[str, ...]
+    tabulated: Mapping[str, str]
+    """The sites that traps released, each with its description for the release's dictionary."""
+    enrolment: tuple[str, ...]
+    """A person is in the cohort if each of these sites is 1."""
+    recoverable: Mapping[str, Recovery]
+    questions: tuple[Question, ...]
+    drivers: tuple[PlantedDriver, ...]
+    decoys: tuple[Decoy, ...]
+    pairs: tuple[Pair, ...]
+    surrogates: tuple[str, ...]
 
     @property
     def defined(self) -> list[str]:
@@ -100,7 +58,7 @@ class Plan:
     def calibrated(self) -> list[str]:
         """The sites whose mean and SD are constants of the world."""
         viewed = [read.site for term in self.terms for read in term.inputs.values() if read.standardised]
-        return list(dict.fromkeys(self.standardised + viewed))
+        return list(dict.fromkeys([*self.standardised, *viewed]))
 
     @property
     def numbers(self) -> Any:
@@ -145,25 +103,3 @@ class Plan:
             tree,
             tuple((np.shape(leaf), np.asarray(leaf).dtype.kind) for leaf in leaves),
         )
-
-    def add(
-        self,
-        verb: Verb,
-        site: str,
-        function: Callable[..., Any],
-        arguments: Mapping[str, Any],
-        owner: str | None,
-    ) -> None:
-        # A captured number would be compiled in, and then reused by a world with another seed.
-        captures = ("__closure__", "__defaults__", "__kwdefaults__", "__self__")
-        if not hasattr(function, "__code__") or any(getattr(function, name, None) for name in captures):
-            raise InputError(
-                f"the function for {site!r} must be plain, with no captured variable, `self` or default; "
-                "pass what it needs as keyword arguments"
-            )
-        arguments = {
-            key: Input(given) if isinstance(given, str) else given for key, given in arguments.items()
-        }
-        inputs = {key: given for key, given in arguments.items() if isinstance(given, Input)}
-        numbers = {key: given for key, given in arguments.items() if key not in inputs}
-        self.terms.append(Term(verb, site, function, inputs, numbers, owner))

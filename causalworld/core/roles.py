@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from causalworld.core.errors import InputError
-
-if TYPE_CHECKING:
-    from causalworld.core.stage import ModelStage
-    from causalworld.core.streams import Array
+from causalworld.core.streams import Array
 
 
 class NotApplicable(InputError):
@@ -66,7 +63,20 @@ class Recovery:
     """The released site that reads it, if a single one does."""
 
 
-class Proteome(Protocol):
+class ModelStage(Protocol):
+    """The verbs with which a model gives its proteins and variants sites of their own."""
+
+    @property
+    def visits(self) -> tuple[Visit, ...]: ...
+
+    def site(self, name: str, function: Callable[..., Any], /, **arguments: Any) -> str: ...
+
+    def has_site(self, name: str) -> bool: ...
+
+    def release(self, site: str) -> None: ...
+
+
+class ProteinSource(Protocol):
     """The proteins that traps cast from."""
 
     @property
@@ -80,16 +90,16 @@ class Proteome(Protocol):
     def pairs(self) -> Sequence[tuple[str, str]]:
         """Pairs fit for a role that share their cis variant, shuffled between and within."""
 
-    def cast(self, stage: "ModelStage", protein: str) -> Protein:
+    def cast(self, stage: ModelStage, protein: str) -> Protein:
         """Give a protein, and its variant, sites of their own."""
 
     def background(
         self,
         proteins: Sequence[str],
-        sites: Mapping[str, "Array"],
-        people: "Array",
-        forced: Mapping[str, Callable[["Array"], "Array"]],
-    ) -> dict[str, "Array"]:
+        sites: Mapping[str, Array],
+        people: Array,
+        forced: Mapping[str, Callable[[Array], Array]],
+    ) -> dict[str, Array]:
         """Levels and assays of proteins outside the cast, named as their sites would be."""
 
 
@@ -110,7 +120,7 @@ class Loci(Protocol):
 
     def locus(self, protein: str) -> Locus: ...
 
-    def cast_variant(self, stage: "ModelStage", variant: str) -> str:
+    def cast_variant(self, stage: ModelStage, variant: str) -> str:
         """Give a variant a site of its own."""
 
 
@@ -119,7 +129,7 @@ class Layout:
     """A disease model's parameters for one seed, and its roles."""
 
     visits: tuple[Visit, ...]
-    proteome: Proteome
+    proteome: ProteinSource
     parameters: Any = None
     """A pytree of arrays, handed to the model's program."""
     released: tuple[str, ...] = ()

@@ -1,6 +1,6 @@
 """Runs one world's compiled program over blocks of people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any
@@ -73,6 +73,23 @@ class Simulator:
             for site, value in drawn.items():
                 values[site][low - start : high - start] = value[low - first : high - first]
         return values
+
+    def arms(
+        self, start: int, count: int, sites: Sequence[str], always: Mapping[str, Intervention]
+    ) -> Callable[[Mapping[str, Intervention]], dict[str, Array]]:
+        """Draws some people's noise once, and then their `sites` under any interventions on those, on top of `always`.
+
+        `start` is the first of a block.
+        """
+        kernel = self._program.cheapest_kernel(self._rows_for(sites, always), 3 * count)
+        noise = self._noise(kernel, start, count)
+        people = np.arange(start, start + len(noise) * BLOCK).clip(max=start + count - 1)
+
+        def arm(interventions: Mapping[str, Intervention]) -> dict[str, Array]:
+            drawn = self._evaluate(kernel, self.moments, noise, sites, {**always, **interventions}, people)
+            return {site: values[:count] for site, values in drawn.items()}
+
+        return arm
 
     def run_experiment(
         self, arms: Sequence[Mapping[str, Intervention]], sites: Sequence[str]

@@ -1,20 +1,19 @@
 """The verbs with which a trap changes a world."""
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from causalworld.core.casting import Casting, seat_of
+from causalworld.core.casting import Candidate, Casting
+from causalworld.core.draft import Draft, PlantedDriver
 from causalworld.core.errors import InputError, unknown
-from causalworld.core.model import Disease, Model, compose
-from causalworld.core.plan import Input, Naive, Plan, PlantedDriver, Question
-from causalworld.core.roles import Layout, Loci, Locus, NotApplicable, Protein, Recovery, Visit
-from causalworld.core.streams import Streams
-from causalworld.core.trap import Trap
+from causalworld.core.questions import Naive, Pathway, pose
+from causalworld.core.roles import Loci, Locus, NotApplicable, Protein, Recovery, Visit
+from causalworld.core.roles import ModelStage as ModelStage
+from causalworld.core.terms import Input, Term, Verb
 from causalworld.core.truth import Decoy, Mechanism, Pair
 
 
@@ -25,9 +24,8 @@ class Stage:
     the values of the site with that name, `stage.z(name)` for those standardised, and anything else for itself.
     """
 
-    def __init__(self, plan: Plan, casting: Casting, trap: Trap | None) -> None:
-        self._plan, self._casting, self._trap = plan, casting, trap
-        self._label = trap.label if trap else None
+    def __init__(self, draft: Draft, casting: Casting | None, label: str | None) -> None:
+        self._draft, self._casting, self._label = draft, casting, label
 
     # What the model offers
 
@@ -38,27 +36,27 @@ class Stage:
     @property
     def visits(self) -> tuple[Visit, ...]:
         """The roles and traits of each visit, the baseline first."""
-        return self._plan.layout.visits
+        return self._draft.layout.visits
 
     @property
     def weight_range(self) -> tuple[float, float]:
         """The least and the greatest size of an ordinary driver's weight."""
-        return self._plan.layout.weight_range
+        return self._draft.layout.weight_range
 
     @property
     def ordinary_weights(self) -> list[float]:
         """The weights of the drivers that belong to no trap."""
-        return [driver.weight for driver in self._plan.drivers if driver.trap is None]
+        return [driver.weight for driver in self._draft.drivers if driver.trap is None]
 
     def fact(self, name: str) -> Any:
         """A parameter that the model shares, such as `centre_effects`."""
-        if name not in self._plan.layout.facts:
+        if name not in self._draft.layout.facts:
             raise NotApplicable(f"the model has no {name!r}")
-        return self._plan.layout.facts[name]
+        return self._draft.layout.facts[name]
 
     def reading(self, site: str) -> str:
         """The released site that measures a hidden one."""
-        recovery = self._plan.recoverable.get(site)
+        recovery = self._draft.recoverable.get(site)
         if recovery is None or recovery.through is None:
             raise NotApplicable(f"the model has no measurement of {site!r}")
         return recovery.through
@@ -66,17 +64,26 @@ class Stage:
     @cached_property
     def rng(self) -> np.random.RandomState:
         """This trap's own generator, for its parameters."""
-        return self._plan.streams.rng(f"trap/{self._label}" if self._label else "drivers")
+        return self._draft.streams.rng(f"trap/{self._label}" if self._label else "drivers")
 
     # Casting
 
+    @property
+    def cast(self) -> tuple[Protein, ...]:
+        """Every protein that has a role, in order of id. Only a trap with `after_casting` may read it."""
+        if self._casting is not None:
+            raise InputError(
+                "the cast is still being dealt; to read it, give the trap `after_casting = True`"
+            )
+        return tuple(protein for _, protein in sorted(self._draft.cast.items()))
+
     def protein(self) -> Protein:
         """A protein that has a strong cis variant and no other role."""
-        return self._cast(self._casting.deal(self._plan.layout.proteome.singles, self._trap))
+        return self._cast(self._deal(self._draft.layout.proteome.singles))
 
     def pair(self, *, swapped: bool = False) -> tuple[Protein, Protein]:
         """Two proteins that share their cis variant, in random order or the reverse of it."""
-        members = self._casting.deal(self._plan.layout.proteome.pairs, self._trap)
+        members = self._deal(self._draft.layout.proteome.pairs)
         first, second = members[::-1] if swapped else members
         return self._cast(first), self._cast(second)
 
@@ -103,7 +110,7 @@ class Stage:
 
     def add_log_odds(self, target: str, source: str | Input, weight: float) -> None:
         """Add `weight` times one site to the log odds of another, which is yes or no."""
-        self._plan.add("tilt", target, _weighted, {"source": source, "weight": float(weight)}, self._label)
+        self._write("tilt", target, _weighted, {"source": source, "weight": float(weight)})
 
     def add_by(self, target: str, category: str, amounts: ArrayLike) -> None:
         """Add an amount that depends on a category, such as the centre: `amounts[category]`."""
@@ -115,24 +122,24 @@ class Stage:
 
     def shift(self, target: str, function: Callable[..., Any], /, **arguments: Any) -> None:
         """Add what the function returns to a site."""
-        self._plan.add("shift", target, function, arguments, self._label)
+        self._write("shift", target, function, arguments)
 
     def scale(self, target: str, function: Callable[..., Any], /, **arguments: Any) -> None:
         """Multiply a site by what the function returns. All scales apply before any shift."""
-        self._plan.add("scale", target, function, arguments, self._label)
+        self._write("scale", target, function, arguments)
 
     def site(self, name: str, function: Callable[..., Any], /, **arguments: Any) -> str:
         """A new hidden site, drawn from the distribution that the function returns. Gives its full name."""
         site = f"{self._label}.{name}" if self._label else name
-        if site in self._plan.defined:
+        if self._draft.defines(site):
             raise InputError(f"the site {site!r} is defined twice")
-        self._plan.add("define", site, function, arguments, self._label)
+        self._write("define", site, function, arguments)
         return site
 
     def standardise(self, site: str) -> None:
         """Give a site mean 0 and SD 1 after all its shifts, with constants fixed when the world is built."""
-        if site not in self._plan.standardised:
-            self._plan.standardised.append(site)
+        if site not in self._draft.standardised:
+            self._draft.standardised.append(site)
 
     @staticmethod
     def z(site: str) -> Input:
@@ -143,74 +150,93 @@ class Stage:
 
     def driver(self, protein: Protein, weight: float, late_weight: float) -> None:
         """The protein causes the disease. Give the weights as added to the `drive` role of each visit."""
-        if self._plan.layout.null:
+        if self._draft.layout.null:
             raise NotApplicable("it plants a driver, and a null world has none")
         if weight * late_weight < 0 or weight == late_weight == 0:
             raise InputError(
                 f"a driver with weights of {weight:.3g} and {late_weight:.3g} has no one direction"
             )
-        self._plan.drivers.append(PlantedDriver(protein.id, weight, late_weight, self._label))
+        self._draft.drivers.append(PlantedDriver(protein.id, weight, late_weight, self._label))
 
     def decoy(self, protein: Protein, mechanism: Mechanism) -> None:
         """The protein causes nothing, and is to be rejected with this mechanism."""
         if mechanism not in get_args(Mechanism):
             raise unknown("mechanism", mechanism, get_args(Mechanism))
-        self._plan.decoys.append(Decoy(molecule=protein.id, trap=str(self._label), mechanism=mechanism))
+        self._draft.decoys.append(Decoy(molecule=protein.id, trap=str(self._label), mechanism=mechanism))
 
     def partner(self, protein: Protein, *, of: Protein) -> None:
         """The protein causes nothing, and forms a pair with a driver."""
-        self._plan.pairs.append(Pair(trap=str(self._label), causal=of.id, partner=protein.id))
+        self._draft.pairs.append(Pair(trap=str(self._label), causal=of.id, partner=protein.id))
 
     def surrogate(self, protein: Protein) -> None:
         """The protein improves the structure traits and harms survival."""
-        self._plan.surrogates.append(protein.id)
+        self._draft.surrogates.append(protein.id)
 
     def ask(
         self,
-        exposure: str,
+        exposure: str | Sequence[str],
         outcome: str,
         naive: Naive = "association",
-        contrast: tuple[int, int] | None = None,
+        contrast: Sequence[Any] | None = None,
+        *,
+        among: Mapping[str, Any] | None = None,
+        mediators: str | Sequence[str] = (),
+        effect: Pathway = "total",
+        doses: Sequence[float] = (),
     ) -> None:
-        """The question that the trap is about, and the analysis that it is meant to mislead."""
-        if naive not in get_args(Naive):
-            raise unknown("naive analysis", naive, get_args(Naive))
+        """The question that the trap is about, and the analysis that it is meant to mislead.
+
+        `naive` is "association", "association_among_selected" or "cis_instrument". `Ask` explains the others.
+        """
+        question = pose(self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses)
         if naive == "association_among_selected" and "selected" not in self.visits[0].roles:
             raise NotApplicable("the model has no 'selected' role, to say who is examined")
-        self._plan.questions.append(Question(self._label, exposure, outcome, naive, contrast))
+        self._draft.questions.append(question)
+
+    def _write(
+        self, verb: Verb, site: str, function: Callable[..., Any], arguments: Mapping[str, Any]
+    ) -> None:
+        self._draft.terms.append(Term.of(verb, site, function, arguments, self._label))
+
+    def _deal(self, deck: Sequence[Candidate]) -> Candidate:
+        if self._casting is None:
+            raise InputError(
+                "a trap with `after_casting` gets no protein of its own; use those of `stage.cast`"
+            )
+        return self._casting.deal(deck, self._label)
 
     @property
     def _loci(self) -> Loci:
-        if self._plan.layout.loci is None:
+        if self._draft.layout.loci is None:
             raise NotApplicable("the model has no genome around its cis variants")
-        return self._plan.layout.loci
+        return self._draft.layout.loci
 
     def _cast(self, protein_id: str) -> Protein:
-        protein = self._plan.layout.proteome.cast(model_stage(self), protein_id)
-        self._plan.cast[protein_id] = protein
+        protein = self._draft.layout.proteome.cast(model_stage(self), protein_id)
+        self._draft.cast[protein_id] = protein
         assumption = "a protein is known through its assay, with treatment and missingness ignorable"
         for visit in self.visits:
-            self._plan.released.append(protein.assay(visit))
-            self._plan.recoverable[protein.level(visit)] = Recovery(assumption, protein.assay(visit))
+            self._draft.released.append(protein.assay(visit))
+            self._draft.recoverable[protein.level(visit)] = Recovery(assumption, protein.assay(visit))
         return protein
 
 
-class ModelStage(Stage):
+class DiseaseStage(Stage):
     """The disease model's own stage. Its sites belong to no trap, and only it can say what is released."""
 
     @property
     def proteome(self) -> Any:
-        return self._plan.layout.proteome
+        return self._draft.layout.proteome
 
     def has_site(self, name: str) -> bool:
-        return name in self._plan.defined
+        return self._draft.defines(name)
 
     def release(self, site: str) -> None:
-        self._plan.released.append(site)
+        self._draft.released.append(site)
 
 
-def model_stage(stage: Stage) -> ModelStage:
-    return ModelStage(stage._plan, stage._casting, None)
+def model_stage(stage: Stage) -> DiseaseStage:
+    return DiseaseStage(stage._draft, stage._casting, None)
 
 
 def _weighted(source: Any, weight: Any) -> Any:
@@ -219,32 +245,3 @@ def _weighted(source: Any, weight: Any) -> Any:
 
 def _look_up(table: Any, row: Any) -> Any:
     return table[row]
-
-
-def make_plan(model: Model, streams: Streams) -> Plan:
-    """Draw a world's parameters, and plant its drivers and traps."""
-    return _planted(model, streams, model.disease.lay_out(streams))
-
-
-def applicable(disease: Disease, traps: Iterable[Trap], seed: int = 0) -> tuple[Trap, ...]:
-    """Those of the traps that find in the disease all that they need."""
-    streams = Streams(seed)
-    layout, found = disease.lay_out(streams), []
-    for trap in traps:
-        with suppress(NotApplicable):
-            _planted(compose(disease, trap), streams, layout)
-            found.append(trap)
-    return tuple(found)
-
-
-def _planted(model: Model, streams: Streams, layout: Layout) -> Plan:
-    plan = Plan(model, streams, layout, released=list(layout.released), recoverable=dict(layout.recoverable))
-    traps = [trap for trap in model.traps if trap.strength > 0]
-    casting = Casting(streams, traps)
-    model.disease.plant(Stage(plan, casting, None))
-    for trap in sorted(traps, key=lambda trap: seat_of(trap) is None):
-        try:
-            trap.plant(Stage(plan, casting, trap))
-        except InputError as error:
-            raise type(error)(f"cannot plant {trap.label}: {error}") from None
-    return plan

@@ -1,14 +1,12 @@
 """The one class that a trap's author learns."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field
 
 from causalworld.core.settings import Settings
-
-if TYPE_CHECKING:
-    from causalworld.core.stage import Stage
+from causalworld.core.stage import Stage
 
 
 class Trap(Settings):
@@ -19,6 +17,9 @@ class Trap(Settings):
 
     seat: ClassVar[int | None] = None
     """A reserved place among the proteins, which stays this trap's whichever others are present."""
+
+    after_casting: ClassVar[bool] = False
+    """Whether it is planted once all other traps have their proteins. It may then read `stage.cast`."""
 
     strength: Annotated[float, Field(ge=0, le=100)] = 1.0
     """Scales the mechanism. At 0 the trap is left out."""
@@ -32,7 +33,7 @@ class Trap(Settings):
         return self.name or self.id
 
     @abstractmethod
-    def plant(self, stage: "Stage") -> None:
+    def plant(self, stage: Stage) -> None:
         """Cast proteins, change sites, and say what is true and what an analyst will ask."""
 
     def twin(self) -> Self | None:

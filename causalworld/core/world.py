@@ -2,24 +2,27 @@
 
 import copy
 import secrets
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from numbers import Integral
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from causalworld.core.ask import Ask, question_of
+from causalworld.core.effects import Arm, Effect, effects
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL
 from causalworld.core.interventions import Intervention, check_reads, checked, forced_value, reads_of
 from causalworld.core.model import Disease, Model, compose
-from causalworld.core.plan import Plan, Question
+from causalworld.core.plan import Plan
+from causalworld.core.planting import make_plan
 from causalworld.core.progress import Progress, unreported
+from causalworld.core.questions import Question
 from causalworld.core.roles import Protein, Recovery, Visit
 from causalworld.core.simulator import MOST_PEOPLE, REFERENCE_PEOPLE, Simulator
-from causalworld.core.stage import make_plan
 from causalworld.core.streams import Array, Streams
 from causalworld.core.trap import Trap
 from causalworld.core.truth import Driver, Truth
@@ -27,6 +30,20 @@ from causalworld.core.weaving import run_plan
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@runtime_checkable
+class Releasing(Protocol):
+    """A disease that can be written as a biobank."""
+
+    def save(self, world: "World", path: Path, **options: Any) -> None: ...
+
+
+@runtime_checkable
+class Imaging(Protocol):
+    """A disease that has scans."""
+
+    def images(self, world: "World", subject_id: str, visit: int) -> dict[str, Array]: ...
 
 
 class World:
@@ -112,7 +129,7 @@ class World:
     def truth(self) -> Truth:
         """Who drives the disease, and who only seems to, in the world left alone."""
         plan = self._plan
-        sd = self._simulator().sd(self.visits[0]["liability"])
+        sd = self._simulator().sd(self.visits[0]["liability"]) if plan.drivers else 1.0
         drivers = [
             Driver(
                 molecule=driver.protein,
@@ -204,6 +221,24 @@ class World:
                 check_reads(site, value, self.sites)
         return world
 
+    def effect(self, ask: Ask | Question, people: int | None = None) -> Effect:
+        """The true answer to a question, by `do` on the same people in each arm.
+
+        Args:
+            ask: An `Ask`, which need not be among the world's traps, or one of `world.questions`.
+            people: How many to draw. By default from 32,768 up to 262,144, until the Monte Carlo error
+                is 0.2% of the value.
+
+        >>> import causalworld as cw
+        >>> world = cw.World(cw.models.cardiac(proteins=100, variants=512), seed=1)
+        >>> world.effect(cw.Ask("exercise", "liability")).value
+        0.0
+        """
+        if people is None:
+            return effects(self, question_of(ask), fewest=2**15, most=2**18)[0]
+        people = _whole("people", people, 2, 2**26)
+        return effects(self, question_of(ask), fewest=people, most=people)[0]
+
     def experiment(self, kind: str, protein: str) -> dict[str, Any]:
         """The oracle's payload: fresh people with the protein clamped, against the same people left alone."""
         if kind not in EXPERIMENTS:
@@ -231,7 +266,7 @@ class World:
         return payload | {"delta": rounded(delta) | {SURVIVAL: None}}
 
     def knockdown(self, protein: str) -> dict[str, Any]:
-        """The dear experiment: the last visit and survival, without noise."""
+        """The expensive experiment: the last visit and survival, without noise."""
         return self.experiment("knockdown", protein)
 
     def cell_perturbation(self, protein: str) -> dict[str, Any]:
@@ -240,6 +275,8 @@ class World:
 
     def images(self, subject_id: str, *, visit: int = 1) -> dict[str, Array]:
         """One person's scans, as the release's files hold them."""
+        if not isinstance(self.disease, Imaging):
+            raise InputError(f"{type(self.disease).__name__} has no images")
         return self.disease.images(self, subject_id, visit)
 
     def save(
@@ -261,9 +298,24 @@ class World:
                 raise InputError(
                     f"{type(trap).__name__} needs an id of its own, or it would load as {trap.id}"
                 )
+        if not isinstance(self.disease, Releasing):
+            raise InputError(f"{type(self.disease).__name__} is no biobank, so it has no release to write")
         self.disease.save(
             self, Path(path), participants=participants, imaging=imaging, messy=messy, progress=progress
         )
+
+    def _arms(self, start: int, people: int, sites: Sequence[str]) -> Arm:
+        """The same people's sites under further interventions, each on one of those sites alone."""
+        simulator = self._simulator()
+        draw = simulator.arms(start, people, sites, self._on_sites(self._interventions))
+
+        def arm(interventions: Mapping[str, Intervention]) -> dict[str, Array]:
+            on_sites = self._on_sites(interventions)
+            for site in on_sites.keys() - simulator.forcible:
+                self._categories(site)  # It says why the site cannot be set.
+            return draw(on_sites)
+
+        return arm
 
     def _protein(self, name: str) -> str:
         if name not in self._plan.layout.proteome.ids:

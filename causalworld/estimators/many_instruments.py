@@ -19,12 +19,18 @@ class ManyInstruments(Trap):
     It misleads nobody, but it marks the cast out from other proteins, so it is for studies and not for agents.
     """
 
-    # In lower case, so that it is planted after the traps whose proteins it serves.
     id = "many_instruments"
 
     count: Annotated[int, Field(ge=1, le=200)] = 6
     variance: Annotated[float, Field(gt=0, lt=1)] = 0.12
     """The share of the protein's variance that they explain together, at strength 1."""
+    whole_cast: bool = True
+    """If not, it leaves out the proteins of traps whose label sorts after its own, as some stored worlds do."""
+
+    @property
+    def after_casting(self) -> bool:  # type: ignore[override]
+        """Whether it waits until every trap has its proteins."""
+        return self.whole_cast
 
     def plant(self, stage: Stage) -> None:
         model = model_stage(stage)

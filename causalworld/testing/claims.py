@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from causalworld.core.plan import PlantedDriver
+from causalworld.core.draft import PlantedDriver
 from causalworld.core.streams import Array
 from causalworld.core.world import World, plan_of
 from causalworld.testing.failure import TrapError

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from causalworld.core.model import Disease, Model, compose
-from causalworld.core.stage import applicable
+from causalworld.core.planting import applicable
 from causalworld.core.trap import Trap
 from causalworld.core.world import World
 from causalworld.models import cardiac

@@ -11,7 +11,7 @@ import numpy as np
 from causalworld.core.casting import Candidate, Casting
 from causalworld.core.model import Disease, compose
 from causalworld.core.plan import Plan, Term
-from causalworld.core.stage import Stage
+from causalworld.core.planting import plant_in_order, reserved_places
 from causalworld.core.streams import Streams
 from causalworld.core.trap import Trap
 from causalworld.core.world import World, plan_of
@@ -131,15 +131,14 @@ class _Recast(Casting):
     """Deals each trap what it got before, for a collision over a protein is settled by order."""
 
     def __init__(self, streams: Streams, traps: Sequence[Trap], hands: dict[Hashable, Any]) -> None:
-        super().__init__(streams, traps)
+        super().__init__(streams, reserved_places(traps))
         self._hands, self._turns = hands, Counter[str | None]()
 
-    def deal(self, deck: Sequence[Candidate], trap: Trap | None) -> Candidate:
-        label = trap.label if trap else None
+    def deal(self, deck: Sequence[Candidate], label: str | None) -> Candidate:
         self._turns[label] += 1
         turn = label, self._turns[label]
         if turn not in self._hands or self._hands[turn] not in deck:
-            self._hands[turn] = super().deal(deck, trap)
+            self._hands[turn] = super().deal(deck, label)
         dealt: Candidate = self._hands[turn]
         return dealt
 
@@ -147,13 +146,8 @@ class _Recast(Casting):
 def _planted(disease: Disease, order: Sequence[Trap], seed: int, hands: dict[Hashable, Any]) -> Plan:
     """A plan with the traps in an order of ours. A world would sort them."""
     streams = Streams(seed)
-    plan = Plan(compose(disease, *order), streams, disease.lay_out(streams))
     casting = _Recast(streams, order, hands)
-    plan.recoverable.update(plan.layout.recoverable)
-    disease.plant(Stage(plan, casting, None))
-    for trap in order:
-        trap.plant(Stage(plan, casting, trap))
-    return plan
+    return plant_in_order(compose(disease, *order), streams, disease.lay_out(streams), order, casting)
 
 
 def _difference(one: Plan, other: Plan) -> str | None:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from causalworld.core.errors import InputError
 from causalworld.core.model import Disease, compose
-from causalworld.core.stage import applicable
+from causalworld.core.planting import applicable
 from causalworld.core.trap import Trap
 from causalworld.core.world import World
 from causalworld.identification import CausalGraph

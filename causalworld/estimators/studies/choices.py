@@ -10,7 +10,7 @@ from causalworld import models
 from causalworld import traps as catalogue
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.model import Model, compose
-from causalworld.core.stage import applicable
+from causalworld.core.planting import applicable
 from causalworld.core.trap import Trap
 from causalworld.core.world import World
 from causalworld.estimators.catalogue import BUILT_IN
