@@ -140,3 +140,5 @@ class Layout:
     """Parameters that a trap may read, such as `centre_effects`."""
     null: bool = False
     loci: Loci | None = None
+    covariates: tuple[str, ...] = ()
+    """The observed sites that, for all that an analyst knows, act on the disease directly."""

@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from causalworld.core.casting import Candidate, Casting
+from causalworld.core.dependence import dependence_of
 from causalworld.core.model import Disease, compose
 from causalworld.core.plan import Plan, Term
 from causalworld.core.planting import plant_in_order, reserved_places
 from causalworld.core.streams import Streams
 from causalworld.core.trap import Trap
 from causalworld.core.world import World, plan_of
-from causalworld.identification.program import Program
 from causalworld.identification.walks import closure
 from causalworld.testing.failure import TrapError
 from causalworld.traps.registry import BUILT_IN
@@ -83,7 +83,7 @@ def check_person_by_person(world: World, trap: Trap) -> None:
 def check_only_downstream(world: World, clean: World, trap: Trap) -> None:
     touched = {term.site for term in plan_of(world).terms if term.owner == trap.label}
     touched |= set(plan_of(world).standardised) - set(plan_of(clean).standardised)
-    downstream = closure(Program.of(world).sites.succ, touched)
+    downstream = closure(dependence_of(world).graph.succ, touched)
     planted, before = world.draw(_PEOPLE), clean.draw(_PEOPLE)
     for site, values in planted.items():
         if not np.isfinite(values).all() and np.isfinite(before.get(site, 0)).all():

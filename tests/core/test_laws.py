@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 import causalworld as cw
 from causalworld import models, traps
+from causalworld.core.dependence import dependence_of
 from causalworld.core.streams import Streams
 from causalworld.core.world import plan_of
-from causalworld.identification.program import Program
 from causalworld.identification.walks import closure
 from causalworld.testing import laws, trap_stacks, worlds
 
@@ -42,7 +42,7 @@ def with_traps(world, *stack):
 
 
 def downstream_of(world, sites):
-    return closure(Program.of(world).sites.succ, sites)
+    return closure(dependence_of(world).graph.succ, sites)
 
 
 def changed(one, other):

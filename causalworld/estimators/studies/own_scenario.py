@@ -7,9 +7,9 @@ from typing import cast
 import networkx as nx
 import pandas as pd
 
+from causalworld.core.dependence import dependence_of
 from causalworld.estimators.interface import Data
 from causalworld.estimators.studies.scenario import Scenario
-from causalworld.identification.program import Program
 from causalworld.models.own.custom import Custom
 
 
@@ -44,6 +44,6 @@ class OwnScenario(Scenario):
 
     @cached_property
     def _covariates(self) -> list[str]:
-        graph, ends = Program.of(self.world).sites, {self._visit["liability"], self.question.exposure}
+        graph, ends = dependence_of(self.world).graph, {self._visit["liability"], self.question.exposure}
         later = ends.union(*(nx.descendants(graph, end) for end in ends))
         return [site for site in cast(Custom, self.world.disease).observed if site not in later]
