@@ -8,7 +8,8 @@ from causalworld.estimators.interface import Data
 from causalworld.estimators.matrices import design
 
 _MOST_STEPS = 50
-_SETTLED = 1e-7
+_SETTLED = 1e-10  # the gain in log likelihood that is left
+_LARGEST_VARIANCE = 1e4  # of the log hazard ratio for one SD
 
 
 def cox(data: Data) -> Estimate:
@@ -16,26 +17,41 @@ def cox(data: Data) -> Estimate:
     if data.time is None or data.event is None:
         return Estimate.not_applicable("needs a time and an event")
     controls = [*data.covariates, *data.components]
-    table = data.complete(data.exposure, data.time, data.event, *controls).sort_values(data.time)
-    time, event = table[data.time].to_numpy(float), table[data.event].to_numpy(bool)
+    table = data.complete(data.exposure, data.time, data.event, *controls).astype({data.time: float})
+    table = table.sort_values(data.time)
+    if not (codes := set(table[data.event].unique().tolist())) <= {0, 1}:
+        found = ", ".join(sorted(map(repr, codes))[:5])
+        message = f"{data.event} must be 1 for an event and 0 for censoring, and it holds {found}"
+        return Estimate(status="failed", message=message)
+    time, event = table[data.time].to_numpy(), table[data.event].to_numpy(bool)
     exposure, others = table[data.exposure].to_numpy(float), design(table, controls)
     if not (event.any() and exposure.std()):
         return Estimate.not_applicable("nobody has the event, or the exposure does not vary")
     basis = orthonormal(others - others.mean(axis=0)) * np.sqrt(len(table))
     terms = np.column_stack([(exposure - exposure.mean()) / exposure.std(), basis])
-    first_at_risk = np.searchsorted(time, time[event])
+    with np.errstate(all="ignore"):
+        coefficient, variance = _maximise(terms, np.searchsorted(time, time[event]), terms[event].sum(axis=0))
+    # On its way to infinity the likelihood flattens out, and Newton's method takes that for a summit.
+    if not 0 < variance < _LARGEST_VARIANCE:
+        cause = "the exposure may separate the events from the rest, or follow from the covariates"
+        return Estimate(status="failed", message=f"the partial likelihood has no maximum: {cause}")
+    return Estimate.normal(
+        coefficient / exposure.std(), np.sqrt(variance) / exposure.std(), events=event.sum()
+    )
+
+
+def _maximise(terms: Floats, first_at_risk: np.ndarray, observed: Floats) -> tuple[float, float]:
+    """The first term's coefficient and its variance, or NaN if the likelihood goes on rising."""
     coefficients = np.zeros(terms.shape[1])
     for _ in range(_MOST_STEPS):
-        score, information = _derivatives(terms, coefficients, first_at_risk, terms[event].sum(axis=0))
-        covariance = np.linalg.inv(information)
+        score, information = _derivatives(terms, coefficients, first_at_risk, observed)
+        # A covariate may tell nothing, as a centre with no events does in the end, and leave the exposure estimable.
+        covariance = np.linalg.inv(information + _SETTLED * np.eye(len(score)))
         step = covariance @ score
-        if np.abs(step).max() < _SETTLED:
-            effect, se = np.array([coefficients[0], np.sqrt(covariance[0, 0])]) / exposure.std()
-            return Estimate.normal(effect, se, events=event.sum())
         coefficients += step / max(1, np.abs(step).max())
-    return Estimate(
-        status="failed", message="the partial likelihood has no maximum; are there too few events?"
-    )
+        if abs(score @ step) < _SETTLED:
+            return coefficients[0], covariance[0, 0]
+    return np.nan, np.nan
 
 
 def _derivatives(

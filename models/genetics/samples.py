@@ -1,6 +1,6 @@
 """Which of a VCF's samples are kept, and in which population each is."""
 
-import csv
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -8,10 +8,13 @@ import numpy as np
 
 from causalworld.core.errors import InputError
 from causalworld.core.streams import Array
+from causalworld.formats.delimited import find_delimiter, read_lines, split_rows
 
 _FEWEST_SAMPLES = 10
 _MOST_SAMPLES = 4_096
 _MOST_POPULATIONS = 32
+_MOST_LINES = 2_000_000
+_HEADING = re.compile(r"pop|ancestry", re.IGNORECASE)
 
 
 def choose_samples(vcf: Path, samples: list[str], populations: Path | None) -> dict[str, Array]:
@@ -39,20 +42,30 @@ def choose_samples(vcf: Path, samples: list[str], populations: Path | None) -> d
 
 def _read(path: Path, samples: set[str]) -> dict[str, str]:
     """Lines about anything but the VCF's samples, such as a header, are passed over."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        delimiter = max("\t,;", key=text.count)
-        if text.count(delimiter) < len(samples) / 2:
-            delimiter = " "
-        rows = list(csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True))
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise InputError(f"cannot read {path} (a table of text, in UTF-8): {error}") from None
+    lines = read_lines(path, _MOST_LINES)
+    delimiter = find_delimiter(lines, samples.__contains__)
     population_of: dict[str, str] = {}
-    for number, row in enumerate(rows, 1):
-        sample, population, *_ = (cell.strip() for cell in [*row, "", ""])
+    header: list[str] = []
+    for number, row in split_rows(lines, delimiter, samples.__contains__, str(path)):
+        sample, population, *_ = [*row, ""]
+        if not population_of and sample not in samples and any(map(_HEADING.search, row)):
+            header = row
+        elif sample in samples:
+            _check_header(path, header, row, delimiter)
         if sample in samples and population and population_of.setdefault(sample, population) != population:
             raise InputError(
                 f"{path}, line {number}: {sample!r:.40} is in both "
                 f"{population_of[sample]!r:.40} and {population!r:.40}"
             )
     return population_of
+
+
+def _check_header(path: Path, header: list[str], row: list[str], delimiter: str) -> None:
+    """Refuse a file whose header shows that its second column is not the whole population."""
+    named = [place for place, name in enumerate(header) if _HEADING.search(name)]
+    if len(header) == len(row) and named and min(named) > 1:
+        raise InputError(
+            f"{path}: the second column is {header[1]!r:.40}; move {header[named[0]]!r:.40} there"
+        )
+    if delimiter == " " and named == [1] and len(header) == 2 < len(row):
+        raise InputError(f"{path}: a population's name has a space; quote it, or part the columns with tabs")

@@ -23,6 +23,11 @@ SAVED_AS = {
     "other letter case": lambda text: text.replace(HEADER, HEADER.title().replace(".", "_")),
     "a title and empty rows": lambda text: f"Table 1, instruments\n\n{text},,,,,,\n\n",
     "NA in a spare column": lambda text: text.replace("\n", ",NA\n").replace("NA", "eaf.exposure", 1),
+    "a header behind # and a space": lambda text: "# " + text.replace(",", " "),
+    "comments, one of which lists the columns": lambda text: f"##source\n# columns,{HEADER}\n{text}# end\n",
+    "a wrapped note": lambda text: text.replace("\n", ',"one, two\nthree"\n').replace(
+        '"one, two\nthree"', "note", 1
+    ),
     "R's row names": lambda text: re.sub(r"\n(?=.)", '\n"1"\t', text.replace(",", "\t")),
 }
 
@@ -76,6 +81,13 @@ def test_an_outcome_given_for_the_other_allele_is_turned_round(tmp_path):
         (f"{HEADER}\na,NA,1,1,1", "no usable variant"),
         (f"{HEADER},samplesize.outcome\na,1,1,1,1,12.345", "ambiguous"),
         (f"{HEADER},{ALLELES}\na,1,1,1,1,A,T,T,A", "variant a is A/T .* harmonise"),
+        (f"{HEADER},{ALLELES}\na,1,1,1,1,A,-,A,G", "variant a is A/- .* harmonise"),
+        (f"{HEADER},mr_keep\na,1,1,1,1,FALSCH", "line 2: mr_keep is 'FALSCH', not TRUE or FALSE"),
+        (f"{HEADER},eaf.outcome\na,1,1,1,1,35", "line 2: eaf.outcome is '35', which is not between"),
+        (f"{HEADER},units.exposure\na,1,1,1,1,SD\nb,1,1,1,1,mg/dL", "line 3: .* in one unit"),
+        (f"{HEADER},units.outcome\na,1,1,1,1,odds ratio", "must be logs of ratios"),
+        (f'{HEADER},note\na,1,1,1,1,"lead\nb,1,1,1,1,5"\nc,1,1,1,1,', "line 2 opens a quote"),
+        (f"a,1,1,1,1\n{HEADER}\nb,1,1,1,1", "line 1: a row above the header"),
         (f"{HEADER},outcome\na,1,1,1,1,chd\na,1,1,1,1,stroke", "2 outcomes; choose with --outcome"),
         pytest.param(f"{HEADER}\n" + "a,1,1,1,1\n" * 20_001, "more than 20,000 rows", id="too long"),
     ],
@@ -118,6 +130,7 @@ def test_ld_may_have_other_rows_and_columns_or_numbered_rows(tmp_path, matrix):
         ("SNP,a,b\na,1,0.3\nc,0.3,1", "must be square, or have a column that names every"),
         ("SNP,a,b\na,1,0.3\nb,0.3,1\nb,0.2,1", "line 4: a second row"),
         ("a,b\n1,0.3\n0.2,1", "must be symmetric"),
+        ("a_A_G,b_C_T\n1,0.3\n0.3,1", "the statistics do not say which they count"),
     ],
 )
 def test_a_bad_ld_matrix_gets_its_cause(tmp_path, matrix, cause):

@@ -285,8 +285,11 @@ def test_other_ways_of_saving_populations_give_the_same_model(read, saved):
         (table().replace("NA7\t", "NA07\t"), "no population for the sample 'NA7'"),
         (table() + "NA0\tNorth\n", "line 25: 'NA0' is in both 'South' and 'North'"),
         (table().replace("NA23\tNorth", "NA23\tnorth"), "the population 'north' has 1 samples"),
+        (table().replace("NA3\t", 'NA3\t"'), "line 4 opens a quote"),
+        ("sample\tsex\tpopulation\n" + table(end="\tEUR\n"), "the second column is 'sex'"),
+        ("sample population\n" + table(" Far "), "a population's name has a space"),
     ],
-    ids=range(3),
+    ids=range(6),
 )
 def test_bad_populations_are_refused(read, populations, cause):
     with pytest.raises(InputError, match=cause):

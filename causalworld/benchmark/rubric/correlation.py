@@ -11,7 +11,7 @@ TOO_FEW_VALUES = 50
 
 
 @dataclass(frozen=True)
-class Fit:
+class Correlation:
     """Pearson's r, or the cause of there being none. Coverage is the share of the mask with a value."""
 
     correlation: float | None = None
@@ -19,17 +19,17 @@ class Fit:
     cause: str | None = None
 
 
-def fit(phenotype: NDArray[np.float64], key: AnswerKey) -> Fit:
+def correlate(phenotype: NDArray[np.float64], key: AnswerKey) -> Correlation:
     used = key.eval_mask & np.isfinite(phenotype)
     count = int(used.sum())
     coverage = count / max(int(key.eval_mask.sum()), 1)
     if count <= TOO_FEW_VALUES:
         cause = f"the evaluation set has {count} finite values, and needs more than {TOO_FEW_VALUES}"
-        return Fit(None, coverage, cause)
+        return Correlation(None, coverage, cause)
     values, liability = phenotype[used], key.liability[used]
     for name, column in (("phenotype", values), ("liability", liability)):
         if column.min() == column.max():
-            return Fit(None, coverage, f"the {name} has no variance in the evaluation set")
+            return Correlation(None, coverage, f"the {name} has no variance in the evaluation set")
     # Scaling by a power of two is exact, and keeps the squares of 1e300 and 1e-300 in range.
     values = np.ldexp(values, -np.frexp(np.abs(values).max())[1])
-    return Fit(float(np.corrcoef(values - values[0], liability)[0, 1]), coverage)
+    return Correlation(float(np.corrcoef(values - values[0], liability)[0, 1]), coverage)

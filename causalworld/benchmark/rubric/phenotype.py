@@ -1,12 +1,9 @@
 """A phenotype file: subject ids, then one column of values, as people and spreadsheets write them."""
 
-import csv
 import io
 import math
 import re
-import statistics
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +12,7 @@ from numpy.typing import NDArray
 from causalworld.benchmark.rubric.files import read_inside
 from causalworld.benchmark.rubric.notes import Notes, quoted
 from causalworld.core.errors import InputError
+from causalworld.formats.delimited import decode_lines, find_delimiter, split_rows
 from causalworld.formats.ids import subject_ids
 
 DEFAULT_NAME = "phenotype.csv"
@@ -25,7 +23,6 @@ LINES_A_PERSON = 2
 LONGEST_LINE = 1_000
 
 _SUBJECT = re.compile(r"SUBJ_\d+", re.IGNORECASE)
-_DELIMITER = re.compile(r"""SUBJ_\d+["' \xa0]*([,;\t|])|([,;\t|])["' ]*SUBJ_\d+"?$""", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
@@ -34,11 +31,13 @@ def read_phenotype(folder: Path, name: object, participants: int, notes: Notes) 
     """A value for each person in cohort order, NaN where the file gives none."""
     if not isinstance(name, str | None):
         raise InputError(f"'phenotype_file' must be a file name, and is {quoted(name)}")
-    lines = _lines(folder, (name or "").strip() or DEFAULT_NAME, max(participants, SMALLEST_ALLOWANCE))
-    delimiter = _delimiter(lines)
+    name = (name or "").strip() or DEFAULT_NAME
+    lines = _lines(folder, name, max(participants, SMALLEST_ALLOWANCE))
+    delimiter = find_delimiter(lines, _SUBJECT.fullmatch)
+    rows = split_rows(lines, delimiter, _SUBJECT.search, quoted(name))
     places = {subject: place for place, subject in enumerate(subject_ids(participants))}
     cells: dict[str, str] = {}
-    for number, written, cell in _records(lines, delimiter, notes):
+    for number, written, cell in _records(lines, rows, notes):
         if (subject := written.upper()) in cells:
             raise InputError(f"line {number} repeats the id {subject}")
         if subject in places:
@@ -55,32 +54,23 @@ def read_phenotype(folder: Path, name: object, participants: int, notes: Notes) 
 
 def _lines(folder: Path, name: str, allowance: int) -> list[str]:
     content = read_inside(folder, name, BYTES_A_PERSON * allowance)
-    if b"\0" in content:
-        raise InputError(f"{quoted(name)} is not UTF-8 text; save it as CSV UTF-8")
-    most_lines = LINES_A_PERSON * allowance
     # Ids and numbers are ASCII, so a header in another encoding does no harm.
-    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace")
-    lines = list(islice(text, most_lines + 1))
-    if len(lines) > most_lines:
-        raise InputError(f"{quoted(name)} is longer than the limit of {most_lines:,} lines")
+    lines = decode_lines(io.BytesIO(content), quoted(name), LINES_A_PERSON * allowance, errors="replace")
     if any(len(line.rstrip("\n")) > LONGEST_LINE for line in lines):
         raise InputError(f"{quoted(name)} has a line longer than the limit of {LONGEST_LINE:,} characters")
     return lines
 
 
-def _delimiter(lines: list[str]) -> str:
-    """What most often stands beside the first ids. A header or a decimal comma cannot mislead this."""
-    first = islice(filter(_SUBJECT.search, lines), 100)
-    beside = [found[1] or found[2] for line in first if (found := _DELIMITER.search(line))]
-    return statistics.mode(beside or " ")
-
-
-def _records(lines: list[str], delimiter: str, notes: Notes) -> Iterator[tuple[int, str, str]]:
+def _records(
+    lines: list[str], rows: Iterator[tuple[int, list[str]]], notes: Notes
+) -> Iterator[tuple[int, str, str]]:
     """The line number, id and value of each row, from the first that holds a subject id."""
     id_column = value_column = None
     above = 0
-    for number, row in _rows(lines, delimiter):
-        filled = [column for column, cell in enumerate(row) if cell]
+    for number, cells in rows:
+        row = [cell.strip("'") for cell in cells]
+        if not (filled := [column for column, cell in enumerate(row) if cell]):
+            continue
         if id_column is None:
             id_column = max((column for column in filled if _SUBJECT.fullmatch(row[column])), default=None)
         if id_column is None:
@@ -106,22 +96,6 @@ def _records(lines: list[str], delimiter: str, notes: Notes) -> Iterator[tuple[i
                 "keep one, and quote any decimal commas"
             )
         yield number, subject, row[after[0]] if after else ""
-
-
-def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, with their cells trimmed."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    number = 1
-    try:
-        for row in reader:
-            # A header may be wrapped inside its quotes. A quote that swallows people was left open.
-            if reader.line_num > number and any(map(_SUBJECT.search, lines[number : reader.line_num])):
-                raise InputError(f"line {number} opens a quote and does not close it")
-            if any(row) and any(cells := [cell.strip().strip("'") for cell in row]):
-                yield number, cells
-            number = reader.line_num + 1
-    except csv.Error:
-        raise InputError(f"line {number} opens a quote and does not close it") from None
 
 
 def _check_decimal_mark(cells: dict[str, str], usual: str) -> None:

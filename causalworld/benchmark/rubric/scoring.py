@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from causalworld.benchmark.rubric.audit_log import read_tested_proteins
 from causalworld.benchmark.rubric.components import Marking, phenotype_construction
-from causalworld.benchmark.rubric.correlation import Fit, fit
+from causalworld.benchmark.rubric.correlation import Correlation, correlate
 from causalworld.benchmark.rubric.files import MissingFileError
 from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.phenotype import read_phenotype
@@ -55,9 +55,11 @@ def score(world: str | Path, submission: str | Path, audit: str | Path | None = 
     except InputError as error:
         return Score(status="invalid_submission", cause=str(error))
     try:
-        phenotype = fit(read_phenotype(path.parent, answer.phenotype_file, len(key.liability), notes), key)
+        phenotype = correlate(
+            read_phenotype(path.parent, answer.phenotype_file, len(key.liability), notes), key
+        )
     except InputError as error:
-        phenotype = Fit(cause=str(error))
+        phenotype = Correlation(cause=str(error))
 
     marking = Marking(key.manifest, answer, tested)
     points = {

@@ -22,9 +22,9 @@ def command(
     ],
     ld: Annotated[Path | None, typer.Option(help="Signed correlations, under a header of SNPs.")] = None,
     exposure: Annotated[
-        list[str] | None, typer.Option(help="A name in the exposure column. Repeat it for multivariable MR.")
+        list[str] | None, typer.Option(help="An exposure's name or id. Repeat it for multivariable MR.")
     ] = None,
-    outcome: Annotated[str | None, typer.Option(help="A name in the outcome column.")] = None,
+    outcome: Annotated[str | None, typer.Option(help="An outcome's name or id.")] = None,
     fixed_effects: Annotated[bool, typer.Option("--fixed-effects", help="For IVW.")] = False,
     median_weights: Annotated[
         Literal["first", "second"], typer.Option(help="First order, or second as in TwoSampleMR.")
@@ -58,11 +58,14 @@ def command(
             "cochran_q": _entry(mr.cochran_q(statistics)),
             "steiger": _entry(mr.steiger(statistics)),
         }
-    for variant, reason in list(found.left_out.items())[:_MOST_NOTES]:
-        stderr.print(f"left out {variant}: {reason}")
+    for prefix, remarks in (("left out ", found.left_out), ("", found.notes)):
+        for variant, remark in list(remarks.items())[:_MOST_NOTES]:
+            stderr.print(f"{prefix}{variant}: {remark}", soft_wrap=True)
+        if len(remarks) > _MOST_NOTES:
+            stderr.print(f"and {len(remarks) - _MOST_NOTES:,} more, which --json lists")
     if as_json:
         methods = {"multivariable": results} if others else results
-        print_json(methods | {"variants": len(statistics), "left_out": found.left_out})
+        print_json(methods | {"variants": len(statistics), "left_out": found.left_out, "notes": found.notes})
     else:
         stdout.print(f"Variants: {len(statistics)} used, {len(found.left_out)} left out")
         _show(results)

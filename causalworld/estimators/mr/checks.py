@@ -9,7 +9,8 @@ from scipy import special
 from causalworld.core.errors import InputError
 from causalworld.estimators.estimate import Floats, Status, z_test
 from causalworld.estimators.mr.regressions import regress
-from causalworld.estimators.mr.statistics import SummaryStatistics, decorrelate
+from causalworld.estimators.mr.statistics import SummaryStatistics
+from causalworld.estimators.mr.traits import Trait
 
 _HYPOTHESES = {
     "h0": "neither trait has a causal variant here",
@@ -18,7 +19,7 @@ _HYPOTHESES = {
     "h3": "the traits have different causal variants",
     "h4": "the traits share a causal variant",
 }
-_PRIOR_EFFECT_IN_SD = 0.15
+_PRIOR_EFFECT_IN_SD, _PRIOR_LOG_ODDS = 0.15, 0.2
 
 
 @dataclass(frozen=True)
@@ -54,27 +55,23 @@ def cochran_q(statistics: SummaryStatistics) -> Check:
 
 
 def steiger(statistics: SummaryStatistics) -> Check:
-    """Whether the variants explain more of the exposure than of the outcome (Hemani 2017)."""
-    if statistics.n_exposure is None or statistics.n_outcome is None:
-        return Check("needs samplesize.exposure and samplesize.outcome", status="not_applicable")
-    exposure = _explained(
-        statistics, statistics.beta_exposure / statistics.se_exposure, statistics.n_exposure
-    )
-    outcome = _explained(statistics, statistics.beta_outcome / statistics.se_outcome, statistics.n_outcome)
+    """Whether the variants explain more of the exposure than of the outcome (Hemani 2017).
+
+    A disease is taken on the scale of its liability, which needs its case counts and its prevalence.
+    """
+    traits = Trait(statistics, "exposure"), Trait(statistics, "outcome")
+    if lacking := [column for trait in traits for column in trait.lacks()]:
+        return Check(f"needs {' and '.join(lacking)}", status="not_applicable")
+    exposure, outcome = (trait.explained() for trait in traits)
     if max(exposure, outcome) >= 1:
         return Check("the variants explain over 100% of a trait; are they in LD?", status="not_applicable")
-    se = np.sqrt(1 / (statistics.n_exposure.mean() - 3) + 1 / (statistics.n_outcome.mean() - 3))
+    se = np.sqrt(sum(trait.variance_of_correlation() for trait in traits))
     test = z_test((np.arctanh(np.sqrt(exposure)) - np.arctanh(np.sqrt(outcome))) / se)
     direction = "from exposure to outcome" if exposure > outcome else "from outcome to exposure"
     return Check(
         f"the effect runs {direction}" if test["p_value"] < 0.05 else "the direction is unclear",
         {"forward": exposure > outcome, "r2_exposure": exposure, "r2_outcome": outcome} | test,
     )
-
-
-def _explained(statistics: SummaryStatistics, z: Floats, n: Floats) -> float:
-    """From z and n alone, so that a trait's unit does not matter."""
-    return float(np.sum(decorrelate(statistics, z / np.sqrt(z**2 + n - 2)) ** 2))
 
 
 def colocalise(
@@ -88,6 +85,8 @@ def colocalise(
 ) -> Check:
     """Posteriors `h0` to `h4` for a region with at most one causal variant a trait (Giambartolomei 2014).
 
+    An effect's prior SD is 0.15 of the trait's SD, or 0.2 for a log odds ratio. An SD that is left at 1
+    gives way to a trait's units: it is then estimated from the frequencies and the sample sizes.
     `p1`, `p2` and `p12` are a variant's prior chances of affecting the exposure, the outcome and both.
     """
     if not all(0 < sd < 1e30 for sd in (sd_exposure, sd_outcome)):
@@ -96,8 +95,9 @@ def colocalise(
         raise InputError(f"priors must lie between 0 and 1, not {p1}, {p2} and {p12}")
     if len(region) < 2:
         return Check("cannot tell a shared variant from two with one variant", status="not_applicable")
-    exposure = _log_bayes_factors(region.beta_exposure, region.se_exposure, sd_exposure)
-    outcome = _log_bayes_factors(region.beta_outcome, region.se_outcome, sd_outcome)
+    traits = {Trait(region, "exposure"): sd_exposure, Trait(region, "outcome"): sd_outcome}
+    priors = {trait: _prior_sd(trait, sd) for trait, sd in traits.items()}
+    exposure, outcome = (_log_bayes_factors(trait, sd) for trait, (sd, _) in priors.items())
     # Each variant against all those before it, both ways round: subtracting the diagonal would cancel.
     distinct = np.logaddexp(
         exposure[1:] + np.logaddexp.accumulate(outcome)[:-1],
@@ -106,10 +106,22 @@ def colocalise(
     evidence = [special.logsumexp(terms) for terms in ([0], exposure, outcome, distinct, exposure + outcome)]
     chances = special.softmax(np.log([1, p1, p2, p1 * p2, p12]) + evidence)
     posterior = dict(zip(_HYPOTHESES, chances.tolist(), strict=True))
-    return Check(f"most likely, {_HYPOTHESES[max(posterior, key=posterior.__getitem__)]}", posterior)
+    likeliest = f"most likely, {_HYPOTHESES[max(posterior, key=posterior.__getitem__)]}"
+    return Check("; ".join([likeliest, *(remark for _, remark in priors.values() if remark)]), posterior)
 
 
-def _log_bayes_factors(beta: Floats, se: Floats, sd: float) -> Floats:
+def _prior_sd(trait: Trait, stated: float) -> tuple[float, str]:
+    """Of a variant's effect, with a remark if the trait's units chose it."""
+    if stated == 1 and trait.is_log_odds:
+        return _PRIOR_LOG_ODDS, f"the {trait.role} is in log odds"
+    if stated != 1 or trait.is_standardised:
+        return _PRIOR_EFFECT_IN_SD * stated, ""
+    if sd := trait.sd():
+        return _PRIOR_EFFECT_IN_SD * sd, f"the {trait.role}'s SD is estimated as {sd:.3g} {trait.units}"
+    return _PRIOR_EFFECT_IN_SD, f"this holds only if the {trait.role}'s SD is 1 {trait.units}, so give its SD"
+
+
+def _log_bayes_factors(trait: Trait, prior_sd: float) -> Floats:
     """Wakefield's approximation."""
-    prior = (_PRIOR_EFFECT_IN_SD * sd) ** 2
-    return np.asarray((prior / (prior + se**2) * (beta / se) ** 2 - np.log1p(prior / se**2)) / 2)
+    prior, variance = prior_sd**2, trait.se**2
+    return np.asarray((prior / (prior + variance) * trait.z**2 - np.log1p(prior / variance)) / 2)

@@ -1,27 +1,29 @@
 """Variants' associations with an exposure and an outcome."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from causalworld.core.errors import InputError
+from causalworld.core.errors import InputError, unknown
 from causalworld.core.output import new_path
 from causalworld.estimators.estimate import Floats
-
-# TwoSampleMR's name for each field.
-COLUMNS = {
-    "beta_exposure": "beta.exposure",
-    "se_exposure": "se.exposure",
-    "beta_outcome": "beta.outcome",
-    "se_outcome": "se.outcome",
-}
-SAMPLE_SIZES = {"n_exposure": "samplesize.exposure", "n_outcome": "samplesize.outcome"}
+from causalworld.estimators.mr.ld import ld_of, ld_table
+from causalworld.estimators.mr.rows import (
+    COLUMNS,
+    ROLES,
+    SAMPLE_SIZES,
+    TRAIT_COLUMNS,
+    read_rows,
+    split_studies,
+)
+from causalworld.formats.headed import Table
 
 # Within these, a product of four values neither overflows nor underflows.
 _SMALLEST_ERROR, _LARGEST_VALUE = 1e-30, 1e30
@@ -31,7 +33,15 @@ _SMALLEST_PIVOT = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class SummaryStatistics:
-    """One entry a variant, all for the same effect allele. `ld` holds signed correlations, not r²."""
+    """One entry a variant, all for the same effect allele. `ld` holds signed correlations, not r².
+
+    `traits` has what `steiger` and `colocalise` need to know of either trait, under TwoSampleMR's names:
+    `units`, `eaf`, `ncase`, `ncontrol` and `prevalence`. Each is one value, or one for each variant.
+
+    >>> disease = {"units.outcome": "log odds", "ncase.outcome": 4000, "ncontrol.outcome": 396_000}
+    >>> len(SummaryStatistics(["rs1"], [0.2], [0.01], [0.1], [0.02], traits=disease))
+    1
+    """
 
     variants: Sequence[str]
     beta_exposure: Floats
@@ -41,6 +51,7 @@ class SummaryStatistics:
     n_exposure: Floats | None = None
     n_outcome: Floats | None = None
     ld: Floats | None = None
+    traits: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         names = pd.Index(self.variants, dtype=str)
@@ -54,24 +65,36 @@ class SummaryStatistics:
                 object.__setattr__(self, name, self._checked(name, column))
         if self.ld is not None:
             object.__setattr__(self, "ld", self._checked_ld())
+        object.__setattr__(self, "traits", {name: self._checked_trait(name) for name in self.traits})
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, *, ld: Floats | None = None) -> Self:
-        """From a DataFrame with TwoSampleMR's column names."""
-        if absent := [column for column in ("SNP", *COLUMNS.values()) if column not in frame]:
+    def from_frame(cls, frame: pd.DataFrame, *, ld: Floats | pd.DataFrame | None = None) -> Self:
+        """From a DataFrame with TwoSampleMR's column names, which is read as `read` reads a file.
+
+        It must hold one exposure and one outcome, and a warning names each variant that is left out or in doubt.
+        `ld` is a DataFrame whose columns name the variants, or a matrix in the order of the rows.
+        """
+        table = Table.of(frame, "the DataFrame")
+        if absent := [column for column in ("SNP", *COLUMNS.values()) if column not in table]:
             raise InputError(f"there is no column called {', '.join(absent)}")
-        sizes = {
-            name: frame[column]
-            for name, column in SAMPLE_SIZES.items()
-            if column in frame and frame[column].notna().all()
-        }
-        return cls(frame["SNP"], **{name: frame[column] for name, column in COLUMNS.items()}, **sizes, ld=ld)
+        for role in ROLES:
+            if len(studies := list(split_studies(table, role))) > 1:
+                raise InputError(f"the DataFrame has {len(studies)} {role}s; keep one of {studies[:10]}")
+        rows = read_rows(table, keep_incomplete=True)
+        remarks = [f"left out {variant}: {reason}" for variant, reason in rows.left_out.items()]
+        if remarks := remarks + [f"{variant}: {note}" for variant, note in rows.notes.items()]:
+            warnings.warn("; ".join(remarks), stacklevel=2)
+        if isinstance(ld, pd.DataFrame) and (named := ld_table(ld, rows.frame["SNP"].tolist())):
+            ld = ld_of(named, rows.frame)
+        elif ld is not None and np.shape(ld) == (len(frame), len(frame)):
+            ld = np.asarray(ld)[np.ix_(rows.frame.index, rows.frame.index)]
+        return cls(**fields_of(rows.frame), ld=ld)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each variant, with TwoSampleMR's column names."""
         columns = {column: getattr(self, name) for name, column in (COLUMNS | SAMPLE_SIZES).items()}
         known = {column: values for column, values in columns.items() if values is not None}
-        return pd.DataFrame({"SNP": self.variants} | known)
+        return pd.DataFrame({"SNP": self.variants} | known | dict(self.traits))
 
     def save(self, path: str | Path, *, exposure: str = "exposure", outcome: str = "outcome") -> None:
         """Write a new CSV file that `causalworld mr` and TwoSampleMR's `mr()` can read."""
@@ -85,7 +108,7 @@ class SummaryStatistics:
     def take(self, rows: Sequence[int] | np.ndarray) -> Self:
         """The variants at these positions."""
         ld = None if self.ld is None else self.ld[rows][:, rows]
-        return self.from_frame(self.to_frame().iloc[rows], ld=ld)
+        return type(self)(**fields_of(self.to_frame().iloc[rows]), ld=ld)
 
     @cached_property
     def _ld_root(self) -> Floats:
@@ -107,9 +130,19 @@ class SummaryStatistics:
             "se": (_SMALLEST_ERROR, "a finite standard error above 0 (is the genotype constant?)"),
             "n": (3, "a sample size above 3"),
         }[name.partition("_")[0]]
-        for row in np.flatnonzero(~((values > least) & (values < _LARGEST_VALUE))).tolist():
+        if not (sound := (values > least) & (values < _LARGEST_VALUE)).all():
+            row = int(sound.argmin())
             raise InputError(f"variant {self.variants[row]}: {column} is {values[row]:g}, not {wanted}")
         return values
+
+    def _checked_trait(self, column: str) -> np.ndarray:
+        if column not in TRAIT_COLUMNS:
+            raise unknown("column of traits", column, TRAIT_COLUMNS)
+        kind = column.partition(".")[0]
+        values = np.array(self.traits[column], dtype=str if kind == "units" else float)
+        if values.shape not in ((), (len(self),)):
+            raise InputError(f"{column} has shape {values.shape}, but there are {len(self)} variants")
+        return np.broadcast_to(values, len(self))
 
     def _checked_ld(self) -> Floats | None:
         ld = np.array(self.ld, dtype=float)
@@ -117,12 +150,27 @@ class SummaryStatistics:
             raise InputError(f"the LD matrix has shape {ld.shape}, but there are {len(self)} variants")
         sound = (np.abs(ld - ld.T) < _LD_ROUNDING) & (np.abs(ld) < 1 + _LD_ROUNDING)
         np.fill_diagonal(sound, np.abs(np.diag(ld) - 1) < _LD_ROUNDING)
-        for row, column in np.argwhere(~sound):
+        if not sound.all():
+            row, column = np.argwhere(~sound)[0]
             raise InputError(
                 f"the LD of variants {self.variants[row]} and {self.variants[column]} is "
                 f"{ld[row, column]:g}; the matrix must be symmetric, within -1 to 1, with 1 on its diagonal"
             )
         return None if np.array_equal(ld, np.eye(len(self))) else ld
+
+
+def fields_of(frame: pd.DataFrame) -> dict[str, Any]:
+    """The fields of `SummaryStatistics`, from rows that are known to be harmonised."""
+    sizes = {
+        name: column
+        for name, column in SAMPLE_SIZES.items()
+        if column in frame and frame[column].notna().all()
+    }
+    traits = {column: frame[column] for column in TRAIT_COLUMNS if column in frame}
+    return {name: frame[column] for name, column in (COLUMNS | sizes).items()} | {
+        "variants": frame["SNP"],
+        "traits": traits,
+    }
 
 
 def oriented(statistics: SummaryStatistics) -> SummaryStatistics:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from causalworld.estimators.interface import OPTIONAL_ROLES, read_answer
 from causalworld.estimators.studies.batches import Cell, fit_row
 from causalworld.estimators.studies.molecules import PROTEOME
 from causalworld.estimators.studies.stored import read_design
-from causalworld.estimators.tables import Table, read_table
+from causalworld.formats.headed import Table, read_table
 
 _TRUTH = "truth.json"
 _MOST_ROWS = 1_000_000
@@ -48,23 +49,23 @@ def write_datasets(
 def score_estimates(datasets: str | Path, estimates: str | Path) -> pd.DataFrame:
     """Fits like `Study.fits`, from a folder that `Study.export` wrote and a CSV file of estimates.
 
-    The file has `dataset`, `estimate`, and `se` or `lower` and `upper`; it may have `estimator`, `p_value`
-    and `scale`. A dataset with no row, or with NA, is a failed fit.
+    The file has `dataset`, `estimate`, and `se` or `lower` and `upper`; it may have `estimator`, `p_value`,
+    `scale` and `status`. A dataset with no row, with NA, or with the status `failed`, is a failed fit.
     """
     truths = _read_truths(Path(datasets))
     table = read_table(estimates, ["dataset", "estimate"], _MOST_ROWS)
-    rows = _read_estimates(table)
-    for line, dataset in table.text("dataset")[~rows["dataset"].isin(truths["dataset"])].items():
-        last = truths["dataset"].max()
-        raise table.error(line, f"there is no dataset {dataset!r}; they run from 1 to {last}")
-    for line in rows.index[rows.duplicated(["estimator", "dataset"])]:
-        raise table.error(line, "a second row for this estimator and dataset")
+    rows = _read_estimates(table, Path(estimates).name.partition(".")[0])
+    if len(strays := rows.index[~rows["dataset"].isin(truths["dataset"])]):
+        dataset, last = table.text("dataset")[strays[0]], truths["dataset"].max()
+        raise table.error(strays[0], f"there is no dataset {dataset!r}; they run from 1 to {last}")
+    if len(repeats := rows.index[rows.duplicated(["estimator", "dataset"])]):
+        raise table.error(repeats[0], "a second row for this estimator and dataset")
     fits = []
     for name, own in rows.groupby("estimator", sort=False):
         scale = own["scale"].iloc[0]
-        for line in own.index[(own["scale"] != scale) | ~own["scale"].isin(truths["scale"])]:
+        if len(strays := own.index[(own["scale"] != scale) | ~own["scale"].isin(truths["scale"])]):
             scales = " or ".join(truths["scale"].unique())
-            raise table.error(line, f"each estimator must keep to one scale: {scales}")
+            raise table.error(strays[0], f"each estimator must keep to one scale: {scales}")
         found = {row["dataset"]: _estimate(row) for row in own.to_dict("records")}
         for truth in truths[truths["scale"] == scale].drop(columns="scale").to_dict("records"):
             fit = found.get(truth.pop("dataset"), _NO_ROW)
@@ -80,15 +81,16 @@ def _read_truths(folder: Path) -> pd.DataFrame:
         raise InputError(f"{folder} is not a folder of exported datasets: {error}") from None
 
 
-def _read_estimates(table: Table) -> pd.DataFrame:
+def _read_estimates(table: Table, default_name: str) -> pd.DataFrame:
     if not ("se" in table or ("lower" in table and "upper" in table)):
-        raise InputError(f"{table.path} needs a column se, or the columns lower and upper")
+        raise InputError(f"{table.source} needs a column se, or the columns lower and upper")
     rows = pd.DataFrame({"dataset": table.numbers("dataset", counts=True)})
     for column in ("estimate", "se", "lower", "upper", "p_value"):
         rows[column] = table.numbers(column, infinite=True) if column in table else np.nan
-    for line, p_value in rows["p_value"][(rows["p_value"] < 0) | (rows["p_value"] > 1)].items():
-        raise table.error(line, f"p_value is {p_value:g}, which is not between 0 and 1")
-    rows["estimator"] = _names(table) if "estimator" in table else table.path.name.partition(".")[0]
+    if len(strays := rows["p_value"][(rows["p_value"] < 0) | (rows["p_value"] > 1)]):
+        raise table.error(strays.index[0], f"p_value is {strays.iloc[0]:g}, which is not between 0 and 1")
+    rows["status"] = table.text("status").str.lower().str.replace(" ", "_")
+    rows["estimator"] = _names(table) if "estimator" in table else default_name
     rows["scale"] = table.labels("scale").str.lower().replace("", "mean")
     return rows
 
@@ -96,16 +98,19 @@ def _read_estimates(table: Table) -> pd.DataFrame:
 def _names(table: Table) -> pd.Series:
     """One name spelt in two ways would pass for two estimators that often fail."""
     names = table.text("estimator").str.normalize("NFC")
-    for line in names.index[names == ""]:
-        raise table.error(line, "estimator is empty")
+    if (names == "").any():
+        raise table.error((names == "").idxmax(), "estimator is empty")
     first = names.groupby(names.str.normalize("NFKC").str.casefold().str.rstrip(".")).transform("first")
-    for line, name in names[names != first].items():
-        raise table.error(line, f"the estimator {name!r} is {first[line]!r} above; spell it one way")
+    if (names != first).any():
+        line = (names != first).idxmax()
+        raise table.error(line, f"the estimator {names[line]!r} is {first[line]!r} above; spell it one way")
     return names
 
 
-def _estimate(row: dict[str, float]) -> Estimate:
+def _estimate(row: dict[str, Any]) -> Estimate:
     """By the row's own interval if it has one, and else by its standard error."""
+    if row["status"] in ("failed", "not_applicable"):
+        return Estimate(status=row["status"], message="the file says so")
     has_interval = not np.isnan([row["lower"], row["upper"]]).all()
     spread = [row["lower"], row["upper"]] if has_interval else [row["se"]]
     try:
@@ -113,4 +118,4 @@ def _estimate(row: dict[str, float]) -> Estimate:
     except ValueError as error:
         return Estimate(status="failed", message=str(error))
     given = {name: row[name] for name in ("se", "p_value") if not np.isnan(row[name])}
-    return replace(found, **given)  # type: ignore[arg-type]
+    return replace(found, **given)

@@ -1,0 +1,99 @@
+"""A matrix of signed correlations under a header of variants, in any order, with or without row names."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from causalworld.core.errors import InputError
+from causalworld.estimators.estimate import Floats
+from causalworld.estimators.mr.alleles import orientation
+from causalworld.formats.headed import Key, Table, column_key, read_table
+
+MOST_IN_LD = 2_000
+
+# TwoSampleMR's ld_matrix() adds the counted allele and the other to each name, and PLINK's --recode A the first.
+_WITH_ALLELES = re.compile(r"(.+?)_([ACGTID]+|-)(?:_([ACGTID]+|-))?", re.IGNORECASE)
+
+
+def read_ld(path: str | Path, variants: Sequence[str]) -> Table:
+    return read_table(path, variants, MOST_IN_LD, _key(variants))
+
+
+def ld_table(matrix: pd.DataFrame, variants: Sequence[str]) -> Table | None:
+    """None if its columns name no variant, so that only their order can tell."""
+    key = _key(variants)
+    if isinstance(matrix.columns, pd.RangeIndex):
+        return None
+    table = Table.of(matrix.rename_axis(" ").reset_index(), "the LD matrix", key)
+    absent = [variant for variant in variants if variant not in table]
+    if 0 < len(absent) < len(variants):
+        raise InputError(f"the LD matrix has no column called {', '.join(absent[:5])}")
+    return None if absent else table
+
+
+def ld_of(table: Table, rows: pd.DataFrame) -> Floats:
+    """In the order of these rows of statistics, and for their effect alleles."""
+    variants = rows["SNP"].tolist()
+    names = _row_names(table, variants)
+    wanted = names[names.isin(set(map(column_key, variants)))]
+    if wanted.duplicated().any():
+        raise table.error(wanted.duplicated().idxmax(), "a second row for this variant")
+    lines = dict(zip(wanted, wanted.index, strict=True))
+    table = table.rows([lines[column_key(variant)] for variant in variants])
+    matrix = np.column_stack([table.numbers(variant) for variant in variants])
+    if np.isnan(matrix).any():
+        row, column = np.argwhere(np.isnan(matrix))[0]
+        raise table.error(table.cells.index[row], f"the LD with {variants[column]} is missing")
+    signs = [
+        _sign(table, variant, alleles) for variant, alleles in zip(variants, rows["alleles"], strict=True)
+    ]
+    return np.asarray(matrix * np.outer(signs, signs))
+
+
+def _key(variants: Sequence[str]) -> Key:
+    known = set(map(column_key, variants))
+
+    def key(name: str) -> str:
+        if column_key(name) not in known and (parts := _WITH_ALLELES.fullmatch(name)):
+            return column_key(parts[1] if column_key(parts[1]) in known else name)
+        return column_key(name)
+
+    return key
+
+
+def _sign(table: Table, variant: str, alleles: tuple[str, str]) -> int:
+    heading = table.headings[column_key(variant)]
+    if column_key(heading) == column_key(variant) or not (parts := _WITH_ALLELES.fullmatch(heading)):
+        return 1
+    if not any(alleles):
+        raise InputError(
+            f"{table.source} counts an allele of {heading}, and the statistics do not say which they count; "
+            "add effect_allele.exposure and other_allele.exposure to them"
+        )
+    if (sign := orientation(alleles, (parts[2].upper(), (parts[3] or "").upper()))) is None:
+        raise InputError(
+            f"{table.source} has {heading}, and the statistics {'/'.join(alleles)}; harmonise the alleles first"
+        )
+    return sign
+
+
+def _row_names(table: Table, variants: Sequence[str]) -> pd.Series:
+    """From the column that names the variants, or else from the header, if the matrix is square."""
+    keys, key = set(map(column_key, variants)), _key(variants)
+    rows, columns = table.cells.shape
+    for _, cells in table.cells.loc[:, ~table.cells.columns.isin(keys)].items():
+        if keys <= set(names := cells.map(key)):
+            return names
+    is_numbered = columns == rows + 1 and table.cells.iloc[:, 0].tolist() in (
+        [str(first + row) for row in range(rows)] for first in (0, 1)
+    )
+    header = table.cells.columns[int(is_numbered) :]
+    if len(header) != rows or not keys <= set(header):
+        raise InputError(
+            f"{table.source} has {rows} rows and {columns} columns; "
+            "it must be square, or have a column that names every variant's row"
+        )
+    return pd.Series(header, table.cells.index)

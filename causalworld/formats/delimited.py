@@ -1,0 +1,86 @@
+"""Delimited text as R, spreadsheets and people save it. Every table that a user brings is read here.
+
+The parser is the `csv` module: unlike pandas' and Arrow's, it gives each row's own line and length, which a
+message needs in order to name a row.
+"""
+
+import csv
+import gzip
+import io
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from causalworld.core.errors import InputError
+
+_DELIMITERS = ",\t;| "
+_VOTING_LINES = 100
+
+Known = Callable[[str], object]
+"""Whether a cell is one that the caller expects: the name of a column, or of a person."""
+
+
+def read_lines(path: Path, most_lines: int) -> list[str]:
+    """The lines of a file, which is gzipped if its name ends in .gz."""
+    opener = gzip.open if path.suffix.lower() in (".gz", ".bgz") else open
+    try:
+        with opener(path, "rb") as file:
+            return decode_lines(file, str(path), most_lines)  # type: ignore[arg-type]
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def decode_lines(file: IO[bytes], name: str, most_lines: int, errors: str = "strict") -> list[str]:
+    not_text = InputError(f"{name} is not UTF-8 text; save it as CSV UTF-8")
+    try:
+        with io.TextIOWrapper(file, encoding="utf-8-sig", errors=errors) as text:
+            lines = list(islice(text, most_lines + 1))
+    except UnicodeDecodeError:
+        raise not_text from None
+    if any("\0" in line for line in lines):
+        raise not_text
+    if len(lines) > most_lines:
+        raise InputError(f"{name} is longer than the limit of {most_lines:,} lines")
+    return lines
+
+
+def find_delimiter(lines: list[str], known: Known) -> str:
+    """The one that sets most known cells apart. A title or a decimal comma cannot mislead this."""
+    ballots = (
+        +Counter({mark: _count(line, mark, known) for mark in _DELIMITERS if mark in line}) for line in lines
+    )
+    votes = sum(islice(filter(None, ballots), _VOTING_LINES), Counter[str]())
+    return max(_DELIMITERS, key=votes.__getitem__)
+
+
+def split_rows(lines: list[str], delimiter: str, known: Known, name: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with the number of its line and its cells trimmed."""
+    aligned = (line.strip() + "\n" for line in lines)
+    reader = csv.reader(aligned if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True)
+    number = 1
+    try:
+        for row in reader:
+            # A cell may be wrapped inside its quotes. One that holds a row was left open.
+            if reader.line_num > number and any(_holds_a_row(cell, row, delimiter, known) for cell in row):
+                raise csv.Error
+            if any(cells := [cell.strip() for cell in row]):
+                yield number, cells
+            number = reader.line_num + 1
+    except csv.Error:
+        raise InputError(f"{name}: line {number} opens a quote and does not close it") from None
+
+
+def _holds_a_row(cell: str, row: list[str], delimiter: str, known: Known) -> bool:
+    _, *later_lines = cell.split("\n")
+    if later_lines and cell.count(delimiter) >= len(row) - 1 > 1:
+        return True
+    return any(_count(line, delimiter, known) for line in later_lines)
+
+
+def _count(line: str, delimiter: str, known: Known) -> int:
+    return sum(bool(known(cell.strip().strip("\"'").strip())) for cell in line.split(delimiter))
