@@ -32,6 +32,7 @@ class Draft:
     cast: dict[str, Protein] = field(default_factory=dict)
     tabulated: dict[str, str] = field(default_factory=dict)
     enrolment: list[str] = field(default_factory=list)
+    genotypes: list[str] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
     drivers: list[PlantedDriver] = field(default_factory=list)
     decoys: list[Decoy] = field(default_factory=list)

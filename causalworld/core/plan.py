@@ -37,6 +37,8 @@ class Plan:
     """The sites that traps released, each with its description for the release's dictionary."""
     enrolment: tuple[str, ...]
     """A person is in the cohort if each of these sites is 1."""
+    genotypes: tuple[str, ...]
+    """The released sites that hold counts of alleles and belong to no genome: the model's own, and traps'."""
     recoverable: Mapping[str, Recovery]
     questions: tuple[Question, ...]
     drivers: tuple[PlantedDriver, ...]

@@ -51,6 +51,7 @@ def plant_in_order(
 ) -> Plan:
     """The traps go in the order given, except that those which wait for the cast go last."""
     draft = Draft(streams, layout, list(layout.released), dict(layout.recoverable))
+    draft.genotypes.extend(layout.genotypes)
     model.disease.plant(Stage(draft, casting, None))
     for trap in sorted(traps, key=lambda trap: trap.after_casting):
         try:

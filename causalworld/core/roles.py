@@ -142,3 +142,5 @@ class Layout:
     loci: Loci | None = None
     covariates: tuple[str, ...] = ()
     """The observed sites that, for all that an analyst knows, act on the disease directly."""
+    genotypes: tuple[str, ...] = ()
+    """The released sites of the program itself that hold counts of alleles."""

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
+import numpyro.distributions as dist
 from numpy.typing import ArrayLike
 
 from causalworld.core.casting import Candidate, Casting
@@ -136,6 +137,21 @@ class Stage:
         self._write("define", site, function, arguments)
         return site
 
+    def variants(self, name: str, frequencies: ArrayLike) -> str:
+        """A new released site of independent variants, which studies offer as instruments. Gives its full name.
+
+        A person has a count of alleles, 0, 1 or 2, for each of the `frequencies`.
+        """
+        share = np.asarray(frequencies, float)
+        if share.ndim != 1 or not len(share) or not ((share > 0) & (share < 1)).all():
+            raise InputError(
+                f"frequencies must be a list of numbers between 0 and 1, not {frequencies!r:.60}"
+            )
+        site = self.site(name, _counts, chances=np.c_[(1 - share) ** 2, 2 * share * (1 - share), share**2])
+        self._draft.released.append(site)
+        self._draft.genotypes.append(site)
+        return site
+
     def standardise(self, site: str) -> None:
         """Give a site mean 0 and SD 1 after all its shifts, with constants fixed when the world is built."""
         if site not in self._draft.standardised:
@@ -241,6 +257,10 @@ def model_stage(stage: Stage) -> DiseaseStage:
 
 def _weighted(source: Any, weight: Any) -> Any:
     return weight * source
+
+
+def _counts(chances: Any) -> dist.Distribution:
+    return dist.Categorical(chances).to_event(1)
 
 
 def _look_up(table: Any, row: Any) -> Any:
