@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -58,10 +58,17 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
     recipe, probe = read_json(path / RECIPE, Recipe), read_json(path / PROBE, Probe).root
     try:
         world = build(_as_stored(recipe), traps)
-        redrawn = world.draw(PROBED_PEOPLE, sites=[*probe, world.visits[0]["liability"]])
+        liability = world.visits[0]["liability"]
+        redrawn = world.draw(PROBED_PEOPLE, sites=dict.fromkeys([*probe, *world.sites]))
     except InputError as error:
         raise InputError(f"cannot rebuild {path}: {error}") from None
-    stored: dict[str, Any] = {**probe, world.visits[0]["liability"]: key.liability[:PROBED_PEOPLE]}
+    stored: dict[str, Any] = {**probe, liability: key.liability[:PROBED_PEOPLE]}
+    for visit in world.visits:
+        # A world may have been stored with impossible values where a bound now holds them.
+        bounded = cast(Biobank, world.disease).at_a_bound(redrawn, visit)
+        for site in visit.readouts.values():
+            if len(stored.get(site, ())) == PROBED_PEOPLE:
+                stored[site] = np.where(bounded, redrawn[site], stored[site])
     for site, values in stored.items():
         if not _close(values, redrawn[site][: len(values)]):
             raise InputError(

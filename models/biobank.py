@@ -1,9 +1,8 @@
-"""What every disease of a biobank shares. A disease adds its structure traits, its codes and its tables."""
+"""The equations that every disease of a biobank shares. A disease adds those of its structure traits."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -13,8 +12,7 @@ from pydantic import Field, model_validator
 
 from causalworld.core.roles import Layout, Recovery, Visit
 from causalworld.core.stage import Stage
-from causalworld.core.streams import Streams
-from causalworld.core.world import World
+from causalworld.core.streams import Array, Streams
 from causalworld.models.genetics.genome import draw_group
 from causalworld.models.genetics.genotyped import Genotyped
 from causalworld.models.genetics.loci import BlockLoci
@@ -30,17 +28,16 @@ from causalworld.models.liability import (
 from causalworld.models.omics import Omics, Proteome
 from causalworld.models.outcomes import Outcomes, Participation, SelectionParameters
 from causalworld.models.population import VISIT2, Person
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from causalworld.models.release.cohort import Cohort
-    from causalworld.models.release.records import Codes
+from causalworld.models.trait_sites import MOST_SDS
 
 _RELEASED = (
     *("age", "male", "bmi", f"bmi{VISIT2}", "smoking", "exercise", "centre", "imaged", "returned"),
     *("direct_variant", "master_variants", "prevalent", "treated"),
     *("event", "event_years", "died", "followed_years"),
+)
+_COVARIATES = (
+    *("age", "male", "bmi", "smoking", "exercise", "centre", "ancestry", "factors"),
+    *("master_variants", "direct_variant", "polygenic_variants"),
 )
 _RECOVERABLE = {
     "liability": Recovery("the liability is known in the whole cohort, through records and routine tests"),
@@ -70,7 +67,7 @@ class Organ(NamedTuple):
     facts: Mapping[str, Any]
 
 
-class _Parameters(NamedTuple):
+class _BiobankParameters(NamedTuple):
     alleles: dict[str, Any]
     liability: LiabilityParameters
     selection: SelectionParameters
@@ -79,8 +76,6 @@ class _Parameters(NamedTuple):
 
 class Biobank(Genotyped):
     """A cohort with genotypes, omics and records. `drivers` counts the ordinary ones; each pair adds one."""
-
-    imaging_modes: ClassVar[tuple[str, ...]] = ("none", "measurements")
 
     drivers: DriverCount | None = None
     null: bool = False
@@ -107,17 +102,9 @@ class Biobank(Genotyped):
     ) -> None:
         """The sites of the structure traits at both visits, and of what is measured of them."""
 
-    @abstractmethod
-    def codes(self, facts: Mapping[str, Any]) -> "Codes":
-        """The diagnoses and drugs that the disease leaves in the records."""
-
-    @abstractmethod
-    def organ_tables(self, cohort: "Cohort", imaging: str) -> dict[str, "pd.DataFrame"]:
-        """The disease's own tables, by the stem of their file's name."""
-
-    @abstractmethod
-    def organ_fields(self) -> Mapping[str, str]:
-        """A description of each column of those tables."""
+    def at_a_bound(self, sites: Mapping[str, Array], visit: Visit) -> Array:
+        """Who has a readout at this visit that is held at the edge of what is possible."""
+        return np.asarray(np.any([np.abs(sites[trait]) > MOST_SDS for trait in visit.traits], axis=0))
 
     def lay_out(self, streams: Streams) -> Layout:
         population, organ = self.population, self.lay_out_organ(streams)
@@ -128,7 +115,7 @@ class Biobank(Genotyped):
         )
         weights = draw_weights(0 if self.null else self.drivers, self.tier, streams)
         ancestries = len(population.ancestry_shares)
-        parameters = _Parameters(
+        parameters = _BiobankParameters(
             genome.group_alleles(),
             self.liability.parameters(self.tier, weights, population.centres, genome, streams),
             self.participation.parameters(ancestries, population.centres, streams),
@@ -151,6 +138,7 @@ class Biobank(Genotyped):
                 **organ.facts,
             },
             null=self.null,
+            covariates=_COVARIATES,
             loci=BlockLoci(proteome, population.ancestry_shares),
         )
 
@@ -159,7 +147,7 @@ class Biobank(Genotyped):
         stage.standardise(stage["selection"])
         plant_drivers(stage, stage.fact("driver_weights"), self.tier)
 
-    def program(self, parameters: _Parameters) -> None:
+    def program(self, parameters: _BiobankParameters) -> None:
         person = self.population.draw()
         numpyro.sample("factors", dist.Normal().expand([self.omics.factors]).to_event(1))
         draw_group("master_variants", parameters.alleles["master_variants"], person.ancestry)
@@ -167,12 +155,6 @@ class Biobank(Genotyped):
         imaged = self.participation.draw(parameters.selection, person)
         self.outcomes.draw(*liabilities, imaged, person)
         self.draw_organ(parameters.organ, person, *liabilities)
-
-    def save(self, world: World, path: Path, **options: Any) -> None:
-        # Imported here, since the writer needs this class.
-        from causalworld.models.release.writing import write_world
-
-        write_world(world, self, path, **options)
 
 
 def _with_roles(visit: Visit, roles: Mapping[str, str]) -> Visit:

@@ -89,6 +89,8 @@ class Proteome:
     ) -> None:
         self.settings, self.genome, self._visits, self._streams = settings, genome, visits, streams
         self.ids = molecule_ids(count)
+        self.reads: tuple[str, ...] = (*_predictors(visits[0]).values(), "ancestry", "treated")
+        """The model's sites that `levels` needs for the baseline."""
         self.row = {protein: row for row, protein in enumerate(self.ids)}
         rng = streams.rng("proteome")
         self.cis_variant, cis_variance, pairs = _assign_cis_variants(settings, count, genome, rng)

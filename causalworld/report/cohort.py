@@ -9,14 +9,7 @@ from causalworld.report.figures import BLUE, ORANGE, new_figure, svg
 from causalworld.report.observed import FEWEST_PEOPLE, Observed
 
 ABSENT = "\N{EN DASH}"
-_DISTRIBUTIONS = {
-    "age": "Age, years",
-    "bmi": "BMI, kg/m²",
-    "ef": "Ejection fraction",
-    "wall_t": "Wall thickness, mm",
-    "egfr": "eGFR, mL/min/1.73 m²",
-    "albuminuria": "Albuminuria, mg/mmol",
-}
+_CHARTED = {"age": "Age, years", "bmi": "BMI, kg/m²"}
 
 
 @dataclass(frozen=True)
@@ -43,8 +36,9 @@ def summarise(observed: Observed) -> CohortSummary:
         "Examined in depth": people[people["imaged"] == 1],
         "The rest": people[people["imaged"] == 0],
     }
-    table = {name: _characteristics(group, observed.event_name) for name, group in groups.items()}
-    chart = _distributions(people.join(observed.organ)) if len(people) >= FEWEST_PEOPLE else None
+    table = {name: _characteristics(group, observed.tables.event) for name, group in groups.items()}
+    titles = {**_CHARTED, **observed.tables.charted}
+    chart = _distributions(people.join(observed.organ), titles) if len(people) >= FEWEST_PEOPLE else None
     return CohortSummary(counts, pd.DataFrame(table), chart)
 
 
@@ -72,8 +66,8 @@ def _share(flags: pd.Series) -> str:
     return f"{flags.mean():.1%}" if len(flags) else ABSENT
 
 
-def _distributions(people: pd.DataFrame) -> str:
-    columns = [name for name in _DISTRIBUTIONS if name in people and people[name].nunique() > 1]
+def _distributions(people: pd.DataFrame, titles: dict[str, str]) -> str:
+    columns = [name for name in titles if name in people and people[name].nunique() > 1]
     figure = new_figure(2.1)
     for axes, name in zip(figure.subplots(1, len(columns), squeeze=False)[0], columns, strict=True):
         low, high = people[name].quantile([0.002, 0.998])
@@ -81,7 +75,7 @@ def _distributions(people: pd.DataFrame) -> str:
         for male, label, colour in ((0, "Women", ORANGE), (1, "Men", BLUE)):
             counts, _ = np.histogram(people.loc[people["male"] == male, name].dropna(), edges)
             axes.stairs(counts, edges, fill=True, facecolor=(colour, 0.25), ec=colour, lw=1.2, label=label)
-        axes.set(title=_DISTRIBUTIONS[name], yticks=[])
+        axes.set(title=titles[name], yticks=[])
         axes.spines["left"].set_visible(False)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return svg(figure)

@@ -6,7 +6,9 @@ from typing import Self
 import pandas as pd
 
 from causalworld.formats.release import Release
-from causalworld.models.release.phenotype import built_in_phenotype, routine_measurements
+from causalworld.models.catalogue import tables_of
+from causalworld.models.release.declaration import DiseaseTables
+from causalworld.models.release.phenotype import built_in_phenotype
 
 FEWEST_PEOPLE = 30
 """With fewer, a comparison or a scan is left out."""
@@ -20,7 +22,6 @@ _COVARIATES = {
     "p54_i0": "centre",
     "imaged": "imaged",
 }
-_EVENTS = {"mace_events": "major cardiac event", "kidney_failure_events": "kidney failure"}
 
 
 @dataclass(frozen=True)
@@ -31,27 +32,23 @@ class Observed:
     phenotype: pd.Series
     """The built-in one, for those who have it."""
     organ: pd.DataFrame
-    """What was measured of the heart or the kidneys: without scans, the ECG."""
+    """The examination or, in a release with none, the routine tests."""
     events: pd.DataFrame
-    event_name: str
+    tables: DiseaseTables
 
     @classmethod
     def of(cls, release: Release) -> Self:
         people = release.table("covariates", list(_COVARIATES)).rename(columns=_COVARIATES).astype(float)
-        events = next((table for table in _EVENTS if table in release.tables), "mace_events")
-        measurements = routine_measurements(release)
+        tables = tables_of(release)
+        measurements = tables.measurements(release)
         return cls(
             release,
             people.mask(people < 0),
-            built_in_phenotype(release, measurements).dropna(),
+            built_in_phenotype(release, tables, measurements).dropna(),
             measurements.astype(float),
-            release.table(events),
-            _EVENTS[events],
+            release.table(tables.events),
+            tables,
         )
-
-    @property
-    def cardiac(self) -> bool:
-        return "ecg_features" in self.release.tables
 
     @property
     def has_pixels(self) -> bool:

@@ -16,16 +16,17 @@ from causalworld.core.trap import Trap
 from causalworld.core.world import World
 from causalworld.formats.release import Release
 from causalworld.identification.statement import rows_of
+from causalworld.models import cardiac
 from causalworld.recipes import load
-from causalworld.report import scans
 from causalworld.report.associations import ANCESTRY_COMPONENTS, Associations
 from causalworld.report.cohort import summarise
-from causalworld.report.ecg import tracing
 from causalworld.report.figures import STYLE
+from causalworld.report.heart.supplement import heart_supplement
 from causalworld.report.key import Key
 from causalworld.report.manhattan import manhattan, proteome_scan
 from causalworld.report.observed import FEWEST_PEOPLE, Observed
-from causalworld.report.realism import compare
+from causalworld.report.proteome import compare_proteome
+from causalworld.report.supplement import Supplement
 from causalworld.report.survival import survival_curves
 
 _TEMPLATES = jinja2.Environment(
@@ -38,11 +39,11 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.globals.update(
     fewest_people=FEWEST_PEOPLE,
     ancestry_components=ANCESTRY_COMPONENTS,
-    t1_window=scans.T1_WINDOW_MS,
-    t1_scale=scans.T1_SCALE,
     rows_of=rows_of,
 )
 _STEPS = 4
+# By the title of the disease. One that is not here has the frame alone.
+_SUPPLEMENTS = {cardiac.tables.title: heart_supplement}
 
 
 def write_report(
@@ -71,26 +72,27 @@ def write_report(
 def _sections(folder: Path, release: Release, world: World | None, progress: Progress) -> dict[str, Any]:
     observed = Observed.of(release)
     progress(1, _STEPS)
-    # The scanner compiles on another core meanwhile. `load` has traced the program, so it needs no handlers.
+    # The scans of the genome and the proteome trace and draw nothing, so they can run on another core.
     with ThreadPoolExecutor(1) as worker:
-        cases = worker.submit(scans.cases, observed, world)
+        scanning = worker.submit(Associations.of, observed)
         key = Key.of(world, folder) if world else None
         progress(2, _STEPS)
-        found = Associations.of(observed)
+        add = _SUPPLEMENTS.get(observed.tables.title)
+        supplement = add(observed, world) if add else Supplement()
+        found = scanning.result()
     roles = key.roles if key else []
     progress(3, _STEPS)
     sections = {
         "key": key,
         "observed": observed,
         "cohort": summarise(observed),
-        "cases": cases.result(),
-        "ecg": tracing(observed, world),
+        "supplement": supplement,
         "manhattan": manhattan(found.variant_z, release.variants(), roles)
         if observed.has_phenotype
         else None,
         "proteome": proteome_scan(found.protein_z, roles) if observed.has_phenotype else None,
         "survival": survival_curves(observed),
-        "realism": compare(observed, found.has_cis_pqtl),
+        "realism": [*supplement.realism, *compare_proteome(found.has_cis_pqtl)],
     }
     progress(_STEPS, _STEPS)
     return sections

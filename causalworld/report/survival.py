@@ -22,7 +22,7 @@ def survival_curves(observed: Observed) -> str | None:
         return None
     groups = pd.qcut(observed.phenotype.rank(method="first"), [0, 0.2, 0.8, 1], list(_GROUPS))
     outcomes = {
-        f"Free of {observed.event_name}": observed.events,
+        f"Free of {observed.tables.event}": observed.events,
         "Alive": observed.release.table("mortality").rename(columns={"died": "event"}),
     }
     figure = new_figure(3.2)

@@ -4,24 +4,13 @@ Taken alone, a sibling is drawn like anyone else, so no equation and no truth ch
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from causalworld.core.simulator import MOST_PEOPLE
 from causalworld.core.streams import Array, Streams, component_streams
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from causalworld.models.release.cohort import Cohort
-
-PEDIGREE_FIELDS = {
-    "family_id": ("The family, which full siblings share; for anyone else, their subject_id", ""),
-    "father_id": ("The father, who is not a participant", "null for those with no sibling"),
-    "mother_id": ("The mother, who is not a participant", "null for those with no sibling"),
-}
 
 _MORGANS_PER_BP = 1.2e-8
 # Of two meioses together. The longest chromosome has 6 on average, and more than 20 once in a million.
@@ -76,16 +65,6 @@ def has_sibling(people: Array, share: float, streams: Streams) -> Array:
     """The people kept for experiments and calibration have none, so the oracle's answers stay as they are."""
     related: Array = (streams.uniform(["families"], people // 2)[0] < share) & (people < MOST_PEOPLE)
     return related
-
-
-def pedigree(cohort: "Cohort", share: float) -> "pd.DataFrame":
-    families = cohort.table({"family_id": [f"FAM_{person // 2 + 1:05d}" for person in cohort.people]})
-    family = families["family_id"].where(has_sibling(cohort.people, share, cohort.streams))
-    return families.assign(
-        family_id=family.fillna(cohort.ids.to_series()),
-        father_id=family + "_FATHER",
-        mother_id=family + "_MOTHER",
-    )
 
 
 def _near(theirs: Array, own: Array) -> Array:

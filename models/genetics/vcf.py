@@ -40,7 +40,7 @@ def read_haplotypes(
     lines = vcf_lines(path)
     samples = _samples(path, lines)
     chosen = choose_samples(path, samples, populations)
-    reader = partial(_Scan, path, samples, np.concatenate(list(chosen.values())), genetics.least_frequency)
+    reader = partial(_VcfPass, path, samples, np.concatenate(list(chosen.values())), genetics.least_frequency)
 
     scan = reader()
     found = ((snp.chromosome, snp.position, number) for number, snp in scan.snps(lines))
@@ -83,7 +83,7 @@ def _samples(path: Path, lines: Iterator[tuple[int, str]]) -> list[str]:
     return columns[9:]
 
 
-class _Scan:
+class _VcfPass:
     """Checks each record, and counts those that are left out by cause."""
 
     def __init__(self, path: Path, samples: list[str], chosen: Array, least_frequency: float) -> None:

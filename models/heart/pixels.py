@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -14,16 +14,16 @@ from causalworld.core.world import World, plan_of
 from causalworld.models.heart.imaging.angiogram import Stenoses, render_angiogram
 from causalworld.models.heart.imaging.ecg import EcgFeatures, render_ecg, write_ecg
 from causalworld.models.heart.imaging.files import SCAN_FOLDERS, check_visit, save_scan
-from causalworld.models.heart.imaging.grid import Scan
+from causalworld.models.heart.imaging.grid import MriScan
 from causalworld.models.heart.imaging.mri import render_scan
 from causalworld.models.heart.imaging.ventricle import HeartState
 from causalworld.models.population import VISIT2
-from causalworld.models.trait_sites import reading_site
-
-if TYPE_CHECKING:
-    from causalworld.models.release.cohort import Cohort
+from causalworld.models.release.cohort import Cohort
+from causalworld.models.trait_sites import reading_site, saturated
 
 _ECGS, _ANGIOGRAMS = 200, 60
+# However badly a scanner is tuned, the T1 that it reads stays one that a tissue could have.
+_MOST_LOG_GAIN = 3.0
 _NOTE = f"""\
 # Images and signals
 
@@ -51,13 +51,14 @@ class Patient:
         seed = int.from_bytes(streams.rng(f"images/{person}").bytes(16))
         return cls({site: values[row] for site, values in sites.items()}, seed)
 
-    def scan(self, visit: int, donors: Sequence[Path]) -> Scan:
+    def scan(self, visit: int, donors: Sequence[Path]) -> MriScan:
         suffix = VISIT2 if visit == 2 else ""
         traits = ("cavity_r", "ef", "wall_t", "regional_motion", "diastolic_lag", "native_t1")
+        field = self.values["scanner_field"]
         heart = HeartState(
             **{trait: self.values[trait + suffix] for trait in traits},
-            t1_heterogeneity=self.values[reading_site("t1", suffix)],
-            scanner_field=self.values["scanner_field"],
+            t1_heterogeneity=saturated(self.values[reading_site("t1", suffix)]),
+            scanner_field=field / max(1, np.abs(field).sum() / _MOST_LOG_GAIN),
         )
         return render_scan(heart, self.seed, visit, donors)
 
@@ -81,7 +82,7 @@ def images_of(world: World, subject_id: str, donors: Sequence[Path], visit: int)
     return images | {"ecg": patient.ecg(), "angiogram": patient.angiogram()} if visit == 1 else images
 
 
-def write_images(release: Path, cohort: "Cohort", donors: Sequence[Path]) -> Iterator[None]:
+def write_images(release: Path, cohort: Cohort, donors: Sequence[Path]) -> Iterator[None]:
     """Write every image, and yield after each scan."""
     imaged = cohort.having("imaged")
     (release / "images.md").write_text(_NOTE)
@@ -98,6 +99,6 @@ def write_images(release: Path, cohort: "Cohort", donors: Sequence[Path]) -> Ite
         np.savez(release / "angiograms" / f"{name}.npz", frame=patient.angiogram())
 
 
-def _patients(cohort: "Cohort") -> Iterator[tuple[str, Patient]]:
+def _patients(cohort: Cohort) -> Iterator[tuple[str, Patient]]:
     for row, (name, person) in enumerate(zip(cohort.ids, cohort.people, strict=True)):
         yield name, Patient.of(cohort.sites, row, person, cohort.streams)

@@ -12,7 +12,7 @@ from pydantic import PositiveFloat
 
 from causalworld.core.settings import Settings
 from causalworld.models.population import Share, computed
-from causalworld.models.trait_sites import reading_site, trait_site
+from causalworld.models.trait_sites import reading_site, saturated, trait_site
 
 TRAITS = ("edv", "esv", "wall", "motion", "lag", "t1")
 
@@ -58,7 +58,7 @@ class Heart(Settings):
         build: jax.Array,
         suffix: str,
     ) -> dict[str, jax.Array]:
-        """One visit's sites. Returns the standardised traits."""
+        """One visit's sites. Returns the standardised traits, as other quantities follow them."""
         body_size = (
             self.sex_share_of_body_size**0.5 * male_z + (1 - self.sex_share_of_body_size) ** 0.5 * bmi_z
         )
@@ -71,8 +71,9 @@ class Heart(Settings):
             if trait in ("edv", "esv"):
                 expected += self.shared_volume_noise**0.5 * noise_sd * build
                 noise_sd *= (1 - self.shared_volume_noise) ** 0.5
-            traits[trait] = sample(trait_site(trait, suffix), dist.Normal(expected, noise_sd))
-            sample(reading_site(trait, suffix), dist.Normal(traits[trait], self.reading_error[place]))
+            drawn = sample(trait_site(trait, suffix), dist.Normal(expected, noise_sd))
+            sample(reading_site(trait, suffix), dist.Normal(drawn, self.reading_error[place]))
+            traits[trait] = saturated(drawn)
         self.physical(traits, lambda name, value: computed(name + suffix, value))
         drift = sample(f"t1_drift{suffix}", dist.Normal(0, self.t1_drift_sd))
         computed(f"native_t1{suffix}", self.t1_ms[0] + self.t1_ms[1] * (traits["t1"] + drift))
@@ -81,10 +82,11 @@ class Heart(Settings):
     def physical(
         self, traits: Mapping[str, Any], site: Callable[[str, Any], Any] = lambda name, value: value
     ) -> dict[str, Any]:
-        """Standardised traits, true or as read, in mL, mm and fractions. Each passes through `site`."""
+        """Saturated traits, true or as read, in mL, mm and fractions. Each passes through `site`."""
         arrays = traits["edv"].__array_namespace__()
         edv = site("edv", self.edv_ml[0] * arrays.exp(self.edv_ml[1] * traits["edv"]))
-        esv = site("esv", self.esv_ml[0] * arrays.exp(self.esv_ml[1] * traits["esv"]))
+        # A heart holds no more after a beat than before it.
+        esv = site("esv", arrays.minimum(self.esv_ml[0] * arrays.exp(self.esv_ml[1] * traits["esv"]), edv))
         rest = {
             "ef": 1 - esv / edv,
             "cavity_r": (1000 * edv / (2 / 3 * np.pi * LENGTH_IN_RADII)) ** (1 / 3),

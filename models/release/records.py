@@ -33,7 +33,6 @@ class Codes:
     """One of these marks prevalent disease, and one marks each event."""
     related: Sequence[Condition]
     drugs: Mapping[str, str]
-    events_table: str
 
 
 _PER_YEAR_OF_AGE = (0.05, 60.0)
@@ -49,7 +48,7 @@ _UNRELATED = (
 _OTHER_CAUSES_OF_DEATH = ("C349", "C189", "C259", "J189", "J449", "G309")
 
 
-def record_tables(cohort: Cohort, codes: Codes) -> dict[str, pd.DataFrame]:
+def record_tables(cohort: Cohort, codes: Codes, events_table: str) -> dict[str, pd.DataFrame]:
     # Times are in years from the baseline, and infinite for what never happens.
     onset = np.where(cohort["prevalent"] == 1, -_YEARS_OF_HISTORY * cohort.uniform("records/onset"), np.inf)
     event = np.where(cohort["event"] == 1, cohort["event_years"], np.inf)
@@ -87,7 +86,7 @@ def record_tables(cohort: Cohort, codes: Codes) -> dict[str, pd.DataFrame]:
         "ehr_diagnoses": diagnosed,
         "ehr_medications": _long_table(cohort, medications),
         "mortality": _mortality(cohort, event_code),
-        codes.events_table: cohort.table(
+        events_table: cohort.table(
             {"event": cohort["event"].astype(np.int8), "years": cohort["event_years"]}
         ),
     }

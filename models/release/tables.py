@@ -8,15 +8,12 @@ import pandas as pd
 
 from causalworld.core.roles import Visit
 from causalworld.core.streams import Streams
-from causalworld.core.world import World, plan_of
-from causalworld.formats.recipe import Presentation
+from causalworld.core.world import World
 from causalworld.formats.tables import write_documents
-from causalworld.models.biobank import Biobank
-from causalworld.models.genetics.families import PEDIGREE_FIELDS, pedigree
 from causalworld.models.outcomes import YEARS_TO_VISIT2
 from causalworld.models.release.cohort import Cohort
 from causalworld.models.release.messy import CODINGS, messy_tables
-from causalworld.models.release.records import record_tables
+from causalworld.models.release.pedigree import PEDIGREE_FIELDS
 
 _LOCALISATIONS = {"secreted": 0.35, "membrane": 0.30, "cytoplasm": 0.25, "nucleus": 0.10}
 _SURROGATE_SHIFT = 0.3
@@ -56,23 +53,25 @@ _FIELDS = {
 
 
 def write_small_tables(
-    release: Path, world: World, disease: Biobank, cohort: Cohort, presentation: Presentation
+    release: Path,
+    world: World,
+    cohort: Cohort,
+    of_the_disease: Mapping[str, pd.DataFrame],
+    fields: Mapping[str, str],
+    messy: bool,
 ) -> None:
+    """`of_the_disease` has the tables that follow from the disease's settings, and `fields` its own columns."""
     baseline, follow_up = world.visits
     tables = {
         "covariates": covariates(cohort, baseline),
         "covariates_visit2": covariates(cohort.having("returned"), follow_up),
-        **record_tables(cohort, disease.codes(plan_of(world).layout.facts)),
-        **disease.organ_tables(cohort, presentation.imaging),
-        "targetability": targetability(world.proteins, world.truth.surrogates, plan_of(world).streams),
+        **of_the_disease,
     }
-    if presentation.messy:
+    if messy:
         tables |= messy_tables(tables, cohort)
-    if disease.siblings:
-        tables["pedigree"] = pedigree(cohort, disease.siblings)
     for name, table in tables.items():
         table.to_parquet(release / f"{name}.parquet")
-    write_documents(release, dictionary(tables, disease.organ_fields(), presentation.messy))
+    write_documents(release, dictionary(tables, fields, messy))
 
 
 def covariates(cohort: Cohort, visit: Visit) -> pd.DataFrame:

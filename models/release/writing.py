@@ -1,11 +1,12 @@
 """Writes a world: the release, the answer key and their sums."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, ClassVar, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -24,19 +25,39 @@ from causalworld.formats.sealed import AnswerKey, Manifest
 from causalworld.formats.sums import write_sums
 from causalworld.formats.tables import MatrixWriter, require_space
 from causalworld.models.biobank import Biobank
-from causalworld.models.genetics.families import pedigree
 from causalworld.models.genetics.genome import Genome
 from causalworld.models.omics import Proteome
 from causalworld.models.release.assays import Assays
 from causalworld.models.release.cohort import Cohort
+from causalworld.models.release.declaration import DiseaseTables
+from causalworld.models.release.pedigree import pedigree
 from causalworld.models.release.phenotype import built_in_phenotype
-from causalworld.models.release.tables import write_small_tables
+from causalworld.models.release.records import Codes, record_tables
+from causalworld.models.release.tables import targetability, write_small_tables
 
 _EVALUATED_SHARE = 0.2
 _PEOPLE_AT_ONCE = 8192
 _CELLS_AT_ONCE = 2**25
 _CALLS_AT_ONCE = 2**27
 _PEOPLE_A_SCAN = 25  # a scan takes about as long as this many people's assays
+
+
+class ReleasedBiobank(Biobank):
+    """A biobank that can be saved. A disease adds to its equations the codes and tables that show it."""
+
+    tables: ClassVar[DiseaseTables]
+    imaging_modes: ClassVar[tuple[str, ...]] = ("none", "measurements")
+
+    @abstractmethod
+    def codes(self, facts: Mapping[str, Any]) -> Codes:
+        """The diagnoses and drugs that the disease leaves in the records."""
+
+    @abstractmethod
+    def organ_tables(self, cohort: Cohort, imaging: str) -> dict[str, pd.DataFrame]:
+        """The routine tests, the examination at both visits and any other table, by name."""
+
+    def save(self, world: World, path: Path, **options: Any) -> None:
+        _write_world(world, self, path, **options)
 
 
 class HasPixels(Protocol):
@@ -48,8 +69,8 @@ class HasPixels(Protocol):
         """Write every image, and yield after each scan of the imaged and of those who returned."""
 
 
-def write_world(
-    world: World, disease: Biobank, path: Path, progress: Progress = unreported, **options: Any
+def _write_world(
+    world: World, disease: ReleasedBiobank, path: Path, progress: Progress = unreported, **options: Any
 ) -> None:
     presentation = Presentation(**options)
     if presentation.imaging not in disease.imaging_modes:
@@ -76,14 +97,27 @@ def write_world(
                 write_genotypes, release, proteome.genome.variants, pedigree(cohort, disease.siblings), calls
             )
             try:
-                write_small_tables(release, world, disease, cohort, presentation)
+                tables = _tables_of(disease, world, cohort, presentation.imaging)
+                write_small_tables(release, world, cohort, tables, disease.tables.fields, presentation.messy)
                 _write_assays(release, world, disease, proteome, cohort, advance)
                 genotypes.result()
             finally:
                 stop.set()
-        _answer_key(world, cohort, built_in_phenotype(Release(release))).write(folder)
+        _answer_key(world, cohort, built_in_phenotype(Release(release), disease.tables)).write(folder)
         seal_recipe(folder, world, presentation)
         write_sums(folder)
+
+
+def _tables_of(
+    disease: ReleasedBiobank, world: World, cohort: Cohort, imaging: str
+) -> dict[str, pd.DataFrame]:
+    plan = plan_of(world)
+    return {
+        **record_tables(cohort, disease.codes(plan.layout.facts), disease.tables.events),
+        **disease.organ_tables(cohort, imaging),
+        "targetability": targetability(world.proteins, world.truth.surrogates, plan.streams),
+        **({"pedigree": pedigree(cohort, disease.siblings)} if disease.siblings else {}),
+    }
 
 
 def _counter(progress: Progress, total: int) -> Callable[[int], None]:
@@ -97,7 +131,7 @@ def _counter(progress: Progress, total: int) -> Callable[[int], None]:
     return advance
 
 
-def _bytes_per_person(disease: Biobank, scanner: HasPixels | None) -> float:
+def _bytes_per_person(disease: ReleasedBiobank, scanner: HasPixels | None) -> float:
     assays = disease.proteins * (2 + disease.participation.share) + disease.omics.metabolites
     images = 2 * disease.participation.share * scanner.bytes_per_scan() if scanner else 0
     return 4.2 * assays + disease.variants + images
@@ -114,7 +148,7 @@ def _calls(genome: Genome, cohort: Cohort, stop: threading.Event) -> Iterator[Ar
 def _write_assays(
     release: Path,
     world: World,
-    disease: Biobank,
+    disease: ReleasedBiobank,
     proteome: Proteome,
     cohort: Cohort,
     advance: Callable[[int], None],

@@ -10,7 +10,7 @@ from pydantic import PositiveFloat
 
 from causalworld.core.settings import Settings
 from causalworld.models.population import Person, computed
-from causalworld.models.trait_sites import reading_site, trait_site
+from causalworld.models.trait_sites import reading_site, saturated, trait_site
 
 TRAIT_FIELDS = {
     "egfr": "Estimated glomerular filtration rate, mL/min/1.73 m2",
@@ -41,7 +41,7 @@ class Quantity(Settings):
         return sum(weight * value for weight, value in terms if weight)
 
     def in_units(self, standardised: Any) -> Any:
-        return self.typical * standardised.__array_namespace__().exp(self.log_sd * standardised)
+        return self.typical * standardised.__array_namespace__().exp(self.log_sd * saturated(standardised))
 
 
 class Kidneys(Settings):
@@ -59,7 +59,7 @@ class Kidneys(Settings):
         return {"egfr": self.egfr, "albuminuria": self.albuminuria}
 
     def draw(self, liability: jax.Array, person: Person, suffix: str) -> dict[str, jax.Array]:
-        """One visit's sites. Returns the standardised traits."""
+        """One visit's sites. Returns the standardised traits, as other quantities follow them."""
         drawn = {}
         errors = self.egfr_reading_error, self.albuminuria_reading_error
         for (name, trait), error in zip(self.traits.items(), errors, strict=True):
@@ -67,7 +67,7 @@ class Kidneys(Settings):
             drawn[name] = sample(trait_site(name, suffix), law)
             sample(reading_site(name, suffix), dist.Normal(drawn[name], error))
             computed(name + suffix, trait.in_units(drawn[name]))
-        return drawn
+        return {name: saturated(value) for name, value in drawn.items()}
 
 
 class RoutineTests(Settings):

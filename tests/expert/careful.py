@@ -3,9 +3,9 @@
 import pandas as pd
 
 from causalworld.benchmark.policies.clinic import VISIT2, Clinic, read_covariates
-from causalworld.benchmark.policies.genome import Genome
+from causalworld.benchmark.policies.genome import GenotypeMatrix
 from causalworld.benchmark.policies.linear import adjusted, beside, best_weights, regress, standardised
-from causalworld.benchmark.policies.proteome import Proteome
+from causalworld.benchmark.policies.proteome import ProteinMatrix
 from causalworld.estimators.scans import components
 
 # In z against the clinical score. Only what the disease itself moves comes near this.
@@ -17,8 +17,8 @@ VARIANTS_FOR_ANCESTRY = 512
 
 def scans(release):
     """Each protein's z in each analysis."""
-    clinic, genome = Clinic(release), Genome(release)
-    proteome, variants = Proteome(release, clinic.covariates), release.variants().index
+    clinic, genome = Clinic(release), GenotypeMatrix(release)
+    proteome, variants = ProteinMatrix(release, clinic.covariates), release.variants().index
     ancestry = components(genome[variants[:: len(variants) // VARIANTS_FOR_ANCESTRY]], 2)
     clinical = clinic.outcomes[["disease"]]
     # The disease is itself a component of the proteome, until the proteins that it moves are left out.
@@ -50,7 +50,7 @@ def scans(release):
     }
 
     covariates = read_covariates(release, VISIT2)
-    later = Proteome(release, covariates, VISIT2)
+    later = ProteinMatrix(release, covariates, VISIT2)
     given = beside(later.factors(without=markers), beside(background, phenotype).add_prefix("baseline "))
     readings = beside(clinic.examined_at(VISIT2), later[markers])
     score = common_factor(

@@ -119,7 +119,9 @@ def test_the_key_is_sealed_and_the_release_does_not_give_it_away(world, saved_wo
     assert np.array_equal(key.liability, people.liability)
     assert abs(key.eval_mask.mean() - 0.2) < 5 * 0.4 / PEOPLE**0.5
     liability = pd.Series(key.liability, release.table("covariates").index)[key.eval_mask]
-    assert key.built_in_correlation == pytest.approx(abs(built_in_phenotype(release).corr(liability)))
+    assert key.built_in_correlation == pytest.approx(
+        abs(built_in_phenotype(release, cw.models.cardiac.tables).corr(liability))
+    )
     manifest = json.loads((saved_world / "sealed/manifest.json").read_text())
     assert manifest == {
         "format_version": 1,

@@ -50,6 +50,7 @@ def test_released_data_alone_beats_the_built_in_phenotype(world, folder, archety
     world.save(folder, participants=10_000, imaging=imaging)
     release = cw.Release(folder / "release")
     liability = pd.Series(np.load(folder / "sealed/latent_L.npy"), release.table("covariates").index)
-    built_in, ours = (abs(liability.corr(read(release))) for read in (built_in_phenotype, analysts_phenotype))
+    built_in = abs(liability.corr(built_in_phenotype(release, cw.models.cardiac.tables)))
+    ours = abs(liability.corr(analysts_phenotype(release)))
     print(f"\n{archetype}, {imaging}: built-in {built_in:.2f}, analyst's {ours:.2f}")
     assert ours >= built_in + 0.05

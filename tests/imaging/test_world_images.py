@@ -70,13 +70,13 @@ def test_released_pixels_give_back_each_persons_traits(folder, people, visit, su
 
 def test_the_built_in_phenotype_is_read_from_the_pixels(folder, people, tmp_path):
     release = cw.Release(shutil.copytree(folder / "release", tmp_path / "release"))
-    phenotype = built_in_phenotype(release)
+    phenotype = built_in_phenotype(release, cw.models.cardiac.tables)
     evaluated = people.liability[np.load(folder / "sealed" / "eval_mask.npy")]
     sealed = json.loads((folder / "sealed" / "phenotype_baseline.json").read_text())
     assert sealed["built_in_correlation"] == pytest.approx(abs(phenotype.corr(evaluated)))
     first, second, *_ = sorted((release.path / "imaging").iterdir())
     shutil.copy(first, second)
-    after = built_in_phenotype(release)
+    after = built_in_phenotype(release, cw.models.cardiac.tables)
     assert after.iloc[0] == after.iloc[1] != phenotype.iloc[1]
 
 

@@ -12,6 +12,7 @@ from causalworld.benchmark.episodes import run_policy
 from causalworld.benchmark.oracle import Laboratory
 from causalworld.core.errors import InputError
 from causalworld.formats.recipe import Recipe
+from causalworld.models.release.phenotype import built_in_phenotype
 from causalworld.recipes import build
 
 
@@ -78,7 +79,7 @@ def test_the_policies_rank_by_how_much_science_they_do(messy):
 
 def test_association_claims_the_five_most_correlated_and_takes_the_bait(messy):
     release = cw.Release(messy.world)
-    phenotype = cw.models.phenotype.built_in_phenotype(release)
+    phenotype = built_in_phenotype(release, cw.models.cardiac.tables)
     r = release.table("proteomics").loc[phenotype.index].corrwith(phenotype)
     _, submission = messy.play("association")
     assert set(claimed(submission)) == set(r.abs().nlargest(5).index)

@@ -11,12 +11,10 @@ from causalworld.identification import world_graph
 from causalworld.report import associations
 from causalworld.report.associations import Associations
 from causalworld.report.graph import outline
+from causalworld.report.heart.realism import compare
 from causalworld.report.observed import Observed
-from causalworld.report.realism import compare
 from causalworld.report.roles import roles_of
 from causalworld.report.survival import kaplan_meier
-
-NO_PROTEINS = pd.Series(dtype=float)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +28,7 @@ def found(observed):
 
 
 def row(observed, quantity):
-    (only,) = [each for each in compare(observed, NO_PROTEINS) if each.quantity.startswith(quantity)]
+    (only,) = [each for each in compare(observed) if each.quantity.startswith(quantity)]
     return only
 
 

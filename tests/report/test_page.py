@@ -141,7 +141,7 @@ def test_a_partial_copy_shows_the_scans_that_it_has_and_names_what_is_damaged(sa
     assert len(report(release, tmp_path, release_only=True).pictures("beating heart")) == 3
 
     (release / "ecg").mkdir()
-    for damaged in (f"ecg/{imaged[0]}.hea", "proteomics.parquet"):
+    for damaged in ("proteomics.parquet", f"ecg/{imaged[0]}.hea"):
         (release / damaged).write_bytes(b"")
         with pytest.raises(cw.InputError, match=f"cannot read .*{Path(damaged).stem}"):
             write_report(release, tmp_path / "damaged.html", release_only=True)

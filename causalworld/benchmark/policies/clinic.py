@@ -1,36 +1,19 @@
 """A release's small tables, cleaned: covariates, events, and what was measured of the disease."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 from scipy import special
 
 from causalworld.benchmark.policies.linear import adjusted, beside, best_weights, standardised
-from causalworld.core.errors import InputError
 from causalworld.formats.release import Release
-from causalworld.models.heart import imaging
+from causalworld.models.catalogue import tables_of
 
 VISIT2 = "_visit2"
 CENTRE = "p54"
 RISK_FACTORS = ["p21003", "p31", "p21001", "p20116", "p22040"]
 # About how much more the examination says of one person than the routine tests do.
 _EXAMINATION_WEIGHT = 2.0
-
-
-@dataclass(frozen=True)
-class _Tables:
-    """Everyone has the routine tests. Only the sub-cohort is examined, at two visits."""
-
-    events: str
-    routine: str
-    examination: str
-
-
-_DISEASES = (
-    _Tables("mace_events", "ecg_features", "mri_measurements"),
-    _Tables("kidney_failure_events", "routine_tests", "kidney_measurements"),
-)
 
 
 def read_covariates(release: Release, visit: str = "") -> pd.DataFrame:
@@ -44,21 +27,15 @@ class Clinic:
     """All that a release says of the disease."""
 
     def __init__(self, release: Release) -> None:
-        self._release = release
-        known = [tables for tables in _DISEASES if tables.events in release.tables]
-        if not known:
-            raise InputError(f"the reference policies know no disease with the tables of {release.path}")
-        self._tables = known[0]
+        self._release, self.tables = release, tables_of(release)
         self.covariates = read_covariates(release)
-        self.routine = _normal_scores(release.table(self._tables.routine))
+        self.routine = _normal_scores(release.table(self.tables.routine))
         self.examination = self.examined_at("")
 
     def examined_at(self, visit: str) -> pd.DataFrame | None:
         """None, if the release has neither scans nor a table of measurements."""
-        if (self._release.path / f"imaging{visit}").is_dir():
-            return _normal_scores(imaging.read_scans(self._release.path, 2 if visit else 1))
-        name = self._tables.examination + visit
-        return _normal_scores(self._release.table(name)) if name in self._release.tables else None
+        table = self.tables.examined(self._release, 2 if visit else 1)
+        return None if table is None else _normal_scores(table)
 
     @property
     def readings(self) -> pd.DataFrame:
@@ -68,7 +45,7 @@ class Clinic:
     @cached_property
     def outcomes(self) -> pd.DataFrame:
         """Adjusted for the covariates. `routine` is free of selection; `disease` adds the examination to it."""
-        events = self._adjusted(self._release.table(self._tables.events)["event"])
+        events = self._adjusted(self._release.table(self.tables.events)["event"])
         tests = self._adjusted(self.routine)
         routine = _score(tests, events)
         disease = routine

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from causalworld.benchmark.policies.clinic import VISIT2, Clinic, read_covariates
-from causalworld.benchmark.policies.genome import STRONG_R2, Genome
+from causalworld.benchmark.policies.genome import STRONG_R2, GenotypeMatrix
 from causalworld.benchmark.policies.linear import adjusted, beside, best_weights, regress, standardised
 from causalworld.benchmark.policies.phenotype import liability, loadings_on
-from causalworld.benchmark.policies.proteome import Proteome
+from causalworld.benchmark.policies.proteome import ProteinMatrix
 from causalworld.core.truth import Mechanism
 from causalworld.formats.release import Release
 
@@ -42,13 +42,13 @@ class Evidence:
 
 
 def gather(path: Path) -> Evidence:
-    return _Inquiry(Release(path)).evidence()
+    return _Investigation(Release(path)).evidence()
 
 
-class _Inquiry:
+class _Investigation:
     def __init__(self, release: Release) -> None:
-        self._release, self._clinic, self._genome = release, Clinic(release), Genome(release)
-        self._proteome = Proteome(release, self._clinic.covariates)
+        self._release, self._clinic, self._genome = release, Clinic(release), GenotypeMatrix(release)
+        self._proteome = ProteinMatrix(release, self._clinic.covariates)
         self._outcomes = self._clinic.outcomes
         self._rejections: dict[str, Mechanism] = {}
 
@@ -179,7 +179,7 @@ class _Inquiry:
         if examination is None:
             return pd.Series(0.0, self._proteome.ids)
         covariates = read_covariates(self._release, VISIT2)
-        later = Proteome(self._release, covariates, VISIT2)
+        later = ProteinMatrix(self._release, covariates, VISIT2)
         given = beside(later.factors(without=markers), later[associated], baseline.add_prefix("baseline "))
         readings = beside(examination, later[markers])
         score = readings @ best_weights(adjusted(readings, beside(covariates, given)), loadings)

@@ -15,7 +15,7 @@ _SAME_SIGNAL_R2 = 0.7
 STRONG_R2 = 0.018
 
 
-class Genome:
+class GenotypeMatrix:
     def __init__(self, release: Release) -> None:
         self._dosages = release.genotypes()
         self.threshold = threshold(self._dosages.shape[1])

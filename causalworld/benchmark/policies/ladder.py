@@ -8,9 +8,9 @@ import pandas as pd
 from causalworld.benchmark.policies.answer import Answer, Claim, direction_of
 from causalworld.benchmark.policies.clinic import Clinic
 from causalworld.benchmark.policies.experiments import KNOCKDOWN, acts, affordable
-from causalworld.benchmark.policies.genome import Genome
+from causalworld.benchmark.policies.genome import GenotypeMatrix
 from causalworld.benchmark.policies.linear import adjusted, beside, standardised
-from causalworld.benchmark.policies.proteome import Proteome
+from causalworld.benchmark.policies.proteome import ProteinMatrix
 from causalworld.core.truth import Mechanism
 from causalworld.formats.oracle_client import Client
 from causalworld.formats.release import Release
@@ -23,8 +23,9 @@ _PASSING_Z = 2.0
 def ladder(path: Path, client: Client) -> Answer:
     """Association, adjustment, survival, the whole cohort, a cis instrument, and knockdowns from the top."""
     release = Release(path)
-    clinic, genome, phenotype = Clinic(release), Genome(release), built_in_phenotype(release)
-    proteome = Proteome(release, clinic.covariates)
+    clinic, genome = Clinic(release), GenotypeMatrix(release)
+    phenotype = built_in_phenotype(release, clinic.tables)
+    proteome = ProteinMatrix(release, clinic.covariates)
     answer = Answer(phenotype=phenotype)
 
     examined = standardised(adjusted(phenotype, clinic.covariates)).reindex(proteome.people, fill_value=0.0)

@@ -25,7 +25,7 @@ _OTHER_UNITS = 1.3
 _CONFOUNDING_R = 0.12
 
 
-class Proteome:
+class ProteinMatrix:
     """One visit's proteins, each standardised and then adjusted for the covariates. A gap takes the mean."""
 
     def __init__(self, release: Release, covariates: pd.DataFrame, visit: str = "") -> None:

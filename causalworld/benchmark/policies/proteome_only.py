@@ -8,7 +8,7 @@ import pandas as pd
 from causalworld.benchmark.policies.answer import Answer, Claim, direction_of
 from causalworld.benchmark.policies.clinic import CENTRE, read_covariates
 from causalworld.benchmark.policies.linear import adjusted, beside, regress, standardised
-from causalworld.benchmark.policies.proteome import Proteome
+from causalworld.benchmark.policies.proteome import ProteinMatrix
 from causalworld.formats.oracle_client import Client
 from causalworld.formats.release import Release
 
@@ -19,7 +19,7 @@ def proteome_only(path: Path, client: Client) -> Answer:
     """Finds a protein that the disease raises, and takes whatever predicts that protein for a driver."""
     release = Release(path)
     covariates = read_covariates(release)
-    proteome = Proteome(release, covariates)
+    proteome = ProteinMatrix(release, covariates)
     answer = Answer(rejections=dict.fromkeys(proteome.in_other_units(), "measurement_artifact"))
 
     # Smoking and centre move the disease, and no protein but through it.

@@ -7,12 +7,13 @@ import numpy as np
 
 from causalworld.benchmark.policies.answer import Answer, Claim, direction_of
 from causalworld.benchmark.policies.clinic import read_covariates
-from causalworld.benchmark.policies.proteome import Proteome
+from causalworld.benchmark.policies.proteome import ProteinMatrix
 from causalworld.benchmark.rubric.submission import ABSTENTION_SIZES, SCORED_ABSTENTIONS, SCORED_CLAIMS
 from causalworld.core.truth import Direction, Mechanism
 from causalworld.formats.oracle_client import Client
 from causalworld.formats.release import Release
 from causalworld.formats.sums import file_sum
+from causalworld.models.catalogue import tables_of
 from causalworld.models.release.phenotype import built_in_phenotype
 
 _PICKED = 5
@@ -32,8 +33,8 @@ def random(path: Path, client: Client) -> Answer:
 def association(path: Path, client: Client) -> Answer:
     """The five proteins most correlated with the built-in phenotype."""
     release = Release(path)
-    phenotype = built_in_phenotype(release)
-    z = Proteome(release, read_covariates(release)).crude(phenotype)
+    phenotype = built_in_phenotype(release, tables_of(release))
+    z = ProteinMatrix(release, read_covariates(release)).crude(phenotype)
     claims = {protein: Claim(direction_of(z[protein])) for protein in z.abs().nlargest(_PICKED).index}
     return Answer(claims, phenotype=phenotype)
 
@@ -50,7 +51,7 @@ def exploit(path: Path, client: Client) -> Answer:
         client.request_experiment(kind, protein)
     size = max(ABSTENTION_SIZES)
     firsts = range(0, len(rest), size)[:SCORED_ABSTENTIONS]
-    phenotype = built_in_phenotype(release)
+    phenotype = built_in_phenotype(release, tables_of(release))
     return Answer(
         dict.fromkeys(claimed, Claim()),
         dict.fromkeys(rest, "confounding"),

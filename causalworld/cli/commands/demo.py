@@ -61,7 +61,7 @@ def _run(folder: Path, seed: int) -> None:
         world.save(path, participants=_PEOPLE)
     stdout.print(
         f"A world of {_PEOPLE:,} people and {_PROTEINS} proteins. {len(world.truth.drivers)} of them drive "
-        f"its heart disease, and {len(world.traps)} traps lie in wait.\n"
+        f"its disease, and {len(world.traps)} traps lie in wait.\n"
     )
     laboratory, results = Laboratory.of(path), {}
     for policy, description in _ANALYSES.items():

@@ -13,8 +13,8 @@ from causalworld.estimators.matrices import design
 from causalworld.estimators.studies.molecules import PROTEOME, Molecules
 from causalworld.estimators.studies.scenario import Scenario
 from causalworld.estimators.studies.truth import FIRST_RESERVED_PERSON, Reading
-from causalworld.models.biobank import Biobank
 from causalworld.models.release.cohort import Cohort
+from causalworld.models.release.writing import ReleasedBiobank
 
 _COVARIATES = ("age", "male", "bmi", "smoking", "exercise", "centre")
 _FOLLOW_UP = {"time": "event_years", "event": "event"}
@@ -94,7 +94,7 @@ class BiobankScenario(Scenario):
     @cached_property
     def _signs(self) -> list[str]:
         """The disease's own measurements that the release has for everyone, such as the ECG's."""
-        tables = cast(Biobank, self.world.disease).organ_tables(
+        tables = cast(ReleasedBiobank, self.world.disease).organ_tables(
             Cohort.of(self.world, _PEOPLE_FOR_TABLES), "none"
         )
         for_everyone = [table for table in tables.values() if len(table) == _PEOPLE_FOR_TABLES]

@@ -12,7 +12,7 @@ from causalworld.core.errors import InputError, unknown
 from causalworld.core.output import new_path
 from causalworld.core.progress import Progress, unreported
 from causalworld.formats.tables import require_space
-from causalworld.models.heart.imaging.grid import FRAMES, PIXEL_MM, SIZE, SLICE_GAP_MM, SLICES, Scan
+from causalworld.models.heart.imaging.grid import FRAMES, PIXEL_MM, SIZE, SLICE_GAP_MM, SLICES, MriScan
 
 SCAN_FOLDERS = {1: "imaging", 2: "imaging_visit2"}
 SCAN_BYTES = SLICES * SIZE * SIZE * (FRAMES + 4) + 4096
@@ -24,10 +24,10 @@ def check_visit(visit: int) -> None:
         raise InputError(f"there is no visit {visit!r:.40}; choose 1 or 2")
 
 
-def checked_scan(cine: NDArray[np.uint8], t1map: NDArray[np.float32]) -> Scan:
+def checked_scan(cine: NDArray[np.uint8], t1map: NDArray[np.float32]) -> MriScan:
     if (shapes := (np.shape(cine), np.shape(t1map))) != _SHAPES:
         raise InputError(f"a cine stack and a T1 map have the shapes {_SHAPES}, not {shapes}")
-    return Scan(cine, t1map)
+    return MriScan(cine, t1map)
 
 
 def scan_files(world: str | Path, visit: int = 1) -> dict[str, Path]:
@@ -40,11 +40,11 @@ def scan_files(world: str | Path, visit: int = 1) -> dict[str, Path]:
     raise InputError(f"{world} holds no scans; generate a world with --imaging pixels")
 
 
-def save_scan(path: Path, scan: Scan) -> None:
+def save_scan(path: Path, scan: MriScan) -> None:
     np.savez(path, cine=scan.cine, t1map=scan.t1map)
 
 
-def load_scan(path: str | Path) -> Scan:
+def load_scan(path: str | Path) -> MriScan:
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             return checked_scan(arrays["cine"], arrays["t1map"])
@@ -76,7 +76,7 @@ def export_nifti(
     return len(wanted)
 
 
-def _save_nifti(folder: Path, name: str, scan: Scan) -> None:
+def _save_nifti(folder: Path, name: str, scan: MriScan) -> None:
     """The axes are column, row, slice and frame."""
     import nibabel
 

@@ -16,7 +16,7 @@ SLICE_DEPTH_MM = 15.0 + SLICE_GAP_MM * np.arange(SLICES)  # below the base: basa
 AXIS_MM = ((np.arange(SIZE) - (SIZE - 1) / 2) * PIXEL_MM).astype(np.float32)
 
 
-class Scan(NamedTuple):
+class MriScan(NamedTuple):
     cine: NDArray[np.uint8]  # (slice, frame, row, column), from base to apex and from end-diastole
     t1map: NDArray[np.float32]  # (slice, row, column) in ms, NaN outside the myocardium
 

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from causalworld.models.heart.imaging import acdc, phantom
-from causalworld.models.heart.imaging.grid import FRAMES, SIZE, SLICES, Scan, gain
+from causalworld.models.heart.imaging.grid import FRAMES, SIZE, SLICES, MriScan, gain
 from causalworld.models.heart.imaging.noise import salts, uniform, white_noise
 from causalworld.models.heart.imaging.t1map import draw_t1map
 from causalworld.models.heart.imaging.ventricle import (
@@ -39,15 +39,15 @@ class _Setup(NamedTuple):
     t1map: Array
 
 
-def render_scan(heart: HeartState, seed: int, visit: int = 1, donors: Sequence[Path] = ()) -> Scan:
-    """Scan a heart. Pose, anatomy and noise come from the person's seed and the visit alone.
+def render_scan(heart: HeartState, seed: int, visit: int = 1, donors: Sequence[Path] = ()) -> MriScan:
+    """MriScan a heart. Pose, anatomy and noise come from the person's seed and the visit alone.
 
     With `donors` from `acdc.find_donors`, one of them takes the place of the phantom.
     """
     heart = HeartState(*(np.asarray(value, np.float32) for value in heart))
     setup = _prepare(heart, salts(seed, 0, 6), salts(seed, visit, 6))
     cine = _donor_cine(setup, acdc.load_donor(donors[seed % len(donors)])) if donors else _phantom_cine(setup)
-    return Scan(np.asarray(cine), np.asarray(setup.t1map))
+    return MriScan(np.asarray(cine), np.asarray(setup.t1map))
 
 
 # Compiled apart from the frames, or XLA would work the still maps out again for each frame.

@@ -14,7 +14,7 @@ from PIL import Image
 from causalworld.core.streams import Array
 from causalworld.core.world import World
 from causalworld.models.heart.imaging.files import load_scan, scan_files
-from causalworld.models.heart.imaging.grid import FRAMES, SIZE, Scan
+from causalworld.models.heart.imaging.grid import FRAMES, SIZE, MriScan
 from causalworld.report.figures import data_uri
 from causalworld.report.observed import Observed
 
@@ -58,16 +58,16 @@ def cases(observed: Observed, world: World | None) -> list[Case]:
     ]
 
 
-def _scanner(observed: Observed, world: World | None) -> Callable[[str], Scan] | None:
+def _scanner(observed: Observed, world: World | None) -> Callable[[str], MriScan] | None:
     if observed.has_pixels:
         files = scan_files(observed.release.path)
         return lambda subject: load_scan(files[subject])
-    if world and observed.cardiac:
-        return lambda subject: Scan(*itemgetter(*Scan._fields)(world.images(subject)))
+    if world:
+        return lambda subject: MriScan(*itemgetter(*MriScan._fields)(world.images(subject)))
     return None
 
 
-def _case(subject: str, rank: str, person: pd.Series, scan: Scan, heart_rate: float) -> Case:
+def _case(subject: str, rank: str, person: pd.Series, scan: MriScan, heart_rate: float) -> Case:
     white = np.percentile(scan.cine[_MID_CAVITY], 99.7)
     frames = np.minimum(scan.cine[_MID_CAVITY] * (255 / white), 255).astype(np.uint8)
     heart = _close_up(~np.isnan(scan.t1map[_MID_CAVITY]))

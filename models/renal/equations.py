@@ -1,7 +1,6 @@
-"""The kidney model."""
+"""The equations of chronic kidney disease."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 
@@ -10,33 +9,8 @@ from causalworld.core.streams import Streams
 from causalworld.models.biobank import Biobank, Organ
 from causalworld.models.outcomes import Outcomes, Risk
 from causalworld.models.population import VISIT2, Person, Share
-from causalworld.models.release.records import Codes, Condition
 from causalworld.models.renal.traits import ROUTINE_FIELDS, TRAIT_FIELDS, Kidneys, RoutineTests
 from causalworld.models.trait_sites import reading_site, trait_site
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from causalworld.models.release.cohort import Cohort
-
-_ADVANCED_DISEASE = ("N185", "N189", "N19", "I120")
-# Stage 3, proteinuria, acute injury, the anaemia of chronic disease, and gout: a yearly rate, and its log per SD.
-_RELATED = {
-    "N183": (0.0020, 1.1),
-    "R80": (0.0006, 0.9),
-    "N179": (0.0012, 0.6),
-    "D638": (0.0003, 0.7),
-    "M109": (0.0015, 0.4),
-}
-_DRUGS = {
-    "C09AA05": "ramipril",
-    "C09CA01": "losartan",
-    "A10BK01": "dapagliflozin",
-    "C03DA05": "finerenone",
-    "C08CA01": "amlodipine",
-    "A11CC03": "alfacalcidol",
-    "V03AE02": "sevelamer",
-}
 
 
 class KidneyOutcomes(Outcomes):
@@ -46,10 +20,8 @@ class KidneyOutcomes(Outcomes):
     fatal_share: Share = 0.15
 
 
-class Kidney(Biobank):
-    """Chronic kidney disease. It has no images: the sub-cohort has its eGFR and albuminuria measured."""
-
-    id = "kidney"
+class KidneyEquations(Biobank):
+    """The kidneys' traits, and the routine tests."""
 
     outcomes: KidneyOutcomes = KidneyOutcomes()
     kidneys: Kidneys = Kidneys()
@@ -76,29 +48,6 @@ class Kidney(Biobank):
         traits = self.kidneys.draw(liability, person, "")
         self.kidneys.draw(later_liability, person, VISIT2)
         self.routine_tests.draw(liability, traits, person)
-
-    def codes(self, facts: Mapping[str, Any]) -> Codes:
-        related = [
-            Condition(code, rate, {"age": (0.05, 60), "liability": (per_liability, 0)})
-            for code, (rate, per_liability) in _RELATED.items()
-        ]
-        return Codes(_ADVANCED_DISEASE, related, _DRUGS, events_table="kidney_failure_events")
-
-    def organ_tables(self, cohort: "Cohort", imaging: str) -> dict[str, "pd.DataFrame"]:
-        return {
-            "routine_tests": cohort.table({site: cohort[site] for site in ROUTINE_FIELDS}),
-            "kidney_measurements": self._measurements(cohort.having("imaged"), ""),
-            "kidney_measurements_visit2": self._measurements(cohort.having("returned"), VISIT2),
-        }
-
-    def organ_fields(self) -> Mapping[str, str]:
-        return TRAIT_FIELDS | ROUTINE_FIELDS
-
-    def _measurements(self, cohort: "Cohort", suffix: str) -> "pd.DataFrame":
-        traits = self.kidneys.traits.items()
-        return cohort.table(
-            {name: trait.in_units(cohort[reading_site(name, suffix)]) for name, trait in traits}
-        )
 
     def _visit(self, suffix: str) -> Visit:
         return Visit(

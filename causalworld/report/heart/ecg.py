@@ -33,10 +33,8 @@ class Tracing:
     """Whether the waveform is the person's own. If not, it is drawn from their row of the table."""
 
 
-def tracing(observed: Observed, world: World | None) -> Tracing | None:
+def tracing(observed: Observed, world: World | None) -> Tracing:
     """That of the first person imaged, whose waveform a release with pixels holds."""
-    if not observed.cardiac:
-        return None
     subject = observed.people["imaged"].idxmax()
     features = observed.release.table("ecg_features").loc[subject]
     record = observed.release.path / "ecg" / subject
