@@ -2,9 +2,11 @@
 from .certificate import Certificate as Certificate
 from .certificate import Certificates as Certificates
 from .certifier import certify as certify
+from .counterexamples import counterexample as counterexample
 from .decide import find_instrument as find_instrument
 from .decide import identify as identify
 from .decide import identify_among as identify_among
+from .formula import Formula as Formula
 from .graph import CausalGraph as CausalGraph
 from .program import world_graph as world_graph
 from .twins import twin_world as twin_world

@@ -24,17 +24,17 @@ _MOST_MEDIATORS_FOR_DOWHY = 4
 
 def find_adjustment(problem: Problem) -> frozenset[str] | None:
     """A small valid set. With one graph, None means that there is none."""
-    treatment, outcome, usable = problem.treatment, problem.outcome, problem.usable
+    treatments, outcome, usable = problem.treatments, problem.outcome, problem.usable
     by_dowhy, nearest = [], []
     for rival in problem.rivals:
-        proposal = libraries.dowhy_adjustment(rival.graph, treatment, outcome, usable)
+        proposal = libraries.dowhy_adjustment(rival.graph, treatments, outcome, usable)
         if proposal is None:
             problem.note("DoWhy", "finds no adjustment set")
         else:
             problem.note("DoWhy", f"proposes adjusting for {listed(proposal)}")
             by_dowhy.append(proposal)
         # DoWhy knows nothing of selection, and blocks paths near the treatment even if that takes more nodes.
-        for ends in (treatment, outcome), (outcome, treatment):
+        for ends in (treatments, (outcome,)), ((outcome,), treatments):
             nearest.append(nearest_separator(rival.back_door, *ends, usable, problem.selected))
 
     separators = [nodes for nodes in nearest if nodes is not None]
@@ -52,13 +52,14 @@ def paths_left_open(problem: Problem) -> tuple[OpenPath, ...]:
     """Why adjustment fails: selection that follows the effect, or paths open given every usable ancestor."""
     paths = []
     for rival in problem.rivals:
-        graph, treatment = rival.graph, problem.treatment
-        for node in sorted(problem.selected & rival.forbidden):
-            route = nx.shortest_path(graph.subgraph(rival.forbidden), treatment, node)
-            paths.append(spell(graph, route))
-        ancestors = closure(graph.pred, {treatment, problem.outcome, *problem.selected})
+        graph, after = rival.graph, rival.graph.subgraph(rival.forbidden)
+        ancestors = closure(graph.pred, {*problem.treatments, problem.outcome, *problem.selected})
         given = (ancestors & problem.usable) | problem.selected
-        paths += open_paths(rival.back_door, treatment, problem.outcome, given)
+        for treatment in problem.treatments:
+            for node in sorted(problem.selected & closure(after.succ, [treatment])):
+                paths.append(spell(graph, nx.shortest_path(after, treatment, node)))
+            found = open_paths(rival.back_door, treatment, problem.outcome, given)
+            paths += [path for path in found if set(problem.treatments).isdisjoint(path.nodes[1:])]
     return tuple(sorted(dict.fromkeys(paths), key=lambda path: len(path.nodes))[:_MOST_PATHS])
 
 

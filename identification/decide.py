@@ -1,46 +1,49 @@
 """From a graph and a question to a verdict."""
 
 from collections.abc import Hashable, Iterable, Sequence, Set
-from dataclasses import replace
 from typing import Any
 
 import networkx as nx
 
+from causalworld.identification import derivation
 from causalworld.identification.adjustment import (
     find_adjustment,
     find_front_door,
     find_stratified_front_door,
     paths_left_open,
 )
-from causalworld.identification.districts import identifiable
-from causalworld.identification.graph import CausalGraph, names
+from causalworld.identification.districts import Projection
+from causalworld.identification.formula import Formula
+from causalworld.identification.graph import CausalGraph
 from causalworld.identification.instruments import search
-from causalworld.identification.problem import Problem, check_size
-from causalworld.identification.verdict import Instrument, Strategy, Verdict
+from causalworld.identification.problem import Problem, marked
+from causalworld.identification.verdict import Instrument, Library, Strategy, Verdict
+from causalworld.identification.walks import induced
 
 
 def identify(
     graph: nx.DiGraph | CausalGraph,
-    treatment: Hashable,
+    treatment: Hashable | Iterable[Hashable],
     outcome: Hashable,
     hidden: Iterable[Hashable] = (),
     selected: Iterable[Hashable] = (),
 ) -> Verdict:
     """Say whether the total effect of `treatment` on `outcome` can be learned from observation, and how.
 
-    The data hold no `hidden` node, and are conditional on every `selected` one. Both add to any marks
-    that the graph carries.
+    `graph` is a `CausalGraph`, a networkx DiGraph or a pgmpy DAG. `treatment` is a node, or a list of nodes
+    that are set together. The data hold no `hidden` node, and are conditional on every `selected` one. Both
+    add to any marks that the graph carries.
+
+    >>> graph = CausalGraph([("X", "M"), ("M", "Y"), ("U", "X"), ("U", "Y")])
+    >>> print(identify(graph, "X", "Y", hidden=["U"]).formula)
+    P(y | do(x)) = Σ_m P(m | x) Σ_{x'} P(y | x', m) P(x')
     """
-    if isinstance(graph, nx.DiGraph):
-        check_size(len(graph), graph.number_of_edges())
-    marked = graph if isinstance(graph, CausalGraph) else CausalGraph.from_networkx(graph)
-    marked = replace(marked, hidden=marked.hidden | names(hidden), selected=marked.selected | names(selected))
-    return identify_among([marked], treatment, outcome)
+    return identify_among([marked(graph, hidden, selected)], treatment, outcome)
 
 
 def identify_among(
     graphs: Sequence[CausalGraph],
-    treatment: Hashable,
+    treatment: Hashable | Iterable[Hashable],
     outcome: Hashable,
     *,
     barred: Iterable[Hashable] = (),
@@ -53,35 +56,48 @@ def identify_among(
     """
     whole = Problem.pose(graphs, treatment, outcome, barred, instruments)
     problem = whole.pruned()
+    treatments, outcome, selected = problem.treatments, problem.outcome, tuple(sorted(problem.selected))
+    single = len(treatments) == 1
 
-    def verdict(strategy: Strategy | None, complete: bool = True, **evidence: Any) -> Verdict:
+    def verdict(strategy: Strategy | None, complete: bool, **evidence: Any) -> Verdict:
         return Verdict(
-            treatment=problem.treatment,
-            outcome=problem.outcome,
+            treatment=treatments[0] if single else treatments,
+            outcome=outcome,
             strategy=strategy,
-            complete=complete and not problem.selected,
-            selected=tuple(sorted(problem.selected)),
+            complete=complete,
+            selected=selected,
             findings=tuple(problem.findings),
             **evidence,
         )
 
+    def identified(strategy: Strategy, steps: derivation.Steps, **evidence: Any) -> Verdict:
+        formula = Formula(treatments=treatments, outcome=outcome, selected=selected, steps=steps)
+        return verdict(strategy, not selected, formula=formula, **evidence)
+
     if not any(rival.causal for rival in problem.rivals):
-        return verdict("no_causal_path")
+        return identified("no_causal_path", derivation.no_effect(outcome))
     if (nodes := find_adjustment(problem)) is not None:
-        return verdict("adjustment", adjustment_set=sorted(nodes))
+        given = sorted(nodes)
+        return identified(
+            "adjustment", derivation.back_door(treatments, outcome, given), adjustment_set=given
+        )
     paths = paths_left_open(problem)
-    if (nodes := find_front_door(problem)) is not None:
-        return verdict("front_door", mediators=sorted(nodes), open_paths=paths)
-    if door := find_stratified_front_door(problem):
-        mediators, strata = map(sorted, door)
-        return verdict("front_door", mediators=mediators, adjustment_set=strata, open_paths=paths)
+    if single and (door := _front_door(problem)):
+        mediators, given = map(sorted, door)
+        steps = derivation.front_door(problem.treatment, outcome, mediators, given)
+        return identified(
+            "front_door", steps, mediators=mediators, adjustment_set=given or None, open_paths=paths
+        )
 
     # The ID algorithm knows nothing of selection, and its formula for one rival need not hold in another.
-    impossible = not problem.selected and not _has_formulas(problem, problem.hidden)
-    if not impossible and not problem.selected and _has_one_formula(problem):
-        return verdict("id_algorithm", open_paths=paths)
-    instrument = search(whole)
-    return verdict("instrument" if instrument else None, impossible, instrument=instrument, open_paths=paths)
+    # But a hedge that avoids the selected nodes stands in any case, since selection might be by chance.
+    projection = _without_hedge(problem, problem.hidden)
+    if projection and not selected and (shared := _shared(problem, projection)):
+        return identified("id_algorithm", derivation.id_algorithm(shared), open_paths=paths)
+    instrument = search(whole) if single else None
+    return verdict(
+        "instrument" if instrument else None, not projection, instrument=instrument, open_paths=paths
+    )
 
 
 def find_instrument(
@@ -96,20 +112,38 @@ def find_instrument(
     return search(Problem.pose(graphs, treatment, outcome, barred, instruments))
 
 
-def _has_formulas(problem: Problem, hidden: Set[str], condition: str = "") -> bool:
+def _front_door(problem: Problem) -> tuple[frozenset[str], frozenset[str]] | None:
+    """The mediators, and the nodes in whose strata they are a front door."""
+    if (mediators := find_front_door(problem)) is not None:
+        return mediators, frozenset()
+    return find_stratified_front_door(problem)
+
+
+def _without_hedge(problem: Problem, hidden: Set[str], condition: str = "") -> Projection | None:
+    """The last rival's projection, unless some rival has a hedge among the nodes that are not selected on."""
+    projection = None
     for number, rival in enumerate(problem.rivals, 1):
-        found, library = identifiable(rival, hidden)
+        graph = induced(rival.graph, set(rival.graph) - problem.selected) if problem.selected else rival.graph
+        projection = Projection.of(graph, hidden, problem.treatments, problem.outcome)
+        found = projection.hedge() is None
+        if found and problem.selected:
+            continue
+        opinion = projection.second_opinion()
+        if opinion not in (None, found):
+            raise RuntimeError("y0 and causalworld disagree on whether this effect is identifiable")
         where = f" in rival {number}" if len(problem.rivals) > 1 else ""
         answer = "a formula exists" if found else "no formula exists"
+        library: Library = "causalworld" if opinion is None else "y0"
         problem.note(library, f"shows by the ID algorithm that {answer}{where}{condition}")
         if not found:
-            return False
-    return True
+            return None
+    return projection
 
 
-def _has_one_formula(problem: Problem) -> bool:
-    """Given that each rival has a formula: whether one serves for all, and reads no barred node."""
+def _shared(problem: Problem, projection: Projection) -> Projection | None:
+    """Given that no rival has a hedge: a projection whose formula serves for all, and reads no barred node."""
     if len({frozenset(rival.graph.edges) for rival in problem.rivals}) > 1:
-        return False
-    barred = problem.barred.intersection(problem.union) - problem.hidden
-    return not barred or _has_formulas(problem, problem.hidden | barred, " without the barred nodes")
+        return None
+    if barred := problem.barred.intersection(problem.union) - problem.hidden:
+        return _without_hedge(problem, problem.hidden | barred, " without the barred nodes")
+    return projection

@@ -11,7 +11,7 @@ from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
 from causalworld.core.errors import InputError
-from causalworld.identification.layout import Layout, Slot, lay_out
+from causalworld.identification.layout import Placement, Slot, lay_out
 
 MOST_NODES = 400
 MOST_EDGES = 2_000
@@ -102,7 +102,7 @@ def _style(*marks: str) -> dict[str, Any]:
 
 def _link(
     graph: nx.DiGraph,
-    layout: Layout,
+    layout: Placement,
     source: Slot,
     target: Slot,
     start: tuple[float, float, float],

@@ -13,18 +13,19 @@ _MOST_NODES_FOR_PGMPY = 40
 
 def search(problem: Problem) -> Instrument | None:
     """Of the valid instruments closest to the treatment, the one that needs the fewest nodes held fixed."""
+    treatment = problem.treatment
     if any(problem.selected & rival.forbidden for rival in problem.rivals):
         problem.note("causalworld", "finds no instrument, because selection follows the effect")
         return None
     offered = problem.offered & problem.usable
     screened = _screen(problem, offered)
-    parents = offered.intersection(problem.union.pred[problem.treatment])
+    parents = offered.intersection(problem.union.pred[treatment])
     local = problem.pruned(parents | {instrument.node for instrument in screened})
 
     proposals = _ask_dowhy(local, offered)
     if not proposals:
         proposals = _ask_pgmpy(local, offered)
-    distance = nx.shortest_path_length(problem.union.to_undirected(as_view=True), problem.treatment)
+    distance = nx.shortest_path_length(problem.union.to_undirected(as_view=True), treatment)
     ranked = sorted({*proposals, *screened}, key=lambda z: (distance[z.node], len(z.given), z.node, z.given))
     for instrument in ranked:
         if local.check(f"the instrument {instrument}", local.instruments(instrument)):

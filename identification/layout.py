@@ -15,7 +15,7 @@ _WIRE_HEIGHT = 0.3
 
 
 @dataclass(frozen=True)
-class Layout:
+class Placement:
     """Heights are in rows, and a node takes one row."""
 
     column: dict[str, int]
@@ -26,7 +26,7 @@ class Layout:
         return self.column[slot[0]] == slot[1]
 
 
-def lay_out(graph: nx.DiGraph) -> Layout:
+def lay_out(graph: nx.DiGraph) -> Placement:
     column = _columns(graph)
     slots = nx.DiGraph()
     slots.add_nodes_from((node, column[node]) for node in graph)
@@ -55,7 +55,7 @@ def lay_out(graph: nx.DiGraph) -> Layout:
             settle(layer, slots.succ)
     for layer in layers * _SWEEPS:
         settle(layer, slots.pred, slots.succ)
-    return Layout(column, height, list(slots.edges))
+    return Placement(column, height, list(slots.edges))
 
 
 def _columns(graph: nx.DiGraph) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """The calls to DoWhy, pgmpy and y0 that are safe to make. Each takes seconds to import, so it waits."""
 
 import warnings
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import networkx as nx
@@ -10,11 +10,11 @@ from causalworld.identification.verdict import Instrument
 
 
 def dowhy_adjustment(
-    graph: nx.DiGraph, treatment: str, outcome: str, usable: Set[str]
+    graph: nx.DiGraph, treatments: Iterable[str], outcome: str, usable: Set[str]
 ) -> frozenset[str] | None:
     from dowhy.causal_identifier.auto_identifier import identify_generalized_adjustment_set
 
-    sets = identify_generalized_adjustment_set(graph, [treatment], [outcome], list(usable))
+    sets = identify_generalized_adjustment_set(graph, list(treatments), [outcome], list(usable))
     return frozenset(sets[0].get_adjustment_variables()) if sets else None
 
 
@@ -40,6 +40,23 @@ def pgmpy_dag(graph: nx.DiGraph, latents: Iterable[str] = ()) -> Any:
     dag.add_edges_from(graph.edges)
     dag.latents = set(latents)
     return dag
+
+
+def pgmpy_network(tables: Mapping[str, tuple[list[str], Any]], latents: Set[str]) -> Any:
+    """A Bayesian network. Each node has its parents, and an array with an axis for each and last its own."""
+    from pgmpy.factors.discrete import TabularCPD
+    from pgmpy.models import DiscreteBayesianNetwork
+
+    network = DiscreteBayesianNetwork()
+    network.add_nodes_from(list(tables))
+    for node, (parents, table) in tables.items():
+        *sizes, states = table.shape
+        network.add_edges_from([(parent, node) for parent in parents])
+        network.add_cpds(
+            TabularCPD(node, states, table.reshape(-1, states).T, parents or None, sizes or None)
+        )
+    network.latents = set(latents)
+    return network
 
 
 def separated(dag: Any, source: str, targets: Set[str], given: Set[str]) -> bool:

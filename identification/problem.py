@@ -9,21 +9,22 @@ import networkx as nx
 
 from causalworld.core.errors import InputError
 from causalworld.identification import libraries
-from causalworld.identification.graph import CausalGraph, known
+from causalworld.identification.graph import CausalGraph, known, names
+from causalworld.identification.limits import check_size
 from causalworld.identification.verdict import Instrument, Library, LibraryFinding
-from causalworld.identification.walks import closure, without_edges
+from causalworld.identification.walks import closure, induced, without_edges
 
-MOST_NODES = 1_000
-MOST_EDGES = 50_000
 _LARGEST_SET_SHRUNK = 30
 
 
-def check_size(nodes: int, edges: int) -> None:
-    if nodes > MOST_NODES or edges > MOST_EDGES:
-        raise InputError(
-            f"the graph has {nodes:,} nodes and {edges:,} edges, and the limit is {MOST_NODES:,} nodes and "
-            f"{MOST_EDGES:,} edges; cut it down first, for example with CausalGraph.around"
-        )
+def marked(
+    graph: nx.DiGraph | CausalGraph, hidden: Iterable[Hashable] = (), selected: Iterable[Hashable] = ()
+) -> CausalGraph:
+    """A user's graph, with these marks added to its own."""
+    if isinstance(graph, nx.DiGraph):
+        check_size(len(graph), graph.number_of_edges())
+    graph = graph if isinstance(graph, CausalGraph) else CausalGraph.from_networkx(graph)
+    return replace(graph, hidden=graph.hidden | names(hidden), selected=graph.selected | names(selected))
 
 
 def shrunk(nodes: Set[str], valid: Callable[[frozenset[str]], bool]) -> frozenset[str]:
@@ -40,25 +41,29 @@ class Rival:
     """One graph, as the question sees it."""
 
     graph: nx.DiGraph
-    treatment: str
+    treatments: tuple[str, ...]
     outcome: str
 
     @cached_property
     def causal(self) -> set[str]:
-        """The nodes after the treatment on its directed paths to the outcome."""
-        below = closure(self.graph.succ, [self.treatment]) - {self.treatment}
-        return below & closure(self.graph.pred, [self.outcome])
+        """The nodes after the last treatment on the directed paths from a treatment to the outcome."""
+        others = set(self.graph).difference(self.treatments)
+        return (
+            others
+            & closure(self.graph.succ, self.treatments)
+            & closure(self.graph.pred, [self.outcome], others)
+        )
 
     @cached_property
     def forbidden(self) -> set[str]:
         """Conditioning on any of these distorts the effect."""
-        return closure(self.graph.succ, self.causal) | {self.treatment, self.outcome}
+        return closure(self.graph.succ, self.causal) | {*self.treatments, self.outcome}
 
     @cached_property
     def back_door(self) -> nx.DiGraph:
         """The proper back-door graph, which lacks the first edge of each causal path."""
         return without_edges(
-            self.graph, lambda cause, effect: cause == self.treatment and effect in self.causal
+            self.graph, lambda cause, effect: cause in self.treatments and effect in self.causal
         )
 
     @cached_property
@@ -67,19 +72,19 @@ class Rival:
 
     def adjusts(self, given: Set[str]) -> bool:
         """The adjustment criterion of Shpitser, VanderWeele and Robins (2010)."""
-        return not given & self.forbidden and self._apart_from_outcome(self.treatment, given)
+        return not given & self.forbidden and self._apart_from_outcome(set(self.treatments), given)
 
     def instruments(self, node: str, given: Set[str]) -> bool:
         """The criterion of Henckel, Buttenschoen and Maathuis (2024) for a total effect."""
         return (
             not {node, *given} & self.forbidden
-            and self._apart_from_outcome(node, given)
-            and not libraries.separated(libraries.pgmpy_dag(self.graph), node, {self.treatment}, given)
+            and self._apart_from_outcome({node}, given)
+            and not libraries.separated(libraries.pgmpy_dag(self.graph), node, set(self.treatments), given)
         )
 
     def mediates(self, mediators: Set[str], selected: Set[str]) -> bool:
         """Pearl's front-door criterion, in a stratum that the treatment does not affect."""
-        graph, treatment, outcome = self.graph, self.treatment, self.outcome
+        graph, (treatment,), outcome = self.graph, self.treatments, self.outcome
 
         def back_doors_shut(causes: Set[str], source: str, targets: Set[str], given: Set[str]) -> bool:
             rest = libraries.pgmpy_dag(without_edges(graph, lambda cause, _: cause in causes))
@@ -93,10 +98,10 @@ class Rival:
         )
 
     def intercepted_by(self, mediators: Set[str]) -> bool:
-        return self.outcome not in closure(self.graph.succ, [self.treatment], self.causal - mediators)
+        return self.outcome not in closure(self.graph.succ, self.treatments, self.causal - mediators)
 
-    def _apart_from_outcome(self, node: str, given: Set[str]) -> bool:
-        return libraries.separated(self._pgmpy_back_door, node, {self.outcome}, given)
+    def _apart_from_outcome(self, nodes: Set[str], given: Set[str]) -> bool:
+        return libraries.separated(self._pgmpy_back_door, self.outcome, nodes, given)
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,7 @@ class Problem:
     """A strategy counts only if it is valid in every rival. `findings` collects what the libraries say."""
 
     rivals: tuple[Rival, ...]
-    treatment: str
+    treatments: tuple[str, ...]
     outcome: str
     hidden: frozenset[str]
     selected: frozenset[str]
@@ -116,7 +121,7 @@ class Problem:
     def pose(
         cls,
         graphs: Sequence[CausalGraph],
-        treatment: Hashable,
+        treatment: Hashable | Iterable[Hashable],
         outcome: Hashable,
         barred: Iterable[Hashable],
         instruments: Iterable[Hashable] | None,
@@ -127,23 +132,30 @@ class Problem:
             raise InputError("rival graphs must have the same nodes, with the same ones hidden and selected")
         first = graphs[0]
         check_size(len(first.nodes), max(len(graph.edges) for graph in graphs))
-        cause, effect = _end(first, treatment, "treatment"), _end(first, outcome, "outcome")
-        if cause == effect:
-            raise InputError(f"{cause!r} is both the treatment and the outcome")
+        causes, effect = _treatments(first, treatment), _end(first, outcome, "outcome")
+        if effect in causes:
+            raise InputError(f"{effect!r} is both the treatment and the outcome")
         return cls(
-            rivals=tuple(Rival(graph.to_networkx(), cause, effect) for graph in graphs),
-            treatment=cause,
+            rivals=tuple(Rival(graph.to_networkx(), causes, effect) for graph in graphs),
+            treatments=causes,
             outcome=effect,
             hidden=first.hidden,
             selected=first.selected,
-            barred=known(first, barred, "barred node") - {cause, effect},
+            barred=known(first, barred, "barred node") - {*causes, effect},
             offered=known(first, first.nodes if instruments is None else instruments, "instrument"),
         )
+
+    @property
+    def treatment(self) -> str:
+        """The only treatment. Front doors and instruments are sought for no more."""
+        if len(self.treatments) > 1:
+            raise InputError(f"expected one treatment, not {len(self.treatments)}; ask about each in turn")
+        return self.treatments[0]
 
     @cached_property
     def readable(self) -> frozenset[str]:
         """The nodes that a strategy may use, beside the treatment and the outcome."""
-        unread = self.hidden | self.barred | self.selected | {self.treatment, self.outcome}
+        unread = self.hidden | self.barred | self.selected | {*self.treatments, self.outcome}
         return frozenset(self.rivals[0].graph) - unread
 
     @cached_property
@@ -159,7 +171,7 @@ class Problem:
 
     def pruned(self, also: Iterable[str] = ()) -> Self:
         """The same problem without the nodes that lie on no path that could be open."""
-        ends = {self.treatment, self.outcome, *self.selected, *also}
+        ends = {*self.treatments, self.outcome, *self.selected, *also}
         union = self.union
         kept = closure(union.pred, ends)
         # A node with no cause and one effect is that effect's noise.
@@ -169,7 +181,7 @@ class Problem:
             if kept.isdisjoint(union.pred[node]) and len(kept.intersection(union.succ[node])) == 1
         }:
             kept -= noise
-        return replace(self, rivals=tuple(replace(r, graph=_induced(r.graph, kept)) for r in self.rivals))
+        return replace(self, rivals=tuple(replace(r, graph=induced(r.graph, kept)) for r in self.rivals))
 
     def note(self, library: Library, said: str) -> None:
         finding = LibraryFinding(library=library, said=said)
@@ -193,7 +205,16 @@ class Problem:
         )
 
 
-def _end(graph: CausalGraph, node: Hashable, role: str) -> str:
+def _treatments(graph: CausalGraph, treatment: Hashable | Iterable[Hashable]) -> tuple[str, ...]:
+    # A tuple may be the name of one node.
+    if isinstance(treatment, str) or not isinstance(treatment, Iterable) or str(treatment) in graph.nodes:
+        return (_end(graph, treatment, "treatment"),)
+    if treatments := sorted({_end(graph, each, "treatment") for each in treatment}):
+        return tuple(treatments)
+    raise InputError("the list of treatments is empty; name one or more")
+
+
+def _end(graph: CausalGraph, node: object, role: str) -> str:
     if not isinstance(node, Hashable):
         raise InputError(f"the {role} must be one node, not a {type(node).__name__}")
     (name,) = known(graph, [node], role)
@@ -202,11 +223,3 @@ def _end(graph: CausalGraph, node: Hashable, role: str) -> str:
     if name in graph.selected:
         raise InputError(f"the {role} {name!r} is selected on, so it never varies; select on a child of it")
     return name
-
-
-def _induced(graph: nx.DiGraph, nodes: Set[str]) -> nx.DiGraph:
-    # `subgraph` would order the nodes by their hashes, which differ from run to run.
-    part = nx.DiGraph()
-    part.add_nodes_from(sorted(nodes))
-    part.add_edges_from((cause, effect) for cause in list(part) for effect in graph[cause] if effect in nodes)
-    return part

@@ -1,10 +1,12 @@
 """Whether an effect can be learned from observation, with the evidence."""
 
 from collections.abc import Iterable
+from textwrap import shorten
 from typing import Literal
 
 from pydantic import computed_field
 
+from causalworld.identification.formula import Formula
 from causalworld.identification.statement import Record, Statement
 
 Library = Literal["DoWhy", "pgmpy", "y0", "causalworld"]
@@ -12,6 +14,7 @@ Status = Literal["identified", "instrument", "unidentified"]
 Strategy = Literal["no_causal_path", "adjustment", "front_door", "id_algorithm", "instrument"]
 
 _MOST_NAMED = 12
+_LONGEST_FORMULA_SHOWN = 400
 
 
 def listed(nodes: Iterable[str]) -> str:
@@ -51,13 +54,13 @@ class LibraryFinding(Record):
 
 
 class Verdict(Statement):
-    """The answer for one treatment and one outcome.
+    """The answer for one outcome, and a treatment or a tuple of several.
 
-    `complete` is false when the criteria tried are only sufficient: a strategy that they find is
-    valid, but one that they miss may exist.
+    Every identified effect has a `formula`. `complete` is false when the criteria tried are only sufficient:
+    a strategy that they find is valid, but one that they miss may exist.
     """
 
-    treatment: str
+    treatment: str | tuple[str, ...]
     outcome: str
     strategy: Strategy | None
     complete: bool
@@ -67,6 +70,12 @@ class Verdict(Statement):
     instrument: Instrument | None = None
     open_paths: tuple[OpenPath, ...] = ()
     findings: tuple[LibraryFinding, ...] = ()
+    formula: Formula | None = None
+
+    @property
+    def treatments(self) -> tuple[str, ...]:
+        """The treatments as a tuple, even if there is only one."""
+        return (self.treatment,) if isinstance(self.treatment, str) else self.treatment
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -95,10 +104,13 @@ class Verdict(Statement):
                 return "none found"
 
     def _heading(self) -> str:
-        return f"Effect of {self.treatment} on {self.outcome}: {self.status}"
+        return f"Effect of {', '.join(self.treatments)} on {self.outcome}: {self.status}"
 
     def _rows(self) -> list[tuple[str, str]]:
         rows = [("strategy", self.how)]
+        if self.formula:
+            cut = " ... (`formula` has the rest)"
+            rows.append(("formula", shorten(self.formula.text, _LONGEST_FORMULA_SHOWN, placeholder=cut)))
         if self.selected:
             rows.append(
                 ("selection", f"the data, and so the effect, are conditional on {listed(self.selected)}")

@@ -8,6 +8,7 @@ import networkx as nx
 from causalworld.identification.verdict import OpenPath
 
 Neighbours = Mapping[str, Iterable[str]]
+OneOrMore = str | tuple[str, ...]
 
 
 def _one_step(neighbours: Neighbours, nodes: Iterable[str]) -> set[str]:
@@ -37,14 +38,28 @@ def without_edges(graph: nx.DiGraph, cut: Callable[[str, str], bool]) -> nx.DiGr
     return rest
 
 
-def connected(graph: nx.DiGraph, source: str, given: Set[str], ancestral: Set[str] | None = None) -> set[str]:
+def induced(graph: nx.DiGraph, nodes: Set[str]) -> nx.DiGraph:
+    # `subgraph` would order the nodes by their hashes, which differ from run to run.
+    part = nx.DiGraph()
+    part.add_nodes_from(sorted(nodes))
+    part.add_edges_from((cause, effect) for cause in list(part) for effect in graph[cause] if effect in nodes)
+    return part
+
+
+def _several(nodes: OneOrMore) -> set[str]:
+    return {nodes} if isinstance(nodes, str) else set(nodes)
+
+
+def connected(
+    graph: nx.DiGraph, source: OneOrMore, given: Set[str], ancestral: Set[str] | None = None
+) -> set[str]:
     """The nodes that are d-connected to `source`, and the members of `given` at which paths stop.
 
     With `ancestral`, paths stay in that set and pass every collider, as they do in its moral graph.
     """
     passable_colliders = given if ancestral is None else ancestral
-    from_child, from_parent = {source}, set[str]()
-    rising, falling = {source}, set[str]()
+    from_child, from_parent = _several(source), set[str]()
+    rising, falling = _several(source), set[str]()
     while rising or falling:
         upward = (rising - given) | (falling & passable_colliders)
         downward = (rising | falling) - given
@@ -58,17 +73,18 @@ def connected(graph: nx.DiGraph, source: str, given: Set[str], ancestral: Set[st
 
 
 def nearest_separator(
-    graph: nx.DiGraph, near: str, far: str, usable: Set[str], selected: Set[str]
+    graph: nx.DiGraph, near: OneOrMore, far: OneOrMore, usable: Set[str], selected: Set[str]
 ) -> frozenset[str] | None:
     """The minimal set closest to `near` that, with `selected`, d-separates it from `far`, if any does.
 
     After van der Zander, Textor and Liskiewicz (2015), "Efficiently finding conditional instruments".
     """
-    ancestral = closure(graph.pred, {near, far, *selected})
-    separator = (ancestral & usable) - {near, far}
+    ends = _several(near) | _several(far)
+    ancestral = closure(graph.pred, ends | selected)
+    separator = (ancestral & usable) - ends
     for end, other in (near, far), (far, near):
         reached = connected(graph, end, separator | selected, ancestral)
-        if other in reached:
+        if reached & _several(other):
             return None
         separator &= reached
     return frozenset(separator)

@@ -85,7 +85,7 @@ def main() -> int:
     # The smallest question that calls on all three libraries.
     imports, _ = timed(partial(strategy, CausalGraph([("X", "Y"), *CONFOUNDED], hidden="U")))
     complete = random_graph(1, 0).to_networkx()
-    baseline, _ = timed(partial(dowhy_adjustment, complete, "X", "Y", set(complete)))
+    baseline, _ = timed(partial(dowhy_adjustment, complete, ["X"], "Y", set(complete)))
     print(f"CPU time: imports {imports:.2f} s, baseline {baseline:.2f} s")
     cases = [(name, partial(strategy, graph)) for name, graph in hard_graphs()]
     slowest = 0.0

@@ -3,6 +3,7 @@ import re
 
 import networkx as nx
 import pytest
+from proofs.chains import dag
 from pydantic import ValidationError
 
 from causalworld import InputError
@@ -14,15 +15,6 @@ from causalworld.identification import (
     identify,
     identify_among,
 )
-
-
-def dag(text):
-    """Chains such as `Z>X>Y`. A node that starts with U is hidden, and one that starts with S is selected."""
-    edges = [edge for chain in text.split() for edge in nx.utils.pairwise(chain.split(">"))]
-    nodes = {node for edge in edges for node in edge}
-    return CausalGraph(
-        edges, hidden=[n for n in nodes if n[0] == "U"], selected=[n for n in nodes if n[0] == "S"]
-    )
 
 
 def said(verdict, library):
@@ -166,7 +158,10 @@ CHAIN = nx.DiGraph([("X", "Y"), ("Y", "Z")])
         ((CHAIN, "X", "Y", ["X"]), "the treatment 'X' is hidden"),
         ((CHAIN, "X", "Y", [], ["Y"]), "the outcome 'Y' is selected on"),
         ((CHAIN, "X", "X"), "both the treatment and the outcome"),
-        ((CHAIN, ["X", "Y"], "Z"), "must be one node"),
+        ((CHAIN, "X", ["Y", "Z"]), "the outcome must be one node"),
+        ((CHAIN, [], "Z"), "the list of treatments is empty"),
+        ((CHAIN, ["X", "Z"], "Z"), "both the treatment and the outcome"),
+        ((CHAIN, ["X", "W"], "Z"), "unknown treatment 'W'"),
         ((nx.Graph(CHAIN), "X", "Y"), "expected a networkx.DiGraph"),
         ((nx.DiGraph([(1, "1")]), 1, "1"), "read the same as text"),
         ((nx.path_graph(1_001, nx.DiGraph), 0, 1), "the limit is 1,000 nodes"),

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalworld.identification import districts, find_instrument, identify, identify_among
+from causalworld.identification.counterexamples import model_pair
 from causalworld.testing import graphs
 
 EXAMPLES = 200
@@ -107,7 +108,7 @@ def test_every_returned_strategy_recovers_the_effect(most_selected):
         verdict = identify(graph, "X", "Y")
         assert LinearModel(graph).bears_out(verdict)
         assert nodes_used(verdict) <= set(covariates(graph))
-        assert verdict.complete == (not graph.selected)
+        assert verdict.complete == (not graph.selected or bool(model_pair(graph, "X", "Y")))
         assert bool(verdict.open_paths) == (verdict.strategy not in ("adjustment", "no_causal_path"))
         for path in () if graph.selected else verdict.open_paths:
             check_path_is_open(graph, path)
