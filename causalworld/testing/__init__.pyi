@@ -1,5 +1,10 @@
 from .conformance import check_trap as check_trap
 from .failure import TrapError as TrapError
+from .networks import discrete_models as discrete_models
+from .proofs import ProofError as ProofError
+from .proofs import check_bounds as check_bounds
+from .proofs import check_counterexample as check_counterexample
+from .proofs import check_formula as check_formula
 from .strategies import graphs as graphs
 from .strategies import trap_stacks as trap_stacks
 from .strategies import worlds as worlds
