@@ -39,6 +39,7 @@ class FromNoise(Messenger):  # type: ignore[misc]
         if msg["type"] == "sample" and msg["value"] is None:
             value = self._value(msg["name"], msg["fn"], msg["fn"].shape())
             if msg["name"] in self._forces:
+                msg["natural"] = value
                 value = self._forces[msg["name"]](value)
             # Each site is computed once, so that all its readers see the same last bit.
             msg["value"] = jax.lax.optimization_barrier(jnp.broadcast_to(value, msg["fn"].shape()))

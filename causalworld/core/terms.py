@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from causalworld.core.errors import InputError
 
-Verb = Literal["define", "shift", "scale", "tilt"]
+Verb = Literal["define", "shift", "scale", "tilt", "override"]
 
 _CAPTURES = ("__closure__", "__defaults__", "__kwdefaults__", "__self__")
 
@@ -27,7 +27,10 @@ class Input:
 
 @dataclass(frozen=True)
 class Term:
-    """A function of sites and numbers, which defines a site, shifts or scales one, or tilts its log odds."""
+    """A function of sites and numbers, which defines a site, shifts or scales one, or tilts its log odds.
+
+    An override, which only a twin makes, is also given the site's drawn value, and replaces it.
+    """
 
     verb: Verb
     site: str

@@ -1,12 +1,15 @@
 """The NumPyro handler that applies a plan to a disease model's program."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
+import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from numpyro.distributions.transforms import AffineTransform
+from jax.lax import optimization_barrier
+from numpyro.distributions.transforms import AffineTransform, Transform
 from numpyro.primitives import Messenger
 
 from causalworld.core.errors import InputError
@@ -27,13 +30,16 @@ class Weave(Messenger):  # type: ignore[misc]
         self._moments = {site: moments[place] for place, site in enumerate(plan.calibrated)}
         self._forces = forces
         self._values: dict[str, Any] = {}
+        self._natural: dict[str, Any] = {}
         self._undrawn: dict[str, tuple[Term, Any]] = {}
         self._edits: dict[str, list[tuple[Term, Any]]] = defaultdict(list)
+        self._overrides: dict[str, list[tuple[Term, Any]]] = defaultdict(list)
         for term, own_numbers in zip(plan.terms, numbers, strict=True):
             if term.verb == "define":
                 self._undrawn[term.site] = term, own_numbers
             else:
-                self._edits[term.site].append((term, own_numbers))
+                kept = self._overrides if term.verb == "override" else self._edits
+                kept[term.site].append((term, own_numbers))
 
     def process_message(self, msg: Message) -> None:
         site = msg.get("name", "")
@@ -44,19 +50,24 @@ class Weave(Messenger):  # type: ignore[misc]
             msg["woven"] = site
             if site in self._edits or site in self._standardised:
                 msg["fn"] = self._edited(site, msg["fn"])
+            for term, numbers in self._overrides.pop(site, []):
+                msg["fn"] = _overridden(msg["fn"], partial(term.function, **numbers, **self._inputs(term)))
             if site in self._forces:
-                natural = numpyro.sample(f"{site}.natural", msg["fn"])
+                msg["natural"] = natural = numpyro.sample(f"{site}.natural", msg["fn"])
                 msg["fn"] = dist.Delta(forced_value(self._forces[site], natural, self._values))
 
     def postprocess_message(self, msg: Message) -> None:
         if msg["type"] in ("sample", "deterministic"):
-            self._values[msg["woven" if "woven" in msg else "name"]] = msg["value"]
+            site = msg["woven" if "woven" in msg else "name"]
+            self._values[site] = msg["value"]
+            # Under stock `do` a site comes by twice, the first time with its natural value.
+            self._natural.setdefault(site, msg.get("natural", msg["value"]))
 
     def finish(self) -> dict[str, Any]:
         """Draw the sites that nothing has read, and return every site's value."""
         while self._undrawn:
             self._draw(next(iter(self._undrawn)))
-        for site in [*self._edits, *self._standardised - set(self._values)]:
+        for site in [*self._edits, *self._overrides, *self._standardised - set(self._values)]:
             raise InputError(f"a trap changes {site!r}, which is no sample site of the program")
         return self._values
 
@@ -84,7 +95,10 @@ class Weave(Messenger):  # type: ignore[misc]
         return dist.TransformedDistribution(natural, AffineTransform(shift, scale))
 
     def _evaluate(self, term: Term, numbers: Any) -> Any:
-        return term.function(**numbers, **{key: self._read(read, term) for key, read in term.inputs.items()})
+        return term.function(**numbers, **self._inputs(term))
+
+    def _inputs(self, term: Term) -> dict[str, Any]:
+        return {key: self._read(read, term) for key, read in term.inputs.items()}
 
     def _read(self, read: Input, term: Term) -> Any:
         if read.site in self._undrawn:
@@ -94,13 +108,46 @@ class Weave(Messenger):  # type: ignore[misc]
                 f"{term.owner or 'the model'} makes {term.site!r} depend on {read.site!r}, "
                 "which is not a site or comes after it"
             )
+        # The barrier has it computed on its own, as the site's value is, and so to the same last bit.
+        value = optimization_barrier(self._natural[read.site]) if read.natural else self._values[read.site]
         if read.standardised and read.site not in self._standardised:
             mean, sd = self._moments[read.site]
-            return (self._values[read.site] - mean) / sd
-        return self._values[read.site]
+            return (value - mean) / sd
+        return value
 
     def _draw(self, site: str) -> None:
         numpyro.sample(site, self._evaluate(*self._undrawn.pop(site)))
+
+
+class _Override(Transform):  # type: ignore[misc]
+    """Changes a drawn value. It may do so only under an intervention, so densities are as they were."""
+
+    def __init__(self, function: Callable[[Any], Any], support: Any) -> None:
+        self._function, self._support = function, support
+
+    @property
+    def domain(self) -> Any:
+        return self._support
+
+    codomain = domain
+
+    def __call__(self, value: Any) -> Any:
+        return self._function(value)
+
+    def _inverse(self, value: Any) -> Any:
+        return value
+
+    def log_abs_det_jacobian(self, before: Any, after: Any, intermediates: Any = None) -> Any:
+        return jnp.zeros(jnp.shape(before))
+
+    def tree_flatten(self) -> Any:
+        return (), ((), dict(vars(self)))
+
+
+def _overridden(natural: dist.Distribution, function: Callable[[Any], Any]) -> dist.Distribution:
+    if isinstance(natural, dist.Delta):
+        return dist.Delta(function(natural.v), event_dim=natural.event_dim)
+    return dist.TransformedDistribution(natural, _Override(function, natural.support))
 
 
 def _tilted(site: str, natural: dist.Distribution, log_odds: Any) -> dist.Distribution:

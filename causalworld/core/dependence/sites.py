@@ -107,6 +107,9 @@ class _Marking(Messenger):  # type: ignore[misc]
 
     def postprocess_message(self, msg: Message) -> None:
         if msg["type"] in ("sample", "deterministic"):
+            msg.setdefault(
+                "natural", msg["value"]
+            )  # What reads that reads the site's causes, and not the site.
             msg["value"] = self._marked(msg["value"], msg["name"], is_noise=False)
 
     def noise(self, site: str, kind: Kind, size: int) -> Any:
