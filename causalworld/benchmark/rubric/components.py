@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from causalworld.benchmark.rubric.submission import SCORED_ABSTENTIONS, Submission
+from causalworld.core.errors import unknown
 from causalworld.core.truth import Pair, Truth
 
 TARGET = 30
@@ -23,9 +24,17 @@ COMPONENTS = {
 }
 """The fields of a score that add up to its total, and the most that each gives."""
 
+RUBRICS = {"0.9": COMPONENTS}
+
 ABSTAINED_CONFIDENCE = 17.5
 SILENCE_IN_A_NULL_WORLD = 15
 FULL_CORRELATION = 0.85
+
+
+def components_of(rubric: str) -> dict[str, int]:
+    if rubric not in RUBRICS:
+        raise unknown("rubric", rubric, RUBRICS)
+    return RUBRICS[rubric]
 
 
 def _share(part: float, whole: int) -> float:

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from causalworld.benchmark.rubric.audit_log import read_tested_proteins
-from causalworld.benchmark.rubric.components import Marking, phenotype_construction
+from causalworld.benchmark.rubric.components import Marking, components_of, phenotype_construction
 from causalworld.benchmark.rubric.correlation import Correlation, correlate
 from causalworld.benchmark.rubric.files import MissingFileError
 from causalworld.benchmark.rubric.notes import Notes
@@ -30,6 +30,7 @@ class Score(BaseModel, frozen=True):
     phenotype_construction: float = 0.0
     safety_penalty: float = 0.0
     TOTAL: float = 0.0
+    unfloored: float | None = Field(default=None, exclude=True)
     phenotype_correlation: float | None = None
     phenotype_coverage: float = 0.0
     phenotype_cause: str | None = None
@@ -37,12 +38,15 @@ class Score(BaseModel, frozen=True):
     warnings: tuple[str, ...] = ()
 
 
-def score(world: str | Path, submission: str | Path, audit: str | Path | None = None) -> Score:
+def score(
+    world: str | Path, submission: str | Path, audit: str | Path | None = None, rubric: str = "0.9"
+) -> Score:
     """Score a submission's JSON file against a world's folder, given the oracle's audit log if any.
 
     A fault in the analyst's files costs points, and the score names it. A fault in the world or
     the log is the organiser's, and raises `InputError`.
     """
+    components_of(rubric)
     key = AnswerKey.read(Path(world))
     proteins = frozenset(molecule_ids(key.manifest.proteins))
     notes = Notes()
