@@ -44,18 +44,21 @@ def write_genotypes(
 ) -> None:
     """`dosages` gives the variants in order, some at a time, each shaped (variants, people).
 
-    `pedigree` has each subject's family, father and mother, in that order.
+    `pedigree` has each subject's family, father and mother, in that order, and then whether they are `male`.
     """
     records = list(zip(*(column.tolist() for column in variants), strict=True))
     subjects = pedigree.index.tolist()
-    families, fathers, mothers = (column.fillna("0").tolist() for _, column in pedigree.items())
-    (folder / "genotypes.fam").write_text(
-        "".join(
-            "\t".join(ids) + "\t0\t-9\n" for ids in zip(families, subjects, fathers, mothers, strict=True)
-        )
+    families, fathers, mothers = (column.fillna("0").tolist() for _, column in pedigree.iloc[:, :3].items())
+    # PLINK 1.9 ignores the phenotype of anyone whose sex it is not told.
+    sexes = np.where(pedigree["male"], "1", "2").tolist()
+    people = zip(families, subjects, fathers, mothers, sexes, strict=True)
+    (folder / "genotypes.fam").write_bytes(
+        "".join("\t".join(person) + "\t-9\n" for person in people).encode()
     )
-    (folder / "genotypes.bim").write_text(
-        "".join(f"{chrom}\t{name}\t0\t{pos}\t{alt}\t{ref}\n" for name, chrom, pos, ref, alt in records)
+    (folder / "genotypes.bim").write_bytes(
+        "".join(
+            f"{chrom}\t{name}\t0\t{pos}\t{alt}\t{ref}\n" for name, chrom, pos, ref, alt in records
+        ).encode()
     )
     starts = (
         f"{chrom}\t{pos}\t{name}\t{ref}\t{alt}\t.\tPASS\t.\tGT" for name, chrom, pos, ref, alt in records

@@ -1,5 +1,6 @@
 """A recipe: all that it takes to make a world again. It holds names and numbers, never code."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field, RootModel
 
 from causalworld.core.settings import Settings
+from causalworld.formats.sums import ID
 
 if TYPE_CHECKING:
     from causalworld.core.world import World
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
 RECIPE = Path("sealed/recipe.json")
 PROBE = Path("sealed/probe.json")
 PROBED_PEOPLE = 8
+
+# An agent may see the id, so trying a seed against it must be no quicker than trying it against the release.
+_ID_ROUNDS = 100_000
 
 
 class Presentation(Settings):
@@ -52,9 +57,27 @@ def seal_recipe(folder: Path, world: "World", presentation: Presentation) -> Non
         traps=[{"trap": trap.id, **trap.model_dump(mode="json")} for trap in world.traps],
     )
     # As text, since many readers of JSON would round a number of 128 bits.
-    (folder / RECIPE).write_text(json.dumps(recipe.model_dump() | {"seed": str(world.seed)}, indent=2))
+    (folder / RECIPE).write_text(
+        json.dumps(recipe.model_dump() | {"seed": str(world.seed)}, indent=2), "utf-8"
+    )
+    (folder / ID).write_text(_id_of(world, presentation), "utf-8")
     sites = [site for visit in world.visits for site in visit.readouts.values()] + [
         world.visits[0]["survival"]
     ]
     probe = Probe({site: values.tolist() for site, values in world.draw(PROBED_PEOPLE, sites=sites).items()})
-    (folder / PROBE).write_text(probe.model_dump_json())
+    (folder / PROBE).write_text(probe.model_dump_json(), "utf-8")
+
+
+def _id_of(world: "World", presentation: Presentation) -> str:
+    """A hash of the recipe, so that no library's bytes and no processor's rounding reach it.
+
+    Defaults are left out, so that a setting added later leaves it alone.
+    """
+    parts = [
+        ("presentation", presentation),
+        (world.disease.id, world.disease),
+        *((trap.id, trap) for trap in world.traps),
+    ]
+    settings = [(name, part.model_dump(mode="json", exclude_defaults=True)) for name, part in parts]
+    recipe = json.dumps(settings, sort_keys=True).encode()
+    return hashlib.pbkdf2_hmac("sha256", str(world.seed).encode(), recipe, _ID_ROUNDS).hex()[:16]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from causalworld.core.errors import InputError, unknown
+from causalworld.core.output import is_litter
 from causalworld.formats.genotypes import BED_CODES, BED_MAGIC
 
 _DOSAGE_OF_CODE = np.array([BED_CODES.index(code) if code in BED_CODES else -1 for code in range(4)], np.int8)
@@ -31,7 +32,7 @@ class Release:
     @property
     def tables(self) -> list[str]:
         """The names that `table` takes."""
-        return sorted(path.stem for path in self.path.glob("*.parquet"))
+        return sorted(path.stem for path in self.path.glob("*.parquet") if not is_litter(path))
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """A table by the stem of its file's name, such as "proteomics"."""
@@ -55,8 +56,8 @@ class Release:
         """Counts of ALT as int8, with a row for each person and a column for each variant."""
         known = self.variants().index
         wanted = known if variants is None else pd.Index(variants, name=known.name)
-        for variant in wanted.difference(known):
-            raise unknown("variant", variant, known)
+        if len(absent := wanted.difference(known)):
+            raise unknown("variant", absent[0], known)
         subjects = pd.read_csv(self.path / "genotypes.fam", sep="\t", header=None)[1].rename("subject_id")
         bed, shape = self.path / "genotypes.bed", (len(known), -(-len(subjects) // 4))
         if bed.stat().st_size != len(BED_MAGIC) + shape[0] * shape[1]:

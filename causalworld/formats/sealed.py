@@ -45,11 +45,11 @@ class AnswerKey:
     def write(self, world: Path) -> None:
         sealed = world / "sealed"
         sealed.mkdir(exist_ok=True)
-        (sealed / "manifest.json").write_text(self.manifest.model_dump_json(indent=2))
+        (sealed / "manifest.json").write_text(self.manifest.model_dump_json(indent=2), "utf-8")
         np.save(sealed / "latent_L.npy", self.liability)
         np.save(sealed / "eval_mask.npy", self.eval_mask)
         baseline = {"built_in_correlation": self.built_in_correlation}
-        (sealed / "phenotype_baseline.json").write_text(json.dumps(baseline))
+        (sealed / "phenotype_baseline.json").write_text(json.dumps(baseline), "utf-8")
 
     @classmethod
     def read(cls, world: Path) -> Self:

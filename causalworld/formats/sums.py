@@ -6,18 +6,30 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from causalworld.core.errors import InputError
-from causalworld.core.output import SUMS
+from causalworld.core.output import SUMS, is_litter
+
+ID = "sealed/id.txt"
 
 _LINE = re.compile(r"([0-9a-f]{64}) [ *](.+)")
 
 
 def write_sums(world: Path) -> None:
-    (world / SUMS).write_text("".join(f"{digest}  {name}\n" for name, digest in _sums(world).items()))
+    write_sum_lines(world / SUMS, _sums(world))
+
+
+def write_sum_lines(path: Path, sums: dict[str, str]) -> None:
+    path.write_bytes("".join(f"{digest}  {name}\n" for name, digest in sums.items()).encode())
 
 
 def world_id(world: Path) -> str:
-    """A hash of the world's content."""
-    return hashlib.sha256(repr(sorted(listed_sums(world).items())).encode()).hexdigest()[:16]
+    """The id that the world was sealed with or, if it has none, a hash of its files' sums."""
+    sums = listed_sums(world)
+    if ID not in sums:
+        return hashlib.sha256(repr(sorted(sums.items())).encode()).hexdigest()[:16]
+    stored = (world / ID).read_bytes() if (world / ID).is_file() else b""
+    if not re.fullmatch(rb"[0-9a-f]{16}", stored):
+        raise InputError(f"{world} is damaged: {ID} is missing, or holds no id")
+    return stored.decode()
 
 
 def differences(world: Path) -> list[str]:
@@ -45,12 +57,11 @@ def file_sum(path: Path) -> str:
 
 
 def _sums(world: Path) -> dict[str, str]:
-    # Importing the oracle's client leaves a __pycache__ in the release, which is no damage.
     paths = sorted(
         path
         for half in ("release", "sealed")
         for path in (world / half).rglob("*")
-        if path.is_file() and path.parent.name != "__pycache__"
+        if path.is_file() and not is_litter(path)
     )
     with ThreadPoolExecutor(4) as workers:
         digests = workers.map(file_sum, paths)

@@ -102,9 +102,9 @@ class MatrixWriter:
 
 def write_documents(release: Path, dictionary: pd.DataFrame) -> None:
     """The data dictionary in both its forms, and the oracle's client."""
-    dictionary.to_csv(release / "data_dictionary.tsv", sep="\t", index=False)
+    dictionary.to_csv(release / "data_dictionary.tsv", sep="\t", index=False, lineterminator="\n")
     rows = "".join(f"| {' | '.join(row)} |\n" for row in dictionary.itertuples(index=False))
-    (release / "data_dictionary.md").write_text(_ASSAY_NOTE + rows, encoding="utf-8")
+    (release / "data_dictionary.md").write_text(_ASSAY_NOTE + rows, encoding="utf-8", newline="\n")
     (release / "oracle_client.py").write_bytes(
         files("causalworld.formats").joinpath("oracle_client.py").read_bytes()
     )

@@ -85,7 +85,7 @@ def images_of(world: World, subject_id: str, donors: Sequence[Path], visit: int)
 def write_images(release: Path, cohort: Cohort, donors: Sequence[Path]) -> Iterator[None]:
     """Write every image, and yield after each scan."""
     imaged = cohort.having("imaged")
-    (release / "images.md").write_text(_NOTE)
+    (release / "images.md").write_bytes(_NOTE.encode())
     for folder in (*SCAN_FOLDERS.values(), "ecg", "angiograms"):
         (release / folder).mkdir()
     for visit, people in ((1, imaged), (2, cohort.having("returned"))):

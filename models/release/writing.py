@@ -93,9 +93,8 @@ def _write_world(
         stop = threading.Event()
         with ThreadPoolExecutor(1) as worker:
             calls = _calls(proteome.genome, cohort, stop)
-            genotypes = worker.submit(
-                write_genotypes, release, proteome.genome.variants, pedigree(cohort, disease.siblings), calls
-            )
+            people = pedigree(cohort, disease.siblings).assign(male=cohort["male"])
+            genotypes = worker.submit(write_genotypes, release, proteome.genome.variants, people, calls)
             try:
                 tables = _tables_of(disease, world, cohort, presentation.imaging)
                 write_small_tables(release, world, cohort, tables, disease.tables.fields, presentation.messy)

@@ -13,7 +13,7 @@ from causalworld.core.world import plan_of
 
 def run(tool, *arguments):
     if not shutil.which(tool):
-        pytest.skip(f"{tool} is not installed (Debian: apt-get install bcftools tabix plink2)")
+        pytest.skip(f"{tool} is not installed (Debian: apt-get install bcftools tabix plink1.9 plink2)")
     done = subprocess.run([tool, *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == 0 and not done.stderr, done.stderr
     return done.stdout
@@ -41,6 +41,15 @@ def test_tabix_indexes_and_queries_the_vcf(release, tmp_path):
     assert run("tabix", "--list-chroms", vcf).split() == [str(number) for number in range(1, 23)]
     found = [line.split("\t", 3)[2] for line in run("tabix", vcf, "7").splitlines()]
     assert found == list(release.variants().query("chromosome == 7").index)
+
+
+def test_plink1_keeps_everyones_phenotype(release, tmp_path):
+    people = release.table("covariates")
+    people[["p21001_i0"]].set_index(people.index, append=True).to_csv(tmp_path / "bmi", sep=" ", header=False)
+    analysis = ["--pheno", tmp_path / "bmi", "--assoc", "--memory", 1000, "--out", tmp_path / "scan"]
+    log = run("plink1.9", "--bfile", release.path / "genotypes", *analysis)
+    assert f"({people.p31_i0.sum():.0f} males, {(people.p31_i0 == 0).sum()} females)" in log
+    assert (len(people) == pd.read_csv(tmp_path / "scan.qassoc", sep=r"\s+").NMISS).all()
 
 
 @pytest.mark.parametrize(("flag", "name"), [("--vcf", "genotypes.vcf.gz"), ("--bfile", "genotypes")])

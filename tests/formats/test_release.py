@@ -10,7 +10,7 @@ import pytest
 import causalworld as cw
 from causalworld.core.world import plan_of
 from causalworld.formats.sealed import AnswerKey
-from causalworld.formats.sums import world_id
+from causalworld.formats.sums import listed_sums
 from causalworld.models.release import writing
 from causalworld.models.release.assays import Assays
 from causalworld.models.release.cohort import Cohort
@@ -156,7 +156,7 @@ def test_a_world_regenerates_from_its_sealed_half(world, saved_world, tmp_path):
     again = cw.load(saved_world)
     assert again.truth == world.truth and plan_of(again).model == plan_of(world).model
     again.save(tmp_path / "again", participants=PEOPLE)
-    assert world_id(tmp_path / "again") == world_id(saved_world)
+    assert listed_sums(tmp_path / "again") == listed_sums(saved_world)
 
 
 def test_a_cohort_of_one_is_written_and_loads(world, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 import causalworld as cw
 from causalworld.core.errors import InputError
-from causalworld.formats.sums import world_id
+from causalworld.formats.sums import listed_sums
 from causalworld.models.heart.imaging.acdc import find_donors, load_donor
 from causalworld.models.heart.imaging.mri import render_scan
 from causalworld.models.heart.imaging.reading import read_scan
@@ -89,7 +89,7 @@ def test_without_pixels_a_world_is_the_same_with_acdc_or_without(world, tmp_path
     assert disease.real_anatomy
     cw.World(cw.compose(disease, *world.traps), world.seed).save(tmp_path / "with", 15)
     world.save(tmp_path / "without", 15)
-    assert world_id(tmp_path / "with") == world_id(tmp_path / "without")
+    assert listed_sums(tmp_path / "with") == listed_sums(tmp_path / "without")
 
 
 def test_a_wrong_root_is_named(tmp_path, monkeypatch):

@@ -91,6 +91,14 @@ def test_a_wrong_checksum_is_named_and_stops_unpacking(packed, tmp_path, cli):
     assert not (tmp_path / "again").exists()
 
 
+def test_a_file_browsers_litter_is_no_damage(packed, tmp_path):
+    for folder in packed.glob("worlds/*"):
+        for name in (".DS_Store", "._tables.tar", "Thumbs.db"):
+            (folder / name).write_bytes(b"\0litter")
+    assert panel.verify(packed) == []
+    assert panel.verify(panel.unpack(packed, tmp_path / "again").path) == []
+
+
 def test_a_damaged_world_is_not_packed(copied, tmp_path):
     world = copied.worlds()[1]
     small.replace(world / "release/genotypes.bim", b"")

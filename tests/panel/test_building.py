@@ -7,7 +7,7 @@ from panel import small
 from causalworld.benchmark import panel
 from causalworld.benchmark.panel.layout import working_on
 from causalworld.core.errors import InputError
-from causalworld.formats.sums import world_id
+from causalworld.formats.sums import listed_sums
 
 
 def test_an_interrupted_build_resumes_to_the_same_worlds(built, copied):
@@ -17,7 +17,7 @@ def test_an_interrupted_build_resumes_to_the_same_worlds(built, copied):
     with pytest.raises(InputError, match="is missing; `causalworld panel build` finishes"):
         copied.worlds()
     panel.build(copied.path)
-    assert list(map(world_id, copied.worlds())) == list(map(world_id, built.worlds()))
+    assert list(map(listed_sums, copied.worlds())) == list(map(listed_sums, built.worlds()))
     assert (kept / "sha256sums.txt").stat().st_ino == before
     assert len(list((copied.path / "worlds").iterdir())) == 3
 

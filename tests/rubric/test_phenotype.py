@@ -204,7 +204,9 @@ def test_phenotype_file_goes_before_the_default_name(desk):
         pytest.param("x" * 300, "cannot be read", id="long"),
     ],
 )
-def test_it_must_be_a_regular_file_inside_the_folder(desk, name, cause):
+@pytest.mark.parametrize("supports_dir_fd", [os.supports_dir_fd, ()], ids=["unix", "windows"])
+def test_it_must_be_a_regular_file_inside_the_folder(desk, name, cause, supports_dir_fd, monkeypatch):
+    monkeypatch.setattr(os, "supports_dir_fd", supports_dir_fd)
     for path in (desk.root / "outside.csv", desk.folder / "phenotype.csv"):
         path.write_text(desk.table(desk.liability))
     (desk.folder / "link.csv").symlink_to("phenotype.csv")

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from causalworld.benchmark.audit.finding import Finding, by_faults
 from causalworld.benchmark.panel.layout import Panel
+from causalworld.core.output import is_litter
 from causalworld.formats.ids import subject_ids
 from causalworld.formats.recipe import RECIPE, Recipe
 from causalworld.formats.sealed import AnswerKey, read_json
@@ -43,7 +44,9 @@ def leaks(world: Path) -> Iterator[str]:
     cast = {each.molecule for each in truth.drivers} | {each.molecule for each in truth.decoys}
     cast |= {each.partner for each in truth.pairs} | set(truth.surrogates)
     sealed = {
-        (file.stat().st_size, file_sum(file)) for file in (world / "sealed").iterdir() if file.is_file()
+        (file.stat().st_size, file_sum(file))
+        for file in (world / "sealed").iterdir()
+        if file.is_file() and not is_litter(file)
     }
     liability = pd.Series(key.liability, subject_ids(truth.participants), float)
     for file in sorted((world / "release").rglob("*")):
@@ -53,7 +56,7 @@ def leaks(world: Path) -> Iterator[str]:
             continue
         elif any(size == file.stat().st_size and digest == file_sum(file) for size, digest in sealed):
             yield f"{file.name} is a copy of a sealed file"
-        elif file.suffix not in (".bed", ".npz", ".dat", ".pyc"):
+        elif file.suffix not in (".bed", ".npz", ".dat", ".pyc") and not is_litter(file):
             text = f"{file.name}\n{_text_of(file)}"
             if f"{seed}" in text or f"{seed:x}" in text:
                 yield f"{file.name} holds the seed"

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from causalworld.benchmark.episodes.limits import GIB, Limits
 from causalworld.benchmark.oracle.laboratory import dollars
 from causalworld.core.experiments import EXPERIMENTS
+from causalworld.core.output import is_litter
 from causalworld.core.truth import Mechanism
 
 _MOST_COLUMNS = 16
@@ -23,7 +24,7 @@ def write_brief(release: Path, budget: str, limits: Limits | None) -> str:
         undefined=jinja2.StrictUndefined,
     )
     text: str = template.render(
-        files=[_describe(path) for path in sorted(release.iterdir()) if path.name != "__pycache__"],
+        files=[_describe(path) for path in sorted(release.iterdir()) if not is_litter(path)],
         experiments=EXPERIMENTS,
         budget=dollars(budget),
         limits=limits,
@@ -36,7 +37,7 @@ def write_brief(release: Path, budget: str, limits: Limits | None) -> str:
 
 def _describe(path: Path) -> str:
     if path.is_dir():
-        names = sorted(child.name for child in path.iterdir())
+        names = sorted(child.name for child in path.iterdir() if not is_litter(child))
         return f"`{path.name}/`: {len(names):,} files" + (f", such as `{names[0]}`" if names else "")
     if path.suffix != ".parquet":
         return f"`{path.name}`"

@@ -129,7 +129,8 @@ def _agree_terms(folder: Path, world: str, budget: str) -> Terms:
     if not path.exists():
         with new_path(path) as draft:
             draft.touch(mode=0o600)
-            draft.write_text(Terms(world=world, budget=budget, token=secrets.token_hex(24)).model_dump_json())
+            terms = Terms(world=world, budget=budget, token=secrets.token_hex(24))
+            draft.write_text(terms.model_dump_json(), "utf-8")
             sync(draft)
     terms = read_stored(path, Terms)
     if terms.world != world:

@@ -8,7 +8,7 @@ from pathlib import Path
 from causalworld.benchmark.formats import FORMAT_VERSION, read_stored
 from causalworld.benchmark.panel.layout import INDEX, Index, Panel, read_index
 from causalworld.core.errors import InputError
-from causalworld.core.output import SUMS, new_path
+from causalworld.core.output import SUMS, is_litter, new_path
 from causalworld.core.progress import Progress, unreported
 from causalworld.formats.sums import (
     compare_sums,
@@ -17,6 +17,7 @@ from causalworld.formats.sums import (
     listed_sums,
     require_whole,
     world_id,
+    write_sum_lines,
 )
 
 SHARD_BYTES = 4 * 10**9
@@ -61,7 +62,7 @@ def pack(
         (draft / _ASSETS).parent.mkdir()
         _write_json(draft / _ASSETS, {"format_version": FORMAT_VERSION, "worlds": entries})
         sums[_ASSETS.as_posix()] = file_sum(draft / _ASSETS)
-        (draft / _ARCHIVE_SUMS).write_text("".join(f"{digest}  {name}\n" for name, digest in sums.items()))
+        write_sum_lines(draft / _ARCHIVE_SUMS, sums)
 
 
 def unpack(path: str | Path, out: str | Path, *, progress: Progress = unreported) -> Panel:
@@ -73,12 +74,12 @@ def unpack(path: str | Path, out: str | Path, *, progress: Progress = unreported
             raise InputError(f"{path} is damaged: {damage[0]}")
         for done, member in enumerate(index.worlds, start=1):
             world = member.folder(draft)
-            for archive in sorted(member.folder(path).glob("*.tar")):
+            for archive in sorted(member.folder(path).glob("[!.]*.tar")):
                 _extract(archive, world)
             if damage := differences(world):
                 raise InputError(f"{member.name} is damaged: {damage[0]}")
             progress(done, len(index.worlds))
-        (draft / INDEX).write_text(index.model_dump_json(indent=2))
+        (draft / INDEX).write_text(index.model_dump_json(indent=2), "utf-8")
     return Panel(out)
 
 
@@ -98,7 +99,9 @@ def verify(path: str | Path, *, progress: Progress = unreported) -> list[str]:
 
 def _damage_to_archives(path: Path, progress: Progress) -> list[str]:
     listed = listed_sums(path / _ARCHIVE_SUMS.parent)
-    files = [file for file in [*path.glob("worlds/*/*"), path / _ASSETS] if file.is_file()]
+    files = [
+        file for file in [*path.glob("worlds/*/*"), path / _ASSETS] if file.is_file() and not is_litter(file)
+    ]
     found = {}
     for done, file in enumerate(files, start=1):
         found[file.relative_to(path).as_posix()] = file_sum(file)
@@ -147,4 +150,4 @@ def _extract(path: Path, world: Path) -> None:
 
 
 def _write_json(path: Path, document: object) -> None:
-    path.write_text(json.dumps(document, indent=2))
+    path.write_text(json.dumps(document, indent=2), "utf-8")

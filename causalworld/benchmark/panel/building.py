@@ -59,9 +59,9 @@ def build(
         with new_path(path) as draft:
             draft.mkdir()
             (draft / SECRET).touch(mode=0o600)
-            (draft / SECRET).write_text(order.model_dump_json(indent=2))
+            (draft / SECRET).write_text(order.model_dump_json(indent=2), "utf-8")
             (draft / INDEX).write_text(
-                Index(worlds=tuple(each for each, _ in members)).model_dump_json(indent=2)
+                Index(worlds=tuple(each for each, _ in members)).model_dump_json(indent=2), "utf-8"
             )
     panel = Panel(path.absolute())
     with working_on(panel):

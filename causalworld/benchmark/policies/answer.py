@@ -37,7 +37,7 @@ class Answer:
             ],
             "abstentions": [{"molecules": list(members)} for members in self.abstentions],
         }
-        (folder / "submission.json").write_text(json.dumps(submission, indent=2))
+        (folder / "submission.json").write_text(json.dumps(submission, indent=2), "utf-8")
 
 
 def direction_of(harm: float) -> Direction:

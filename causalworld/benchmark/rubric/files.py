@@ -16,14 +16,15 @@ class MissingFileError(InputError):
 def read_inside(folder: Path, name: str, most_bytes: int) -> bytes:
     """The bytes of a regular file below `folder`, reached through no link."""
     relative = Path(name)
-    if relative.is_absolute() or ".." in relative.parts:
+    if relative.anchor or ".." in relative.parts:
         raise InputError(
             f"{quoted(name)} must be a path inside the submission's folder, with no '..' or root"
         )
     if not relative.parts or not name.isprintable():
         raise InputError(f"{quoted(name)} is not a file name")
     try:
-        content = _read_start(folder, relative, most_bytes + 1)
+        read_start = _read_by_descriptor if os.open in os.supports_dir_fd else _read_by_name
+        content = read_start(folder, relative, most_bytes + 1)
     except (FileNotFoundError, NotADirectoryError):
         raise MissingFileError(f"there is no file {quoted(name)}") from None
     except OSError as error:
@@ -33,16 +34,37 @@ def read_inside(folder: Path, name: str, most_bytes: int) -> bytes:
     return content
 
 
-def _read_start(folder: Path, relative: Path, size: int) -> bytes:
+def _read_by_name(folder: Path, relative: Path, size: int) -> bytes:
+    """For Windows, where no agent runs beside the scorer, and so nothing is swapped after a check."""
+    path = folder.resolve()
+    for part in relative.parts:
+        path /= part
+        if path.is_symlink() or path.resolve() != path:  # the second finds a junction
+            raise _link(part)
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise _irregular(relative)
+    with path.open("rb") as file:
+        return file.read(size)
+
+
+def _read_by_descriptor(folder: Path, relative: Path, size: int) -> bytes:
     # Each step opens relative to the last, so a link or pipe swapped in after a check is still refused.
     with ExitStack() as stack:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         stack.callback(os.close, descriptor)
         for part in relative.parts:
             if stat.S_ISLNK(os.lstat(part, dir_fd=descriptor).st_mode):
-                raise InputError(f"{quoted(part)} is a link, and links are not followed")
+                raise _link(part)
             descriptor = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
             stack.callback(os.close, descriptor)
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-            raise InputError(f"{quoted(str(relative))} is not a regular file")
+            raise _irregular(relative)
         return stack.enter_context(os.fdopen(descriptor, "rb", closefd=False)).read(size)
+
+
+def _link(name: str) -> InputError:
+    return InputError(f"{quoted(name)} is a link, and links are not followed")
+
+
+def _irregular(path: Path) -> InputError:
+    return InputError(f"{quoted(str(path))} is not a regular file")

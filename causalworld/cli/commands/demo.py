@@ -71,7 +71,7 @@ def _run(folder: Path, seed: int) -> None:
             )
         if error := results[policy].error:
             raise InputError(f"the {policy} policy failed: {error.splitlines()[-1]}")
-        submission = json.loads((folder / policy / "work" / "submission.json").read_text())
+        submission = json.loads((folder / policy / "work" / "submission.json").read_bytes())
         stdout.print(f"{description} (${results[policy].spent:,})", style="bold")
         for claim in submission["drivers"]:
             role = _role(claim["molecule"], world.truth)
