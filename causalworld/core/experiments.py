@@ -7,6 +7,9 @@ CLAMP = -1.645
 
 SURVIVAL = "surv5y"
 
+EXPERIMENTS_NOTE = "experiments.md"
+"""The file of a release that says how its experiments are run, if they have separate arms."""
+
 
 @dataclass(frozen=True)
 class Experiment:
