@@ -1,4 +1,6 @@
 # ruff: noqa: TID251 (lazy_loader reads only relative imports)
+from .bounding import Bounds as Bounds
+from .bounding import bounds as bounds
 from .certificate import Certificate as Certificate
 from .certificate import Certificates as Certificates
 from .certifier import certify as certify

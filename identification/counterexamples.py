@@ -21,6 +21,7 @@ from causalworld.identification.districts import Hedge, Projection
 from causalworld.identification.graph import CausalGraph
 from causalworld.identification.limits import MOST_CELLS
 from causalworld.identification.problem import Problem, marked
+from causalworld.identification.statement import Record
 from causalworld.identification.verdict import listed
 from causalworld.identification.walks import closure, induced
 
@@ -69,13 +70,35 @@ def counterexample(
     raise InputError("the effect is identifiable, so it has no counterexample; `identify` gives its formula")
 
 
+class NodeTable(Record):
+    """A node's chances: a row for each setting of `parents`, the last varying fastest, and a column a state."""
+
+    parents: tuple[str, ...]
+    chances: tuple[tuple[float, ...], ...]
+
+
+class Counterexample(Record):
+    """Two Bayesian networks with the same distribution of the observed nodes, as plain tables.
+
+    `effects` is what setting `treatment` from 0 to 1 adds to the outcome's mean in each, with any other
+    treatments set to 0. `hedge` holds the confounded nodes that are to blame.
+    """
+
+    treatment: str
+    effects: tuple[float, float]
+    hedge: tuple[str, ...]
+    models: tuple[dict[str, NodeTable], dict[str, NodeTable]]
+
+    def __str__(self) -> str:
+        return (
+            f"two models on this graph give the same data, yet the effect of {self.treatment} is "
+            f"{self.effects[0]:.3g} in one and {self.effects[1]:.3g} in the other"
+        )
+
+
 @dataclass(frozen=True)
 class ModelPair:
-    """A counterexample before its tables are made, which is cheap at any size.
-
-    `effects` is what setting `treatment` from 0 to 1 adds to the outcome's mean in each model, with any other
-    treatments set to 0.
-    """
+    """A `Counterexample` before its tables are made, which is cheap at any size."""
 
     models: tuple[BitModel, BitModel]
     hidden: frozenset[str]
@@ -106,6 +129,19 @@ class ModelPair:
         return [
             {node: (_parents(model, node), _table(model, node)) for node in model} for model in self.models
         ]
+
+    def record(self) -> Counterexample:
+        first, second = (
+            {
+                node: NodeTable(parents=tuple(parents), chances=table.reshape(-1, table.shape[-1]).tolist())
+                for node, (parents, table) in tables.items()
+            }
+            for tables in self.tables()
+        )
+        hedge = tuple(sorted(self.hedge.outer))
+        return Counterexample(
+            treatment=self.treatment, effects=self.effects, hedge=hedge, models=(first, second)
+        )
 
     def networks(self) -> tuple[Any, Any]:
         first, second = (libraries.pgmpy_network(tables, self.hidden) for tables in self.tables())

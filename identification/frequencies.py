@@ -62,35 +62,38 @@ class Frequencies:
         if not isinstance(table, pd.DataFrame):
             raise InputError(f"expected the data as a pandas DataFrame, not a {type(table).__name__}")
         self.weights = _weights(table, weights)
+        self.are_counts = bool((self.weights % 1 == 0).all())
         self.levels: dict[str, list[Any]] = {}
-        self._codes = {}
+        self.codes = {}
         self._strata: list[tuple[str, ...]] = []
         for node in sorted(nodes):
             column = pd.Categorical(_column(table, node))
             if missing := int((column.codes < 0).sum()):
                 raise InputError(f"{node!r} is missing in {missing:,} of the rows; drop or fill them first")
-            self.levels[node], self._codes[node] = column.categories.tolist(), column.codes
+            self.levels[node], self.codes[node] = column.categories.tolist(), column.codes
         for node in set(selected).intersection(map(str, table.columns)):
             if _column(table, node)[self.weights > 0].nunique(dropna=False) > 1:
                 raise InputError(f"{node!r} is selected on, but varies; keep only the rows of those selected")
 
+    def fits(self, nodes: Sequence[str]) -> bool:
+        return len(nodes) <= _MOST_AXES and prod(len(self.levels[node]) for node in nodes) <= MOST_CELLS
+
     def shape(self, nodes: Sequence[str]) -> tuple[int, ...]:
-        shape = tuple(len(self.levels[node]) for node in nodes)
-        if prod(shape) > MOST_CELLS or len(shape) > _MOST_AXES:
+        if not self.fits(nodes):
             widest = max(nodes, key=lambda node: len(self.levels[node]))
             raise TooManyCellsError(
                 f"a table over {len(nodes)} nodes is past the limit of {MOST_CELLS:,} cells "
                 f"and {_MOST_AXES} nodes; {widest!r} has {len(self.levels[widest]):,} values. Group the values "
                 "of continuous columns, or use a smaller graph"
             )
-        return shape
+        return tuple(len(self.levels[node]) for node in nodes)
 
     def counts(self, nodes: Iterable[str]) -> Cells:
         nodes = tuple(sorted(nodes))
         shape = self.shape(nodes)
         cell = np.zeros(len(self.weights), np.int64)
         for node, size in zip(nodes, shape, strict=True):
-            cell = cell * size + self._codes[node]
+            cell = cell * size + self.codes[node]
         counts = np.bincount(cell, self.weights, prod(shape)).astype(np.float64).reshape(shape)
         return Cells(nodes, counts, np.zeros(shape, np.int64))
 
@@ -102,9 +105,9 @@ class Frequencies:
         for step in steps:
             if isinstance(step, Probability):
                 counts = self.counts(step.of + step.given)
-                results.append(self._quotient(counts, counts.summed(set(step.of))))
+                results.append(self.quotient(counts, counts.summed(set(step.of))))
             elif isinstance(step, Quotient):
-                results.append(self._quotient(results[step.numerator], results[step.denominator]))
+                results.append(self.quotient(results[step.numerator], results[step.denominator]))
             else:
                 results.append(self._total([results[each] for each in step.factors], set(step.over)))
         return results[-1]
@@ -147,11 +150,11 @@ class Frequencies:
         while over:
             node = min(sorted(over), key=size)
             over.remove(node)
-            total = self._product([factor for factor in factors if node in factor.nodes]).summed({node})
+            total = self.product([factor for factor in factors if node in factor.nodes]).summed({node})
             factors = [*(factor for factor in factors if node not in factor.nodes), total]
-        return self._product(factors)
+        return self.product(factors)
 
-    def _product(self, factors: Sequence[Cells]) -> Cells:
+    def product(self, factors: Sequence[Cells]) -> Cells:
         nodes = tuple(sorted({node for factor in factors for node in factor.nodes}))
         self.shape(nodes)
         aligned = [factor.along(nodes) for factor in factors]
@@ -159,7 +162,7 @@ class Frequencies:
         gaps = reduce(np.maximum, (each for _, each in aligned), np.zeros((), np.int64))
         return Cells(nodes, values, np.where(values > 0, gaps, 0))
 
-    def _quotient(self, above: Cells, below: Cells) -> Cells:
+    def quotient(self, above: Cells, below: Cells) -> Cells:
         codes = 1 + len(self._strata) * MOST_CELLS + np.arange(below.values.size).reshape(below.values.shape)
         self._strata.append(below.nodes)
         below = Cells(below.nodes, below.values, np.where(below.values > 0, below.gaps, codes))

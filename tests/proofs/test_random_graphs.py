@@ -9,6 +9,7 @@ import networkx as nx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from proofs.chains import checked_bounds
 
 from causalworld.identification import CausalGraph, identify, identify_among
 from causalworld.identification.counterexamples import model_pair
@@ -67,11 +68,19 @@ def test_every_verdict_is_proved(count):
             check_pair(graph, treatments)
         else:
             assert graph.selected and model_pair(graph, treatments, "Y") is None
+        if len(treatments) == 1 and not graph.selected:
+            found = checked_bounds(graph, model)
+            assert (found.lower == found.upper and found.sharp) or not verdict.formula
+            seen[" ".join(found.method.split()[:5]), found.sharp] += not verdict.formula
         seen[verdict.strategy] += 1
         seen["joint", verdict.status] += len(treatments) > 1
         seen["selected", verdict.status] += bool(graph.selected)
 
     print(seen)
+    assert (
+        seen["linear programming on the response", True]
+        and seen["linear programming on the instrument", False]
+    )
     assert all(seen[each] for each in ["adjustment", "front_door", "id_algorithm", "instrument", None]), seen
     assert all(seen[kind, each] for kind in ["joint", "selected"] for each in ["identified", "unidentified"])
 
