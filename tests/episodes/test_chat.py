@@ -1,114 +1,214 @@
 import json
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from email.utils import formatdate
 
 import pandas as pd
 import pytest
+from episodes.scripted import Raw, call, completion, fenced, serve, stream
 from oracle import toy
 
-from causalworld.benchmark.episodes import Endpoint, Episode, Limits, play
+from causalworld.benchmark.episodes import Endpoint, Episode, Limits, endpoint, play
+from causalworld.benchmark.episodes.record import read_result
 from causalworld.core.errors import InputError
 from causalworld.formats.release import Release
 
+BUY = f"print(request_experiment('knockdown', '{toy.CAUSAL}')['delta'])"
+SUBMIT = fenced(toy.SUBMIT)
+ARGUMENTS = json.dumps({"code": BUY})
 
-def fenced(code):
-    return f"Let me see.\n\n```python\n{code}\n```\nDone."
 
-
-class Scripted(BaseHTTPRequestHandler):
-    """Answers from a script: text is a completion, bytes a raw body, an int a status, and a float a wait."""
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append({"path": self.path, "key": self.headers["Authorization"], **body})
-        step = self.server.script.pop(0)
-        if isinstance(step, float):
-            time.sleep(step)
-            return
-        self.send_response(step if isinstance(step, int) else 200)
-        self.end_headers()
-        if isinstance(step, int):
-            step = f"no, {self.headers['Authorization']}".encode()
-        elif not isinstance(step, bytes):
-            step = json.dumps({"choices": [{"message": {"role": "assistant", "content": step}}]}).encode()
-        self.wfile.write(step)
-
-    def log_message(self, *arguments):
-        pass
+def refusal(message, status=400, **fields):
+    return Raw({"error": {"message": message, **fields}}, status)
 
 
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
-        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}/v1"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with serve() as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
 def run(server, toy_world, tmp_path):
-    def run(*script, suffix="", **options):
-        server.script = list(script)
-        endpoint = Endpoint(server.url + suffix, "scripted", "made-up-key", retry_seconds=(0, 0), **options)
-        episode = Episode(toy_world, limits=Limits(turns=5), isolated=False, laboratory=toy.laboratory())
-        return play(episode, endpoint, tmp_path / "out")
+    def run(*script, suffix="", turns=5, **options):
+        server.script = script[0] if script and callable(script[0]) else list(script)
+        model = Endpoint(server.url + suffix, "scripted", "made-up-key", retry_seconds=(0, 0), **options)
+        episode = Episode(toy_world, limits=Limits(turns=turns), isolated=False, laboratory=toy.laboratory())
+        return play(episode, model, tmp_path / "out")
 
     return run
 
 
 def test_a_scripted_model_plays_to_a_score(run, server, tmp_path):
-    buy = fenced(f"print(request_experiment('knockdown', '{toy.CAUSAL}')['delta'])")
-    result = run(buy, "I am thinking.", None, 429, 503, fenced(toy.SUBMIT), settings={"temperature": 0.2})
-    assert (result.outcome, result.score.TOTAL, result.turns) == ("finished", toy.TESTED, 4)
+    result = run(fenced(BUY), "I am thinking.", 429, 503, SUBMIT, settings={"temperature": 0.2})
+    assert (result.outcome, result.score.TOTAL, result.turns) == ("finished", toy.TESTED, 3)
     last = server.requests[-1]
     assert (last["path"], last["key"]) == ("/v1/chat/completions", "Bearer made-up-key")
     assert (last["model"], last["temperature"]) == ("scripted", 0.2)
-    brief, reply, first, _, second, *_ = (message["content"] for message in last["messages"])
-    assert brief.startswith("# Find the drug targets") and reply == buy
+    assert [message["role"] for message in last["messages"]] == ["system", *["user", "assistant"] * 2, "user"]
+    brief, _, reply, first, _, second = (message["content"] for message in last["messages"])
+    assert brief.startswith("# Find the drug targets") and reply == fenced(BUY)
     assert first == "{'ef': 0.05}\n\n[$1,600,000 and 4 turns left]"
     assert second.startswith("Your reply held no fenced block")
     assert toy.read_lines(tmp_path / "out/transcript.jsonl")[2]["remarks"] == "I am thinking."
 
 
+def test_the_record_has_the_model_its_settings_tokens_time_and_reasoning_but_no_key(run, tmp_path):
+    usage = {
+        "prompt_tokens": 7,
+        "completion_tokens": 900,
+        "completion_tokens_details": {"reasoning_tokens": 5},
+    }
+    first = completion("<think>Inline.</think>Hm", "length", usage, reasoning_content="Apart.")
+    result = run(first, SUBMIT, suffix="?key=made-up-key", settings={"seed": 3})
+    assert result == read_result(tmp_path / "out")
+    assert (result.player.model, result.player.settings, result.limits.turns) == ("scripted", {"seed": 3}, 5)
+    assert (result.usage.prompt_tokens, result.usage.completion_tokens) == (107, 1_500)
+    assert result.usage.reasoning_tokens == 5 and 0 < result.usage.seconds < result.seconds
+    assert result.finish_reasons == {"length": 1, "stop": 1}
+    turn = toy.read_lines(tmp_path / "out/transcript.jsonl")[1]
+    assert (turn["reasoning"], turn["remarks"], turn["finish_reason"]) == (
+        "Apart.\n\nInline.",
+        "Hm",
+        "length",
+    )
+    assert not [path for path in (tmp_path / "out").glob("*.json*") if "made-up-key" in path.read_text()]
+
+
+def test_reasoning_and_unfinished_code_neither_spend_nor_submit(run, server):
+    both = f"{BUY}\n{toy.SUBMIT}"
+    result = run(
+        f"<think>\n{fenced(both)}\n</think>\n{fenced('print(1 + 1)')}",
+        completion(f"```python\n{both}", "length"),
+        completion(None, "length", reasoning_content=fenced(both)),
+        call("python", json.dumps({"code": both}), finish_reason="length"),
+        f"{fenced(both)}\n</think>\nNot yet.",
+        completion(fenced(both), "length"),  # This model's reasoning has no opening tag.
+        turns=6,
+    )
+    assert (result.spent, result.turns, result.score.status) == (0, 6, "no_submission")
+    told = [message["content"] for message in server.requests[-1]["messages"]]
+    assert told[3].startswith("2\n") and "cut off" in told[5] and BUY not in told[2]
+
+
 @pytest.mark.parametrize(
     "reply",
     [
-        f"```json\n{{}}\n```\n```\nsome output\n```\n```Python\n{toy.SUBMIT}```\n```python\n1 / 0\n```",
-        f"1. First:\n\n   ```py\n   {toy.SUBMIT}   ```".replace("\n", "\r\n"),
-        f"<think>\nHm.\n</think>\n```\n{toy.SUBMIT}",
+        [{"type": "thinking", "thinking": [{"text": SUBMIT}]}, {"type": "text", "text": fenced(BUY)}],
+        f"Let me buy it: ```python\n{BUY}```",
+        completion(f"{fenced(BUY)} And then I wi", "length"),
+        call("python", ARGUMENTS),
+        call("run_python", {"input": BUY}),
+        call("python", BUY),
+        call("request_experiment", json.dumps({"kind": "knockdown", "protein": toy.CAUSAL})),
+        stream({"reasoning": SUBMIT}, *({"content": letter} for letter in f"\ud83d\ude00{fenced(BUY)}")),
+        stream(
+            {"tool_calls": [{"index": 0, "function": {"name": "python", "arguments": ARGUMENTS[:9]}}]},
+            {"tool_calls": [{"index": 0, "function": {"arguments": ARGUMENTS[9:]}}]},
+        ),
     ],
-    ids=["among others", "in a list", "unmarked and unclosed"],
+    ids=["parts", "mid-line", "cut later", "call", "object", "bare", "bound name", "stream", "streamed call"],
 )
-def test_code_is_found_as_models_write_it(run, reply):
-    assert run(reply).score.TOTAL == toy.UNTESTED
+def test_each_form_of_reply_is_played_in_one_turn(run, server, reply):
+    result = run(reply, SUBMIT, settings={"stream": True})
+    assert (result.score.TOTAL, result.turns, result.usage.prompt_tokens) == (toy.TESTED, 2, 200)
+    assert server.requests[0]["stream_options"] == {"include_usage": True}
+    assert toy.CAUSAL in server.requests[1]["messages"][2]["content"]
+
+
+def test_one_blank_reply_is_free_and_a_second_is_not_sent_back_empty(run):
+    result = run(None, fenced(BUY), None, " ", SUBMIT)
+    assert (result.score.TOTAL, result.turns, result.usage.prompt_tokens) == (toy.TESTED, 3, 500)
 
 
 @pytest.mark.parametrize("suffix", ["/", "/chat/completions"])
 def test_the_address_may_be_pasted_in_either_form(run, server, suffix):
-    run(fenced(toy.SUBMIT), suffix=suffix)
+    run(SUBMIT, suffix=suffix)
     assert server.requests[0]["path"] == "/v1/chat/completions"
 
 
 @pytest.mark.parametrize(
-    ("failures", "outcome", "said"),
+    ("failures", "said"),
     [
-        ([400], "crashed", "answered 400"),
-        ([3.0], "crashed", "took more than 1 s"),
-        ([500, 500, 500], "fault", "answered 500"),
-        ([0.0, 0.0, 0.0], "fault", "cannot reach the endpoint"),
-        ([b"<html>"], "fault", "not a completion"),
+        ([refusal("Your credit balance is too low")], "credit balance"),
+        ([refusal("Insufficient credits", 200, code=402)], "Insufficient credits"),
+        ([refusal("upstream is overloaded", 200)] * 3, "overloaded"),
+        ([completion(SUBMIT, "error")] * 3, "with an error"),
+        ([stream({"content": SUBMIT}, finish_reason=None)] * 3, "broke off"),
+        ([2.0, Raw((b" ",) * 40, pause=0.05), 2.0], "took more than 0.5 s"),
+        ([500] * 3, "answered 500"),
+        ([0.0] * 3, "cannot reach the endpoint"),
+        ([Raw(b"<html>")] * 3, "not a completion"),
+        ([Raw(b"tomorrow", 429, {"Retry-After": "86400"})], "answered 429"),
     ],
 )
-def test_the_models_failure_scores_nothing_and_the_endpoints_is_set_apart(
-    run, tmp_path, failures, outcome, said
-):
-    result = run(fenced("pass"), *failures, timeout_seconds=1)
-    assert (result.outcome, result.turns) == (outcome, 1) and said in result.error
-    assert result.score is None if outcome == "fault" else result.score.TOTAL == 0
-    assert json.loads((tmp_path / "out/episode.json").read_text())["outcome"] == outcome
+def test_the_providers_failure_is_never_the_models_score(run, server, tmp_path, failures, said):
+    result = run("Hm.", *failures, timeout_seconds=0.5 if "took" in said else 60)
+    assert (result.outcome, result.turns, result.score) == ("fault", 1, None) and said in result.error
+    assert json.loads((tmp_path / "out/episode.json").read_text())["outcome"] == "fault"
+    assert not server.script
+
+
+def test_it_waits_as_long_as_the_endpoint_asks(run, monkeypatch):
+    class Clock:
+        monotonic, time, sleep = time.monotonic, time.time, (waits := []).append
+
+    monkeypatch.setattr(endpoint, "time", Clock)
+    later = formatdate(time.time() + 300, usegmt=True)
+    run(Raw(b"", 429, {"Retry-After": "7"}), Raw(b"", 503, {"Retry-After": later}), SUBMIT)
+    assert Clock.waits == [7, pytest.approx(270, abs=30)]
+
+
+@pytest.mark.parametrize(
+    "full",
+    [
+        refusal("Please shorten the messages.", code="context_length_exceeded"),
+        refusal("request (5000 tokens) exceeds the available context size (4096 tokens)"),
+        refusal("prompt is too long: 210000 tokens > 200000 maximum", 200),
+        Raw(b"", 413),
+        completion("```python\npri", "length", {"completion_tokens": 3}),
+    ],
+)
+def test_a_full_context_is_compacted_and_costs_no_turn(run, server, full):
+    script = [
+        fenced(BUY),
+        *[fenced(f"print('{digit}' * 2_000)") for digit in "123"],
+        fenced("print('9' * 9_000)"),
+    ]
+    script.append(SUBMIT)
+
+    def answer(request):
+        length = sum(len(message["content"]) for message in request["messages"][1:])
+        return full if length > 5_000 else script.pop(0)
+
+    result = run(answer, turns=6)
+    assert (result.score.TOTAL, result.turns) == (toy.TESTED, 6) and result.usage.compactions >= 2
+    brief, opening, *_, last = (message["content"] for message in server.requests[-1]["messages"])
+    assert brief == server.requests[0]["messages"][0]["content"] and "WORK/experiments" in opening
+    assert last.startswith("999") and last.endswith("[$1,600,000 and 1 turns left]")
+
+
+def test_a_context_too_small_for_the_brief_is_a_mistake_or_a_fault(run):
+    full = refusal("maximum context length is 512 tokens")
+    with pytest.raises(InputError, match="cannot hold even the brief"):
+        run(full)
+    script = ["Hm. " * 9_000]
+    assert run(lambda request: script.pop() if script else full).outcome == "fault"
+
+
+def test_a_model_with_no_system_role_gets_the_brief_as_a_message(run, server):
+    assert run(refusal("System role not supported"), SUBMIT).score.TOTAL == toy.UNTESTED
+    (message,) = server.requests[-1]["messages"]
+    assert message["role"] == "user" and message["content"].startswith("# Find the drug targets")
+
+
+def test_a_half_written_submission_is_named_and_can_be_written_again(run, server):
+    broken = "import json\njson.dump({'drivers': [{1, 2}]}, open(WORK / 'submission.json', 'w'))"
+    result = run(fenced(broken), SUBMIT)
+    assert (result.score.TOTAL, result.turns) == (toy.UNTESTED, 2)
+    assert (
+        "[not submitted: 'submission.json' is not valid JSON" in server.requests[1]["messages"][-1]["content"]
+    )
 
 
 def test_an_endpoint_that_never_answers_well_is_a_mistake_and_the_key_is_not_echoed(run, tmp_path):
@@ -139,6 +239,7 @@ def test_the_command_on_a_generated_world(cli, server, tmp_path, saved_world):
         fenced(f"open('submission.json', 'w').write({submission!r})"),
     ]
     options = ["--endpoint", server.url, "--model", "scripted", "--budget", "single-experiment", "--json"]
+    options += ["--timeout", "100"]
     result = json.loads(cli("agent", saved_world, tmp_path / "out", *options).stdout)
     assert (result["spent"], result["turns"], server.requests[0]["key"]) == (400_000, 3, None)
     assert result["score"]["causal_confidence"] > 0

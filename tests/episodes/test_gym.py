@@ -34,7 +34,8 @@ def test_the_reward_comes_on_the_last_step_only(toy_world, tmp_path):
     assert info["result"].spent == 400_000 and (tmp_path / "out/score.json").exists()
 
 
-def test_a_fault_truncates(toy_world, monkeypatch):
+def test_a_fault_truncates(toy_world, monkeypatch, tmp_path):
+    toy_world = shutil.copytree(toy_world, tmp_path / "broken")
     monkeypatch.setattr(Laboratory, "of", lambda world: toy.laboratory(lambda kind, protein: 1 / 0))
     with BiobankEnv([toy_world], limits=Limits(turns=1), isolated=False) as env:
         env.reset()
@@ -56,6 +57,32 @@ def test_a_world_that_fails_its_checksums_is_not_played(toy_world, tmp_path):
     shutil.copy(spoilt / "sealed/manifest.json", spoilt / "release")
     with pytest.raises(InputError, match=r"release/manifest\.json is not listed"):
         BiobankEnv([spoilt], isolated=False).reset()
+
+
+def test_resets_share_one_loaded_world_until_its_files_change(toy_world, tmp_path, monkeypatch):
+    world, loaded = shutil.copytree(toy_world, tmp_path / "world"), []
+    monkeypatch.setattr(Laboratory, "of", lambda world: loaded.append(world) or toy.laboratory())
+    for _ in range(3):
+        with BiobankEnv([world], isolated=False) as env:
+            env.reset()
+    assert loaded == [world]
+    (world / "sealed/latent_L.npy").write_bytes(b"")
+    with pytest.raises(InputError, match="differs"):
+        BiobankEnv([world], isolated=False).reset()
+
+
+@pytest.mark.parametrize("shared_memory", [True, False])
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_gymnasiums_vector_environment_carries_any_text(toy_world, shared_memory):
+    makers = [lambda: BiobankEnv([toy_world], isolated=False)] * 2
+    envs = gymnasium.vector.AsyncVectorEnv(makers, shared_memory=shared_memory, context="fork")
+    try:
+        briefs, _ = envs.reset(seed=0)
+        seen, rewards, *_ = envs.step(("print('é😀' * 9_000)", toy.SUBMIT))
+    finally:
+        envs.close()
+    assert all(brief.startswith("# Find the drug targets") for brief in briefs)
+    assert seen[0].startswith("é😀" * 4_000) and rewards.tolist() == [0, toy.UNTESTED / 100]
 
 
 def test_misuse_is_named():

@@ -6,7 +6,7 @@ import sys
 import pytest
 from oracle import toy
 
-from causalworld.benchmark.episodes import Episode, Limits, sandbox
+from causalworld.benchmark.episodes import Episode, Limits, bubblewrap, prelude, sandbox
 from causalworld.benchmark.episodes.brief import write_brief
 from causalworld.core.errors import InputError
 
@@ -87,6 +87,23 @@ def test_with_a_bubblewrap_that_fails_it_refuses(toy_world, tmp_path, monkeypatc
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match=r"does not work here \(no user namespaces\)"):
         Episode(toy_world, laboratory=toy.laboratory())
+    (tmp_path / "restricted").write_text("1\n")
+    monkeypatch.setattr(bubblewrap, "_APPARMOR_SWITCH", tmp_path / "restricted")
+    with pytest.raises(InputError, match=r"Ubuntu 24\.04.* bwrap-userns-restrict"):
+        Episode(toy_world, laboratory=toy.laboratory())
+
+
+def test_a_sandbox_that_lacks_a_promised_library_fails_before_the_first_turn(start, monkeypatch):
+    monkeypatch.setattr(sandbox, "_proven", set())
+    monkeypatch.setattr(prelude, "LIBRARIES", {"Absent": "absent_library"})
+    with pytest.raises(InputError, match=r"No module named 'absent_library'.*install Absent"):
+        start(isolated=False)
+
+
+def test_a_submission_that_never_parses_is_scored_as_invalid_when_the_turns_run_out(start):
+    episode = start(isolated=False, turns=2)
+    assert not episode.step("open('submission.json', 'w').close()").done
+    assert episode.step("").done and episode.result.score.status == "invalid_submission"
 
 
 def test_a_sandbox_that_cannot_run_a_turn_fails_before_the_first(start, tmp_path, monkeypatch):
@@ -121,3 +138,14 @@ def test_the_brief_follows_the_release_the_budget_and_the_protocol(toy_world):
     assert "/app/results/submission.json" in shell and "no money" in shell and "WORK" not in shell
     for secret in (toy_world.name, "heart", "cardiac"):
         assert secret not in brief + shell
+    for advice in ("Leave a harmful surrogate out", "does nothing, leave that one out", "through linkage"):
+        assert advice in brief
+
+
+def test_the_brief_speaks_only_of_what_the_release_has(toy_world, tmp_path):
+    release = shutil.copytree(toy_world / "release", tmp_path / "release")
+    bare = write_brief(release, "full-program", Limits())
+    (release / "imaging").mkdir()
+    shutil.copy(release / "proteomics.parquet", release / "proteomics_visit2.parquet")
+    for words in ("IMAGING", "scans", "only by visit 2"):
+        assert words not in bare and words in write_brief(release, "full-program", Limits())

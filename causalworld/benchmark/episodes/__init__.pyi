@@ -1,9 +1,12 @@
-from .chat import Endpoint as Endpoint
 from .chat import play as play
+from .endpoint import Endpoint as Endpoint
 from .episode import Episode as Episode
 from .episode import Observation as Observation
+from .fences import find_code as find_code
 from .gym import BiobankEnv as BiobankEnv
 from .limits import Limits as Limits
+from .record import Player as Player
 from .record import Result as Result
+from .record import Usage as Usage
 from .session import Policy as Policy
 from .session import run_policy as run_policy

@@ -1,5 +1,6 @@
 """The task, as an agent is told it. It is written from the release alone, so it cannot hint at the key."""
 
+from functools import cache
 from pathlib import Path
 from typing import get_args
 
@@ -7,25 +8,26 @@ import jinja2
 import pyarrow.parquet as pq
 
 from causalworld.benchmark.episodes.limits import GIB, Limits
+from causalworld.benchmark.episodes.prelude import LIBRARIES
 from causalworld.benchmark.oracle.laboratory import dollars
-from causalworld.core.experiments import EXPERIMENTS
+from causalworld.core.experiments import EXPERIMENTS, EXPERIMENTS_NOTE
 from causalworld.core.output import is_litter
 from causalworld.core.truth import Mechanism
 
 _MOST_COLUMNS = 16
 
 
-def write_brief(release: Path, budget: str, limits: Limits | None) -> str:
+def write_brief(release: Path, budget: str, limits: Limits | None, rubric: str = "0.9") -> str:
     """With `limits`, for the turn-by-turn protocol; without, for an agent with a shell, as under Harbor."""
-    template = jinja2.Template(
-        Path(__file__).with_name("brief.md.jinja").read_text(encoding="utf-8"),
-        trim_blocks=True,
-        keep_trailing_newline=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    text: str = template.render(
+    note = release / EXPERIMENTS_NOTE
+    text: str = _template().render(
         files=[_describe(path) for path in sorted(release.iterdir()) if not is_litter(path)],
+        has_imaging=(release / "imaging").is_dir(),
+        has_second_visit=any(release.glob("*_visit2*")),
         experiments=EXPERIMENTS,
+        arms=note.read_text(encoding="utf-8").strip() if note.is_file() else None,
+        rubric=rubric,
+        libraries=list(LIBRARIES),
         budget=dollars(budget),
         limits=limits,
         mechanisms=get_args(Mechanism),
@@ -33,6 +35,15 @@ def write_brief(release: Path, budget: str, limits: Limits | None) -> str:
         money="${:,}".format,
     )
     return text
+
+
+@cache
+def _template() -> jinja2.Template:
+    text = Path(__file__).with_name("brief.md.jinja").read_text(encoding="utf-8")
+    environment = jinja2.Environment(
+        trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
+    )
+    return environment.from_string(text)
 
 
 def _describe(path: Path) -> str:

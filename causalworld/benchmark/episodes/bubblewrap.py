@@ -20,6 +20,15 @@ SHELL = ("/bin/sh", "-c", '"$@"; exit $?', "sh")
 
 _ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1")
 
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_ADVICE = (
+    "AppArmor restricts user namespaces, as on Ubuntu 24.04, so bubblewrap needs the profile "
+    "bwrap-userns-restrict: as root, `apt install apparmor-profiles`, copy it from "
+    "/usr/share/apparmor/extra-profiles/ to /etc/apparmor.d/, and load it with `apparmor_parser -r`"
+)
+
+_working: set[tuple[str, ...]] = set()
+
 
 def environment() -> dict[str, str]:
     """All the variables that a sandbox starts with."""
@@ -51,10 +60,15 @@ def require_working() -> None:
     advice = "to run the agent's code with no isolation at all, pass --unisolated (isolated=False)"
     if not shutil.which("bwrap"):
         raise InputError(f"bubblewrap is not installed; install it, or, {advice}")
-    probe = [*base_command(), sys.executable, "-ISc", ""]
+    probe = (*base_command(), "/bin/true")
+    if probe in _working:
+        return
     trial = subprocess.run(probe, env=environment(), capture_output=True, text=True)
     if trial.returncode:
+        if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
+            advice = f"{_APPARMOR_ADVICE}; or, {advice}"
         raise InputError(f"bubblewrap does not work here ({trial.stderr.strip()}); {advice}")
+    _working.add(probe)
 
 
 def require_hidden(*secrets: Path) -> None:

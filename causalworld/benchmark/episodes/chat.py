@@ -1,70 +1,26 @@
 """Plays an episode with a model behind an OpenAI-compatible endpoint."""
 
-import json
+import re
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from http import HTTPStatus
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
-from markdown_it import MarkdownIt
-from pydantic import BaseModel, Field, ValidationError
 
+from causalworld.benchmark.episodes.conversation import Conversation
+from causalworld.benchmark.episodes.endpoint import ContextFull, Endpoint, ask
 from causalworld.benchmark.episodes.episode import Episode
-from causalworld.benchmark.episodes.record import Outcome, Result
-from causalworld.core.errors import InputError, invalid
+from causalworld.benchmark.episodes.fences import find_code, split_reasoning, starts_in_thought
+from causalworld.benchmark.episodes.record import Player, Result, Usage
+from causalworld.benchmark.episodes.replies import ProviderError, Reply
+from causalworld.core.errors import InputError
 from causalworld.core.progress import Progress, unreported
 
-_NO_CODE = "Your reply held no fenced block of Python, so nothing was run.\n"
-_PYTHON = {"", "py", "python", "python3"}
-_TRANSIENT = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS}
-# What endpoints answer to a conversation that has outgrown the model's context.
-_REJECTED = {HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY}
-
-
-class _Message(BaseModel):
-    content: str | None = None
-
-
-class _Choice(BaseModel):
-    message: _Message
-
-
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-
-
-class _NoReply(Exception):
-    def __init__(self, outcome: Outcome, cause: str) -> None:
-        super().__init__(cause)
-        self.outcome: Outcome = outcome
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    """`url` is what comes before `/chat/completions`. `settings` are added to each request."""
-
-    url: str
-    model: str
-    api_key: str | None = field(default=None, repr=False)
-    settings: Mapping[str, object] = field(default_factory=dict)
-    timeout_seconds: float = 600
-    retry_seconds: tuple[float, ...] = (1, 4, 15, 60)
-
-    def __post_init__(self) -> None:
-        try:
-            url = httpx.URL(self.url)
-        except httpx.InvalidURL as error:
-            raise InputError(f"the endpoint {self.url!r} is not a URL: {error}") from None
-        if url.scheme not in ("http", "https") or not url.host:
-            raise InputError(f"the endpoint {self.url!r} must start with http:// or https:// and a host")
-        if self.api_key and not (self.api_key.isascii() and self.api_key.isprintable()):
-            raise InputError("the API key may hold printable ASCII only")
-        try:
-            json.dumps(dict(self.settings), allow_nan=False)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"the settings cannot be sent as JSON: {error}") from None
+# With no limit asked for, a reply that is cut off sooner than this has met the end of the context.
+_LEAST_DEFAULT_TOKENS = 512
+_NO_SYSTEM_ROLE = re.compile(
+    r"system (role|message|prompt)|developer instruction|must alternate", re.IGNORECASE
+)
 
 
 def play(
@@ -74,69 +30,83 @@ def play(
     *,
     progress: Progress = unreported,
 ) -> Result:
-    """One attempt, from the brief to the score."""
-    with episode:
-        observation = episode.reset(out)
+    """One attempt at `episode` by the model at `endpoint`, from the brief to the score.
+
+    Its record appears at `out`. `progress` is called with the turns played and the turns allowed.
+    A failure of the endpoint is a `fault`, with no score, or an `InputError` if it has never answered.
+    """
+    with episode, httpx.Client() as client:
+        observation = episode.reset(out, player=player_at(endpoint))
         turns = observation.remaining_turns
-        messages = [{"role": "user", "content": str(observation)}]
+        conversation = Conversation(observation.output, f"Begin.\n\n{replace(observation, output='')}")
+        thinks_unopened = False
         while not observation.done:
             try:
-                reply = _complete(endpoint, messages)
-            except httpx.ReadTimeout:
-                return episode.end("crashed", f"the model took more than {endpoint.timeout_seconds:g} s")
-            except _NoReply as failure:
-                if len(messages) == 1:
-                    # It has never answered, so the mistake is in how it was named.
-                    raise InputError(str(failure)) from None
-                return episode.end(failure.outcome, str(failure))
-            code = _first_block(reply)
-            observation = episode.step(code or "", remarks=reply)
+                reply = _next_reply(client, endpoint, conversation)
+            except ProviderError as failure:
+                cause = str(failure)
+                if isinstance(failure, ContextFull):
+                    cause = f"the model's context cannot hold even the brief: {cause}"
+                if observation.remaining_turns == turns:
+                    # It has never answered, so the mistake is in how it was named or set up.
+                    raise InputError(cause) from None
+                return episode.end("fault", cause)
+            text = reply.text
+            if starts_in_thought(text):
+                thinks_unopened = True
+            elif thinks_unopened and reply.cut_off:
+                text = f"<think>{text}"
+            answer, reasoning = split_reasoning(text)
+            code = find_code(text, cut_off=reply.cut_off)
+            if reply.called and not reply.cut_off:
+                # Shown as a block, since an endpoint that was offered no tools may refuse a call in the history.
+                code, answer = reply.called, f"{answer}\n\n```python\n{reply.called}\n```".lstrip()
+            observation = episode.step(
+                code,
+                remarks=answer,
+                reasoning="\n\n".join(filter(None, [reply.reasoning, reasoning])),
+                finish_reason=reply.finish_reason,
+                usage=reply.usage,
+            )
             progress(turns if observation.done else turns - observation.remaining_turns, turns)
-            told = f"{_NO_CODE if code is None else ''}{observation}"
-            messages += [{"role": "assistant", "content": reply}, {"role": "user", "content": told}]
+            conversation.add(answer, str(observation))
         return episode.result
 
 
-def _complete(endpoint: Endpoint, messages: list[dict[str, str]]) -> str:
-    """The model's next reply. Failures that may pass are tried again."""
-    for pause in (0, *endpoint.retry_seconds):
-        time.sleep(pause)
+def player_at(endpoint: Endpoint) -> Player:
+    # Some providers take the key in the address.
+    address = httpx.URL(endpoint.url).copy_with(userinfo=b"", query=None)
+    return Player(model=endpoint.model, endpoint=str(address), settings=dict(endpoint.settings))
+
+
+def _next_reply(client: httpx.Client, endpoint: Endpoint, conversation: Conversation) -> Reply:
+    """A reply for this turn, with the usage of all that it took to get it."""
+    start, usage, was_blank = time.monotonic(), Usage(), False
+    while True:
         try:
-            response = _post(endpoint, messages)
-        except httpx.ReadTimeout:
-            raise
-        except httpx.HTTPError as error:
-            cause = f"cannot reach the endpoint: {error}"
+            reply = ask(client, endpoint, conversation.messages())
+        except ContextFull:
+            if not conversation.compact():
+                raise
+            usage += Usage(compactions=1)
             continue
-        if response.is_success:
-            return _content(response)
-        said = response.text.replace(endpoint.api_key, "[key]") if endpoint.api_key else response.text
-        cause = f"the endpoint answered {response.status_code}: {' '.join(said.split())[:300]}"
-        if not (response.is_server_error or response.status_code in _TRANSIENT):
-            raise _NoReply("crashed" if response.status_code in _REJECTED else "fault", cause)
-    raise _NoReply("fault", cause)
+        except ProviderError as failure:
+            if not (conversation.has_system_role and _NO_SYSTEM_ROLE.search(str(failure))):
+                raise
+            conversation.has_system_role = False
+            continue
+        usage += reply.usage
+        if _met_end_of_context(endpoint, reply) and conversation.compact():
+            usage += Usage(compactions=1)
+        elif not (reply.text.strip() or reply.called or reply.cut_off or was_blank):
+            was_blank = True  # Providers drop a reply now and then, so the first costs no turn.
+        else:
+            return replace(reply, usage=usage + Usage(seconds=round(time.monotonic() - start, 3)))
 
 
-def _post(endpoint: Endpoint, messages: list[dict[str, str]]) -> httpx.Response:
-    url = httpx.URL(endpoint.url)
-    route = url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
-    return httpx.post(
-        url.copy_with(path=route),
-        json={**endpoint.settings, "model": endpoint.model, "messages": messages},
-        headers={"Authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {},
-        timeout=endpoint.timeout_seconds,
-    )
-
-
-def _content(response: httpx.Response) -> str:
-    try:
-        return _Completion.model_validate_json(response.content).choices[0].message.content or ""
-    except ValidationError as error:
-        raise _NoReply("fault", str(invalid("the endpoint's answer is not a completion", error))) from None
-
-
-def _first_block(reply: str) -> str | None:
-    """The first block marked as Python or, failing that, the first unmarked one."""
-    fences = [token for token in MarkdownIt().disable("html_block").parse(reply) if token.type == "fence"]
-    blocks = [fence for fence in fences if fence.info.strip().lower() in _PYTHON]
-    return min(blocks, key=lambda fence: not fence.info.strip()).content if blocks else None
+def _met_end_of_context(endpoint: Endpoint, reply: Reply) -> bool:
+    asked = endpoint.settings.get("max_completion_tokens") or endpoint.settings.get("max_tokens")
+    allowed = asked if isinstance(asked, int) and asked > 0 else _LEAST_DEFAULT_TOKENS
+    # Some providers count reasoning apart, and some count one token fewer than they were allowed.
+    written = reply.usage.completion_tokens + reply.usage.reasoning_tokens
+    return reply.finish_reason == "length" and 0 < written < 0.9 * allowed

@@ -1,22 +1,32 @@
 """The turn-by-turn protocol."""
 
+import asyncio
 import json
-import os
 import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from causalworld.benchmark.episodes import bubblewrap
 from causalworld.benchmark.episodes.brief import write_brief
 from causalworld.benchmark.episodes.limits import Limits
-from causalworld.benchmark.episodes.record import SUBMISSION, TRANSCRIPT, Outcome, Result
+from causalworld.benchmark.episodes.record import SUBMISSION, TRANSCRIPT, Outcome, Player, Result, Turn, Usage
 from causalworld.benchmark.episodes.sandbox import Sandbox
 from causalworld.benchmark.episodes.session import Session
 from causalworld.benchmark.host import require_linux
 from causalworld.benchmark.oracle import data_use
-from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_world
+from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_shared
+from causalworld.benchmark.rubric.components import components_of
+from causalworld.benchmark.rubric.notes import Notes
+from causalworld.benchmark.rubric.submission import read_submission
 from causalworld.core.errors import InputError
+
+_NO_CODE = "Your reply held no fenced block of Python, so nothing was run."
+_CUT_OFF = "Your reply was cut off before a block of Python was complete, so nothing was run. Write less."
 
 
 @dataclass(frozen=True)
@@ -33,11 +43,25 @@ class Observation:
         return f"{self.output.rstrip()}\n\n{left}".lstrip("\n")
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    session: Session
+    sandbox: Sandbox
+    proteins: frozenset[str]
+    player: Player | None
+    turns: list[Turn]
+
+
 class Episode:
     """An agent's attempts at one world. `reset` starts one, and `step` runs a turn's Python.
 
-    With `isolated=False` that Python can read the answer key and whatever else you can.
-    A `laboratory`, from `Laboratory.of(world)`, saves loading the world and checking its sums again.
+    Args:
+        world: A folder written by `generate`. Episodes of one world share one loaded copy of it.
+        budget: `observational`, `single-experiment` or `full-program`.
+        limits: On the agent's turns and its code. By default `Limits()`.
+        isolated: If False there is no sandbox, and the agent's code can read the key and whatever else you can.
+        laboratory: What the oracle sells, in place of the world's own. The world's sums are then not checked.
+        rubric: "0.9" or "1.0".
     """
 
     def __init__(
@@ -48,59 +72,92 @@ class Episode:
         limits: Limits | None = None,
         isolated: bool = True,
         laboratory: Laboratory | None = None,
+        rubric: str = "0.9",
     ) -> None:
-        require_linux("an agent's episode")
-        dollars(budget)
-        self._world = Path(world)
+        self._set_terms(budget, limits, isolated, rubric)
         if isolated:
-            bubblewrap.require_working()
-            bubblewrap.require_hidden(self._world, Path(tempfile.gettempdir()))
-        self._budget = budget
-        self._limits = limits or Limits()
-        self._isolated = isolated
-        self._laboratory = laboratory or open_world(self._world)
-        self._running: tuple[Session, Sandbox] | None = None
-        self._result: Result | None = None
-        self._turn = 0
+            bubblewrap.require_hidden(Path(world))
+        self._world = Path(world), laboratory or open_shared(Path(world))
 
-    def reset(self, out: str | Path | None = None) -> Observation:
-        """Start afresh. The record of this attempt appears at `out` when it ends."""
-        self.close()
-        if out and self._isolated:
-            bubblewrap.require_hidden(Path(out))
-        self._result, self._turn = None, 0
-        brief = write_brief(self._world / "release", self._budget, self._limits)
-        session = Session(self._world, self._budget, Path(out) if out else None, self._laboratory)
-        try:
-            self._running = session, Sandbox(session, self._limits, self._isolated)
-        except BaseException:
-            session.close()
-            raise
-        return self._observe(session, brief, done=False)
-
-    def step(self, code: str, *, remarks: str | None = None) -> Observation:
-        """Run one block of Python. `remarks`, such as a model's whole reply, go into the transcript."""
-        session, sandbox = self._require_running()
-        self._turn += 1
-        try:
-            output = sandbox.run(code)
-        except OSError as error:
-            observation = self._observe(session, "[the sandbox failed]", True, code=code, remarks=remarks)
-            self.end("fault", f"turn {self._turn} could not be run: {error}")
+    def reset(self, out: str | Path | None = None, *, player: Player | None = None) -> Observation:
+        """Start afresh. The record of this attempt appears at `out` when it ends, and names the `player`."""
+        with self._busy, ExitStack() as stack:
+            if out and self._isolated:
+                bubblewrap.require_hidden(Path(out))
+            world, laboratory = stack.enter_context(self._borrow_world())
+            self.close()
+            self._result = None
+            brief = write_brief(world / "release", self._budget, self._limits, self._rubric)
+            session = Session(world, self._budget, Path(out) if out else None, laboratory, self._rubric)
+            stack.enter_context(closing(session))
+            sandbox = stack.enter_context(closing(Sandbox(session, self._limits, self._isolated)))
+            attempt = _Attempt(session, sandbox, frozenset(laboratory.proteins), player, [])
+            observation = self._observe(attempt, brief, done=False)
+            self._attempt, self._held = attempt, stack.pop_all()
             return observation
-        data_use.review_turn(session.ledger.data_use, self._turn, code, output)
-        done = os.path.lexists(session.work / SUBMISSION) or self._turn >= self._limits.turns
-        observation = self._observe(session, output, done, code=code, remarks=remarks)
-        if done:
-            self.end("finished")
-        return observation
+
+    def step(
+        self,
+        code: str | None,
+        *,
+        remarks: str | None = None,
+        reasoning: str | None = None,
+        finish_reason: str | None = None,
+        usage: Usage | None = None,
+    ) -> Observation:
+        """Play one turn. The episode ends on a submission that parses, or with its last turn.
+
+        Args:
+            code: A block of Python. With None, as `find_code` may return, the agent is told that it sent none.
+            remarks: The model's whole reply. This and the rest only go into the record.
+            reasoning: What it thought first.
+            finish_reason: Why its reply ended, such as `stop` or `length`.
+            usage: Its tokens and time.
+        """
+        with self._busy:
+            attempt = self._require_running()
+            turn, start = len(attempt.turns), time.monotonic()
+            sent = {"remarks": remarks, "reasoning": reasoning or None, "finish_reason": finish_reason}
+            try:
+                no_code = _CUT_OFF if finish_reason == "length" else _NO_CODE
+                output = no_code if code is None else attempt.sandbox.run(code)
+            except OSError as error:
+                observation = self._observe(
+                    attempt, "[the sandbox failed]", True, code=code, usage=usage, **sent
+                )
+                self.end("fault", f"turn {turn} could not be run: {error}")
+                return observation
+            seconds = round(time.monotonic() - start, 3)
+            data_use.review_turn(attempt.session.ledger.data_use, turn, code or "", output)
+            try:
+                done = _has_submitted(attempt)
+            except InputError as error:
+                done, output = False, f"{output}\n[not submitted: {error}. Write it again.]"
+            done = done or turn >= self._limits.turns
+            observation = self._observe(
+                attempt, output, done, code=code, usage=usage, seconds=seconds, **sent
+            )
+            if done:
+                self.end("finished")
+            return observation
 
     def end(self, outcome: Outcome, error: str | None = None) -> Result:
         """End the attempt now, as when the agent has crashed between turns."""
-        session, _ = self._require_running()
-        self._running = None
-        self._result = session.finish(outcome, error, self._turn)
-        return self._result
+        with self._busy:
+            attempt, self._attempt = self._require_running(), None
+            usages = [turn.usage for turn in attempt.turns if turn.usage]
+            with self._held:
+                attempt.sandbox.close()
+                self._result = attempt.session.finish(
+                    outcome,
+                    error,
+                    turns=len(attempt.turns) - 1,
+                    player=attempt.player,
+                    limits=self._limits,
+                    usage=sum(usages, Usage()) if usages else None,
+                    finish_reasons=Counter(filter(None, (turn.finish_reason for turn in attempt.turns))),
+                )
+            return self._result
 
     @property
     def result(self) -> Result:
@@ -111,9 +168,21 @@ class Episode:
 
     def close(self) -> None:
         """Drop an attempt that has not ended."""
-        if self._running:
-            self._running[0].close()
-            self._running = None
+        with self._busy:
+            self._attempt = None
+            self._held.close()
+
+    async def areset(self, out: str | Path | None = None, *, player: Player | None = None) -> Observation:
+        """`reset`, to be awaited."""
+        return await asyncio.to_thread(self.reset, out, player=player)
+
+    async def astep(self, code: str | None, **recorded: Any) -> Observation:
+        """`step`, with the same arguments, to be awaited. Other episodes run meanwhile."""
+        return await asyncio.to_thread(self.step, code, **recorded)
+
+    async def aclose(self) -> None:
+        """`close`, to be awaited. A turn that is still running ends first."""
+        await asyncio.to_thread(self.close)
 
     def __enter__(self) -> Self:
         return self
@@ -121,14 +190,50 @@ class Episode:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _require_running(self) -> tuple[Session, Sandbox]:
-        if self._running is None:
-            raise InputError("the episode is not running; call reset() first")
-        return self._running
+    def _set_terms(self, budget: str, limits: Limits | None, isolated: bool, rubric: str) -> None:
+        require_linux("an agent's episode")
+        dollars(budget)
+        components_of(rubric)
+        if isolated:
+            bubblewrap.require_working()
+            bubblewrap.require_hidden(Path(tempfile.gettempdir()))
+        self._budget, self._limits, self._isolated, self._rubric = (
+            budget,
+            limits or Limits(),
+            isolated,
+            rubric,
+        )
+        self._attempt: _Attempt | None = None
+        self._result: Result | None = None
+        self._held = ExitStack()
+        # A caller that stops waiting for a turn may close the episode while that turn still runs.
+        self._busy = threading.RLock()
 
-    def _observe(self, session: Session, output: str, done: bool, **sent: str | None) -> Observation:
-        remaining = session.ledger.balance()["remaining"]
-        observation = Observation(output, remaining, self._limits.turns - self._turn, done)
-        with (session.record / TRANSCRIPT).open("a") as transcript:
-            print(json.dumps({"turn": self._turn, **sent, **asdict(observation)}), file=transcript)
+    def _borrow_world(self) -> AbstractContextManager[tuple[Path, Laboratory]]:
+        """The world, for as long as one attempt lasts."""
+        return nullcontext(self._world)
+
+    def _require_running(self) -> _Attempt:
+        if self._attempt is None:
+            raise InputError("the episode is not running; call reset() first")
+        return self._attempt
+
+    def _observe(self, attempt: _Attempt, output: str, done: bool, **sent: Any) -> Observation:
+        number, remaining = len(attempt.turns), attempt.session.ledger.balance()["remaining"]
+        observation = Observation(output, remaining, self._limits.turns - number, done)
+        attempt.turns.append(Turn(turn=number, **sent, **asdict(observation)))
+        with (attempt.session.record / TRANSCRIPT).open("a") as transcript:
+            print(json.dumps(attempt.turns[-1].model_dump()), file=transcript)
         return observation
+
+
+def _has_submitted(attempt: _Attempt) -> bool:
+    """Raises `InputError` for a file that does not parse."""
+    path = attempt.session.work / SUBMISSION
+    # A link is no slip but a breach of the brief, and is scored as invalid.
+    if path.is_symlink():
+        return True
+    if not path.exists():
+        return False
+    read_submission(path, attempt.proteins, Notes())
+    return True

@@ -9,23 +9,17 @@ import gymnasium
 
 from causalworld.benchmark.episodes.episode import Episode, Observation
 from causalworld.benchmark.episodes.limits import Limits
+from causalworld.benchmark.episodes.text_space import AnyText
 from causalworld.core.errors import InputError
 
-
-class _AnyText(gymnasium.spaces.Text):
-    """Every string belongs. Samples are short and alphanumeric."""
-
-    def __init__(self) -> None:
-        super().__init__(max_length=80, min_length=0)
-
-    def contains(self, x: object) -> bool:
-        return isinstance(x, str)
+_ROOM_FOR_THE_BRIEF = 32_000  # characters
 
 
 class BiobankEnv(gymnasium.Env[str, str]):
     """Actions are Python and observations are text. The reward is the score over 100, on the last step.
 
     `reset` draws one of `worlds`. Its options may name another `world`, and an `out` for the record.
+    `budget`, `limits`, `isolated` and `rubric` are as for `Episode`.
     """
 
     def __init__(
@@ -35,10 +29,12 @@ class BiobankEnv(gymnasium.Env[str, str]):
         *,
         limits: Limits | None = None,
         isolated: bool = True,
+        rubric: str = "0.9",
     ) -> None:
-        self.observation_space, self.action_space = _AnyText(), _AnyText()
+        longest = (limits or Limits()).output_characters + _ROOM_FOR_THE_BRIEF
+        self.observation_space, self.action_space = AnyText(longest), AnyText(longest)
         self._worlds = [worlds] if isinstance(worlds, str | Path) else list(worlds)
-        self._open = partial(Episode, budget=budget, limits=limits, isolated=isolated)
+        self._open = partial(Episode, budget=budget, limits=limits, isolated=isolated, rubric=rubric)
         self._episode: Episode | None = None
 
     def reset(
@@ -64,7 +60,7 @@ class BiobankEnv(gymnasium.Env[str, str]):
         # The turn limit is part of the task, so only a fault of ours truncates an episode.
         if result.score is None:
             return str(observation), 0.0, False, True, info
-        return str(observation), result.score.TOTAL / 100, True, False, info
+        return str(observation), result.reward, True, False, info
 
     def close(self) -> None:
         """Drop an episode that has not ended."""

@@ -1,23 +1,38 @@
-"""Runs one turn's code with the protocol's names bound.
+"""Runs each turn's code in a process of its own, with the protocol's names bound.
 
 It is copied into the sandbox beside the oracle's client, so it imports nothing of causalworld.
 Usage: prelude.py RELEASE WORK FILE_BYTES
 """
 
+import ast
+import ctypes
+import gc
 import importlib
 import json
 import linecache
+import os
 import sys
 import traceback
 import types
+import warnings
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 CODE_FILE = "turn.txt"
+LIBRARIES = {
+    "NumPy": "numpy",
+    "pandas": "pandas",
+    "pyarrow": "pyarrow.parquet",
+    "SciPy": "scipy.stats",
+    "scikit-learn": "sklearn",
+    "statsmodels": "statsmodels.api",
+}
+"""What the brief promises, each with a module that shows it to work."""
 
 _BED_HEADER_BYTES = 3
+_SET_CHILD_SUBREAPER = 36
 
 
 def load_genotypes(release: Path) -> Any:
@@ -47,6 +62,62 @@ def _keep(work: Path, result: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
+def _adopt_orphans() -> bool:
+    """Become the parent of whatever a turn leaves running, so that it is seen. Only Linux can."""
+    prctl = getattr(ctypes.CDLL(None), "prctl", None)
+    return prctl is not None and prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+
+def _has_children() -> bool:
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _preload(code: str) -> None:
+    """Import here the libraries that a turn names, so that later turns need not. The turn reports any error."""
+    with suppress(BaseException), warnings.catch_warnings(action="ignore"):
+        names = ["pandas"] if "load_genotypes" in code else []
+        for node in ast.walk(ast.parse(code)):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                names += [f"{node.module}.{alias.name}" for alias in node.names]
+        libraries = {module.partition(".")[0] for module in LIBRARIES.values()}
+        for name in names:
+            if name.partition(".")[0] in libraries:
+                with suppress(ImportError):
+                    importlib.import_module(name)
+    gc.freeze()  # A turn's collector would otherwise copy every page that it shares with this process.
+
+
+def _await_turn(kit: Path) -> str:
+    """Fork a process for each turn that the host asks for, on stdin. Only that process returns, with its code."""
+    control = os.dup(0)
+    with Path(os.devnull).open() as nothing:
+        os.dup2(nothing.fileno(), 0)
+    may_stay = _adopt_orphans()
+    os.write(control, b"\0")
+    while os.read(control, 1):
+        code = (kit / CODE_FILE).read_text(encoding="utf-8")
+        _preload(code)
+        with warnings.catch_warnings(action="ignore"):  # of the libraries' idle threads
+            child = os.fork()
+        if not child:
+            os.close(control)
+            return code
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        status = status if status >= 0 else 128 - status  # A signal, as a shell reports it.
+        # Leaving ends the sandbox, and with it all that the turn left running.
+        if not may_stay or _has_children():
+            os._exit(status)
+        os.write(control, bytes([status]))
+    os._exit(0)
+
+
 def main() -> None:
     import resource  # Windows has none, and must be able to import this module.
 
@@ -55,10 +126,15 @@ def main() -> None:
     with suppress(ValueError):  # The limit is lower already.
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
     kit = Path(__file__).parent
-    sys.path += [str(kit), str(work)]
+    sys.path.append(str(kit))
     del sys.argv[1:]
-
     oracle = importlib.import_module("oracle_client")
+
+    code = _await_turn(kit)
+    os.chdir(work)
+    sys.path.append(str(work))
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()  # or every turn would draw the same numbers
     # An earlier turn may have been stopped between paying and saving.
     for result in oracle.purchases():
         _keep(work, result)
@@ -76,7 +152,6 @@ def main() -> None:
         load_genotypes=partial(load_genotypes, release),
         request_experiment=request_experiment,
     )
-    code = (kit / CODE_FILE).read_text(encoding="utf-8")
     linecache.cache["<turn>"] = (len(code), None, code.splitlines(keepends=True), "<turn>")
     try:
         exec(compile(code, "<turn>", "exec"), vars(agent))

@@ -1,10 +1,14 @@
 """The folder that an episode leaves."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from pydantic import BaseModel, Field
+
+from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.formats import Stored, read_stored
 from causalworld.benchmark.rubric import Score
+from causalworld.benchmark.rubric.components import components_of
 from causalworld.formats.sealed import read_json
 
 RESULT, SCORE, TRANSCRIPT = "episode.json", "score.json", "transcript.jsonl"
@@ -14,8 +18,36 @@ SUBMISSION = "submission.json"
 Outcome = Literal["finished", "crashed", "fault"]
 
 
+class Usage(BaseModel, frozen=True):
+    """What a model used, in one turn or in many. Tokens are as its provider counts them, and 0 if it does not.
+
+    `seconds` were spent waiting for it, and `compactions` counts the times that its context was made shorter.
+    """
+
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    reasoning_tokens: int = 0
+    seconds: float = 0.0
+    compactions: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: value + getattr(other, name) for name, value in self})
+
+
+class Player(BaseModel, frozen=True):
+    """The `model` that played, the `endpoint` that served it, and the `settings` of each request."""
+
+    model: str
+    endpoint: str | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+
 class Result(Stored, frozen=True):
-    """How an episode went. An agent that `crashed` scores 0. A `fault` is ours, and has no score."""
+    """How an episode went. An agent that `crashed` scores 0. A `fault` is not the agent's, and has no score.
+
+    `world` is the folder in which the world then was, `seconds` is the whole episode's time, and `finish_reasons`
+    counts why the model's replies ended. A trusted policy has no `player`, `limits` or `usage`.
+    """
 
     world_id: str
     budget: str
@@ -24,6 +56,41 @@ class Result(Stored, frozen=True):
     spent: int = 0
     turns: int = 0
     error: str | None = None
+    rubric: str = "0.9"
+    world: str | None = None
+    seconds: float | None = None
+    player: Player | None = None
+    limits: Limits | None = None
+    usage: Usage | None = None
+    finish_reasons: dict[str, int] = Field(default_factory=dict)
+
+    @property
+    def reward(self) -> float:
+        """The score over 100, for training, or 0 after a fault. Under rubric 1.0 it has no floor."""
+        if self.score is None:
+            return 0.0
+        return (self.score.TOTAL if self.score.unfloored is None else self.score.unfloored) / 100
+
+    @property
+    def rewards(self) -> dict[str, float]:
+        """Each of the score's components over 100, as denser rewards."""
+        return {name: getattr(self.score, name, 0.0) / 100 for name in components_of(self.rubric)}
+
+
+class Turn(BaseModel, frozen=True):
+    """A line of the transcript. Turn 0 is the brief, and `seconds` is the time that the code ran for."""
+
+    turn: int
+    code: str | None = None
+    remarks: str | None = None
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    usage: Usage | None = None
+    seconds: float | None = None
+    output: str
+    remaining_budget: int
+    remaining_turns: int
+    done: bool
 
 
 def write_result(record: Path, result: Result) -> None:

@@ -1,6 +1,7 @@
 """Where an agent's code runs."""
 
 import shutil
+import signal
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from causalworld.benchmark.episodes.folders import link_tree, refuse_links_to_ke
 from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.episodes.session import Session
 from causalworld.benchmark.episodes.watch import run_within
+from causalworld.benchmark.episodes.worker import Worker
 from causalworld.core.errors import InputError
 from causalworld.formats import oracle_client
 
@@ -23,12 +25,17 @@ class _Places(NamedTuple):
 
 _INSIDE = _Places(Path("/app/data"), Path("/app/results"), Path("/run/episode"), Path("/run/oracle.sock"))
 
+_MOST_CLEARED = 20  # temporary files; past that, a new sandbox is quicker
+
+# Each Python is tried once in a process, with and without isolation, since importing takes seconds.
+_proven: set[tuple[str, bool]] = set()
+
 
 class Sandbox:
     """Runs each turn in a new process that sees the release, the working folder and the oracle's socket."""
 
     def __init__(self, session: Session, limits: Limits, isolated: bool) -> None:
-        self._limits = limits
+        self._limits, self._isolated = limits, isolated
         kit = session.scratch / "kit"
         kit.mkdir()
         for module in (prelude, oracle_client):
@@ -37,6 +44,8 @@ class Sandbox:
         self._folder = session.work
         # Temporary files go to the disk: in memory they would escape the limit.
         self._temporary = session.scratch / "tmp"
+        self._worker: Worker | None = None
+        self._mount_points: set[Path] = set()
 
         host = _Places(session.world.absolute() / "release", session.work, kit, session.socket)
         seen = _INSIDE if isolated else host
@@ -50,23 +59,70 @@ class Sandbox:
             oracle_client.URL_VARIABLE: f"unix:{seen.socket}",
             oracle_client.TOKEN_VARIABLE: session.client.token,
         }
-        # A sandbox that cannot start is our fault, and must not be charged to the agent's turns.
-        if trouble := self._run("", Limits()):
-            raise InputError(f"the sandbox does not start: {' '.join(trouble.split())[-500:]}")
+        if (sys.executable, isolated) not in _proven:
+            self._prove()
+            _proven.add((sys.executable, isolated))
 
     def run(self, code: str) -> str:
         return self._run(code, self._limits)
 
+    def close(self) -> None:
+        if self._worker:
+            self._worker.stop()
+            self._worker = None
+            remove_tree(self._temporary)
+
+    def _prove(self) -> None:
+        """A sandbox that lacks what the brief promises is our fault, and must not be charged to the agent."""
+        try:
+            said = self._run(f"import {', '.join(prelude.LIBRARIES.values())}\nprint('ready')", Limits())
+        except OSError as error:
+            raise InputError(f"the sandbox does not start: {error}") from None
+        finally:
+            self.close()
+        if not said.endswith("ready\n"):
+            raise InputError(
+                f"the sandbox cannot import what the brief promises ({' '.join(said.split())[-200:]}); "
+                f"install {', '.join(prelude.LIBRARIES)} under {sys.prefix}, since it sees no other packages"
+            )
+
     def _run(self, code: str, limits: Limits) -> str:
         self._code.write_text(code, encoding="utf-8", errors="replace")
-        self._temporary.mkdir(exist_ok=True)
+        worker, clean = self._ready_worker(), False
         try:
-            return run_within(limits, self._command, [self._folder, self._temporary], self._environment)
+            worker.signal_residents(signal.SIGCONT)
+            output, clean = run_within(limits, worker, [self._folder, self._temporary])
+            return output
         finally:
-            remove_tree(self._temporary)
+            if clean:
+                self._rest(worker)
+            else:
+                self.close()
             # The turn may have locked or removed its own folder, in which the next one must start.
             self._folder.mkdir(exist_ok=True)
             self._folder.chmod(0o700)
+
+    def _ready_worker(self) -> Worker:
+        if self._worker and self._worker.alive:
+            return self._worker
+        self.close()
+        self._temporary.mkdir(exist_ok=True)
+        self._worker = Worker(self._command, self._folder, self._environment)
+        self._mount_points = set(self._temporary.iterdir())
+        return self._worker
+
+    def _rest(self, worker: Worker) -> None:
+        # Nothing in the sandbox may run while the host reads its folders. Only bubblewrap would end a stopped
+        # process if this one were killed.
+        if self._isolated:
+            worker.signal_residents(signal.SIGSTOP)
+        self._temporary.chmod(0o700)
+        left = set(self._temporary.iterdir()) - self._mount_points
+        if len(left) > _MOST_CLEARED:
+            self.close()
+        else:
+            for path in left:
+                remove_tree(path)
 
 
 def _isolate(host: _Places, staged: Path, temporary: Path) -> list[str]:

@@ -1,20 +1,22 @@
 """What every episode has: an oracle, a working folder and, at the end, a score."""
 
 import os
-import tempfile
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
-from causalworld.benchmark import rubric
 from causalworld.benchmark.episodes.folders import disarm, move_tree, remove_tree
 from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Outcome, Result, write_result
-from causalworld.benchmark.host import is_unix
+from causalworld.benchmark.host import is_unix, scratch_folder
 from causalworld.benchmark.oracle.direct import DirectClient
-from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_world
+from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_shared
 from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Ledger
 from causalworld.benchmark.oracle.server import serving
+from causalworld.benchmark.rubric import Score, score
+from causalworld.benchmark.rubric.components import components_of
 from causalworld.core.errors import InputError
 from causalworld.core.output import new_path
 from causalworld.formats.oracle_client import Client
@@ -27,21 +29,24 @@ Policy = Callable[[Path, Client, Path], object]
 class Session:
     """One attempt at one world. `out` appears when it is finished, and not if it is only closed."""
 
-    def __init__(self, world: Path, budget: str, out: Path | None, laboratory: Laboratory | None) -> None:
+    def __init__(
+        self, world: Path, budget: str, out: Path | None, laboratory: Laboratory | None, rubric: str
+    ) -> None:
         dollars(budget)
+        components_of(rubric)
         if not (world / "release").is_dir():
             raise InputError(f"{world} is not a world: it has no release/")
         if out and out.resolve().is_relative_to(world.resolve()):
             raise InputError(f"{out} is inside the world; choose a folder outside it")
         self.world = world
-        self._world_id, self._budget = world_id(world), budget
+        self._world_id, self._budget, self._rubric = world_id(world), budget, rubric
+        self._start = time.monotonic()
         with ExitStack() as stack:
-            self.scratch = Path(tempfile.mkdtemp(prefix="episode-"))
-            stack.callback(remove_tree, self.scratch)
+            self.scratch = stack.enter_context(scratch_folder(remove_tree))
             self.record = stack.enter_context(new_path(out or self.scratch / "record"))
             self.work, self.socket = self.scratch / "work", self.scratch / "oracle.sock"
             self.work.mkdir()
-            self.ledger = Ledger(laboratory or open_world(world), budget, self.record / LOGS)
+            self.ledger = Ledger(laboratory or open_shared(world), budget, self.record / LOGS)
             stack.enter_context(closing(self.ledger))
             self._oracle = stack.enter_context(ExitStack())
             self.client: Client = DirectClient(self.ledger)
@@ -49,24 +54,26 @@ class Session:
                 self.client = self._oracle.enter_context(serving(self.ledger, self.socket))
             self._stack = stack.pop_all()
 
-    def finish(self, outcome: Outcome = "finished", error: str | None = None, turns: int = 0) -> Result:
-        """Stop the oracle, score what is in the working folder, and publish the record."""
+    def finish(self, outcome: Outcome = "finished", error: str | None = None, **recorded: Any) -> Result:
+        """Stop the oracle, score what is in the working folder, and publish the record with these fields."""
         with self._stack:
             self._oracle.close()
             if self.ledger.faults:
                 outcome, error = "fault", self.ledger.faults[0]
             disarm(self.work)
-            score = self._score(outcome)
+            points = self._score(outcome)
             move_tree(self.work, self.record / WORK)
             result = Result(
                 world_id=self._world_id,
                 budget=self._budget,
                 outcome=outcome,
-                score=score,
+                score=points,
                 spent=self.ledger.spent,
-                turns=turns,
-                # An error may quote a file name that is not UTF-8.
-                error=error and error.encode(errors="backslashreplace").decode(),
+                rubric=self._rubric,
+                world=_readable(str(self.world.absolute())),
+                seconds=round(time.monotonic() - self._start, 3),
+                error=error and _readable(error),
+                **recorded,
             )
             write_result(self.record, result)
         return result
@@ -75,15 +82,21 @@ class Session:
         """Drop an unfinished session. After `finish`, it does nothing."""
         self._stack.__exit__(GeneratorExit, GeneratorExit(), None)
 
-    def _score(self, outcome: Outcome) -> rubric.Score | None:
+    def _score(self, outcome: Outcome) -> Score | None:
         submission = self.work / SUBMISSION
         if outcome == "fault":
             return None
-        if outcome == "crashed":
-            return rubric.Score(status="no_submission", cause="the agent crashed")
-        if not os.path.lexists(submission):
-            return rubric.Score(status="no_submission", cause=f"the agent wrote no {SUBMISSION}")
-        return rubric.score(self.world, submission, self.record / LOGS / AUDIT_LOG)
+        if outcome == "finished" and os.path.lexists(submission):
+            return score(self.world, submission, self.record / LOGS / AUDIT_LOG, self._rubric)
+        cause = "the agent crashed" if outcome == "crashed" else f"the agent wrote no {SUBMISSION}"
+        return Score.model_validate(
+            {"rubric_version": self._rubric, "status": "no_submission", "cause": cause}
+        )
+
+
+def _readable(text: str) -> str:
+    """A file's name may not be UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def run_policy(
@@ -93,12 +106,14 @@ def run_policy(
     out: str | Path | None = None,
     *,
     laboratory: Laboratory | None = None,
+    rubric: str = "0.9",
 ) -> Result:
     """Run trusted code in this process, with no sandbox and no limits but the budget.
 
-    With a `laboratory`, as for `Episode`, the world is neither loaded nor checked again.
+    `policy` is called with the release, a client for the oracle and its working folder. The record appears
+    at `out`. `world`, `budget`, `laboratory` and `rubric` are as for `Episode`.
     """
-    with closing(Session(Path(world), budget, Path(out) if out else None, laboratory)) as session:
+    with closing(Session(Path(world), budget, Path(out) if out else None, laboratory, rubric)) as session:
         try:
             policy(session.world / "release", session.client, session.work)
         except Exception:

@@ -1,14 +1,17 @@
 """What an oracle has for sale, and the budgets that it is bought with."""
 
 import hashlib
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 import causalworld
 from causalworld.core.errors import unknown
 from causalworld.core.experiments import EXPERIMENTS
+from causalworld.core.output import SUMS
 from causalworld.formats.ids import molecule_ids
 from causalworld.formats.sealed import read_manifest
 from causalworld.formats.sums import require_whole
@@ -17,6 +20,8 @@ BUDGETS = {"observational": 0, "single-experiment": 450_000, "full-program": 2_0
 PRICES = {kind: experiment.price for kind, experiment in EXPERIMENTS.items()}
 
 Payload = dict[str, Any]
+
+_loading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,20 @@ def open_world(world: Path) -> Laboratory:
     """For a world whose release is about to be shown. A stray file there may be the answer key."""
     require_whole(world)
     return Laboratory.of(world)
+
+
+def open_shared(world: Path) -> Laboratory:
+    """As `open_world`, but one of the last few worlds is not checked and loaded again unless its files changed."""
+    files = [path for half in ("release", "sealed") for path in (world / half).rglob("*")]
+    found = {path: path.stat() for path in [*files, world / SUMS] if path.is_file()}
+    state = frozenset((path, each.st_ino, each.st_size, each.st_mtime_ns) for path, each in found.items())
+    with _loading:
+        return _open_once(world, state)
+
+
+@lru_cache(maxsize=4)
+def _open_once(world: Path, state: object) -> Laboratory:
+    return open_world(world)
 
 
 def dollars(budget: str) -> int:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from causalworld.cli.terminal import Budget, JsonFlag, NewFolder, WorldFolder, stderr
+from causalworld.cli.terminal import Budget, JsonFlag, NewFolder, Rubric, WorldFolder, stderr
 from causalworld.core.errors import InputError
 
 
@@ -17,6 +17,7 @@ def command(
     ],
     budget: Budget = "full-program",
     as_json: JsonFlag = False,
+    rubric: Rubric = "0.9",
 ) -> None:
     """Play one episode with a reference policy, and write OUT/score.json."""
     from causalworld.benchmark import policies
@@ -24,7 +25,7 @@ def command(
     from causalworld.cli.results import print_result
 
     with stderr.status("Playing"):
-        result = run_policy(world, policies.find(policy), budget, out)
+        result = run_policy(world, policies.find(policy), budget, out, rubric=rubric)
     print_result(result, out, as_json)
     if result.error:
         raise InputError(f"the policy crashed, and scores 0; see {out}")

@@ -1,0 +1,169 @@
+"""What chat endpoints send back, in the forms that providers use."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, JsonValue
+
+from causalworld.benchmark.episodes.record import Usage
+
+_CODE_ARGUMENTS = ("code", "python", "script", "source")
+_CODE_TOOLS = re.compile(r"python|code", re.IGNORECASE)
+
+
+class ProviderError(Exception):
+    """The endpoint gave no reply. `status` is the HTTP status that it stands for, if it has one."""
+
+    def __init__(self, cause: str, status: int | None = None, wait_seconds: float = 0) -> None:
+        super().__init__(cause)
+        self.status, self.wait_seconds = status, wait_seconds
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`called` is the code of the first tool call that has any."""
+
+    text: str
+    reasoning: str
+    called: str | None
+    finish_reason: str | None
+    usage: Usage
+
+    @property
+    def cut_off(self) -> bool:
+        return self.finish_reason in ("length", "max_tokens", "model_length", "content_filter")
+
+
+class _Function(BaseModel):
+    name: str | None = None
+    arguments: JsonValue = None
+
+
+class _Call(BaseModel):
+    index: int | None = None
+    function: _Function = _Function()
+
+
+class _Message(BaseModel):
+    content: JsonValue = None
+    refusal: str | None = None
+    reasoning_content: JsonValue = None
+    reasoning: JsonValue = None
+    tool_calls: list[_Call] | None = None
+
+
+class _Choice(BaseModel):
+    index: int | None = None
+    message: _Message | None = None
+    delta: _Message | None = None
+    finish_reason: str | None = None
+    error: JsonValue = None
+
+
+class _Details(BaseModel):
+    reasoning_tokens: int | None = None
+
+
+class _Tokens(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    completion_tokens_details: _Details | None = None
+
+
+class _Chunk(BaseModel):
+    """A whole completion, or one event of a stream."""
+
+    choices: list[_Choice] | None = None
+    usage: _Tokens | None = None
+    error: JsonValue = None
+
+
+def read_reply(body: str) -> Reply:
+    """A completion, whole or streamed. Raises `ProviderError` for anything else."""
+    events = [line[5:].strip() for line in body.split("\n") if line.startswith("data:")]
+    try:
+        chunks = [_Chunk.model_validate(json.loads(text)) for text in events or [body] if text != "[DONE]"]
+    except (ValueError, RecursionError):
+        raise ProviderError(f"the endpoint's answer is not a completion: {body}") from None
+    choices = [choice for chunk in chunks for choice in chunk.choices or [] if not choice.index]
+    finish_reason = next((choice.finish_reason for choice in reversed(choices) if choice.finish_reason), None)
+    errors = [chunk.error for chunk in chunks] + [choice.error for choice in choices]
+    if error := next(filter(None, errors), finish_reason == "error"):
+        code = str(error.get("code")) if isinstance(error, dict) else ""
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else None
+        raise ProviderError(f"the endpoint answered with an error: {error}", status)
+    messages = [message for choice in choices if (message := choice.message or choice.delta)]
+    if not messages:
+        raise ProviderError(f"the endpoint's answer is not a completion: {body}")
+    if events and not finish_reason and "[DONE]" not in events:
+        raise ProviderError("the endpoint's stream broke off")
+    tokens = next((chunk.usage for chunk in reversed(chunks) if chunk.usage), _Tokens())
+    return Reply(
+        text=_joined(_text(each.content) or each.refusal or "" for each in messages),
+        reasoning=_joined(
+            _text(each.reasoning_content or each.reasoning) + _thinking(each.content) for each in messages
+        ),
+        called=next(filter(None, (_code(*call) for call in _calls(messages))), None),
+        finish_reason=finish_reason,
+        usage=Usage(
+            prompt_tokens=tokens.prompt_tokens or 0,
+            completion_tokens=tokens.completion_tokens or 0,
+            reasoning_tokens=(tokens.completion_tokens_details or _Details()).reasoning_tokens or 0,
+        ),
+    )
+
+
+def _joined(pieces: Iterable[str]) -> str:
+    # A stream may split a character in two, and half of one cannot be sent back.
+    return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _text(content: JsonValue) -> str:
+    """Content is text, or a list of typed parts."""
+    if isinstance(content, list):
+        return "".join(map(_text, content))
+    if isinstance(content, dict) and content.get("type", "text") in ("text", "output_text"):
+        return _text(content.get("text"))
+    return content if isinstance(content, str) else ""
+
+
+def _thinking(content: JsonValue) -> str:
+    parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
+    thoughts = [part for part in parts if part.get("type") in ("thinking", "reasoning")]
+    return "".join(
+        _text(part.get("thinking") or part.get("reasoning") or part.get("text")) for part in thoughts
+    )
+
+
+def _calls(messages: list[_Message]) -> Iterable[tuple[str, str]]:
+    """Each tool's name and arguments. A stream sends them in pieces."""
+    calls: dict[int, tuple[str, str]] = {}
+    for message in messages:
+        for place, call in enumerate(message.tool_calls or []):
+            key, piece = place if call.index is None else call.index, call.function.arguments or ""
+            name, arguments = calls.get(key, ("", ""))
+            calls[key] = (
+                name or call.function.name or "",
+                arguments + (piece if isinstance(piece, str) else json.dumps(piece)),
+            )
+    return calls.values()
+
+
+def _code(tool: str, written: str) -> str | None:
+    """No tool is offered, so a model that calls one has made up its name."""
+    arguments: Any
+    try:
+        arguments = json.loads(written)
+    except (ValueError, RecursionError):
+        arguments = None if written.lstrip().startswith("{") else written
+    if not isinstance(arguments, dict):
+        arguments = {"": arguments}
+    if tool == "request_experiment":
+        return f"print(request_experiment({arguments.get('kind')!r}, {arguments.get('protein')!r}))"
+    values = [arguments.get(name) for name in _CODE_ARGUMENTS]
+    if _CODE_TOOLS.search(tool):
+        values += arguments.values()
+    return next((_joined(value) for value in values if isinstance(value, str)), None)
