@@ -52,8 +52,8 @@ def _least_effect_of_a_driver(world: World, outcome: str) -> float:
     plan = plan_of(world)
     spread = float(world.draw(_PEOPLE, sites=[outcome])[outcome].std())
     effects = [CLAMP * plan.layout.weight_range[0] * spread]
-    if ordinary := [driver for driver in plan.drivers if driver.trap is None]:
-        weakest = min(ordinary, key=lambda driver: abs(driver.weight))
+    if ordinary := [driver for driver in plan.drivers if driver.trap is None and driver.weight]:
+        weakest = min(ordinary, key=lambda driver: abs(driver.weight or 0))
         effects.append(float(_changes(world, world.do({weakest.protein: CLAMP}), [outcome])[0]))
     return min(filter(None, effects), key=abs, default=0.0)
 

@@ -11,11 +11,11 @@ from causalworld.core.truth import Decoy, Pair
 
 @dataclass(frozen=True)
 class PlantedDriver:
-    """A driver, with its weights before the liability is standardised."""
+    """A driver, with any weights that its author stated, before the liability is standardised."""
 
     protein: str
-    weight: float
-    late_weight: float
+    weight: float | None
+    late_weight: float | None
     trap: str | None
 
 

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from causalworld.core.errors import InputError
 from causalworld.core.streams import Array
+from causalworld.core.trials import Trials
 
 
 class NotApplicable(InputError):
@@ -120,6 +121,11 @@ class Loci(Protocol):
 
     def locus(self, protein: str) -> Locus: ...
 
+    def cis_dosages(
+        self, proteins: Sequence[str], sites: Mapping[str, Array], people: Array
+    ) -> dict[str, tuple[str, Array]]:
+        """For any proteins, the name of each one's cis variant and each person's count of it."""
+
     def cast_variant(self, stage: ModelStage, variant: str) -> str:
         """Give a variant a site of its own."""
 
@@ -144,3 +150,5 @@ class Layout:
     """The observed sites that, for all that an analyst knows, act on the disease directly."""
     genotypes: tuple[str, ...] = ()
     """The released sites of the program itself that hold counts of alleles."""
+    trials: Trials | None = None
+    """How experiments are run, if they have separate arms and error."""

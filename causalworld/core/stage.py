@@ -46,8 +46,8 @@ class Stage:
 
     @property
     def ordinary_weights(self) -> list[float]:
-        """The weights of the drivers that belong to no trap."""
-        return [driver.weight for driver in self._draft.drivers if driver.trap is None]
+        """The stated weights of the drivers that belong to no trap."""
+        return [each.weight for each in self._draft.drivers if each.trap is None and each.weight is not None]
 
     def fact(self, name: str) -> Any:
         """A parameter that the model shares, such as `centre_effects`."""
@@ -148,7 +148,7 @@ class Stage:
                 f"frequencies must be a list of numbers between 0 and 1, not {frequencies!r:.60}"
             )
         site = self.site(name, _counts, chances=np.c_[(1 - share) ** 2, 2 * share * (1 - share), share**2])
-        self._draft.released.append(site)
+        self.release(site, "Count of alleles")
         self._draft.genotypes.append(site)
         return site
 
@@ -162,16 +162,45 @@ class Stage:
         """A site as a standardised input. The site itself stays as it is."""
         return Input(site, standardised=True)
 
+    # Saying what an analyst gets
+
+    def release(self, site: str, description: str = "") -> None:
+        """Give the analyst one of this trap's sites. A saved release has it in the table `other_fields`.
+
+        Args:
+            site: A name that `stage.site` gave. It is also the column's name.
+            description: Its entry in the release's dictionary.
+        """
+        if not any(term.site == site and term.verb == "define" and term.owner for term in self._draft.terms):
+            raise InputError(
+                f"only a trap's own site can be released, by the name that `stage.site` gave; not {site!r}"
+            )
+        if site not in self._draft.released:
+            self._draft.released.append(site)
+        self._draft.tabulated[site] = description or site.partition(".")[2].replace("_", " ").capitalize()
+
+    def enrol(self, site: str) -> None:
+        """Only people for whom this yes-or-no site is 1 are in the cohort, and so in a release or a study.
+
+        `draw`, `sample` and every true effect stay those of the whole population.
+        """
+        if not isinstance(site, str):
+            raise InputError(f"enrolment takes the name of a site that is 0 or 1, not {site!r:.60}")
+        if site not in self._draft.enrolment:
+            self._draft.enrolment.append(site)
+
     # Saying what is true
 
-    def driver(self, protein: Protein, weight: float, late_weight: float) -> None:
-        """The protein causes the disease. Give the weights as added to the `drive` role of each visit."""
+    def driver(self, protein: Protein, weight: float | None = None, late_weight: float | None = None) -> None:
+        """The protein causes the disease, in any way. `do` measures its weights and its direction.
+
+        Args:
+            protein: It may act through another protein, in a subgroup, above a threshold or in a U.
+            weight: If given, `check_trap` holds it to the protein's total effect on the baseline's `drive` role.
+            late_weight: Likewise for later visits.
+        """
         if self._draft.layout.null:
             raise NotApplicable("it plants a driver, and a null world has none")
-        if weight * late_weight < 0 or weight == late_weight == 0:
-            raise InputError(
-                f"a driver with weights of {weight:.3g} and {late_weight:.3g} has no one direction"
-            )
         self._draft.drivers.append(PlantedDriver(protein.id, weight, late_weight, self._label))
 
     def decoy(self, protein: Protein, mechanism: Mechanism) -> None:
@@ -238,7 +267,7 @@ class Stage:
 
 
 class DiseaseStage(Stage):
-    """The disease model's own stage. Its sites belong to no trap, and only it can say what is released."""
+    """The disease model's own stage. Its sites belong to no trap, and the disease's tables release them."""
 
     @property
     def proteome(self) -> Any:
@@ -247,7 +276,7 @@ class DiseaseStage(Stage):
     def has_site(self, name: str) -> bool:
         return self._draft.defines(name)
 
-    def release(self, site: str) -> None:
+    def release(self, site: str, description: str = "") -> None:
         self._draft.released.append(site)
 
 

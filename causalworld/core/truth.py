@@ -1,20 +1,38 @@
 """What is true of a world: who drives the disease, and who only seems to."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 Direction = Literal["inhibit", "activate"]
+DriverDirection = Direction | Literal["mixed"]
 Mechanism = Literal["confounding", "reverse_causation", "selection", "pleiotropy", "measurement_artifact"]
 
 
 class Driver(BaseModel, frozen=True):
-    """A cause of the disease. Weights are on the scale of the standardised liability."""
+    """A cause of the disease. Weights are total effects, on the scale of the standardised liability."""
 
     molecule: str
-    direction: Direction
+    direction: DriverDirection
+    """It is "mixed" if neither lowering nor raising the protein helps nearly everyone, at every visit."""
     weight: float
     late_weight: float
+    direct_weight: float
+    """The part of `weight` that goes through no other driver."""
+    through: tuple[str, ...] = ()
+    """The other drivers that it moves."""
+
+    # A driver that acts through no other is stored without the last two, as stored logs hash the manifest.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _all_direct_unless_said(cls, fields: Any) -> Any:
+        return {"direct_weight": fields.get("weight"), **fields} if isinstance(fields, dict) else fields
+
+    @model_serializer(mode="wrap")
+    def _briefly(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        left_out = () if self.through else ("direct_weight", "through")
+        return {name: value for name, value in serialise(self).items() if name not in left_out}
 
 
 class Decoy(BaseModel, frozen=True):
@@ -44,6 +62,8 @@ class Truth(BaseModel, frozen=True):
     def __str__(self) -> str:
         lines = [
             f"{each.molecule}  driver     {each.direction}; weight {each.weight:.3f}, late {each.late_weight:.3f}"
+            + f"; {each.direct_weight:.3f} direct, the rest through {', '.join(each.through)}"
+            * bool(each.through)
             for each in self.drivers
         ]
         lines += [f"{each.partner}  partner    {each.trap}, of {each.causal}" for each in self.pairs]

@@ -12,9 +12,12 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 import numpy as np
 
 from causalworld.core.ask import Ask, question_of
+from causalworld.core.drivers import truth_of
 from causalworld.core.effects import Arm, Effect, effects
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL
+from causalworld.core.explaining import explain
+from causalworld.core.explanation import Explanation
 from causalworld.core.interventions import Intervention, check_reads, checked, forced_value, reads_of
 from causalworld.core.model import Disease, Model, compose
 from causalworld.core.plan import Plan
@@ -25,7 +28,7 @@ from causalworld.core.roles import Protein, Recovery, Visit
 from causalworld.core.simulator import MOST_PEOPLE, REFERENCE_PEOPLE, Simulator
 from causalworld.core.streams import Array, Streams
 from causalworld.core.trap import Trap
-from causalworld.core.truth import Driver, Truth
+from causalworld.core.truth import Truth
 from causalworld.core.weaving import run_plan
 
 if TYPE_CHECKING:
@@ -54,6 +57,7 @@ class World:
         self._plan = plan = make_plan(compose(model), Streams(seed))
         # Compiled on first use, once for this world and all that `do` makes of it.
         self._simulator = cache(lambda: Simulator(plan))
+        self._found: dict[str, Truth] = {}
         self._interventions: dict[str, Intervention] = {}
 
     def __repr__(self) -> str:
@@ -116,6 +120,11 @@ class World:
         return MappingProxyType(self._plan.recoverable)
 
     @property
+    def enrolment(self) -> tuple[str, ...]:
+        """The sites that must all be 1 for a person to be in a release or a study."""
+        return self._plan.enrolment
+
+    @property
     def questions(self) -> tuple[Question, ...]:
         """What an analyst asks about each trap and each ordinary driver."""
         return tuple(self._plan.questions)
@@ -128,23 +137,11 @@ class World:
     @property
     def truth(self) -> Truth:
         """Who drives the disease, and who only seems to, in the world left alone."""
-        plan = self._plan
-        sd = self._simulator().sd(self.visits[0]["liability"]) if plan.drivers else 1.0
-        drivers = [
-            Driver(
-                molecule=driver.protein,
-                direction="inhibit" if (driver.weight or driver.late_weight) > 0 else "activate",
-                weight=driver.weight / sd,
-                late_weight=driver.late_weight / sd,
-            )
-            for driver in plan.drivers
-        ]
-        return Truth(
-            drivers=tuple(drivers),
-            decoys=tuple(plan.decoys),
-            pairs=tuple(plan.pairs),
-            surrogates=tuple(plan.surrogates),
-        )
+        if "truth" not in self._found:
+            left_alone = copy.copy(self)
+            left_alone._interventions = {}
+            self._found["truth"] = truth_of(left_alone)
+        return self._found["truth"]
 
     @property
     def model(self) -> Callable[..., dict[str, Any]]:
@@ -239,6 +236,24 @@ class World:
         people = _whole("people", people, 2, 2**26)
         return effects(self, question_of(ask), fewest=people, most=people)[0]
 
+    def explain(self, protein: str, people: int = 54_000) -> Explanation:
+        """A protein's true effect on the liability, its association and cis estimate, and the paths between them.
+
+        Args:
+            protein: Any protein, with a role or without.
+            people: How many of the world's first people the estimates are made on.
+
+        >>> import causalworld as cw
+        >>> model = cw.compose(cw.models.cardiac(proteins=100, variants=512), cw.traps.Pleiotropy())
+        >>> world = cw.World(model, seed=1)
+        >>> found = world.explain(world.truth.decoys[0].molecule)
+        >>> found.effect, found.mechanisms[0]
+        (0.0, 'pleiotropy')
+        """
+        if self._interventions:
+            raise InputError("explain() is of a world left alone, and this one is under do()")
+        return explain(self, [self._protein(protein)], _whole("people", people, 1_000, 500_000))[0]
+
     def experiment(self, kind: str, protein: str) -> dict[str, Any]:
         """The oracle's payload: fresh people with the protein clamped, against the same people left alone."""
         if kind not in EXPERIMENTS:
@@ -252,13 +267,22 @@ class World:
             return {name: round(float(value), 4) + 0.0 for name, value in zip(readouts, values, strict=True)}
 
         sites = list(readouts.values())
-        arms = [self._on_sites(arm._interventions) for arm in (self, self.do({protein: CLAMP}))]
+        layout, streams = self._plan.layout, self._plan.streams
+        clamped, liability = self.do({protein: CLAMP}), self.visits[0]["liability"]
+        if layout.trials and liability not in self._interventions:
+            shift = layout.trials.off_target(kind, protein, layout.weight_range, streams)
+            clamped = clamped.do({liability: lambda natural: natural + shift})
+        arms = self._simulator().run_experiment(
+            [self._on_sites(arm._interventions) for arm in (self, clamped)], sites
+        )
+        payload: dict[str, Any] = {"action": kind, "status": "ok", "protein": protein}
+        if layout.trials:
+            left_alone, dosed = (np.array([values[site] for site in sites], float) for values in arms)
+            return payload | layout.trials.run(kind, protein, list(readouts), left_alone, dosed, streams)
         control, treated = (
-            np.array([values[site][: design.people].mean(dtype=float) for site in sites])
-            for values in self._simulator().run_experiment(arms, sites)
+            np.array([values[site][: design.people].mean(dtype=float) for site in sites]) for values in arms
         )
         delta = treated - control
-        payload: dict[str, Any] = {"action": kind, "status": "ok", "protein": protein}
         if design.follows_up:
             return payload | {"delta": rounded(delta), "control": rounded(control), kind: rounded(treated)}
         noise = self._plan.streams.rng(f"{kind}/{protein}").standard_normal(len(delta))
@@ -316,6 +340,9 @@ class World:
             return draw(on_sites)
 
         return arm
+
+    def _sd(self, site: str) -> float:
+        return self._simulator().sd(site)
 
     def _protein(self, name: str) -> str:
         if name not in self._plan.layout.proteome.ids:

@@ -1,12 +1,12 @@
 """What lies around a protein's cis variant, for the traps that act through the genome."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from causalworld.core.roles import Locus
-from causalworld.core.stage import ModelStage
+from causalworld.core.roles import Locus, ModelStage
+from causalworld.core.streams import Array
 from causalworld.models.omics import Proteome
 
 
@@ -36,6 +36,14 @@ class BlockLoci:
         }
         effect = self.proteome.effects.cis[self.proteome.row[protein]] * genome.sd[cis]
         return Locus(tuple(frequencies[own].tolist()), neighbours, float(effect))
+
+    def cis_dosages(
+        self, proteins: Sequence[str], sites: Mapping[str, Array], people: Array
+    ) -> dict[str, tuple[str, Array]]:
+        rows = np.array([self.proteome.row[protein] for protein in proteins])
+        names = self.proteome.genome.variants.id[self.proteome.cis_variant[rows]].tolist()
+        dosages = self.proteome.cis_dosages(rows, sites, people)
+        return dict(zip(proteins, zip(names, dosages, strict=True), strict=True))
 
     def cast_variant(self, stage: ModelStage, variant: str) -> str:
         genome = self.proteome.genome

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from causalworld.core.enrolment import first_enrolled
 from causalworld.core.errors import InputError
 from causalworld.core.streams import Array, Streams
 from causalworld.core.world import World, plan_of
@@ -76,7 +77,8 @@ def images_of(world: World, subject_id: str, donors: Sequence[Path], visit: int)
     match = re.fullmatch(r"SUBJ_0*([1-9][0-9]{0,8})", str(subject_id))
     if not match:
         raise InputError(f"{subject_id!r:.40} is not a subject id; they run from SUBJ_00001")
-    person = int(match[1]) - 1
+    place = int(match[1])
+    person = int(first_enrolled(world, place)[-1]) if world.enrolment else place - 1
     patient = Patient.of(world.draw(1, start=person), 0, person, plan_of(world).streams)
     images = {name: np.array(pixels) for name, pixels in patient.scan(visit, donors)._asdict().items()}
     return images | {"ecg": patient.ecg(), "angiogram": patient.angiogram()} if visit == 1 else images

@@ -58,8 +58,7 @@ class MarkerPanel:
         settings, columns = self._settings, {}
         for protein in proteins:
             member = Protein(protein, self._variant[protein])
-            picks = self._streams.uniform(component_streams(_haplotypes(member.variant), 2), people).T
-            dosage = np.asarray(_count_alleles(picks, settings.allele_frequency, 0.0))
+            dosage = self._dosage(member.variant, people)
             basal = _basal(dosage, settings.allele_frequency, settings.cis_variance)
             own_noise, assay_noise = self._streams.normal([member.basal(), member.assay()], people)
             columns[member.variant] = dosage
@@ -72,6 +71,11 @@ class MarkerPanel:
         neighbours = {f"{self._variant[protein]}.{kind}": r for kind, r in _NEIGHBOURS.items()}
         return Locus((self._settings.allele_frequency,), neighbours)
 
+    def cis_dosages(
+        self, proteins: Sequence[str], sites: Mapping[str, Array], people: Array
+    ) -> dict[str, tuple[str, Array]]:
+        return {each: (self._variant[each], self._dosage(self._variant[each], people)) for each in proteins}
+
     def cast_variant(self, stage: ModelStage, variant: str) -> str:
         cis_variant, _, kind = variant.partition(".")
         picks, frequency = _haplotypes(cis_variant), self._settings.allele_frequency
@@ -82,6 +86,10 @@ class MarkerPanel:
             turn = (1 - _NEIGHBOURS.get(kind, 1.0)) * frequency * (1 - frequency)
             stage.release(stage.site(variant, _variant, picks=picks, frequency=frequency, turn=turn))
         return variant
+
+    def _dosage(self, variant: str, people: Array) -> Array:
+        picks = self._streams.uniform(component_streams(_haplotypes(variant), 2), people).T
+        return np.asarray(_count_alleles(picks, self._settings.allele_frequency, 0.0))
 
 
 def _haplotypes(variant: str) -> str:

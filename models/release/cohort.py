@@ -1,12 +1,12 @@
-"""The first people of a world, drawn and ready to be tabulated."""
+"""The first people who are enrolled in a world, drawn and ready to be tabulated."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
+from causalworld.core.enrolment import draw_enrolled
 from causalworld.core.streams import Array, Streams
 from causalworld.core.world import World, plan_of
 from causalworld.formats.ids import subject_ids
@@ -25,9 +25,9 @@ class Cohort:
     def of(cls, world: World, participants: int) -> Self:
         # A trap's hidden sites are withheld, so that they reach the release only through the program.
         sites = [site for site in world.sites if site not in plan_of(world).private]
-        values = world.draw(participants, sites=sites)
+        people, values = draw_enrolled(world, participants, sites)
         ids = pd.Index(subject_ids(participants), name="subject_id")
-        return cls(ids, np.arange(participants), values, plan_of(world).streams)
+        return cls(ids, people, values, plan_of(world).streams)
 
     def __len__(self) -> int:
         return len(self.people)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from causalworld.core.roles import Visit
-from causalworld.core.streams import Streams
-from causalworld.core.world import World
+from causalworld.core.streams import Array, Streams, component_streams
+from causalworld.core.world import World, plan_of
 from causalworld.formats.tables import write_documents
 from causalworld.models.outcomes import YEARS_TO_VISIT2
 from causalworld.models.release.cohort import Cohort
@@ -69,9 +69,22 @@ def write_small_tables(
     }
     if messy:
         tables |= messy_tables(tables, cohort)
+    if of_traps := _released_by_traps(world, cohort):
+        tables["other_fields"] = cohort.table({name: values for name, (values, _) in of_traps.items()})
+        fields = {**fields, **{name: description for name, (_, description) in of_traps.items()}}
     for name, table in tables.items():
         table.to_parquet(release / f"{name}.parquet")
     write_documents(release, dictionary(tables, fields, messy))
+
+
+def _released_by_traps(world: World, cohort: Cohort) -> dict[str, tuple[Array, str]]:
+    """Each column's values and description. A site of several numbers has a column for each."""
+    columns = {}
+    for site, description in plan_of(world).tabulated.items():
+        rows = cohort[site].reshape(len(cohort), -1).T
+        for name, values in zip(component_streams(site, len(rows)), rows, strict=True):
+            columns[name] = values, description
+    return columns
 
 
 def covariates(cohort: Cohort, visit: Visit) -> pd.DataFrame:

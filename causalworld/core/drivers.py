@@ -1,0 +1,177 @@
+"""What a driver does to the disease, measured by `do`, and from that a world's truth."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from causalworld.core.draft import PlantedDriver
+from causalworld.core.effects import FIRST_RESERVED_PERSON, Effect, Intervenable, effects
+from causalworld.core.errors import InputError
+from causalworld.core.interventions import checked
+from causalworld.core.plan import Plan
+from causalworld.core.questions import pose
+from causalworld.core.streams import BLOCK, Array
+from causalworld.core.truth import Driver, DriverDirection, Truth
+
+# Room for a driver that saturates, whose mean effect is less than its weight.
+_WEIGHT_TOLERANCE = 0.35
+_ERRORS_ALLOWED = 4.5
+_ROUNDING = 1e-5
+# A driver has no one direction if more than this share of all that it does to people goes the other way.
+_MOST_AGAINST = 0.1
+_PEOPLE = 4 * BLOCK
+
+
+class Planted(Intervenable, Protocol):
+    """What is needed here of a `World` that is left alone."""
+
+    _plan: Plan
+
+    def _sd(self, site: str) -> float: ...
+
+
+@dataclass(frozen=True)
+class Weight:
+    """A driver's weight at one visit, on the scale of the standardised liability."""
+
+    site: str
+    stated: float | None
+    measured: float
+    mcse: float
+
+    @property
+    def holds(self) -> bool:
+        """Whether the stated weight, if there is one, is what `do` gives."""
+        if self.stated is None:
+            return True
+        allowed = _WEIGHT_TOLERANCE * abs(self.stated) + _ERRORS_ALLOWED * self.mcse + _ROUNDING
+        return abs(self.measured - self.stated) <= allowed
+
+    @property
+    def value(self) -> float:
+        return self.stated if self.stated is not None and self.holds else self.measured
+
+
+def truth_of(world: Planted, *, as_stated: bool = False) -> Truth:
+    """`as_stated` takes every author's word, as the manifests of the first release did."""
+    plan = world._plan
+    drivers = [
+        _as_stated(world, driver)
+        if _has_one_stated_direction(driver) and (as_stated or _is_built_in(plan, driver))
+        else _as_measured(world, driver)
+        for driver in plan.drivers
+    ]
+    return Truth(drivers=tuple(drivers), decoys=plan.decoys, pairs=plan.pairs, surrogates=plan.surrogates)
+
+
+def responses(world: Planted, protein: str, sites: Sequence[str], people: int = _PEOPLE) -> dict[str, Array]:
+    """Each person's rise in each site: from one unit less of the protein to their own, and on to one unit more."""
+    levels = _levels(world._plan, protein)
+    draw = world._arms(FIRST_RESERVED_PERSON, people, list(dict.fromkeys([*sites, *levels])))
+    lowered, raised = (
+        draw({level: checked(level, move) for level in levels})
+        for move in (lambda natural: natural - 1, lambda natural: natural + 1)
+    )
+    alone = draw({})
+    return {
+        site: np.diff(np.array([lowered[site], alone[site], raised[site]], float), axis=0) for site in sites
+    }
+
+
+def weights_of(world: Planted, driver: PlantedDriver) -> list[Weight]:
+    """At each visit, the total effect on what drives the disease of one unit more of the protein throughout."""
+    plan = world._plan
+    drives = [visit["drive"] for visit in plan.layout.visits]
+    sd = world._sd(plan.layout.visits[0]["liability"])
+    found = _slopes(world, _levels(plan, driver.protein), drives)
+    weights = []
+    for place, (site, effect) in enumerate(zip(drives, found, strict=True)):
+        stated = driver.late_weight if place else driver.weight
+        scale = 1.0 if site in plan.standardised else sd
+        weights.append(Weight(site, stated and stated / sd, effect.value / scale, effect.mcse / scale))
+    return weights
+
+
+def direction_of(rises: Mapping[str, Array]) -> DriverDirection | None:
+    """From the `responses` of the disease. None if nothing moves it."""
+    found: set[DriverDirection] = set()
+    for rise in rises.values():
+        if (size := np.abs(rise).sum()) > _ROUNDING * rise.size:
+            harm = np.maximum(rise, 0).sum() / size
+            found.add(
+                "inhibit" if harm > 1 - _MOST_AGAINST else "activate" if harm < _MOST_AGAINST else "mixed"
+            )
+    return "mixed" if len(found) > 1 else next(iter(found), None)
+
+
+def disease_sites(plan: Plan) -> list[str]:
+    return list(dict.fromkeys(visit[role] for visit in plan.layout.visits for role in ("liability", "drive")))
+
+
+def _has_one_stated_direction(driver: PlantedDriver) -> bool:
+    if driver.weight is None or driver.late_weight is None:
+        return False
+    return driver.weight * driver.late_weight >= 0 and bool(driver.weight or driver.late_weight)
+
+
+def _is_built_in(plan: Plan, driver: PlantedDriver) -> bool:
+    """Whether only this package's code touches it. Tests hold those weights to `do`, so no world need."""
+    foreign = {
+        trap.label for trap in plan.model.traps if not type(trap).__module__.startswith("causalworld.")
+    }
+    read = {
+        at.site.partition(".")[0]
+        for term in plan.terms
+        if term.owner in foreign
+        for at in term.inputs.values()
+    }
+    return driver.trap not in foreign and driver.protein not in read
+
+
+def _as_stated(world: Planted, driver: PlantedDriver) -> Driver:
+    sd = world._sd(world._plan.layout.visits[0]["liability"])
+    weight, late_weight = (driver.weight or 0.0) / sd, (driver.late_weight or 0.0) / sd
+    return Driver(
+        molecule=driver.protein,
+        direction="inhibit" if (weight or late_weight) > 0 else "activate",
+        weight=weight,
+        late_weight=late_weight,
+        direct_weight=weight,
+    )
+
+
+def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
+    plan = world._plan
+    others = [each.protein for each in plan.drivers if each.protein != driver.protein]
+    rises = responses(world, driver.protein, [*disease_sites(plan), *others])
+    direction = direction_of({site: rises[site] for site in disease_sites(plan)})
+    if direction is None:
+        raise InputError(
+            f"{driver.trap or 'the model'} calls {driver.protein} a driver, yet do() on it moves no liability; "
+            'add its level to a visit\'s "drive", or call `stage.decoy` for it'
+        )
+    first, *later = weights_of(world, driver)
+    direct, through = first.value, tuple(other for other in others if rises[other].any())
+    if through:
+        question = pose(None, driver.protein, first.site, mediators=through, effect="direct")
+        scale = 1.0 if first.site in plan.standardised else world._sd(plan.layout.visits[0]["liability"])
+        direct = effects(world, question, fewest=_PEOPLE, most=8 * _PEOPLE)[0].value / scale
+    return Driver(
+        molecule=driver.protein,
+        direction=direction,
+        weight=first.value,
+        late_weight=(later or [first])[0].value,
+        direct_weight=direct,
+        through=through,
+    )
+
+
+def _slopes(world: Planted, levels: Sequence[str], sites: Sequence[str]) -> list[Effect]:
+    outcomes = [{site: 1.0} for site in sites]
+    return effects(world, pose(None, levels, sites[0]), outcomes, fewest=BLOCK, most=8 * _PEOPLE)
+
+
+def _levels(plan: Plan, protein: str) -> list[str]:
+    return [plan.cast[protein].level(visit) for visit in plan.layout.visits]

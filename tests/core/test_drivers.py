@@ -1,0 +1,116 @@
+"""A driver's truth is measured, however it acts."""
+
+import json
+
+import jax.numpy as jnp
+import pytest
+from scipy.stats import norm
+from testing import literature
+from testing.toy import TOY
+
+import causalworld as cw
+from causalworld.formats.sealed import Manifest
+
+
+class Acting(cw.Trap):
+    id = "acting"
+    how: str
+    stated: float | None = None
+
+    def plant(self, stage):
+        protein = stage.protein()
+        stage.shift(stage["drive"], globals()[self.how], level=protein.level(), group=stage["risk_factor"])
+        stage.driver(protein, self.stated, self.stated)
+
+
+def in_a_subgroup(level, group):
+    return -0.4 * level * (group > 0)
+
+
+def above_a_threshold(level, group):
+    return 0.5 * jnp.maximum(level - 1, 0)
+
+
+def in_a_bowl(level, group):
+    return 0.2 * level**2
+
+
+def both_ways(level, group):
+    return 0.3 * level * jnp.sign(group)
+
+
+def not_at_all(level, group):
+    return group
+
+
+class Chain(cw.Trap):
+    id = "chain"
+
+    def plant(self, stage):
+        first, second = stage.protein(), stage.protein()
+        stage.add(second.level(), first.level(), 0.5)
+        stage.add(stage["drive"], second.level(), -0.6)
+        stage.add(stage["drive"], first.level(), 0.1)
+        stage.driver(first)
+        stage.driver(second)
+
+
+def drivers(trap, disease=TOY):
+    return cw.World(cw.compose(disease, trap), seed=0).truth.drivers[disease.drivers :]
+
+
+@pytest.mark.parametrize(
+    ("how", "direction", "weight"),
+    [
+        ("in_a_subgroup", "activate", -0.2),
+        ("above_a_threshold", "inhibit", 0.5 * norm.sf(1)),
+        ("in_a_bowl", "mixed", 0),
+        ("both_ways", "mixed", 0),
+    ],
+)
+def test_weight_and_direction_are_measured(how, direction, weight):
+    (driver,) = drivers(Acting(how=how))
+    # Five Monte Carlo errors of the noisiest.
+    assert (driver.direction, driver.weight) == (direction, pytest.approx(weight, abs=0.011))
+    assert (driver.direct_weight, driver.through) == (driver.weight, ())
+
+
+def test_direct_and_total_effects_are_told_apart():
+    first, second = drivers(Chain())
+    assert (first.direction, first.through) == ("activate", (second.molecule,))
+    assert (first.weight, first.direct_weight) == pytest.approx((0.1 - 0.3, 0.1), abs=1e-5)
+    assert (second.weight, second.direct_weight, second.through) == (pytest.approx(-0.6), second.weight, ())
+    manifest = Manifest(drivers=(first, second), participants=1, proteins=2)
+    assert Manifest.model_validate_json(manifest.model_dump_json()) == manifest
+    assert list(json.loads(second.model_dump_json())) == ["molecule", "direction", "weight", "late_weight"]
+
+
+def test_a_stated_weight_stands_only_if_do_agrees():
+    assert drivers(Acting(how="in_a_subgroup", stated=-0.21))[0].weight == -0.21
+    (corrected,) = drivers(Acting(how="in_a_subgroup", stated=0.4))
+    assert (corrected.direction, corrected.weight) == ("activate", pytest.approx(-0.2, abs=0.01))
+
+
+def test_a_driver_that_does_nothing_is_refused():
+    with pytest.raises(cw.InputError, match="moves no liability"):
+        drivers(Acting(how="not_at_all"))
+
+
+def test_the_truth_is_of_the_world_left_alone():
+    world = cw.World(cw.compose(TOY, Chain()), seed=0)
+    assert world.do({"severity": 0}).truth.drivers[1].weight == pytest.approx(-0.2, abs=1e-5)
+
+
+def test_the_literatures_drivers_on_a_biobank():
+    disease = cw.models.cardiac(drivers=0, proteins=100, variants=512)
+    traps = literature.Bowl(), literature.Mediator(), literature.OppositeBySex()
+    world = cw.World(cw.compose(disease, *traps), seed=0)
+    bowl, second, first, by_sex = world.truth.drivers
+    assert (bowl.direction, by_sex.direction, first.direction) == ("mixed", "mixed", "inhibit")
+    assert (first.through, first.direct_weight) == ((second.molecule,), 0)
+    scale = second.weight / 0.35
+    curve = world.effect(cw.Ask(bowl.molecule, "liability", doses=(-2, 0, 1)), people=1_000).value
+    assert curve - curve[1] == pytest.approx([0.8 * scale, 0, 0.2 * scale], abs=1e-5)
+    for male, sign in (0, -1), (1, 1):
+        ask = cw.Ask(by_sex.molecule, "liability", among={"male": male})
+        assert world.effect(ask, people=1_000).value == pytest.approx(sign * 0.3 * scale, abs=1e-5)
