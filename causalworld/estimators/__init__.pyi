@@ -2,14 +2,16 @@ from . import mr as mr
 from . import scans as scans
 from .catalogue import BUILT_IN as BUILT_IN
 from .certified import refute as refute
+from .data import Data as Data
 from .estimate import Estimate as Estimate
 from .extras import learn_phenotype as learn_phenotype
 from .instruments import TwoSample as TwoSample
+from .instruments import TwoStage as TwoStage
 from .instruments import find_instruments as find_instruments
 from .instruments import summary_statistics as summary_statistics
-from .interface import Data as Data
 from .interface import Estimator as Estimator
 from .many_instruments import ManyInstruments as ManyInstruments
+from .polygenic import Polygenic as Polygenic
 from .studies.outside import score_estimates as score_estimates
 from .studies.plots import curves as curves
 from .studies.plots import heat_map as heat_map

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import partial
 from types import MappingProxyType
 
-from causalworld.estimators import certified, extras, instruments, mr, regression, survival
+from causalworld.estimators import certified, extras, g_formula, instruments, mr, regression, survival
 from causalworld.estimators.estimate import Estimate
-from causalworld.estimators.instruments import TwoSample
-from causalworld.estimators.interface import Estimator
+from causalworld.estimators.instruments import TwoSample, TwoStage
+from causalworld.estimators.interface import KINDS, Estimator
 
 
 def _bayesian_mr(statistics: mr.SummaryStatistics) -> Estimate:
@@ -27,7 +27,7 @@ BUILT_IN: Mapping[str, Estimator] = MappingProxyType(
         "latent_confounder": Estimator(extras.latent_confounder, reads=("covariates", "proteins")),
         "cox": Estimator(survival.cox, scale="log_hazard", reads=(*_ADJUSTED, "time", "event")),
         "wald_ratio": _instrumented(instruments.wald_ratio),
-        "two_stage_least_squares": _instrumented(instruments.two_stage_least_squares),
+        "two_stage_least_squares": _instrumented(TwoStage()),
         "ivw": _instrumented(TwoSample(mr.ivw)),
         "ivw_with_ld": _instrumented(TwoSample(mr.ivw, r2=0.5)),
         "egger": _instrumented(TwoSample(mr.egger)),
@@ -37,5 +37,6 @@ BUILT_IN: Mapping[str, Estimator] = MappingProxyType(
         ),
         "bayesian_mr": _instrumented(TwoSample(_bayesian_mr)),
         "dowhy": Estimator(certified.estimate, oracle=True, reads=("genotypes",)),
+        "g_computation": Estimator(g_formula.g_computation, reads=("covariates",), answers=KINDS),
     }
 )

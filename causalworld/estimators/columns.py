@@ -1,7 +1,8 @@
 """A table's columns as arrays, made once and shared by the regressions that read them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 from numpy.typing import DTypeLike, NDArray
@@ -9,27 +10,42 @@ from numpy.typing import DTypeLike, NDArray
 from causalworld.core.least_squares import Span
 from causalworld.estimators.matrices import design, side_by_side
 
+Result = TypeVar("Result")
+
 
 class Columns:
-    """The table must not change while this is in use. Fetching a column of one costs as much as fitting it."""
+    """Arrays by name, which must not change while this is in use. A DataFrame costs as much to make as to fit."""
 
-    def __init__(self, table: pd.DataFrame, arrays: Mapping[str, Any] | None = None) -> None:
-        self._table, self._arrays = table, dict(arrays or {})
-        self._spans: dict[tuple[str, ...], Span] = {}
+    def __init__(self, source: Mapping[str, Any] | pd.DataFrame, index: pd.Index) -> None:
+        self._source, self.index = source, index
+        self._kept: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
-        return len(self._table)
+        return len(self.index)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._source
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self._arrays:
-            self._arrays[name] = self._table[name].array
-        return self._arrays[name]
+        column = self._source[name]
+        return column.array if isinstance(column, pd.Series) else column
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(self._source, self.index)
 
     def numbers(self, names: Sequence[str], precision: DTypeLike = float) -> NDArray[Any]:
         return side_by_side([self[name] for name in names], len(self), precision)
 
     def controls(self, names: Sequence[str]) -> Span:
         """An intercept and these columns."""
-        if (key := tuple(names)) not in self._spans:
-            self._spans[key] = Span(design(self, key))
-        return self._spans[key]
+        return self.once(("controls", *names), lambda: Span(design(self, names)))
+
+    def take(self, names: Sequence[str], rows: NDArray[Any] | slice) -> "Columns":
+        return Columns({name: self[name][rows] for name in names}, self.index[rows])
+
+    def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
+        """What `work` gives, which later estimators that ask with this key are spared."""
+        if key not in self._kept:
+            self._kept[key] = work()
+        return cast(Result, self._kept[key])

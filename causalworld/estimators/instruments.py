@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from causalworld.core.errors import InputError
+from causalworld.core.errors import InputError, unknown
 from causalworld.estimators import mr
 from causalworld.estimators.columns import Columns
+from causalworld.estimators.data import Data, columns_of
 from causalworld.estimators.estimate import Estimate, Floats
-from causalworld.estimators.interface import Answer, Data, columns_of
+from causalworld.estimators.interface import Answer
 from causalworld.estimators.regression import linear
 from causalworld.estimators.scans import (
     GENOME_WIDE_Z,
@@ -23,10 +26,12 @@ from causalworld.estimators.scans import (
 )
 from causalworld.estimators.slopes import Slopes
 
+Instruments = Literal["significant", "all"]
+
 
 def find_instruments(data: Data, *, r2: float = INDEPENDENT_R2) -> list[str]:
     """The genotypes that reach genome-wide significance for the exposure, strongest first, in LD up to `r2`."""
-    return _instruments(data, data.table, r2)
+    return _significant(data, columns_of(data), r2)
 
 
 def wald_ratio(data: Data) -> Estimate:
@@ -37,10 +42,24 @@ def wald_ratio(data: Data) -> Estimate:
     return linear(data, data.covariates, [data.genotypes[int(strength.argmax())]])
 
 
-def two_stage_least_squares(data: Data) -> Estimate:
-    """Instrumented by every independent variant that reaches genome-wide significance."""
-    found = find_instruments(data)
-    return linear(data, data.covariates, found) if found else _no_instrument(data)
+@dataclass(frozen=True, kw_only=True)
+class TwoStage:
+    """Two-stage least squares in one sample, given the covariates.
+
+    Args:
+        instruments: "significant" for every independent variant that reaches genome-wide significance, or
+            "all" for every genotype. Choosing them in the sample that is analysed biases weak instruments.
+    """
+
+    instruments: Instruments = "significant"
+
+    def __post_init__(self) -> None:
+        _check(self.instruments)
+
+    def __call__(self, data: Data) -> Estimate:
+        """Fit it."""
+        found = data.genotypes if self.instruments == "all" else find_instruments(data)
+        return linear(data, data.covariates, found) if found else _no_instrument(data)
 
 
 def summary_statistics(
@@ -51,43 +70,61 @@ def summary_statistics(
     The outcome sample is those who have the outcome, up to half of the cohort. The exposure sample is as many
     as are left, and takes in the share `overlap` of the outcome sample in place of others.
     """
+    data = data if variants is None else replace(data, genotypes=variants)
     samples = _samples(data, overlap)
-    if variants is None and not (variants := _instruments(data, samples[0])):
-        raise InputError(_no_instrument(data).message)
-    return _associations(data, samples, data.exposure, replace(data, genotypes=variants).genotypes, ld)
+    found = _significant(data, samples[0]) if variants is None else data.genotypes
+    if not found:
+        raise InputError(_no_instrument(data).message if variants is None else "there are no variants")
+    return _associations(data, samples, data.exposure, found, ld)
 
 
 @dataclass(frozen=True)
 class TwoSample:
-    """A summary-statistics method as an estimator. With `r2` above 0.01 it is given the instruments' LD."""
+    """A summary-statistics method as an estimator, on a cohort that is split as by `summary_statistics`.
+
+    Args:
+        method: A function of `mr.SummaryStatistics`, such as `mr.egger`.
+        overlap: The share of the outcome's sample that is also in the exposure's.
+        r2: The most LD between instruments. Above 0.01, the method is given their LD.
+        instruments: "significant" for those that reach genome-wide significance in the exposure's sample,
+            or "all" for every genotype. All come with their LD, if any two are clearly in more than 0.01.
+    """
 
     method: Callable[[mr.SummaryStatistics], Answer]
     _: KW_ONLY
     overlap: float = 0.0
     r2: float = INDEPENDENT_R2
+    instruments: Instruments = "significant"
 
     def __post_init__(self) -> None:
         check_share("overlap", self.overlap)
         check_share("r2", self.r2)
+        _check(self.instruments)
 
     def __call__(self, data: Data) -> Answer:
-        """Find instruments in the exposure's sample, and hand their statistics to the method."""
+        """Take the instruments, and hand their statistics to the method."""
+        key = (self.overlap, self.r2, self.instruments, *map(tuple, (data.covariates, data.genotypes)))
+        statistics = columns_of(data).once(key, lambda: self._statistics(data))
+        return _no_instrument(data) if statistics is None else self.method(replace(statistics))
+
+    def _statistics(self, data: Data) -> mr.SummaryStatistics | None:
         samples = _samples(data, self.overlap)
-        found = _instruments(data, samples[0], self.r2)
+        found = data.genotypes if self.instruments == "all" else _significant(data, samples[0], self.r2)
         if not found:
-            return _no_instrument(data)
-        return self.method(_associations(data, samples, data.exposure, found, ld=self.r2 > INDEPENDENT_R2))
+            return None
+        linked = self.r2 > INDEPENDENT_R2 or (self.instruments == "all" and _any_linked(samples[1], found))
+        return _associations(data, samples, data.exposure, found, linked)
 
 
 def multivariable_mr(data: Data) -> Estimate:
     """Multivariable IVW, of the exposure and each protein that its strongest instrument also moves."""
     samples = _samples(data, overlap=0.0)
-    people = samples[0]
-    found = _instruments(data, people)
+    found = _significant(data, samples[0])
     if not found:
         return _no_instrument(data)
-    exposures, covariates = [data.exposure], people[data.covariates]
+    people, exposures = samples[0].table, [data.exposure]
     if data.proteins:
+        covariates = people[data.covariates]
         strength = scan(people[found[:1]], people[data.proteins], covariates).z.abs().max()
         exposures.extend(strength.index[strength > GENOME_WIDE_Z])
         genotypes = varying(people[data.genotypes])
@@ -96,42 +133,69 @@ def multivariable_mr(data: Data) -> Estimate:
     return mr.multivariable(statistics)[data.exposure]
 
 
+def _check(instruments: str) -> None:
+    if instruments not in get_args(Instruments):
+        raise unknown("choice of instruments", instruments, get_args(Instruments))
+
+
 def _no_instrument(data: Data) -> Estimate:
     if not data.genotypes:
         return Estimate.not_applicable("the data have no genotype columns; name them in `genotypes`")
     return Estimate.not_applicable("no variant reaches genome-wide significance for the exposure")
 
 
-def _instruments(data: Data, people: pd.DataFrame, r2: float = INDEPENDENT_R2) -> list[str]:
-    return clump(pd.Series(_z(data, Columns(people)), data.genotypes), people, r2=r2)
+def _significant(data: Data, people: Columns, r2: float = INDEPENDENT_R2) -> list[str]:
+    z = pd.Series(_z(data, people), data.genotypes)
+    hits = z[z.abs() > GENOME_WIDE_Z]
+    return clump(hits, pd.DataFrame(people.numbers(hits.index), columns=hits.index), r2=r2)
 
 
 def _z(data: Data, people: Columns) -> Floats:
-    """Of each genotype for the exposure. Single precision is ample for ranking them."""
-    slopes = Slopes(people.numbers([data.exposure], np.float32), people.controls(data.covariates))
-    beta, se, _ = slopes.on(people.numbers(data.genotypes, np.float32))
-    return (beta / se)[:, 0]
+    """Of each genotype for the exposure."""
+    beta, se, _ = _slopes(data, people, data.exposure, data.genotypes, np.float32)  # ample for ranking them
+    return np.asarray(beta / se)
 
 
-def _samples(data: Data, overlap: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _slopes(
+    data: Data, people: Columns, trait: str, variants: Sequence[str], precision: type[np.floating[Any]]
+) -> list[NDArray[Any]]:
+    slopes = Slopes(people.numbers([trait], precision), people.controls(data.covariates))
+    return [each[:, 0] for each in slopes.on(people.numbers(variants, precision))]
+
+
+def _samples(data: Data, overlap: float) -> tuple[Columns, Columns]:
     check_share("overlap", overlap)
-    everyone = np.arange(len(data.table))
-    with_outcome = everyone[data.table[data.outcome].notna()][: len(everyone) // 2]
+    people = columns_of(data)
+    with_outcome = np.flatnonzero(pd.notna(people[data.outcome]))[: len(people) // 2]
     shared = round(overlap * len(with_outcome))
-    with_exposure = np.concatenate([with_outcome[:shared], np.setdiff1d(everyone, with_outcome)[shared:]])
-    return data.table.iloc[with_exposure], data.table.iloc[with_outcome]
+    others = np.delete(np.arange(len(people)), with_outcome)
+    with_exposure = np.concatenate([with_outcome[:shared], others[shared:]])
+    names = [data.exposure, data.outcome, *data.covariates, *data.genotypes, *data.proteins]
+    return people.take(names, _run(with_exposure)), people.take(names, _run(with_outcome))
+
+
+def _run(rows: NDArray[np.intp]) -> NDArray[np.intp] | slice:
+    """Rows that follow one another need no copy."""
+    return slice(rows[0], rows[-1] + 1) if len(rows) and (np.diff(rows) == 1).all() else rows
 
 
 def _associations(
-    data: Data, samples: tuple[pd.DataFrame, pd.DataFrame], exposure: str, variants: Sequence[str], ld: bool
+    data: Data, samples: tuple[Columns, Columns], exposure: str, variants: Sequence[str], ld: bool
 ) -> mr.SummaryStatistics:
-    columns: dict[str, pd.Series] = {}
+    columns: dict[str, Any] = {}
     for role, people, trait in zip(("exposure", "outcome"), samples, (exposure, data.outcome), strict=True):
-        found = scan(people[variants], people[trait], people[data.covariates])
-        columns |= {
-            f"beta_{role}": found.beta[trait],
-            f"se_{role}": found.se[trait],
-            f"n_{role}": found.n[trait],
-        }
+        found = _slopes(data, people, trait, variants, np.float64)
+        columns.update(zip((f"beta_{role}", f"se_{role}", f"n_{role}"), found, strict=True))
+    statistics = mr.SummaryStatistics(variants, **columns)
     # The outcome's errors are those that the estimators weigh, so the LD is its sample's.
-    return mr.SummaryStatistics(variants, **columns, ld=correlations(samples[1][variants]) if ld else None)
+    return (
+        replace(statistics, ld=correlations(pd.DataFrame(samples[1].numbers(variants)))) if ld else statistics
+    )
+
+
+def _any_linked(people: Columns, variants: Sequence[str]) -> bool:
+    dosages = people.numbers(variants, np.float32)
+    dosages -= np.nanmean(dosages, axis=0) if np.isnan(dosages).any() else dosages.mean(axis=0)
+    products = np.nan_to_num(dosages, copy=False).T @ dosages
+    least = max(INDEPENDENT_R2, GENOME_WIDE_Z**2 / len(people))
+    return bool(np.triu(products**2 > least * np.outer(*[np.diag(products)] * 2), 1).any())

@@ -1,89 +1,40 @@
-"""What an estimator is given, and how its answer is read."""
+"""How an estimator is called, what it aims at, and how its answer is read."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
-from types import FunctionType
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from collections.abc import Callable, Collection
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 
 from causalworld.core.errors import InputError, unknown
-from causalworld.estimators.columns import Columns
+from causalworld.estimators.data import GROUPS, OPTIONAL_ROLES, copy_of
+from causalworld.estimators.data import Data as Data
 from causalworld.estimators.estimate import Z_95, Estimate
 
-if TYPE_CHECKING:
-    from causalworld.identification import Verdict
-
 Scale = Literal["mean", "log_hazard"]
-
-_GROUPS = ("covariates", "components", "genotypes", "proteins", "markers")
-OPTIONAL_ROLES = frozenset({*_GROUPS, "time", "event"})
-
-
-@dataclass(frozen=True, eq=False)
-class Data:
-    """Released columns, a row for each person, and what each is to the question. A missing value is NaN.
-
-    `genotypes` are candidates, among which an estimator finds its own instruments. `components` stand for
-    ancestry and the proteome's factors, and `proteins` are other assays. `selected` says who has the outcome;
-    `markers` are signs of disease that everyone has. `time` and `event` are the follow-up.
-    Only an oracle's data has hidden variables, and the certificate's `verdict`.
-    """
-
-    table: pd.DataFrame
-    exposure: str
-    outcome: str
-    _: KW_ONLY
-    covariates: Sequence[str] = ()
-    components: Sequence[str] = ()
-    genotypes: Sequence[str] = ()
-    proteins: Sequence[str] = ()
-    markers: Sequence[str] = ()
-    selected: str | None = None
-    time: str | None = None
-    event: str | None = None
-    verdict: "Verdict | None" = None
-    _columns: Columns | None = field(default=None, init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        named = [self.exposure, self.outcome, *filter(None, [self.selected, self.time, self.event])]
-        for role in _GROUPS:
-            if isinstance(group := getattr(self, role), str):
-                raise InputError(f"give a list of columns, such as [{group!r}]")
-            # A list picks columns of a DataFrame, and a copy has lists of its own.
-            object.__setattr__(self, role, group := list(group))
-            named.extend(group)
-        present = set(self.table.columns.tolist())
-        for column in named:
-            if column not in present:
-                raise unknown("column", column, map(str, self.table))
-
-    def complete(self, *names: str) -> pd.DataFrame:
-        """These columns, for the people who have all of them."""
-        return self.table[list(dict.fromkeys(names))].dropna()
-
-
-def sharing(data: Data, columns: Columns) -> Data:
-    """For data whose table nobody will change: the built-in estimators then share the work of reading it."""
-    object.__setattr__(data, "_columns", columns)
-    return data
-
-
-def columns_of(data: Data) -> Columns:
-    return Columns(data.table) if data._columns is None else data._columns
-
-
 Answer: TypeAlias = Estimate | tuple[float, float] | tuple[float, float, float]
+
+KINDS = ("average", "subgroup", "treated", "direct", "indirect", "dose_response", "sequence")
 
 
 @dataclass(frozen=True)
 class Estimator:
-    """A function of `Data`. It returns an `Estimate`, `(estimate, se)` or `(estimate, lower, upper)`.
+    """A function of `Data`, with what it needs and what it aims at.
 
-    `scale` is what one unit of exposure is taken to change: the outcome's mean, or the event's log hazard.
-    A study gives an `oracle` the hidden variables that certificates count as known. `reads` names the fields of
-    `Data` that it needs, such as "covariates", so that a study need not draw the rest. By default it gets all.
+    Args:
+        function: Returns an `Estimate`, `(estimate, se)` or `(estimate, lower, upper)`.
+        scale: What the exposure is taken to change: the outcome's mean, or the event's log hazard.
+        oracle: Whether a study gives it the hidden variables that certificates count as known.
+        reads: The fields of `Data` that it needs, such as "covariates", so that a study need not draw the
+            rest. By default it gets all.
+        answers: The kinds of question that it aims at: average, subgroup, treated, direct, indirect,
+            dose_response and sequence. A study scores it on the others too, and marks those results as off
+            target. Unless it answers "subgroup" itself, it is given only a subgroup's people.
+
+    >>> difference = Estimator(lambda data: (data.table["y"].diff().iloc[1], 0.5), answers="treated")
+    >>> difference(Data(pd.DataFrame({"x": [0, 1], "y": [2, 5]}), "x", "y")).estimate
+    3.0
     """
 
     function: Callable[[Data], Answer]
@@ -91,6 +42,7 @@ class Estimator:
     scale: Scale = "mean"
     oracle: bool = False
     reads: Collection[str] | None = None
+    answers: Collection[str] = ("average",)
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -98,32 +50,48 @@ class Estimator:
         if self.scale not in get_args(Scale):
             raise unknown("scale", self.scale, get_args(Scale))
         if self.reads is not None:
-            reads = {self.reads} if isinstance(self.reads, str) else set(self.reads)
-            for role in reads - OPTIONAL_ROLES - {"exposure", "outcome", "selected"}:
-                raise unknown("field to read", role, sorted(OPTIONAL_ROLES))
-            object.__setattr__(self, "reads", tuple(sorted(reads)))
+            reads = _names(self.reads)
+            if strange := set(reads) - OPTIONAL_ROLES - {"exposure", "outcome", "selected"}:
+                raise unknown("field to read", min(strange), sorted(OPTIONAL_ROLES))
+            object.__setattr__(self, "reads", reads)
+        object.__setattr__(self, "answers", _names(self.answers))
+        if strange := set(self.answers) - set(KINDS):
+            raise unknown("kind of question", min(strange), KINDS)
 
     def __call__(self, data: Data) -> Estimate:
         """Fit on a copy of the data. Whatever goes wrong becomes a status of "failed"."""
         # Emptied, so that its answer does not depend on what others in the study read.
-        unread: dict[str, Any] = {
-            role: () if role in _GROUPS else None for role in OPTIONAL_ROLES - roles_read(self)
+        changes: dict[str, Any] = {
+            role: [] if role in GROUPS else None for role in OPTIONAL_ROLES - roles_read(self)
         }
-        own = replace(data, table=data.table.copy(), **unread)
-        # Ours change no table, and so the copy stays like the original. A user's function might.
-        if data._columns is not None and is_ours(self.function):
-            sharing(own, data._columns)
+        if data.subgroup and "subgroup" not in self.answers:
+            data = copy_of(data, table=data.table[data.table[data.subgroup] == 1])
         try:
-            return read_answer(self.function(own))
+            found = read_answer(self.function(copy_of(data, **changes)))
         except Exception as error:
             return Estimate(status="failed", message=f"{type(error).__name__}: {error}")
+        if found.status == "ok" and data.question and data.question.doses and not is_aimed(self, data):
+            return _on_the_line(found, data, data.question.doses[0])
+        return found
 
 
-def is_ours(function: Any) -> bool:
-    """Whether causalworld defines this function, or this object's class. `functools.wraps` cannot pass for it."""
-    is_plain = isinstance(function, FunctionType)
-    module = function.__globals__.get("__name__") if is_plain else type(function).__module__
-    return str(module).startswith("causalworld.")
+def is_aimed(estimator: Estimator, data: Data) -> bool:
+    """Whether it aims at what was asked. The average effect in a subgroup's people is the subgroup's effect."""
+    kind = data.question.kind if data.question else "average"
+    answers = {*estimator.answers, *["subgroup"] * ("average" in estimator.answers)}
+    return {kind, *["treated"] * bool(data.treated)} <= answers
+
+
+def _on_the_line(slope: Estimate, data: Data, dose: float) -> Estimate:
+    """What a slope implies for the mean outcome at a dose: a straight line through the means."""
+    exposure, outcome = data.complete(data.exposure, data.outcome).to_numpy(float).T
+    se = slope.se if np.isfinite(slope.se) else (slope.upper - slope.lower) / (2 * Z_95)
+    step, level_se = dose - exposure.mean(), (outcome - slope.estimate * exposure).std() / len(outcome) ** 0.5
+    return Estimate.normal(outcome.mean() + slope.estimate * step, np.hypot(se * step, level_se))
+
+
+def _names(given: Collection[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(sorted(set(given)))
 
 
 def roles_read(*estimators: Estimator) -> frozenset[str]:

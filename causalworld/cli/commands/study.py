@@ -3,13 +3,15 @@
 import math
 import runpy
 import shutil
+import tomllib
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from rich.table import Table
 from typer import Option
 
-from causalworld.cli.terminal import JsonFlag, NewFolder, listed, print_json, progress, stderr, stdout
+from causalworld.cli.terminal import JsonFlag, NewFolder, given, listed, print_json, progress, stderr, stdout
 from causalworld.core.errors import InputError
 from causalworld.core.output import new_path
 
@@ -24,11 +26,16 @@ def command(
     estimators: Annotated[
         str, Option(help="all, or a list of built-in names and FILE.py:FUNCTION.")
     ] = "association,covariate_adjustment,wald_ratio",
-    traps: Annotated[str, Option(help="all, or a list such as none,T1,T7.")] = "none",
+    traps: Annotated[
+        str,
+        Option(help="all, or a list such as none,T1,T7. FILE.py:NAME is a trap, an Ask or a list of them."),
+    ] = "none",
     strengths: Annotated[str | None, Option(help="A list such as 0,0.5,1. Default: each trap's own.")] = None,
     participants: Annotated[str, Option(help="A list such as 2000,10000.")] = "10000",
-    replicates: Annotated[int, Option(help="Cohorts in each cell.")] = 200,
-    seed: Annotated[int, Option(help="Fixes the world.")] = 0,
+    replicates: Annotated[
+        int | None, Option(help="Cohorts from each world. Default: 200, or 1 with --worlds.")
+    ] = None,
+    seed: Annotated[int, Option(help="Fixes the worlds.")] = 0,
     recipe: Annotated[Path | None, Option(help="The model, as for `generate`. Default: one driver.")] = None,
     instruments: Annotated[int, Option(help="Further instruments for each protein with a role.")] = 6,
     among: Annotated[
@@ -43,11 +50,17 @@ def command(
         tuple[Path, Path] | None, Option(metavar="DATASETS CSV", help="Only score estimates made elsewhere.")
     ] = None,
     as_json: JsonFlag = False,
+    worlds: Annotated[int, Option(help="How many times to draw the model's parameters.")] = 1,
+    grid: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUES", help="Such as model.drivers=1,3. Repeat it for more keys."),
+    ] = None,
+    model: Annotated[str | None, Option(metavar="FILE.py:NAME", help="A model of your own.")] = None,
 ) -> None:
     """Compare estimators with the truth. If it is killed, run it again and it goes on."""
     from causalworld import estimators as library
     from causalworld.estimators.studies.choices import refuse_repeats
-    from causalworld.estimators.studies.study import design_of
+    from causalworld.estimators.studies.stored import design_of
 
     if out.exists():  # Said now, and not after hours of fitting.
         raise InputError(f"{out} already exists; choose another name, or remove it first")
@@ -55,6 +68,8 @@ def command(
         raise InputError("give --export or --score, not both")
     if proteome and not export:
         raise InputError("--proteome is for --export; here each estimator gets what it reads")
+    if model and recipe:
+        raise InputError("give --model or --recipe, not both")
     if score:
         _show(_save(out, library.score_estimates(*score), {}), as_json)
         return
@@ -63,13 +78,20 @@ def command(
     refuse_repeats("estimator", labels)
     # Study reads these from text.
     lists: dict[str, Any] = {
-        "estimators": dict(zip(labels, map(_estimator, names), strict=True)),
-        "traps": listed(traps),
+        "estimators": dict(zip(labels, map(_named, names), strict=True)),
+        "traps": [
+            each
+            for found in map(_named, listed(traps))
+            for each in (found if isinstance(found, list | tuple) else [found])
+        ],
         "strengths": () if strengths is None else listed(strengths),
         "participants": listed(participants),
+        "grid": _grid(grid or []),
+        "model": _named(model) if model else _model(recipe, instruments),
     }
-    model = _model(recipe, instruments)
-    study = library.Study(model=model, replicates=replicates, seed=seed, among=among, oracle=oracle, **lists)
+    study = library.Study(
+        seed=seed, among=among, oracle=oracle, worlds=worlds, **given(replicates=replicates), **lists
+    )
     if export:
         with progress("Writing") as advance:
             study.export(out, proteome=proteome, progress=advance)
@@ -97,17 +119,38 @@ def _installed() -> list[str]:
     return list(BUILT_IN)
 
 
-def _estimator(name: str) -> Any:
-    file, _, function = name.rpartition(":")
+def _named(name: str) -> Any:
+    """What FILE.py:NAME stands for. Any other name is a built-in one."""
+    file, _, variable = name.rpartition(":")
     if not file:
         return name
+    if variable not in (found := _run(file)):
+        raise InputError(f"{file} has nothing called {variable!r}")
+    return found[variable]
+
+
+@cache
+def _run(file: str) -> dict[str, Any]:
     try:
-        found = runpy.run_path(file).get(function)
+        return runpy.run_path(file)
     except Exception as error:
         raise InputError(f"cannot run {file}: {type(error).__name__}: {error}") from None
-    if not callable(found):
-        raise InputError(f"{file} has no function called {function!r}")
-    return found
+
+
+def _grid(entries: list[str]) -> dict[str, list[Any]] | None:
+    """Values are written as in a recipe, but words need no quotes."""
+    grid: dict[str, list[Any]] = {}
+    for entry in entries:
+        key, _, values = (part.strip() for part in entry.partition("="))
+        if not values or key in grid:
+            raise InputError(
+                f"--grid takes each key once, with its values, as in model.drivers=1,3; not {entry!r}"
+            )
+        try:
+            grid[key] = tomllib.loads(f"values = [{values}]")["values"]
+        except tomllib.TOMLDecodeError:
+            grid[key] = listed(values)
+    return grid or None
 
 
 def _model(path: Path | None, instruments: int) -> "Model":
@@ -132,9 +175,8 @@ def _save(out: Path, fits: "pd.DataFrame", design: dict[str, Any]) -> "pd.DataFr
     with new_path(out) as draft:
         write_design(draft, design)
         fits.to_parquet(draft / RESULTS)
-        # So that a spreadsheet reads a user's name for an estimator as text, and never as a formula.
-        names = summary["estimator"].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
-        summary.assign(estimator=names).to_csv(draft / "summary.csv", index=False)
+        # So that a spreadsheet reads a user's names as text, and never as a formula.
+        summary.replace(r"^(?=[=+\-@\t\r])", "'", regex=True).to_csv(draft / "summary.csv", index=False)
         heat_map(summary).savefig(draft / "coverage.png", dpi=150)
         curves(summary).savefig(draft / "bias.png", dpi=150)
     for name, failed in fits[fits["status"] == "failed"].groupby("estimator", sort=False):
@@ -146,13 +188,16 @@ def _show(summary: "pd.DataFrame", as_json: bool) -> None:
     if as_json:
         print_json(summary.astype(object).where(summary.notna(), None).to_dict("records"))
         return
-    for (trap, strength, people), cell in summary.groupby(["trap", "strength", "participants"], sort=False):
-        stdout.print(f"\n{trap if trap == 'none' else f'{trap} at {strength:g}'}, {people:,} people")
+    from causalworld.estimators.studies.summary import CELL, OFF_TARGET
+
+    for (trap, strength, people, settings), cell in summary.groupby(CELL, sort=False):
+        heading = [trap if trap == "none" else f"{trap} at {strength:g}", settings, f"{people:,} people"]
+        stdout.print(f"\n{', '.join(filter(None, heading))}")
         table = Table("", "Truth", "Bias", "Coverage", "Rejects 0", "No fit", box=None, pad_edge=False)
         for row in cell.to_dict("records"):
             rejects = "power" if row["truth"] else "false_discoveries"
             table.add_row(
-                row["estimator"] + " (oracle)" * row["oracle"],
+                row["estimator"] + " (oracle)" * row["oracle"] + " †" * (not row["on_target"]),
                 f"{row['truth']:.3f}".replace("nan", "-"),
                 *(
                     _with_error(row, name, digits)
@@ -161,6 +206,8 @@ def _show(summary: "pd.DataFrame", as_json: bool) -> None:
                 f"{row['failures'] + row['not_applicable']:.2f}",
             )
         stdout.print(table)
+    if not summary["on_target"].all():
+        stdout.print(f"\n{OFF_TARGET}")
 
 
 def _with_error(row: dict[str, Any], measure: str, digits: int) -> str:

@@ -1,78 +1,86 @@
 """The work that a study sends to each process."""
 
-import threading
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from functools import lru_cache
 from math import nan
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from causalworld.core.model import Model, compose
+from causalworld.core.model import compose
 from causalworld.core.streams import BLOCK
-from causalworld.core.trap import Trap
 from causalworld.core.world import World
+from causalworld.estimators.data import OPTIONAL_ROLES, Data
 from causalworld.estimators.estimate import Estimate
-from causalworld.estimators.interface import OPTIONAL_ROLES, Data, Estimator, roles_read
+from causalworld.estimators.interface import Estimator, is_aimed, roles_read
 from causalworld.estimators.studies.biobank_scenario import BiobankScenario
+from causalworld.estimators.studies.grid import Variation, in_words
 from causalworld.estimators.studies.own_scenario import OwnScenario
-from causalworld.estimators.studies.scenario import Among, Scenario
-from causalworld.estimators.studies.truth import Estimand
-from causalworld.models.own.custom import Custom
-
-NO_TRAP = "none"
+from causalworld.estimators.studies.scenario import Among, Estimand, Scenario
+from causalworld.models.biobank import Biobank
 
 # At 0 a trap would be left out, and its question with it. At this it changes no value.
 _VANISHING = 1e-20
 # With this many people in a cell, a kernel that is slow to compile pays.
 _WORTH_OPTIMISING = 2_000_000
+_PEOPLE_IN_A_BATCH, _MOST_DATASETS_IN_A_BATCH = 250_000, 25
 _NO_ESTIMAND = Estimand("none", nan, nan)
-# A Dask worker may have several threads, and NumPyro and Pyro have one stack of handlers for them all.
-_one_batch_at_a_time = threading.Lock()
+
+
+def seed_of(seed: int, world: int) -> int:
+    """Far apart, so that studies with the seeds 0 and 1 have no world in common."""
+    return seed + world * 2**64
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One trap at one strength and one sample size. Its replicates are different people of one world."""
+    """One variation at one sample size. The replicates of each world are different people of it."""
 
-    model: Model
+    variation: Variation
+    participants: int
     seed: int
     among: Among | None
-    trap: Trap | None
-    participants: int
+    worlds: int
     replicates: int
-    occasion: str | None
-    """New at each call if the world runs a user's code, whose globals may have changed since the last."""
 
     @property
     def keys(self) -> dict[str, Any]:
-        label, strength = (self.trap.label, self.trap.strength) if self.trap else (NO_TRAP, 0.0)
-        return {"trap": label, "strength": strength, "participants": self.participants}
+        return self.variation.keys | {"participants": self.participants}
 
-    @property
-    def scenario(self) -> Scenario:
-        is_long = self.participants * self.replicates >= _WORTH_OPTIMISING
-        return _scenario(self.model, self.trap, self.seed, self.among, is_long, self.occasion)
+    def scenario(self, world: int) -> Scenario:
+        is_long = self.participants * self.replicates * self.worlds >= _WORTH_OPTIMISING
+        return _scenario(self.variation, seed_of(self.seed, world), self.among, is_long, self.worlds == 1)
 
-    def labels(self, replicate: int, oracle: bool) -> dict[str, Any]:
-        return self.keys | {"replicate": replicate, "oracle": oracle}
+    def labels(self, world: int, replicate: int, dose: float | None, oracle: bool) -> dict[str, Any]:
+        labels = self.keys | {"world": world, "replicate": replicate, "oracle": oracle}
+        if dose is None:
+            return labels
+        return labels | {"settings": in_words({**self.variation.settings, "dose": dose}), "dose": dose}
 
-    def data(self, replicate: int, *, oracle: bool, reads: Set[str] = OPTIONAL_ROLES) -> Data:
-        return self.scenario.data(
-            self.participants, replicate * stride(self.participants), oracle=oracle, reads=reads
-        )
+    def data(self, world: int, replicate: int, *, oracle: bool, reads: Set[str] = OPTIONAL_ROLES) -> Data:
+        start = replicate * stride(self.participants)
+        return self.scenario(world).data(self.participants, start, oracle=oracle, reads=reads)
+
+    def batches(self) -> Iterator["Batch"]:
+        size = min(_MOST_DATASETS_IN_A_BATCH, max(1, _PEOPLE_IN_A_BATCH // self.participants))
+        if size > self.replicates:  # A world is built once if its replicates stay together.
+            size -= size % self.replicates
+        datasets = range(self.worlds * self.replicates)
+        for first in datasets[::size]:
+            yield Batch(self, datasets[first:][:size])
 
 
 @lru_cache(maxsize=8)
 def _scenario(
-    model: Model, trap: Trap | None, seed: int, among: Among | None, is_long: bool, occasion: str | None
+    variation: Variation, seed: int, among: Among | None, is_long: bool, is_alone: bool
 ) -> Scenario:
-    """Kept between batches, since a world takes seconds to compile."""
-    traps = [trap.replace(strength=trap.strength or _VANISHING)] if trap else []
-    kind = OwnScenario if isinstance(model.disease, Custom) else BiobankScenario
-    return kind(World(compose(model, *traps), seed), trap.label if trap else None, among, is_long)
+    """Kept between batches, since a world is calibrated and its truth measured."""
+    model, trap = variation.model, variation.trap
+    traps = [trap if trap.strength else trap.replace(strength=_VANISHING)] if trap else []
+    kind = BiobankScenario if isinstance(model.disease, Biobank) else OwnScenario
+    world = World(compose(model, *traps), seed)
+    return kind(world, trap.label if trap else None, among, is_long=is_long, is_alone=is_alone)
 
 
 def stride(participants: int) -> int:
@@ -82,31 +90,38 @@ def stride(participants: int) -> int:
 
 @dataclass(frozen=True)
 class Batch:
-    name: str
     cell: Cell
-    replicates: range
+    datasets: range
+    """Numbered through the replicates of each world in turn."""
 
 
 def fit_batch(estimators: Mapping[str, Estimator], batch: Batch) -> pd.DataFrame:
-    """A row for each replicate and estimator."""
-    rows = []
-    # On one thread, so that no last digit depends on where the batch ran.
-    with _one_batch_at_a_time, threadpool_limits(1):
-        scenario = batch.cell.scenario
-        for replicate in batch.replicates:
-            views = {}
-            for oracle in {estimator.oracle for estimator in estimators.values()}:
-                reads = roles_read(*(each for each in estimators.values() if each.oracle == oracle))
-                views[oracle] = batch.cell.data(replicate, oracle=oracle, reads=reads)
+    """A row for each dataset and estimator, and on a curve for each dose."""
+    rows, cell = [], batch.cell
+    reads = {
+        oracle: roles_read(*(each for each in estimators.values() if each.oracle == oracle))
+        for oracle in {estimator.oracle for estimator in estimators.values()}
+    }
+    for world, replicate in (divmod(dataset, cell.replicates) for dataset in batch.datasets):
+        scenario = cell.scenario(world)
+        views = {oracle: cell.data(world, replicate, oracle=oracle, reads=reads[oracle]) for oracle in reads}
+        for dose in scenario.doses:
             for name, estimator in estimators.items():
-                if estimator.scale in scenario.scales:
-                    estimand = scenario.estimand(estimator.scale, estimator.oracle)
-                    fit = estimator(views[estimator.oracle])
-                else:
-                    estimand, fit = _NO_ESTIMAND, Estimate.not_applicable("the model has no follow-up")
-                labels = batch.cell.labels(replicate, estimator.oracle)
-                rows.append(fit_row(name, labels | vars(estimand), fit))
+                data = scenario.at(dose, views[estimator.oracle])
+                estimand, fit = _fit(estimator, scenario, data, dose)
+                labels = cell.labels(world, replicate, dose, estimator.oracle) | estimand._asdict()
+                rows.append(fit_row(name, labels | {"on_target": is_aimed(estimator, data)}, fit))
     return pd.DataFrame(rows)
+
+
+def _fit(
+    estimator: Estimator, scenario: Scenario, data: Data, dose: float | None
+) -> tuple[Estimand, Estimate]:
+    if estimator.scale not in scenario.scales:
+        return _NO_ESTIMAND, Estimate.not_applicable("the model has no follow-up")
+    if estimator.scale != "mean" and dose is not None:
+        return _NO_ESTIMAND, Estimate.not_applicable("a hazard ratio gives no mean outcome at a dose")
+    return scenario.estimand(estimator.scale, estimator.oracle, dose), estimator(data)
 
 
 def fit_row(estimator: str, question: Mapping[str, Any], fit: Estimate) -> dict[str, Any]:

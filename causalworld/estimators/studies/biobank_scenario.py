@@ -7,12 +7,13 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from causalworld.estimators.columns import Columns
-from causalworld.estimators.interface import Data, Scale, sharing
+from causalworld.core.effects import FIRST_RESERVED_PERSON
+from causalworld.core.least_squares import Span
+from causalworld.estimators.data import Data
+from causalworld.estimators.interface import Scale
 from causalworld.estimators.matrices import design
 from causalworld.estimators.studies.molecules import PROTEOME, Molecules
-from causalworld.estimators.studies.scenario import Scenario
-from causalworld.estimators.studies.truth import FIRST_RESERVED_PERSON, Reading
+from causalworld.estimators.studies.scenario import Scenario, WeightedSum
 from causalworld.models.release.cohort import Cohort
 from causalworld.models.release.writing import ReleasedBiobank
 
@@ -27,53 +28,61 @@ class BiobankScenario(Scenario):
     _categories = ("smoking", "centre", "ancestry")
 
     def data(self, participants: int, start: int, *, oracle: bool, reads: Set[str]) -> Data:
-        selected, exposure, outcome = self._visit["selected"], self._exposure(oracle), self._outcome(oracle)
-        covariates = [site for site in _COVARIATES if site != exposure]
-        markers = [self._visit["liability"]] if oracle else self._signs
-        markers = markers if "markers" in reads else []
+        markers = [] if "markers" not in reads else [self._visit["liability"]] if oracle else self._signs
         follow_up = {} if reads.isdisjoint(_FOLLOW_UP) else _FOLLOW_UP
-        only_selected = self._among_selected or not outcome.weights.keys().isdisjoint(self._readings)
-        given = [*covariates, *markers, *[selected] * only_selected, *follow_up.values()]
+        only_selected = self._among_selected or not self._outcome(oracle).weights.keys().isdisjoint(
+            self._readings
+        )
+        given = [
+            *markers,
+            *[self._visit["selected"]] * only_selected,
+            *follow_up.values(),
+            *self._plan.tabulated,
+        ]
         if oracle:
             given += [*self.world.released, *self.world.recoverable]
         molecules, with_proteome = self._molecules, not reads.isdisjoint(PROTEOME)
-        needed = {exposure, *outcome.weights, *given}
-        needed.update(molecules.proteome_sites if with_proteome else molecules.genotype_sites)
-        sites = self._draw(participants, start=start, sites=needed)
+        needed = molecules.proteome_sites if with_proteome else molecules.genotype_sites
+        sites = self._draw(participants, start, oracle, [*given, *needed, *self._plan.genotypes])
         people = np.arange(start, start + participants)
-        genotypes = molecules.genotypes(sites, people) if "genotypes" in reads else {}
+        genotypes = self._columns(sites, self._plan.genotypes)
+        if "genotypes" in reads and not genotypes:
+            genotypes = molecules.genotypes(sites, people)
         proteins, components = molecules.proteome(sites, people) if with_proteome else ({}, {})
-        proteins.pop(self.question.exposure, None)
+        proteins = {name: assay for name, assay in proteins.items() if name not in self.question.sites}
         if oracle:
             components = self._columns(sites, ["factors", "ancestry"])
-        columns = self._asked(sites, oracle, only_selected) | self._columns(sites, given)
+        columns = self._columns(sites, given) | genotypes | components
         # An oracle has the true levels of the cast under the same names, and keeps them.
-        columns |= genotypes | components | {name: proteins[name] for name in proteins if name not in columns}
-        data = Data(
-            pd.DataFrame(columns, pd.RangeIndex(start, start + participants, name="person")),
-            "exposure",
-            "outcome",
-            covariates=covariates,
+        columns |= {name: proteins[name] for name in proteins if name not in columns}
+        return self._data(
+            sites,
+            start,
+            columns,
+            oracle=oracle,
+            only_selected=only_selected,
             components=list(components),
             genotypes=list(genotypes),
             proteins=list(proteins),
             markers=markers,
-            selected=selected if only_selected else None,
-            time=follow_up.get("time"),
-            event=follow_up.get("event"),
-            verdict=self.verdict if oracle else None,
+            **follow_up,
         )
-        return sharing(data, Columns(data.table, columns))
 
-    def _target(self, scale: Scale, oracle: bool) -> Reading:
-        return Reading.of(self._visit["hazard"]) if scale == "log_hazard" else super()._target(scale, oracle)
+    def _target(self, scale: Scale, oracle: bool) -> WeightedSum:
+        return (
+            WeightedSum.of(self._visit["hazard"]) if scale == "log_hazard" else super()._target(scale, oracle)
+        )
+
+    @property
+    def _measured_causes(self) -> list[str]:
+        return [*_COVARIATES, *self._plan.tabulated]
 
     @cached_property
-    def _measured_outcome(self) -> Reading:
+    def _measured_outcome(self) -> WeightedSum:
         if self.question.outcome == self._visit["hazard"]:
-            return Reading.of("event")
+            return WeightedSum.of("event")
         if self.question.outcome != self._visit["liability"]:
-            return Reading.of(self._released(self.question.outcome))
+            return WeightedSum.of(self._seen(self.question.outcome))
         if self._among_selected:
             return self._score("the examination score", self._readings)
         return self._score("the routine score", self._signs)
@@ -82,14 +91,15 @@ class BiobankScenario(Scenario):
     def _molecules(self) -> Molecules:
         return Molecules(self.world)
 
-    def _score(self, name: str, signs: list[str]) -> Reading:
+    def _score(self, name: str, signs: list[str]) -> WeightedSum:
         """The least noisy sum of the signs that rises by 1 with each unit of liability."""
-        sites = self.world.draw(_PEOPLE_FOR_WEIGHTS, start=FIRST_RESERVED_PERSON)
-        causes = design(pd.DataFrame(self._columns(sites, [*_COVARIATES, self._visit["liability"]])))
+        known = [*_COVARIATES, self._visit["liability"]]
+        sites = self.world.draw(_PEOPLE_FOR_WEIGHTS, start=FIRST_RESERVED_PERSON, sites=[*known, *signs])
+        causes = design(pd.DataFrame(self._columns(sites, known)))
         values = np.column_stack([sites[sign] for sign in signs]).astype(float)
-        slopes = np.linalg.lstsq(causes, values)[0]
+        slopes = Span(causes).coefficients(values)
         weights = np.linalg.solve(np.atleast_2d(np.cov((values - causes @ slopes).T)), slopes[-1])
-        return Reading(name, dict(zip(signs, weights / (weights @ slopes[-1]), strict=True)))
+        return WeightedSum(name, dict(zip(signs, weights / (weights @ slopes[-1]), strict=True)))
 
     @cached_property
     def _signs(self) -> list[str]:
@@ -102,4 +112,4 @@ class BiobankScenario(Scenario):
 
     @cached_property
     def _readings(self) -> list[str]:
-        return [self._released(trait) for trait in self._visit.traits]
+        return [self._seen(trait) for trait in self._visit.traits]

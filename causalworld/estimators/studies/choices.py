@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ValidationInfo
+import numpy as np
+from pydantic import BeforeValidator, Field, ValidationInfo
 
 from causalworld import models
 from causalworld import traps as catalogue
@@ -16,10 +17,10 @@ from causalworld.core.world import World
 from causalworld.estimators.catalogue import BUILT_IN
 from causalworld.estimators.interface import Estimator
 from causalworld.estimators.many_instruments import ManyInstruments
-from causalworld.estimators.studies.batches import NO_TRAP
-from causalworld.models.biobank import Biobank
-from causalworld.models.own.custom import Custom
+from causalworld.estimators.polygenic import Polygenic
+from causalworld.estimators.studies.grid import NO_TRAP
 
+MOST_DATASETS = 100_000
 DEFAULT_MODEL = compose(models.cardiac(drivers=1), ManyInstruments())
 
 
@@ -28,13 +29,28 @@ def several(given: Any) -> Any:
     return [given] if isinstance(given, str | int | float | Trap) or callable(given) else given
 
 
+def _listed(given: Any) -> Any:
+    return given.tolist() if isinstance(given, np.ndarray) else several(given)
+
+
+Participants = Annotated[
+    tuple[Annotated[int, Field(ge=100, le=1_000_000)], ...], BeforeValidator(several), Field(min_length=1)
+]
+Worlds = Annotated[int, Field(ge=1, le=MOST_DATASETS)]
+Grid = dict[str, Annotated[tuple[Any, ...], BeforeValidator(_listed), Field(min_length=1)]]
+
+
 def named_estimators(given: Any) -> dict[str, Estimator]:
+    return {name: _estimator(each) for name, each in named(given).items()}
+
+
+def named(given: Any) -> Mapping[str, Any]:
     given = several(given)
     if not isinstance(given, Mapping):
         names = [each if isinstance(each, str) else _name(each) for each in given]
         refuse_repeats("estimator", names)
         given = dict(zip(names, given, strict=True))
-    return {name: _estimator(each) for name, each in given.items()}
+    return dict(given)
 
 
 def _estimator(given: Any) -> Estimator:
@@ -50,11 +66,8 @@ def _name(estimator: Any) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def studied_model(given: Any) -> Model:
-    model = compose(given)
-    if not isinstance(model.disease, Biobank | Custom):
-        raise InputError("a study needs a biobank, such as models.cardiac(), or models.custom()")
-    return model
+def as_model(given: Any) -> Model:
+    return compose(given)
 
 
 def listed_traps(given: Any, context: ValidationInfo) -> list[Trap | None]:
@@ -66,7 +79,7 @@ def listed_traps(given: Any, context: ValidationInfo) -> list[Trap | None]:
         elif word == NO_TRAP:
             traps.append(None)
         else:
-            traps.append(each if word is None else catalogue.find(each)())
+            traps.append(each if word is None else catalogue.find(each, [Polygenic])())
     return traps
 
 
@@ -79,6 +92,5 @@ def _all_traps(model: Model) -> list[Trap | None]:
 
 
 def refuse_repeats(kind: str, values: Sequence[object]) -> None:
-    for value, count in Counter(values).items():
-        if count > 1:
-            raise InputError(f"the {kind} {value} is given twice")
+    if repeated := [value for value, count in Counter(values).items() if count > 1]:
+        raise InputError(f"the {kind} {repeated[0]} is given twice")

@@ -7,9 +7,9 @@ from typing import cast
 import numpy as np
 from sklearn.decomposition import PCA
 
+from causalworld.core.effects import FIRST_RESERVED_PERSON
 from causalworld.core.streams import Array
 from causalworld.core.world import World, plan_of
-from causalworld.estimators.studies.truth import FIRST_RESERVED_PERSON
 from causalworld.models.omics import Proteome
 
 PROTEOME = frozenset({"proteins", "components"})
@@ -17,7 +17,6 @@ PROTEOME = frozenset({"proteins", "components"})
 _PANEL = 192
 _PEOPLE_FOR_COMPONENTS = 8192
 _ANCESTRY_COMPONENTS = 2
-_CAUSES_OF_PROTEINS = ("factors", "age", "male", "bmi", "treated")
 
 
 class Molecules:
@@ -32,7 +31,7 @@ class Molecules:
         self._groups = {site: variants for site, variants in genome.groups.items() if site in world.released}
         levels = [site for each in world.cast.values() for site in (each.basal(), each.level(), each.assay())]
         self.genotype_sites = ["ancestry", *self._groups, *map(str, genome.variants.id[with_sites])]
-        self.proteome_sites = [*self.genotype_sites, *_CAUSES_OF_PROTEINS, *levels]
+        self.proteome_sites = [*self.genotype_sites, *proteome.reads, *levels]
         spread = np.linspace(0, len(proteome.ids) - 1, _PANEL).astype(int)
         self._panel = np.union1d(spread, [proteome.row[protein] for protein in world.cast]).astype(int)
 

@@ -1,7 +1,6 @@
-"""Datasets for estimators in other languages, and the scoring of what those found."""
+"""Scores what estimators in other languages found in exported datasets."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,40 +9,14 @@ import numpy as np
 import pandas as pd
 
 from causalworld.core.errors import InputError
-from causalworld.core.progress import Progress
 from causalworld.estimators.estimate import Estimate
-from causalworld.estimators.interface import OPTIONAL_ROLES, read_answer
-from causalworld.estimators.studies.batches import Cell, fit_row
-from causalworld.estimators.studies.molecules import PROTEOME
-from causalworld.estimators.studies.stored import read_design
+from causalworld.estimators.interface import read_answer
+from causalworld.estimators.studies.batches import fit_row
+from causalworld.estimators.studies.stored import TRUTH, read_design
 from causalworld.formats.headed import Table, read_table
 
-_TRUTH = "truth.json"
 _MOST_ROWS = 1_000_000
 _NO_ROW = Estimate(status="failed", message="the file has no row for it")
-
-
-def write_datasets(
-    folder: Path, datasets: Sequence[tuple[Cell, int]], *, oracle: bool, proteome: bool, progress: Progress
-) -> None:
-    """Each replicate's table, with what each column is to the question, and apart from them the truth."""
-    (folder / "data").mkdir()
-    truths, reads = [], OPTIONAL_ROLES if proteome else OPTIONAL_ROLES - PROTEOME
-    for number, (cell, replicate) in enumerate(datasets, 1):
-        data = cell.data(replicate, oracle=oracle, reads=reads)
-        # As text, so that R and pandas take them for categories.
-        for name in data.table.select_dtypes("category"):
-            data.table[name] = data.table[name].cat.rename_categories(f"{name}_{{}}".format)
-        data.table.to_csv(folder / f"data/{number}.csv", index=False, na_rep="NA", float_format="%.7g")
-        roles = {
-            role: names for role, names in vars(data).items() if role not in ("table", "verdict", "_columns")
-        }
-        (folder / f"data/{number}.json").write_text(json.dumps(roles, indent=2))
-        for scale in cell.scenario.scales:
-            question = cell.labels(replicate, oracle) | vars(cell.scenario.estimand(scale, oracle))
-            truths.append({"dataset": number, "scale": scale} | question)
-        progress(number, len(datasets))
-    (folder / _TRUTH).write_text(json.dumps(truths))
 
 
 def score_estimates(datasets: str | Path, estimates: str | Path) -> pd.DataFrame:
@@ -76,7 +49,7 @@ def score_estimates(datasets: str | Path, estimates: str | Path) -> pd.DataFrame
 def _read_truths(folder: Path) -> pd.DataFrame:
     read_design(folder)
     try:
-        return pd.DataFrame(json.loads((folder / _TRUTH).read_bytes()))
+        return pd.DataFrame(json.loads((folder / TRUTH).read_bytes()))
     except (OSError, ValueError) as error:
         raise InputError(f"{folder} is not a folder of exported datasets: {error}") from None
 

@@ -1,5 +1,7 @@
 """Figures of a study's summary."""
 
+import textwrap
+from collections.abc import Iterable
 from io import BytesIO
 from typing import Any
 
@@ -10,10 +12,11 @@ from matplotlib.figure import Figure
 
 from causalworld.core.errors import unknown
 from causalworld.estimators.estimate import Z_95
-from causalworld.estimators.studies.summary import CELL, METRICS
+from causalworld.estimators.studies.summary import CELL, METRICS, OFF_TARGET, with_defaults
 
 _IDEAL = {"bias": 0.0, "coverage": 0.95, "false_discoveries": 0.05}
 _PANELS_ACROSS = 4
+_LETTERS_ACROSS = 12
 
 
 class _Figure(Figure):
@@ -29,13 +32,13 @@ def heat_map(summary: pd.DataFrame, metric: str = "coverage") -> Figure:
     """Every estimator against every cell of the study. Grey is where an estimator never applied."""
     rows = _labelled(summary, metric)
     varied = [key for key in CELL if key == "trap" or _varies(rows, key)]
-    formats = {"trap": "{}", "strength": "at {:g}", "participants": "n={:,}"}
-    rows["cell"] = ["\n".join(formats[key].format(row[key]) for key in varied) for _, row in rows.iterrows()]
+    formats = {"trap": "{}", "strength": "at {:g}", "participants": "n={:,}", "settings": "{}"}
+    rows["cell"] = [_wrapped(formats[key].format(row[key]) for key in varied) for _, row in rows.iterrows()]
     rows.loc[rows["not_applicable"] == 1, metric] = np.nan
     order = {"index": rows["label"].unique(), "columns": rows["cell"].unique()}
-    values, errors = (
+    values, errors, on_target = (
         rows.pivot(index="label", columns="cell", values=column).reindex(**order).to_numpy()
-        for column in (metric, f"{metric}_mcse")
+        for column in (metric, f"{metric}_mcse", "on_target")
     )
     largest = np.nanmax(np.abs(values), initial=1e-9)
     scales = dict.fromkeys(["rmse", "empirical_se", "model_se"], ("Reds", 0.0, largest))
@@ -43,35 +46,58 @@ def heat_map(summary: pd.DataFrame, metric: str = "coverage") -> Figure:
     colours, low, high = scales.get(
         metric, ("RdYlBu" if metric in ("coverage", "power") else "RdYlBu_r", 0, 1)
     )
-    figure = _Figure((3.8 + 0.7 * values.shape[1], 1.6 + 0.42 * len(values)), layout="constrained")
+    lines = rows["cell"].str.count("\n").max()
+    figure = _Figure(
+        (3.8 + 0.7 * values.shape[1], 1.6 + 0.42 * len(values) + 0.13 * lines), layout="constrained"
+    )
     axes = figure.subplots()
     image = axes.imshow(
         values, colormaps[colours].with_extremes(bad="0.85"), vmin=low, vmax=high, aspect="auto"
     )
     for (row, column), value in np.ndenumerate(values):
         dark = np.dot(image.cmap(image.norm(value))[:3], [0.3, 0.6, 0.1]) < 0.5
-        text = "n/a" if np.isnan(value) else f"{value:.2f}\n±{errors[row, column]:.2f}"
+        mark = "" if on_target[row, column] else "†"
+        text = "n/a" if np.isnan(value) else f"{value:.2f}{mark}\n±{errors[row, column]:.2f}"
         axes.text(column, row, text, ha="center", va="center", size=7, color="white" if dark else "black")
     axes.set_xticks(range(values.shape[1]), order["columns"], size=8, parse_math=False)
     axes.set_yticks(range(len(values)), order["index"], size=9, parse_math=False)
     axes.set_title(f"{_title(metric)} ± Monte Carlo error")
+    if not rows["on_target"].all():
+        axes.set_xlabel(OFF_TARGET, size=8)
     figure.colorbar(image)
     return figure
 
 
-def curves(summary: pd.DataFrame, metric: str = "bias") -> Figure:
-    """A panel for each trap: the measure against strength, or else sample size, with 95% Monte Carlo bars."""
+def curves(summary: pd.DataFrame, metric: str = "bias", across: str | None = None) -> Figure:
+    """A measure with its 95% Monte Carlo bars, and a line for each estimator.
+
+    Args:
+        summary: What `Study.run` gives.
+        metric: The column to draw.
+        across: The column along the axis: "strength", "participants", "dose" or a key of the grid. By default
+            it is the first that varies. There is a panel for each trap, and for whatever else varies.
+    """
     rows = _labelled(summary, metric)
-    across = "strength" if _varies(rows, "strength") else "participants"
-    if across == "strength" and _varies(rows, "participants"):
-        rows["trap"] += rows["participants"].map(", n={:,}".format)
+    settings = [name for name in rows if rows["settings"].str.contains(f"{name}=", regex=False).any()]
+    varied = [key for key in ("strength", *settings, "participants") if _varies(rows, key)]
+    if across is None:
+        across = next((key for key in varied if rows[key].notna().all()), "participants")
+    elif across not in ("strength", *settings, "participants"):
+        raise unknown("column to draw across", across, ["strength", *settings, "participants"])
+    rows = rows.dropna(subset=across)
+    for key in varied:
+        if key != across:
+            words = ", n={:,}".format if key == "participants" else f"\n{key}={{}}".format
+            rows["trap"] += rows[key].map(words, na_action="ignore").fillna("").astype(str)
+    rows["label"] += np.where(rows["on_target"], "", " †")
     panels = rows.groupby("trap", sort=False)
     width, height = min(_PANELS_ACROSS, len(panels)), -(-len(panels) // _PANELS_ACROSS)
     figure = _Figure((2.6 + 3 * width, 0.6 + 2.6 * height), layout="constrained")
     labels = list(rows["label"].unique())
     lines: dict[str, Any] = {}
     for place, (name, panel) in enumerate(panels, 1):
-        axes = figure.add_subplot(height, width, place, title=name, xlabel=across, ylabel=_title(metric))
+        axes = figure.add_subplot(height, width, place, xlabel=across, ylabel=_title(metric))
+        axes.set_title(name, size=10, parse_math=False)
         if metric in _IDEAL:
             axes.axhline(_IDEAL[metric], color="0.6", linewidth=0.8)
         for label, line in panel.sort_values(across).groupby("label"):
@@ -84,6 +110,8 @@ def curves(summary: pd.DataFrame, metric: str = "bias") -> Figure:
             }
             lines[label] = axes.errorbar(line[across], line[metric], Z_95 * line[f"{metric}_mcse"], **style)
     legend = figure.legend([lines[label] for label in labels], labels, loc="outside right upper", fontsize=8)
+    if not rows["on_target"].all():
+        figure.supxlabel(OFF_TARGET, size=8)
     for text in legend.get_texts():
         text.set_parse_math(False)
     return figure
@@ -92,7 +120,13 @@ def curves(summary: pd.DataFrame, metric: str = "bias") -> Figure:
 def _labelled(summary: pd.DataFrame, metric: str) -> pd.DataFrame:
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
-    return summary.assign(label=summary["estimator"] + np.where(summary["oracle"], " (oracle)", ""))
+    return with_defaults(summary).assign(
+        label=summary["estimator"] + np.where(summary["oracle"], " (oracle)", "")
+    )
+
+
+def _wrapped(parts: Iterable[str]) -> str:
+    return "\n".join(line for part in parts for line in textwrap.wrap(part, _LETTERS_ACROSS))
 
 
 def _varies(rows: pd.DataFrame, key: str) -> bool:

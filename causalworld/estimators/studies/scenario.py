@@ -1,21 +1,47 @@
-"""One trap's question in one world: the data that estimators get, and the truth that they aim at."""
+"""One question in one world: the data that estimators get, and the truth that they aim at."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Set
-from functools import cached_property, partial
-from typing import ClassVar, Literal
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import Any, ClassVar, Literal, NamedTuple
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
 from causalworld import identification
+from causalworld.core.dependence import dependence_of
+from causalworld.core.effects import Effect, effects
 from causalworld.core.errors import InputError
-from causalworld.core.streams import Array
-from causalworld.core.world import World, draw_optimised
-from causalworld.estimators.interface import Data, Scale
-from causalworld.estimators.studies.truth import Estimand, Reading, effects
+from causalworld.core.streams import BLOCK, Array
+from causalworld.core.world import World, draw_optimised, plan_of
+from causalworld.estimators.columns import Columns
+from causalworld.estimators.data import Data, copy_of
+from causalworld.estimators.interface import Scale
 
 Among = Literal["everyone", "selected"]
+
+
+@dataclass(frozen=True)
+class WeightedSum:
+    """Of sites."""
+
+    name: str
+    weights: Mapping[str, float]
+
+    @classmethod
+    def of(cls, site: str) -> "WeightedSum":
+        return cls(site, {site: 1.0})
+
+    def __call__(self, sites: Mapping[str, Array]) -> Array:
+        return np.asarray(sum(weight * sites[site].astype(float) for site, weight in self.weights.items()))
+
+
+class Estimand(NamedTuple):
+    estimand: str
+    truth: float
+    truth_mcse: float
 
 
 class Scenario(ABC):
@@ -23,83 +49,215 @@ class Scenario(ABC):
 
     scales: ClassVar[tuple[Scale, ...]] = ("mean",)
 
-    def __init__(self, world: World, trap: str | None, among: Among | None, is_long: bool) -> None:
+    def __init__(
+        self, world: World, trap: str | None, among: Among | None, *, is_long: bool, is_alone: bool
+    ) -> None:
         questions = [question for question in world.questions if question.trap == trap]
         if not questions:
             raise InputError(
-                f"{trap} asks no question" if trap else 'the trap "none" needs a model with a driver'
+                f"{trap} asks no question"
+                if trap
+                else 'the trap "none" needs a model with a driver; or ask, as in traps=[cw.Ask("x", "y")]'
             )
         self.world, self.question, self._visit = world, questions[0], world.visits[0]
-        self._draw = partial(draw_optimised if is_long else World.draw, world)
+        self._plan = plan_of(world)
+        self._draw_sites = partial(draw_optimised if is_long else World.draw, world)
         self._among_selected = (
             among == "selected" if among else self.question.naive == "association_among_selected"
         )
+        # Over many worlds the truths' errors average out, so each may start from fewer people.
+        self._fewest = 16 * BLOCK if is_alone else BLOCK
+        self._effects: dict[str, Effect] = {}
 
     @abstractmethod
     def data(self, participants: int, start: int, *, oracle: bool, reads: Set[str]) -> Data:
         """The people numbered from `start`, as an analyst or an oracle has them. Roles not in `reads` may be empty."""
 
-    def estimand(self, scale: Scale, oracle: bool) -> Estimand:
-        return self._estimands[self._target(scale, oracle).name]
+    @property
+    def doses(self) -> tuple[float | None, ...]:
+        """A curve is asked about one dose at a time. Any other question has the one dose None."""
+        return self.question.doses or (None,)
+
+    def at(self, dose: float | None, data: Data) -> Data:
+        return data if dose is None else copy_of(data, question=replace(self.question, doses=(dose,)))
+
+    def estimand(self, scale: Scale, oracle: bool, dose: float | None = None) -> Estimand:
+        target, question = self._target(scale, oracle), self.question
+        effect = self._effect(target)
+        if dose is None:
+            words = effect.estimand.replace(" + ".join(target.weights), target.name)
+            return Estimand(words, effect.value, effect.mcse)
+        words = f"mean of {target.name} at {question.exposure} = {dose:g}{question.qualifiers}"
+        place = question.doses.index(dose)
+        return Estimand(words, float(effect.value[place]), float(effect.mcse[place]))
 
     @cached_property
     def verdict(self) -> "identification.Verdict":
         certificates = identification.certify(self.world, self.question.trap)
         return next(each.verdict for each in certificates if each.trap == self.question.trap)
 
+    # The truth
+
+    def _effect(self, target: WeightedSum) -> Effect:
+        if target.name not in self._effects:
+            (self._effects[target.name],) = effects(
+                self.world, self.question, [target.weights], fewest=self._fewest
+            )
+        return self._effects[target.name]
+
+    def _target(self, scale: Scale, oracle: bool) -> WeightedSum:
+        # A measurement is in the units of what it measures, and an artefact in it is no effect.
+        recovery = self.world.recoverable.get(self.question.outcome)
+        return self._outcome(oracle or bool(recovery and recovery.through))
+
+    # What stands for each site
+
     @property
     @abstractmethod
     def _categories(self) -> Collection[str]:
         """The sites whose numbers are only labels."""
 
-    @cached_property
-    def _measured_outcome(self) -> Reading:
-        return Reading.of(self._released(self.question.outcome))
-
-    def _exposure(self, oracle: bool) -> str:
-        return self.question.exposure if oracle else self._released(self.question.exposure)
-
-    def _outcome(self, oracle: bool) -> Reading:
-        return Reading.of(self.question.outcome) if oracle else self._measured_outcome
-
-    def _target(self, scale: Scale, oracle: bool) -> Reading:
-        # A measurement is in the units of what it measures, and an artefact in it is no effect.
-        recovery = self.world.recoverable.get(self.question.outcome)
-        return self._outcome(oracle or bool(recovery and recovery.through))
+    @property
+    @abstractmethod
+    def _measured_causes(self) -> list[str]:
+        """The released sites that may serve as covariates."""
 
     @cached_property
-    def _estimands(self) -> dict[str, Estimand]:
-        targets = [self._target(scale, oracle) for scale in self.scales for oracle in (False, True)]
-        return effects(self.world, self.question, {target.name: target for target in targets}.values())
+    def _measured_outcome(self) -> WeightedSum:
+        return WeightedSum.of(self._seen(self.question.outcome))
 
-    def _asked(self, sites: Mapping[str, Array], oracle: bool, only_selected: bool) -> dict[str, Array]:
-        """A category as exposure is 0 and 1 at the two values compared, and missing elsewhere."""
-        exposure, outcome = sites[self._exposure(oracle)], self._outcome(oracle)(sites)
-        if self.question.contrast:
-            exposure = np.select([exposure == value for value in self.question.contrast], [0.0, 1.0], np.nan)
+    def _outcome(self, oracle: bool) -> WeightedSum:
+        return WeightedSum.of(self.question.outcome) if oracle else self._measured_outcome
+
+    def _seen(self, site: str, oracle: bool = False) -> str:
+        if oracle:
+            return site
+        recovery = self.world.recoverable.get(site)
+        if recovery and recovery.through:
+            return recovery.through
+        if site not in self.world.released:
+            raise InputError(
+                f"{self.question.trap} asks about {site}, which the release does not measure; "
+                "ask about one of `world.released`, or make the estimators oracles"
+            )
+        return site
+
+    def _before(self, exposure: str) -> list[str]:
+        """The covariates that follow neither this exposure nor the disease, and have no other part in the question."""
+        question = self.question
+        named = {question.outcome, *question.exposures, *question.mediators}
+        candidates = [site for site in self._measured_causes if site not in named]
+        if not candidates:  # Reading the graph costs more than a small world does.
+            return []
+        graph = dependence_of(self.world).graph
+        ends = {exposure, question.outcome, self._visit.roles.get("liability", exposure)}
+        later = ends.union(*(nx.descendants(graph, end) for end in ends if end in graph))
+        readings = {each.through for site, each in self.world.recoverable.items() if site in named}
+        return [site for site in candidates if site not in later | readings]
+
+    @cached_property
+    def _covariates(self) -> list[str]:
+        return self._before(self.question.exposure)
+
+    @cached_property
+    def _histories(self) -> dict[str, list[str]]:
+        return {site: self._before(site) for site in self.question.exposures} if self.question.then else {}
+
+    # From sites to data
+
+    def _draw(self, participants: int, start: int, oracle: bool, wanted: Iterable[str]) -> dict[str, Array]:
+        """These sites, and those that the question needs."""
+        question, outcome = self.question, self._outcome(oracle)
+        asked = [self._seen(site, oracle) for site in question.sites if site != question.outcome]
+        histories = [site for before in self._histories.values() for site in before]
+        needed = {*wanted, *asked, *outcome.weights, *self._covariates, *histories, *self._plan.enrolment}
+        if question.outcome in dict(question.among):
+            needed.add(self._seen(question.outcome, oracle))
+        return self._draw_sites(participants, start=start, sites=needed)
+
+    def _data(
+        self,
+        sites: Mapping[str, Array],
+        start: int,
+        columns: Mapping[str, Any],
+        *,
+        oracle: bool,
+        only_selected: bool,
+        **roles: Any,
+    ) -> Data:
+        """The question's own columns before the others, for the people who are enrolled."""
+        question = self.question
+        if not question.contrast and not question.doses and question.exposure not in self.world.cast:
+            # The truth has found out whether the exposure is binary.
+            contrast = self._effect(self._target("mean", oracle)).contrast
+            then = tuple((site, contrast) for site, _ in question.then)
+            question = replace(question, contrast=contrast, then=then)
+        seen = {site: self._seen(site, oracle) for site in (*question.exposures, *question.mediators)}
+        asked = {
+            "exposure": _between(sites[seen[question.exposure]], question.contrast),
+            "outcome": self._outcome(oracle)(sites),
+        }
         if only_selected:
-            outcome = np.where(sites[self._visit["selected"]] == 1, outcome, np.nan)
-        return {"exposure": exposure, "outcome": outcome}
+            asked["outcome"] = np.where(sites[self._visit["selected"]] == 1, asked["outcome"], np.nan)
+        for role in ("subgroup", "treated"):
+            among = tuple(
+                each for each in question.among if (each[0] in question.exposures) == (role == "treated")
+            )
+            if among:
+                values = {site: sites[self._seen(site, oracle)] for site, _ in among}
+                asked[role] = replace(question, among=among).members(values).astype(np.int8)
+        histories = {seen[site]: self._columns(sites, before) for site, before in self._histories.items()}
+        covariates = self._columns(sites, self._covariates)
+        columns = covariates | dict(columns)
+        for before in histories.values():
+            columns |= before
+        columns |= {seen[site]: sites[seen[site]] for site in (*self._histories, *question.mediators)}
+        # A user's own sites may have these names.
+        names = {role: f"{role}.asked" if role in columns else role for role in asked}
+        columns = {names[role]: values for role, values in asked.items()} | columns
+        people = Columns(columns, pd.RangeIndex(start, start + len(asked["outcome"]), name="person"))
+        if self._plan.enrolment:
+            people = people.take(
+                list(columns), np.all([sites[site] == 1 for site in self._plan.enrolment], 0)
+            )
+        return Data(
+            people,
+            covariates=list(covariates),
+            selected=self._visit["selected"] if only_selected else None,
+            verdict=self.verdict if oracle else None,
+            question=question,
+            mediators=[seen[site] for site in question.mediators],
+            treatments={treatment: list(before) for treatment, before in histories.items()} or None,
+            **names,
+            **roles,
+        )
 
     def _columns(self, sites: Mapping[str, Array], names: Iterable[str]) -> dict[str, Array]:
         columns: dict[str, Array] = {}
         for name in names:
             if sites[name].ndim > 1:
-                columns |= {f"{name}[{place}]": values for place, values in enumerate(sites[name].T)}
+                parts = np.ascontiguousarray(sites[name].reshape(len(sites[name]), -1).T)
+                columns |= {f"{name}[{place}]": values for place, values in enumerate(parts)}
             else:
                 columns[name] = _categorical(sites[name]) if name in self._categories else sites[name]
         return columns
 
-    def _released(self, site: str) -> str:
-        recovery = self.world.recoverable.get(site)
-        if recovery and recovery.through:
-            return recovery.through
-        if site not in self.world.released:
-            raise InputError(f"{self.question.trap} asks about {site}, which the release does not measure")
-        return site
+
+def _between(exposure: Array, contrast: tuple[float, float] | None) -> Array:
+    """0 and 1 at the two values compared. Elsewhere a category is missing, and a quantity is in proportion."""
+    if contrast is None or contrast[0] == contrast[1]:
+        return exposure
+    if exposure.dtype.kind == "f":
+        return np.asarray((exposure - contrast[0]) / (contrast[1] - contrast[0]))
+    return np.select([exposure == value for value in contrast], [0.0, 1.0], np.nan)
 
 
 def _categorical(codes: Array) -> pd.Categorical:
     if codes.dtype.kind == "i" and codes.min() >= 0:  # The usual case, which needs no search for the levels.
-        return pd.Categorical.from_codes(codes, pd.RangeIndex(codes.max() + 1), validate=False)
+        return pd.Categorical.from_codes(codes, dtype=_levels(int(codes.max()) + 1), validate=False)
     return pd.Categorical(codes)
+
+
+@cache
+def _levels(count: int) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.RangeIndex(count))

@@ -1,18 +1,25 @@
 """A study's folder: its design, and files of fits. Results, a journal and exported datasets all have one."""
 
 import json
+from collections.abc import Mapping
 from importlib.metadata import version
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from causalworld.core.errors import InputError
-from causalworld.core.output import new_path
+from causalworld.core.model import Disease, Model
+from causalworld.core.output import is_litter, new_path
+from causalworld.core.settings import Settings
+from causalworld.core.trap import Trap
+from causalworld.estimators.studies.edits import digest
 from causalworld.formats.sealed import refuse_newer
 
 FORMAT_VERSION = 1
 RESULTS = "fits.parquet"
+TRUTH = "truth.json"
 
 _DESIGN = "study.json"
 _REFUSED = "refused"
@@ -21,15 +28,37 @@ _REFUSED = "refused"
 def read_fits(folder: str | Path) -> pd.DataFrame:
     """The fits that `causalworld study` wrote to a folder, or those that a journal has so far."""
     read_design(folder := Path(folder))
-    if not (paths := sorted(folder.glob("*.parquet"))):
+    if not (paths := sorted(filterfalse(is_litter, folder.glob("*.parquet")))):
         raise InputError(f"{folder} holds no fits")
     return pd.concat(map(_read_fits_file, paths), ignore_index=True)
+
+
+def design_of(study: Settings) -> dict[str, Any]:
+    """All that the results depend on, as JSON. Code and data stand in it as digests."""
+    return {name: _plain(setting) for name, setting in study}
+
+
+def _plain(setting: Any) -> Any:
+    match setting:
+        case str() | int() | float() | None:
+            return setting
+        case list() | tuple():
+            return list(map(_plain, setting))
+        case Mapping():
+            return {str(key): _plain(value) for key, value in setting.items()}
+        case Model():
+            return _plain([setting.disease, *setting.traps])
+        case Disease() | Trap():
+            return {"id": setting.id, "code": digest(setting), **_plain(dict(setting))}
+        case Settings():
+            return _plain(dict(setting))
+    return digest(setting)
 
 
 def write_design(folder: Path, design: dict[str, Any]) -> None:
     with new_path(folder / _DESIGN) as draft:
         header = {"format_version": FORMAT_VERSION, "version": version("causalworld")}
-        draft.write_text(json.dumps(header | design, indent=2))
+        draft.write_text(json.dumps(header | design, indent=2), "utf-8")
 
 
 def read_design(folder: Path) -> dict[str, Any]:
@@ -45,14 +74,14 @@ def read_design(folder: Path) -> dict[str, Any]:
     return design
 
 
-class Journal:
+class BatchJournal:
     """Finished batches, from which a killed study resumes. Each is a file, which appears whole or not at all."""
 
     def __init__(self, folder: str | Path, design: dict[str, Any]) -> None:
         self._folder, self._design = Path(folder), design
         folder = self._folder
         if not (folder / _DESIGN).exists():
-            if folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
+            if folder.exists() and (folder.is_file() or not all(map(is_litter, folder.glob("[!.]*")))):
                 raise InputError(f"{folder} holds other files; a study needs a folder of its own")
             return
         stored = read_design(folder)

@@ -1,56 +1,75 @@
-"""Estimators by traps by strengths by sample sizes by replicates."""
+"""Estimators by traps by settings by sample sizes, over worlds and replicates."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self
-from uuid import uuid4
 
 import pandas as pd
 from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
+from causalworld.core.effects import FIRST_RESERVED_PERSON
 from causalworld.core.errors import InputError, unknown
-from causalworld.core.model import Disease, Model
+from causalworld.core.model import Model
 from causalworld.core.output import new_path
 from causalworld.core.progress import Progress, unreported
 from causalworld.core.settings import Settings
 from causalworld.core.trap import Trap
 from causalworld.core.world import World
+from causalworld.estimators.data import Data
 from causalworld.estimators.extras import latent_confounder, require_torch
-from causalworld.estimators.interface import Data, Estimator, is_ours
-from causalworld.estimators.pool import run_tasks
-from causalworld.estimators.studies import outside
-from causalworld.estimators.studies.batches import Batch, Cell, fit_batch, stride
+from causalworld.estimators.interface import Estimator
+from causalworld.estimators.studies.batches import Cell, fit_batch, stride
 from causalworld.estimators.studies.choices import (
     DEFAULT_MODEL,
+    MOST_DATASETS,
+    Grid,
+    Participants,
+    Worlds,
+    as_model,
     listed_traps,
     named_estimators,
     refuse_repeats,
     several,
-    studied_model,
 )
-from causalworld.estimators.studies.edits import digest
+from causalworld.estimators.studies.exporting import write_datasets
+from causalworld.estimators.studies.grid import is_shown_as, variations
+from causalworld.estimators.studies.running import run_batches
 from causalworld.estimators.studies.scenario import Among
-from causalworld.estimators.studies.stored import Journal, write_design
+from causalworld.estimators.studies.stored import BatchJournal, design_of, write_design
 from causalworld.estimators.studies.summary import summarise
-from causalworld.estimators.studies.truth import FIRST_RESERVED_PERSON
 
 DEFAULT_ESTIMATORS = ("association", "covariate_adjustment", "wald_ratio")
-
-_PEOPLE_IN_A_BATCH = 250_000
-_MOST_REPLICATES_IN_A_BATCH = 25
 
 
 class Study(Settings):
     """Each trap is added to `model` in turn, and its question is put to each estimator.
 
-    An estimator is a built-in name, a function of `Data` or an `Estimator`; a dict gives them names. A trap is
-    an id, a `Trap`, "all", or "none" for the question about the model's strongest driver. `among` says who has
-    the outcome, in place of the question. With `oracle`, every estimator is one.
+    Args:
+        model: A biobank or a model of your own, with any traps that every cell shares.
+        estimators: Built-in names, functions of `Data` or `Estimator`s. A dict gives them names.
+        traps: Ids, `Trap`s and `Ask`s; or "all"; or "none" for the question about the model's strongest driver.
+            A trap may be given twice, with different settings.
+        strengths: Each trap is run at each of these. By default it has its own.
+        participants: The sample sizes.
+        replicates: The cohorts drawn from each world. With several worlds it is 1 unless you give it.
+        seed: Fixes the worlds.
+        among: Who has the outcome, "everyone" or the "selected". By default the question says.
+        oracle: Makes every estimator an oracle.
+        worlds: How many times the model's parameters are drawn. Each world has its own truth.
+        grid: Lists of values for any settings, such as `{"model.drivers": [1, 3], "T7.on_liability": [0, 0.1]}`.
+            A key starts with `model` or a trap's label. Every combination is run.
+
+    >>> import causalworld as cw
+    >>> model = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+    >>> study = Study(model=model, estimators="association", traps="T1", participants=500, worlds=3)
+    >>> study.run(workers=1)["worlds"].item()
+    3
     """
 
-    model: Annotated[InstanceOf[Model], BeforeValidator(studied_model)] = DEFAULT_MODEL
+    model: Annotated[InstanceOf[Model], BeforeValidator(as_model)] = DEFAULT_MODEL
     estimators: Annotated[
         dict[str, InstanceOf[Estimator]],
         BeforeValidator(named_estimators),
@@ -60,21 +79,28 @@ class Study(Settings):
         tuple[InstanceOf[Trap] | None, ...], BeforeValidator(listed_traps), Field(min_length=1)
     ] = (None,)
     strengths: Annotated[tuple[float, ...], BeforeValidator(several)] = ()
-    participants: Annotated[
-        tuple[Annotated[int, Field(ge=100, le=1_000_000)], ...],
-        BeforeValidator(several),
-        Field(min_length=1),
-    ] = (10_000,)
-    replicates: Annotated[int, Field(ge=2, le=100_000)] = 200
+    participants: Participants = (10_000,)
+    replicates: Annotated[int, Field(ge=1, le=100_000)] = 200
     seed: Annotated[int, Field(ge=0)] = 0
     among: Among | None = None
     oracle: bool = False
+    worlds: Worlds = 1
+    grid: Grid | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_cohort_a_world(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given if given.get("worlds", 1) in (1, "1") else {"replicates": 1} | given
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
+        if not 2 <= self.worlds * self.replicates <= MOST_DATASETS:
+            raise InputError(f"worlds times replicates must be at least 2 and at most {MOST_DATASETS:,}")
         if self.replicates * stride(max(self.participants)) > FIRST_RESERVED_PERSON:
             raise InputError(f"replicates times participants may be at most {FIRST_RESERVED_PERSON:,}")
-        refuse_repeats("cell", [tuple(cell.keys.values()) for cell in self._cells()])
+        refuse_repeats(
+            "cell", [tuple(filter(lambda key: key != "", cell.keys.values())) for cell in self._cells()]
+        )
         if any(estimator.function is latent_confounder for estimator in self.estimators.values()):
             require_torch("latent_confounder")
         return self
@@ -87,7 +113,7 @@ class Study(Settings):
         scheduler: str | None = None,
         progress: Progress = unreported,
     ) -> pd.DataFrame:
-        """The summary of `fits`."""
+        """The summary of `fits`, which takes the same arguments."""
         return summarise(self.fits(journal, workers=workers, scheduler=scheduler, progress=progress))
 
     def fits(
@@ -98,31 +124,37 @@ class Study(Settings):
         scheduler: str | None = None,
         progress: Progress = unreported,
     ) -> pd.DataFrame:
-        """A row for each fit. Given a `journal` folder, a study that was killed goes on from where it was."""
-        batches = self._batches()
-        kept = None if journal is None else Journal(journal, design_of(self))
-        done = {batch.name: fits for batch in batches if kept and (fits := kept.read(batch.name)) is not None}
+        """A row for each fit.
+
+        Args:
+            journal: A folder for finished batches, so that a study that was killed goes on from where it was.
+            workers: Local processes, by default one a core. With 1 it runs in this process.
+            scheduler: The address of a Dask cluster to run on.
+            progress: Called with the batches done and their total.
+        """
         estimators = {
             name: replace(each, oracle=each.oracle or self.oracle) for name, each in self.estimators.items()
         }
-        left = [batch for batch in batches if batch.name not in done]
-        progress(len(done), len(batches))
-        finished = run_tasks(partial(fit_batch, estimators), left, workers=workers, scheduler=scheduler)
-        try:
-            for batch, fits in finished:
-                if kept:
-                    kept.write(batch.name, fits)
-                done[batch.name] = fits
-                progress(len(done), len(batches))
-        except InputError:
-            if kept:
-                kept.give_way()
-            raise
-        return pd.concat([done[batch.name] for batch in batches], ignore_index=True)
+        batches = {
+            f"cell{number:04d}-from{batch.datasets.start:05d}": batch
+            for number, cell in enumerate(self._cells())
+            for batch in cell.batches()
+        }
+        kept = None if journal is None else BatchJournal(journal, design_of(self))
+        fit = partial(fit_batch, estimators)
+        return run_batches(fit, batches, kept, progress, workers=workers, scheduler=scheduler)
 
-    def world(self, trap: str | None = None, *, strength: float | None = None) -> World:
-        """The world of the first cell with this trap and strength."""
-        return self._cell(trap=trap, strength=strength).scenario.world
+    def world(
+        self,
+        trap: str | None = None,
+        *,
+        strength: float | None = None,
+        world: int = 0,
+        settings: Mapping[str, Any] | None = None,
+    ) -> World:
+        """A world, by its number, of the first cell with this trap, strength and `settings` of the grid."""
+        cell = self._cell(trap=trap, strength=strength, **settings or {})
+        return cell.scenario(_numbered("world", world, self.worlds)).world
 
     def data(
         self,
@@ -131,72 +163,46 @@ class Study(Settings):
         strength: float | None = None,
         participants: int | None = None,
         replicate: int = 0,
+        world: int = 0,
+        settings: Mapping[str, Any] | None = None,
     ) -> Data:
-        """What an estimator gets in the first cell that has what is asked for: for trying one out."""
-        if replicate not in range(self.replicates):
-            raise InputError(f"replicates run from 0 to {self.replicates - 1}, and {replicate!r} is not one")
-        cell = self._cell(trap=trap, strength=strength, participants=participants)
-        # A copy shares no arrays, so its table may be changed.
-        return replace(cell.data(replicate, oracle=self.oracle))
+        """What an estimator gets in the first cell that has what is asked for: for trying one out.
+
+        A curve is asked about at its first dose.
+        """
+        _numbered("replicate", replicate, self.replicates)
+        cell = self._cell(trap=trap, strength=strength, participants=participants, **settings or {})
+        scenario = cell.scenario(_numbered("world", world, self.worlds))
+        return replace(scenario.at(scenario.doses[0], cell.data(world, replicate, oracle=self.oracle)))
 
     def export(self, folder: str | Path, *, proteome: bool = False, progress: Progress = unreported) -> None:
         """Write every replicate as a CSV file, for estimators in other languages. See `score_estimates`.
 
         The other proteins and the components, which make a file ten times as large, come with `proteome`.
         """
-        datasets = list(product(self._cells(), range(self.replicates)))
         with new_path(folder) as draft:
             write_design(draft, design_of(self) | {"estimators": {}})
-            outside.write_datasets(draft, datasets, oracle=self.oracle, proteome=proteome, progress=progress)
+            write_datasets(draft, self._cells(), oracle=self.oracle, proteome=proteome, progress=progress)
 
     def _cell(self, **wanted: Any) -> Cell:
         cells = self._cells()
         for key, value in wanted.items():
-            known = dict.fromkeys(str(cell.keys[key]) for cell in cells)
-            if not (cells := [cell for cell in cells if value in (None, cell.keys[key])]):
+            known = dict.fromkeys(str(cell.keys[key]) for cell in cells if key in cell.keys)
+            if not (
+                cells := [cell for cell in cells if value is None or is_shown_as(value, cell.keys.get(key))]
+            ):
                 raise unknown(key, value, known)
         return cells[0]
 
     def _cells(self) -> list[Cell]:
-        traps: list[Trap | None] = []
-        for trap in self.traps:
-            traps += (
-                [trap.replace(strength=each) for each in self.strengths]
-                if trap and self.strengths
-                else [trap]
-            )
-        parts: list[Disease | Trap] = [self.model.disease, *self.model.traps, *filter(None, traps)]
-        code = [*parts, *(setting for part in parts for _, setting in part if callable(setting))]
-        occasion = None if all(map(is_ours, code)) else uuid4().hex
+        varied = variations(self.model, self.traps, self.strengths, self.grid or {})
         return [
-            Cell(self.model, self.seed, self.among, *each, self.replicates, occasion)
-            for each in product(traps, self.participants)
+            Cell(*each, self.seed, self.among, self.worlds, self.replicates)
+            for each in product(varied, self.participants)
         ]
 
-    def _batches(self) -> list[Batch]:
-        batches = []
-        for number, cell in enumerate(self._cells()):
-            size = min(_MOST_REPLICATES_IN_A_BATCH, max(1, _PEOPLE_IN_A_BATCH // cell.participants))
-            for first in range(0, self.replicates, size):
-                batches.append(
-                    Batch(
-                        f"cell{number:04d}-from{first:05d}",
-                        cell,
-                        range(self.replicates)[first : first + size],
-                    )
-                )
-        return batches
 
-
-def design_of(study: Study) -> dict[str, Any]:
-    """All that the results depend on, as JSON."""
-    return {
-        "estimators": {name: digest(estimator) for name, estimator in study.estimators.items()},
-        "model": [_settings(study.model.disease), *map(_settings, study.model.traps)],
-        "traps": [trap and _settings(trap) for trap in study.traps],
-        **study.model_dump(mode="json", exclude={"estimators", "model", "traps"}),
-    }
-
-
-def _settings(part: Disease | Trap) -> dict[str, Any]:
-    return {"id": part.id, "code": digest(part), **part.model_dump(mode="json")}
+def _numbered(what: str, number: int, count: int) -> int:
+    if number not in range(count):
+        raise InputError(f"{what}s run from 0 to {count - 1}, and {number!r} is not one")
+    return number

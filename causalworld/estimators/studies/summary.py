@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import special
 
-CELL = ["trap", "strength", "participants"]
+CELL = ["trap", "strength", "participants", "settings"]
 METRICS = (
     *("bias", "rmse", "coverage", "power", "false_discoveries", "failures", "not_applicable"),
     *("empirical_se", "model_se"),
 )
 ALPHA = 0.05
+OFF_TARGET = "† The estimator aims at another estimand than the one that was asked."
 
 Measure = tuple[float, float]
 """A value and its Monte Carlo error."""
@@ -28,56 +30,73 @@ def summarise(fits: pd.DataFrame) -> pd.DataFrame:
     scored against its own world's truth. Every rate is out of all replicates: one with no estimate covers
     nothing and discovers nothing.
     """
+    fits = with_defaults(fits)
     keys = ["estimator", *CELL, "oracle"]
     rows = [
-        dict(zip(keys, key, strict=True)) | _measures(cell.reset_index(drop=True))
+        dict(zip(keys, key, strict=True)) | _measures(cell) | _settings(cell)
         for key, cell in fits.groupby(keys, sort=False)
     ]
     return pd.DataFrame(rows)
 
 
+def with_defaults(results: pd.DataFrame) -> pd.DataFrame:
+    """Fits or a summary, with the columns that stored ones may lack."""
+    defaults = {"settings": "", "on_target": True}
+    filled = results.reindex(columns=list(defaults)).astype(object).fillna(defaults)
+    return results.assign(settings=filled["settings"].astype(str), on_target=filled["on_target"].astype(bool))
+
+
+def _settings(fits: pd.DataFrame) -> dict[str, Any]:
+    """Each one that `settings` names has a column of its own too."""
+    first = fits.iloc[0]
+    return {name: first[name] for name in fits if f", {name}=" in f", {first['settings']}"}
+
+
 def _measures(fits: pd.DataFrame) -> dict[str, Any]:
-    truth, ok, world = fits["truth"], fits["status"] == "ok", _worlds(fits)
-    worlds = world.nunique()
-    units = world if worlds > 1 else fits.index.to_series()
-    errors = (fits["estimate"] - truth)[ok]
+    numbers = fits.reindex(columns=["truth", "estimate", "lower", "upper", "se", "p_value"])
+    truth, estimate, lower, upper, se, p_value = numbers.to_numpy(float).T
+    status, world = fits["status"].to_numpy(str), _worlds(fits)
+    worlds, ok = int(world.max()) + 1, status == "ok"
+    units = world if worlds > 1 else np.arange(len(fits))
+    errors = np.where(ok, estimate - truth, np.nan)
+    known = ~np.isnan(errors)
     bias, bias_mcse = mean(errors, units)
     truth_mcse = float(np.sqrt((fits["truth_mcse"] ** 2).mean() / worlds))
     if worlds == 1:  # Otherwise the errors of the truths are among those that vary between worlds.
         bias_mcse = float(np.hypot(bias_mcse, truth_mcse))
-    excludes_zero = (fits["lower"] > 0) | (fits["upper"] < 0)
-    discovered = ok & (fits["p_value"] < ALPHA).where(fits["p_value"].notna(), excludes_zero)
-    spread = (errors - bias) ** 2 * len(errors) / (len(errors) - 1)
+    discovered = ok & np.where(np.isnan(p_value), (lower > 0) | (upper < 0), p_value < ALPHA)
+    spread = (errors - bias) ** 2 * (known.sum() / (known.sum() - 1) if known.sum() > 1 else np.nan)
     measures = {
         "bias": (bias, bias_mcse),
         "rmse": _root(*mean(errors**2, units)),
-        "coverage": rate(ok & (fits["lower"] <= truth) & (truth <= fits["upper"]), units),
-        "power": rate(discovered[truth.abs() > 0], units),
-        "false_discoveries": rate(discovered[truth == 0], units),
-        "failures": rate(fits["status"] == "failed", units),
-        "not_applicable": rate(fits["status"] == "not_applicable", units),
+        "coverage": rate(ok & (lower <= truth) & (truth <= upper), units),
+        "power": rate(discovered[abs(truth) > 0], units[abs(truth) > 0]),
+        "false_discoveries": rate(discovered[truth == 0], units[truth == 0]),
+        "failures": rate(status == "failed", units),
+        "not_applicable": rate(status == "not_applicable", units),
         "empirical_se": _root(*mean(spread, units)),
-        "model_se": mean(fits.reindex(columns=["se"])["se"][ok], units),
+        "model_se": mean(np.where(ok, se, np.nan), units),
     }
-    margin = special.stdtrit(units[errors.dropna().index].nunique() - 1, 1 - ALPHA / 2) * bias_mcse
+    margin = special.stdtrit(len(np.unique(units[known])) - 1, 1 - ALPHA / 2) * bias_mcse
     return {
         "estimand": _in_words(fits["estimand"]),
-        "truth": truth.iloc[0] if worlds == 1 else truth.groupby(world).first().mean(),
+        "truth": truth[np.unique(world, return_index=True)[1]].mean(),
         "truth_mcse": truth_mcse,
         "replicates": len(fits),
         **with_errors(measures),
         "bias_lower": bias - margin,
         "bias_upper": bias + margin,
         "worlds": worlds,
+        "on_target": fits["on_target"].all(),
     }
 
 
-def _worlds(fits: pd.DataFrame) -> pd.Series:
+def _worlds(fits: pd.DataFrame) -> NDArray[np.intp]:
     """A number for each fit's world. Where studies were joined, a replicate that comes again is another world's."""
-    labels = fits.reindex(columns=["world", "truth", "replicate"])
+    labels = fits.reindex(columns=["world", "truth", "replicate"]).reset_index(drop=True)
     if "replicate" in fits:
         labels["replicate"] = labels.groupby(list(labels), dropna=False).cumcount()
-    return labels.groupby(list(labels), dropna=False).ngroup()
+    return np.asarray(labels.groupby(list(labels), dropna=False).ngroup())
 
 
 def _in_words(estimands: pd.Series) -> str:
@@ -95,16 +114,17 @@ def with_errors(measures: dict[str, Measure]) -> dict[str, float]:
     }
 
 
-def mean(values: pd.Series, units: pd.Series) -> Measure:
-    """Values of one unit may depend on each other."""
-    values = values.dropna().astype(float)
-    if not len(values) or not np.isfinite(values).all():
-        return float(values.mean()), np.nan
-    totals = (values - values.mean()).groupby(units[values.index]).sum()
-    return float(values.mean()), float(totals.std() * np.sqrt(len(totals)) / len(values))
+def mean(values: NDArray[Any], units: NDArray[np.intp]) -> Measure:
+    """Of the values that are not NaN. Those of one unit may depend on each other."""
+    known = ~np.isnan(values)
+    values, (names, units) = values[known], np.unique(units[known], return_inverse=True)
+    if len(names) < 2 or not np.isfinite(values).all():
+        return float(values.mean()) if len(values) else np.nan, np.nan
+    totals = np.bincount(units, values - values.mean())
+    return float(values.mean()), float(totals.std(ddof=1) * np.sqrt(len(totals)) / len(values))
 
 
-def rate(events: pd.Series, units: pd.Series) -> Measure:
+def rate(events: NDArray[np.bool_], units: NDArray[np.intp]) -> Measure:
     """The error is Agresti and Coull's, since the plain one would claim certainty at a share of 0 or 1.
 
     It counts as many events as would, if independent, vary as these do between units.
@@ -112,7 +132,7 @@ def rate(events: pd.Series, units: pd.Series) -> Measure:
     if not len(events):
         return np.nan, np.nan
     share, error = mean(events, units)
-    fewest = units[events.index].nunique()
+    fewest = len(np.unique(units))
     count = np.clip(share * (1 - share) / error**2, fewest, len(events)) if error > 0 else fewest
     padded = (share * count + 2) / (count + 4)
     return share, float(np.sqrt(padded * (1 - padded) / (count + 4)))

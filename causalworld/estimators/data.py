@@ -1,0 +1,115 @@
+"""What an estimator is given: people, and what each column is to the question."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from causalworld.core.errors import InputError, unknown
+from causalworld.estimators.columns import Columns
+
+if TYPE_CHECKING:
+    from causalworld.core.questions import Question
+    from causalworld.identification import Verdict
+
+GROUPS = ("covariates", "components", "genotypes", "proteins", "markers")
+OPTIONAL_ROLES = frozenset({*GROUPS, "time", "event"})
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Released columns, a row for each person, and what each is to the question. A missing value is NaN.
+
+    Args:
+        table: The people. Every other argument names its columns.
+        exposure: What is set. Where two values are compared, it is 0 at the first and 1 at the second.
+        outcome: What it may change.
+        covariates: Measured causes that the exposure does not change.
+        components: These stand for ancestry and the proteome's factors.
+        genotypes: Candidates, among which an estimator finds its own instruments.
+        proteins: Other assays.
+        markers: Signs of disease that everyone has.
+        selected: Who has the outcome, if not everyone.
+        time: The years of follow-up.
+        event: Whether the follow-up ended in an event.
+        verdict: The certificate's verdict. Only an oracle's data has it, and hidden variables.
+        question: What was asked, with its `kind`, `contrasts` and `doses`. None means the average effect.
+        subgroup: Who is in the subgroup that is asked about.
+        treated: Who has the exposure that the question is restricted to.
+        mediators: What a direct effect goes round, or an indirect one through.
+        treatments: For treatments in turn, each in its own units, with the covariates that come before it.
+
+    >>> Data(pd.DataFrame({"x": [0, 1], "y": [2.0, None]}), "x", "y").complete("x", "y").shape
+    (1, 2)
+    """
+
+    table: pd.DataFrame
+    exposure: str
+    outcome: str
+    _: KW_ONLY
+    covariates: Sequence[str] = ()
+    components: Sequence[str] = ()
+    genotypes: Sequence[str] = ()
+    proteins: Sequence[str] = ()
+    markers: Sequence[str] = ()
+    selected: str | None = None
+    time: str | None = None
+    event: str | None = None
+    verdict: "Verdict | None" = None
+    question: "Question | None" = None
+    subgroup: str | None = None
+    treated: str | None = None
+    mediators: Sequence[str] = ()
+    treatments: Mapping[str, Sequence[str]] | None = None
+    _columns: Columns | None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        single = [self.selected, self.time, self.event, self.subgroup, self.treated]
+        named = [self.exposure, self.outcome, *filter(None, single)]
+        for role in (*GROUPS, "mediators"):
+            if isinstance(group := getattr(self, role), str):
+                raise InputError(f"give a list of columns, such as [{group!r}]")
+            # A list picks columns of a DataFrame, and a copy has lists of its own.
+            vars(self)[role] = list(group)
+            named.extend(group)
+        for treatment, before in (self.treatments or {}).items():
+            named += [treatment, *before]
+        if missing := [column for column in named if column not in self.table]:
+            raise unknown("column", missing[0], map(str, self.table))
+        if isinstance(self.question, Mapping):  # As an exported dataset has it.
+            from causalworld.core.questions import Question
+
+            vars(self)["question"] = TypeAdapter(Question).validate_python(self.question)
+        if isinstance(self.table, Columns):  # From a study. The DataFrame waits until it is asked for.
+            vars(self)["_columns"] = vars(self).pop("table")
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name != "table" or self._columns is None:
+                raise AttributeError(f"Data has no {name!r}")
+            return vars(self).setdefault("table", self._columns.table.copy())
+
+    def complete(self, *names: str) -> pd.DataFrame:
+        """These columns, for the people who have all of them."""
+        return self.table[list(dict.fromkeys(names))].dropna()
+
+
+def columns_of(data: Data) -> Columns:
+    """Shared by a study's estimators, but for one that has had the table, and so may have changed it."""
+    if data._columns is None or "table" in vars(data):
+        return Columns(data.table, data.table.index)
+    return data._columns
+
+
+def copy_of(data: Data, **changes: Any) -> Data:
+    """Nothing that is done to the copy reaches the original."""
+    own = copy.copy(data)
+    lists = {role: list(getattr(data, role)) for role in (*GROUPS, "mediators")}
+    vars(own).update(lists | {"treatments": copy.deepcopy(data.treatments)} | changes)
+    if "table" in vars(own):
+        vars(own)["table"] = own.table.copy()
+    return own

@@ -1,0 +1,124 @@
+"""The variations of a model that a study runs: each trap, at each strength, at each point of a grid."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+from uuid import uuid4
+
+from causalworld.core.ask import Ask
+from causalworld.core.errors import InputError, unknown
+from causalworld.core.model import Model, compose
+from causalworld.core.settings import Settings
+from causalworld.core.trap import Trap
+from causalworld.estimators.studies.edits import digest
+
+NO_TRAP = "none"
+_MODEL = "model"
+_MOST_VARIATIONS = 10_000
+
+
+@dataclass(frozen=True)
+class Variation:
+    """A model, and the trap that is added to it. Two are equal if they are known to give the same worlds."""
+
+    identity: str
+    model: Model = field(compare=False)
+    trap: Trap | None = field(compare=False)
+    settings: Mapping[str, float | str] = field(compare=False)
+    """What tells it from the other variations of its trap and strength."""
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        label, strength = (self.trap.label, self.trap.strength) if self.trap else (NO_TRAP, 0.0)
+        return {"trap": label, "strength": strength, "settings": in_words(self.settings), **self.settings}
+
+
+def in_words(settings: Mapping[str, float | str]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in settings.items())
+
+
+def variations(
+    model: Model, traps: Sequence[Trap | None], strengths: Sequence[float], grid: Mapping[str, Sequence[Any]]
+) -> list[Variation]:
+    """A key of the grid multiplies only the variations that have its trap."""
+    owners = [_MODEL, *(trap.label for trap in (*model.traps, *traps) if trap)]
+    for key in grid:
+        if "." not in key or key.partition(".")[0] not in owners:
+            raise unknown("start of a key in the grid", key, (f"{each}." for each in dict.fromkeys(owners)))
+        if strengths and any(key == f"{trap.label}.strength" for trap in traps if trap):
+            raise InputError(f"give `strengths` or {key} in the grid, not both")
+    found = []
+    for trap in traps:
+        parts: dict[str, Any] = {each.label: each for each in (*model.traps, trap) if each}
+        parts[_MODEL] = model.disease
+        keys = [key for key in grid if key.partition(".")[0] in parts]
+        own = list(strengths) if trap and not isinstance(trap, Ask) else []
+        for strength, *point in product(own or [None], *(grid[key] for key in keys)):
+            varied, settings = dict(parts), _differences(trap, traps)
+            for key, value in zip(keys, point, strict=True):
+                owner, *path = key.split(".")
+                varied[owner], settings[key] = (
+                    _with(varied[owner], path, value, key),
+                    _shown(value, grid[key]),
+                )
+            added = varied.pop(trap.label) if trap else None
+            added = added if added is None or strength is None else added.replace(strength=strength)
+            compose(model, *filter(None, [added]))  # It refuses a trap that the model has already.
+            shared = compose(varied.pop(_MODEL), *varied.values())
+            found.append(Variation(_identity(shared, added), shared, added, settings))
+            if len(found) > _MOST_VARIATIONS:
+                raise InputError(
+                    f"a study has at most {_MOST_VARIATIONS:,} variations; make the grid smaller"
+                )
+    return found
+
+
+def _with(owner: Any, path: Sequence[str], value: Any, key: str) -> Any:
+    """A copy of some settings, with the one at the end of the path changed."""
+    if not path:
+        return value
+    known = dict(owner) if isinstance(owner, Settings | Mapping) else {}
+    if path[0] not in known:
+        raise InputError(f"{key} in the grid: {unknown('setting', path[0], known)}")
+    changed = {path[0]: _with(known[path[0]], path[1:], value, key)}
+    return owner.replace(**changed) if isinstance(owner, Settings) else known | changed
+
+
+def _differences(trap: Trap | None, traps: Sequence[Trap | None]) -> dict[str, float | str]:
+    """Of a trap that is given more than once, the settings that differ."""
+    if trap is None:
+        return {}
+    alike = [dict(each) for each in traps if each and each.label == trap.label]
+    given = {name: [each.get(name) for each in alike] for name, _ in trap if name != "strength"}
+    return {
+        f"{trap.label}.{name}": _shown(getattr(trap, name), values)
+        for name, values in given.items()
+        if len(alike) > 1 and len(set(map(digest, values))) > 1
+    }
+
+
+def _shown(value: Any, among: Sequence[Any]) -> float | str:
+    """A column of results holds numbers or text, and never both."""
+    if all(isinstance(each, int | float) and not isinstance(each, bool) for each in among):
+        return value  # type: ignore[no-any-return]
+    return value if isinstance(value, str) else json.dumps(value, default=_plain)
+
+
+def is_shown_as(value: Any, shown: object) -> bool:
+    return bool(shown == value or shown == _shown(value, [None]))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Settings):
+        return value.model_dump(mode="json", exclude_defaults=True)
+    return value.tolist() if hasattr(value, "tolist") else getattr(value, "__name__", digest(value))
+
+
+def _identity(model: Model, trap: Trap | None) -> str:
+    """A user's code may read what has changed since the last call, so its worlds are never taken for older ones."""
+    parts: list[Settings] = [model.disease, *model.traps, *filter(None, [trap])]
+    is_ours = all(type(part).__module__.startswith("causalworld.") for part in parts)
+    runs_code = any(callable(setting) for part in parts for _, setting in part)
+    return digest([parts, trap is None]) if is_ours and not runs_code else uuid4().hex

@@ -1,0 +1,208 @@
+"""Studies over worlds and grids, and of every kind of question. All use one small program, or one biobank."""
+
+import json
+
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pandas as pd
+import pytest
+
+import causalworld as cw
+from causalworld.estimators import (
+    BUILT_IN,
+    Data,
+    Estimator,
+    Polygenic,
+    Study,
+    TwoSample,
+    TwoStage,
+    curves,
+    heat_map,
+    mr,
+    read_fits,
+    score_estimates,
+    summarise,
+)
+
+
+def clinic():
+    """The drug's effect is 1 + age directly, and 0.5 through the marker, which also decides the second dose."""
+    age = numpyro.sample("age", dist.Normal())
+    hidden = numpyro.sample("hidden", dist.Normal())
+    weight = numpyro.sample("weight", dist.Normal(age))
+    drug = numpyro.sample("drug", dist.Bernoulli(logits=age))
+    marker = numpyro.sample("marker", dist.Normal(drug + age))
+    again = numpyro.sample("again", dist.Bernoulli(logits=marker - 1))
+    numpyro.sample("health", dist.Normal((1 + age) * drug + 0.5 * marker))
+    numpyro.sample("later", dist.Normal(drug + 0.5 * marker + 2 * again))
+    numpyro.sample("risk", dist.Normal(weight**2 + age))
+    numpyro.sample("x", dist.Normal(hidden))
+    numpyro.sample("y", dist.Normal(hidden))
+
+
+SITES = ["age", "weight", "drug", "marker", "again", "health", "later", "risk", "x", "y"]
+CLINIC = cw.models.custom(function=clinic, roles={"liability": "y"}, observed=SITES, drivers=0)
+BIOBANK = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+QUESTIONS = {
+    "average": (cw.Ask("drug", "health"), 1.5),
+    "subgroup": (cw.Ask("drug", "health", among={"age": (0, None)}), 1.5 + np.sqrt(2 / np.pi)),
+    "treated": (cw.Ask("drug", "health", among={"drug": 1}), 1.5 + 0.4132),
+    "direct": (cw.Ask("drug", "later", mediators=("marker", "again"), effect="direct"), 1),
+    "indirect": (cw.Ask("drug", "health", mediators="marker", effect="indirect"), 0.5),
+    "sequence": (cw.Ask(("drug", "again"), "later"), 3.5),
+    "contrast": (cw.Ask("marker", "health", contrast=(-1, 3)), 2),
+}
+
+
+@pytest.mark.parametrize("kind", QUESTIONS)
+def test_each_kind_of_question_has_its_truth_and_an_estimator_that_aims_at_it(kind):
+    ask, truth = QUESTIONS[kind]
+    estimators = ["g_computation", "covariate_adjustment"]
+    study = Study(model=CLINIC, traps=ask, estimators=estimators, participants=4000, replicates=3)
+    fits = study.fits(workers=1)
+    ours, plain = (row for _, row in summarise(fits).iterrows())
+    assert ours["truth"] == pytest.approx(truth, abs=5 * ours["truth_mcse"] + 1e-4)
+    assert abs(ours["bias"]) < 4 * ours["model_se"] / np.sqrt(3) < 0.35
+    assert ours["on_target"]
+    assert plain["on_target"] == (kind in ("average", "subgroup", "contrast"))
+    assert study.data().question.kind == kind.replace("contrast", "average")
+
+
+def test_a_curve_is_scored_at_each_dose_and_a_slope_as_a_straight_line():
+    ask = cw.Ask("weight", "risk", doses=(-2, 0, 2))
+    estimators = ["g_computation", "covariate_adjustment"]
+    summary = Study(model=CLINIC, traps=ask, estimators=estimators, participants=4000, replicates=3).run(
+        workers=1
+    )
+    ours, line = (summary[summary["estimator"] == name] for name in estimators)
+    assert ours["dose"].tolist() == [-2, 0, 2]
+    assert ours["truth"].tolist() == pytest.approx([4, 0, 4], abs=0.03)
+    assert (ours["bias"].abs() < 4 * ours["model_se"] / np.sqrt(3)).all()
+    assert line["bias"].tolist() == pytest.approx([-2, 2, -2], abs=0.3)
+    assert not line["on_target"].any()
+    assert sum("†" in text.get_text() for text in heat_map(summary).axes[0].texts) == 3
+    assert curves(summary).axes[0].get_xlabel() == "dose"
+
+
+def test_an_estimator_gets_a_subgroups_people_unless_it_answers_for_subgroups():
+    def count(data):
+        return len(data.table), 1
+
+    data = Study(model=CLINIC, traps=QUESTIONS["subgroup"][0], participants=500).data()
+    assert Estimator(count)(data).estimate == (data.table["age"] >= 0).sum()
+    assert Estimator(count, answers="subgroup")(data).estimate == 500
+
+
+def test_an_exported_dataset_says_what_was_asked(tmp_path):
+    study = Study(
+        model=CLINIC, traps=QUESTIONS["sequence"][0], estimators="g_computation", participants=500, worlds=2
+    )
+    study.export(tmp_path / "out")
+    lines = ["dataset,estimate,lower,upper"]
+    for number in (1, 2):
+        stem = tmp_path / f"out/data/{number}"
+        data = Data(pd.read_csv(f"{stem}.csv"), **json.loads(stem.with_suffix(".json").read_text()))
+        found = BUILT_IN["g_computation"](data)
+        lines.append(f"{number},{found.estimate},{found.lower},{found.upper}")
+    (tmp_path / "g_computation.csv").write_text("\n".join(lines))
+    columns = ["world", "truth", "estimate", "lower"]
+    theirs = score_estimates(tmp_path / "out", tmp_path / "g_computation.csv")
+    pd.testing.assert_frame_equal(theirs[columns], study.fits(workers=1)[columns], rtol=1e-4)
+
+
+def test_a_biobank_takes_a_question_and_leaves_what_follows_out_of_the_covariates():
+    study = Study(model=BIOBANK, traps=cw.Ask("male", "bmi"), estimators="covariate_adjustment", replicates=2)
+    row = study.run(workers=1).iloc[0]
+    assert row["truth"] == pytest.approx(BIOBANK.population.bmi_if_male, rel=0.03)
+    assert abs(row["bias"]) < 4 * row["model_se"] / np.sqrt(2)
+    assert study.data().covariates == ["age", "smoking", "centre"]
+
+
+def test_each_world_has_its_own_truth_and_the_first_is_that_of_the_seed():
+    study = Study(model=BIOBANK, estimators="association", participants=500, worlds=3, seed=4)
+    fits = study.fits(workers=1)
+    weights = [study.world(world=number).truth.drivers[0].weight for number in range(3)]
+    assert fits["truth"].tolist() == pytest.approx(weights, rel=0.08)
+    assert fits["truth"].nunique() == 3
+    assert study.world().seed == 4 != study.replace(seed=3).world(world=1).seed
+    assert "the protein" in summarise(fits)["estimand"].item()
+
+
+def test_a_grid_varies_the_model_and_only_the_traps_that_it_names():
+    grid = {"model.omics.assay_noise_sd": [0.1, 0.2], "T7.on_liability": np.array([0, 0.5])}
+    study = Study(model=BIOBANK, traps=["T1", "T7"], grid=grid)
+    assert [cell.keys["trap"] for cell in study._cells()] == ["T1"] * 2 + ["T7"] * 4
+    world = study.world("T7", settings={"model.omics.assay_noise_sd": 0.2, "T7.on_liability": 0.5})
+    assert (world.disease.omics.assay_noise_sd, world.traps[0].on_liability) == (0.2, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"grid": {"T2.strength": [1]}}, "known: model., T1."),
+        ({"grid": {"model.omics.noise": [1]}}, "unknown setting 'noise'"),
+        ({"grid": {"model.drivers": [-1]}}, "drivers"),
+        ({"grid": {"model.drivers": []}}, "at least 1"),
+        ({"grid": {"model.drivers": [1, 1]}}, "given twice"),
+        ({"grid": {"T1.strength": [1]}, "strengths": [2]}, "not both"),
+        ({"replicates": 1}, "at least 2"),
+    ],
+)
+def test_a_bad_grid_is_refused_before_any_work(settings, cause):
+    with pytest.raises(cw.InputError, match=cause):
+        Study(model=BIOBANK, traps="T1", **settings)
+
+
+def two_traits():
+    hidden = numpyro.sample("hidden", dist.Normal())
+    numpyro.sample("x", dist.Normal(hidden))
+    numpyro.sample("y", dist.Normal(hidden))
+
+
+TWO_TRAITS = cw.models.custom(function=two_traits, roles={"liability": "y"}, observed=["x", "y"], drivers=0)
+ALL = {name: TwoSample(getattr(mr, name), instruments="all") for name in ("ivw", "egger")}
+
+
+def test_each_kind_of_pleiotropy_misleads_the_methods_that_it_should():
+    strong = Polygenic(exposure="x", effects=(0.1, 0.6), invalid=0.5, pleiotropic_effects=(0.1, 0.4))
+    traps = [strong.replace(pleiotropy=kind) for kind in ("balanced", "directional", "correlated")]
+    summary = Study(model=TWO_TRAITS, traps=traps, estimators=ALL, participants=8000, worlds=30).run(
+        workers=1
+    )
+    misled = summary[summary["bias"] > 4 * summary["bias_mcse"]]
+    assert misled[["Polygenic.pleiotropy", "estimator"]].values.tolist() == [
+        ["directional", "ivw"],
+        ["correlated", "ivw"],
+        ["correlated", "egger"],
+    ]
+    assert (summary["truth"] == 0).all()
+
+
+def test_all_instruments_skips_the_selection_and_notices_ld():
+    data = Study(model=TWO_TRAITS, traps=Polygenic(exposure="x"), participants=1000).data()
+    assert TwoStage()(data).status == "not_applicable"
+    assert TwoStage(instruments="all")(data).status == "ok"
+    seen = TwoSample(lambda statistics: (len(statistics), statistics.ld is None), instruments="all")
+    assert seen(data) == (25, True)
+    data.table[data.genotypes[0]] += data.table[data.genotypes[1]]
+    assert seen(data) == (25, False)
+
+
+@pytest.mark.slow
+def test_the_command_runs_worlds_and_a_grid_of_a_users_model_on_a_cluster(tmp_path, cli, scheduler):
+    (tmp_path / "mine.py").write_text(
+        "import numpyro, numpyro.distributions as dist, causalworld as cw\n"
+        "def program(): numpyro.sample('y', dist.Normal(numpyro.sample('x', dist.Normal())))\n"
+        "model = cw.models.custom(function=program, roles={'liability': 'y'}, observed=['x', 'y'], drivers=0)\n"
+        "traps = [cw.estimators.Polygenic(exposure='x', count=3), cw.Ask('x', 'y', doses=[0, 2])]\n"
+    )
+    flags = f"--model {tmp_path}/mine.py:model --traps {tmp_path}/mine.py:traps --estimators association --worlds 3"
+    grid = "--grid Polygenic.effects=[0,0],[1,2] --grid Polygenic.pleiotropy=balanced --participants 200"
+    run = cli("study", tmp_path / "out", *flags.split(), *grid.split(), "--scheduler", scheduler)
+    assert run.returncode == 0, run.stderr
+    assert "Polygenic.effects=[1, 2]" in run.stdout
+    assert "† The estimator aims at another" in run.stdout
+    summary = summarise(read_fits(tmp_path / "out"))
+    assert summary["worlds"].tolist() == [3] * 4
+    assert summary["truth"].tolist() == pytest.approx([1, 1, 0, 2], abs=0.02)
