@@ -1,6 +1,7 @@
 """DoWhy's estimate of the estimand that a certificate names, and its refuters. It is an oracle."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import networkx as nx
@@ -8,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from causalworld.core.errors import InputError
-from causalworld.core.least_squares import Span
+from causalworld.core.least_squares import Span, slope_and_influence
 from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.interface import Data
 from causalworld.estimators.matrices import design
 from causalworld.estimators.regression import linear
 
+_ROUNDING = 1e-10
 _REFUTERS: dict[str, dict[str, Any]] = {
     "placebo_treatment_refuter": {"placebo_type": "permute"},
     "random_common_cause": {},
@@ -26,13 +28,13 @@ def estimate(data: Data) -> Estimate:
     if reason := _obstacle(data):
         return Estimate.not_applicable(reason)
     table = _adjusted(data)
-    reduced = Data(table, "exposure", "outcome")
     if "mediator" in table:
-        first = linear(Data(table, "exposure", "mediator"))
-        second = linear(Data(table, "mediator", "outcome"), ["exposure"])
-        se = np.hypot(first.se * second.estimate, second.se * first.estimate)
+        if table["exposure_alone"].var() <= _ROUNDING * table["exposure"].var():
+            return Estimate.not_applicable(f"{data.exposure} does not vary once adjusted for the mediators")
+        se = _front_door_error(table)
     else:
-        se = linear(reduced, instruments=["instrument"] if "instrument" in table else []).se
+        instruments = ["instrument"] if "instrument" in table else []
+        se = linear(Data(table, "exposure", "outcome"), instruments=instruments).se
     return Estimate.normal(_fit(table)[2].value, se)
 
 
@@ -60,7 +62,9 @@ def _obstacle(data: Data) -> str | None:
         return "needs a certificate, which only an oracle's data has"
     if data.verdict.strategy is None:
         return "the certificate says that the effect is unidentified"
-    if data.verdict.strategy in ("id_algorithm", "no_causal_path") or len(data.verdict.mediators or ()) > 1:
+    if len(data.verdict.treatments) > 1:
+        return "the verdict is about several treatments, and an estimate is of one"
+    if data.verdict.strategy in ("id_algorithm", "no_causal_path"):
         return f"DoWhy has no estimator for this strategy: {data.verdict.how}"
     return None
 
@@ -70,15 +74,34 @@ def _adjusted(data: Data) -> pd.DataFrame:
     verdict = data.verdict
     assert verdict is not None
     roles, given = {"exposure": data.exposure, "outcome": verdict.outcome}, verdict.adjustment_set or ()
-    if verdict.mediators:
-        roles["mediator"] = verdict.mediators[0]
     if verdict.instrument:
         roles["instrument"], given = verdict.instrument.node, verdict.instrument.given
-    # A site with several numbers a person has a column for each, such as factors[0].
-    controls = [column for column in data.table if column.partition("[")[0] in given]
-    table = data.complete(*roles.values(), *controls)
-    adjusted = Span(design(table, controls)).residuals(table[list(roles.values())].to_numpy(float))
-    return pd.DataFrame(adjusted, columns=list(roles))
+    controls = _columns(data, given)
+    mediators = [column for site in verdict.mediators or () for column in _columns(data, [site]) or [site]]
+    table = data.complete(*roles.values(), *mediators, *controls)
+    adjusted = Span(design(table, controls)).residuals(table[[*roles.values(), *mediators]].to_numpy(float))
+    result = pd.DataFrame(adjusted[:, : len(roles)], columns=list(roles))
+    if mediators:
+        # DoWhy takes one mediator. Their sum, each weighted by its slope, carries the same linear effect.
+        exposure, outcome, through = adjusted[:, :1], adjusted[:, 1], adjusted[:, 2:]
+        result["mediator"] = through @ Span(np.hstack([exposure, through])).coefficients(outcome)[1:]
+        result["exposure_alone"] = Span(through).residuals(exposure[:, 0])
+    return result
+
+
+def _columns(data: Data, sites: Sequence[str]) -> list[str]:
+    """A site with several numbers a person has a column for each, such as factors[0]."""
+    return [column for column in data.table if column in sites or column.partition("[")[0] in sites]
+
+
+def _front_door_error(table: pd.DataFrame) -> float:
+    """The estimate is the exposure's slope alone, less its slope beside the mediators."""
+    exposure, outcome, mediator, alone = (
+        table[["exposure", "outcome", "mediator", "exposure_alone"]].to_numpy().T
+    )
+    _, total = slope_and_influence(exposure, outcome, exposure)
+    _, direct = slope_and_influence(exposure, outcome - mediator, alone)
+    return float(np.linalg.norm(total - direct))
 
 
 def _fit(table: pd.DataFrame) -> tuple[Any, Any, Any]:
@@ -96,6 +119,6 @@ def _fit(table: pd.DataFrame) -> tuple[Any, Any, Any]:
         graph.add_edges_from([("hidden", "exposure"), ("hidden", "outcome")])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* assumed unobserved")
-        model = CausalModel(table, "exposure", "outcome", graph=graph)
+        model = CausalModel(table[path], "exposure", "outcome", graph=graph)
     estimand = model.identify_effect()
     return model, estimand, model.estimate_effect(estimand, method_name=method, method_params=options)
