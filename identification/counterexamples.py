@@ -7,8 +7,9 @@ all bits flow into them, which setting a treatment upsets. In the second they ig
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Iterator, Set
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -20,6 +21,7 @@ from causalworld.identification import libraries
 from causalworld.identification.districts import Hedge, Projection
 from causalworld.identification.graph import CausalGraph
 from causalworld.identification.limits import MOST_CELLS
+from causalworld.identification.notation import as_text
 from causalworld.identification.problem import Problem, marked
 from causalworld.identification.statement import Record
 from causalworld.identification.verdict import listed
@@ -129,6 +131,24 @@ class ModelPair:
         return [
             {node: (_parents(model, node), _table(model, node)) for node in model} for model in self.models
         ]
+
+    def equations(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """For each model, a line for each bit that matters, such as `Y = X xor U xor coin(1/16)`."""
+        first, second = self.models
+        read = {bit for bits in first.values() for parity in bits.values() for bit in parity.reads}
+
+        def spelt(bit: Bit) -> str:
+            names = list(first[bit.node])
+            return as_text(bit.node) + (f"[{names.index(bit.name)}]" if len(names) > 1 else "")
+
+        def lines(model: BitModel) -> Iterator[str]:
+            for node, bits in model.items():
+                for name, (reads, flip) in bits.items():
+                    if reads or flip != 0.5 or Bit(node, name) in read:
+                        terms = [*map(spelt, reads), *([f"coin({Fraction(flip)})"] if flip else [])]
+                        yield f"{spelt(Bit(node, name))} = {' xor '.join(terms)}"
+
+        return tuple(lines(first)), tuple(lines(second))
 
     def record(self) -> Counterexample:
         first, second = (

@@ -1,6 +1,6 @@
 """A causal graph: a DAG whose nodes may be hidden, selected on, or under suspicion."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from io import StringIO
 from typing import TYPE_CHECKING, Any, Self
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import networkx as nx
 
 from causalworld.core.errors import InputError, unknown
+from causalworld.identification import dagitty
 from causalworld.identification.walks import closure
 
 if TYPE_CHECKING:
@@ -69,6 +70,18 @@ class CausalGraph:
         marks["hidden"] += getattr(graph, "latents", ())
         return cls(graph.edges(), nodes=graph, **marks)
 
+    @classmethod
+    def from_dagitty(cls, text: str) -> Self:
+        """Read a `dag` as dagitty writes it. A mistake in the text is reported with its line.
+
+        `latent` nodes are hidden, and `selected` ones selected. `A <-> B` becomes a hidden cause of both, called
+        `U(A,B)`. Positions, and the marks `exposure`, `outcome` and `adjusted`, are no part of a graph.
+
+        >>> CausalGraph.from_dagitty("dag { Z -> X -> Y; X <-> Y }").hidden
+        frozenset({'U(X,Y)'})
+        """
+        return cls.from_networkx(dagitty.Dagitty(text).to_networkx())
+
     def _marks(self, node: str) -> list[str]:
         return [mark for mark in MARKS if node in getattr(self, mark)]
 
@@ -119,17 +132,18 @@ class CausalGraph:
 
     def to_dot(self) -> str:
         """Text for Graphviz: hidden nodes are dashed, selected ones boxed and suspect ones orange."""
-        styles = {"hidden": "style=dashed", "selected": "shape=box", "suspect": "color=darkorange"}
-        return self._text("digraph", styles)
 
-    def to_dagitty(self) -> str:
-        """Text for dagitty, which has marks for hidden and selected nodes only."""
-        return self._text("dag", {"hidden": "latent", "selected": "selected"})
-
-    def _text(self, keyword: str, styles: dict[str, str]) -> str:
         def quoted(node: str) -> str:
             return '"' + node.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
+        styles = {"hidden": "style=dashed", "selected": "shape=box", "suspect": "color=darkorange"}
+        return self._text("digraph", styles, quoted)
+
+    def to_dagitty(self) -> str:
+        """Text for dagitty, which has marks for hidden and selected nodes only."""
+        return self._text("dag", {"hidden": "latent", "selected": "selected"}, dagitty.quoted)
+
+    def _text(self, keyword: str, styles: dict[str, str], quoted: Callable[[str], str]) -> str:
         lines = []
         for node in self.nodes:
             style = ",".join(styles[mark] for mark in self._marks(node) if mark in styles)

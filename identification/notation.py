@@ -18,7 +18,7 @@ _LATEX_ESCAPES = str.maketrans(
 )
 
 
-def _as_text(node: str) -> str:
+def as_text(node: str) -> str:
     return node if re.fullmatch(r"[\w.]+", node) else json.dumps(node, ensure_ascii=False)
 
 
@@ -46,7 +46,7 @@ class Notation:
 
 
 TEXT = Notation(
-    node=_as_text,
+    node=as_text,
     do="do",
     bar=" | ",
     times=" ",
