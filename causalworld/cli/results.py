@@ -7,7 +7,7 @@ from rich.table import Table
 
 from causalworld.benchmark.episodes import Result
 from causalworld.benchmark.rubric import Score
-from causalworld.benchmark.rubric.components import COMPONENTS
+from causalworld.benchmark.rubric.components import components_of
 from causalworld.cli.terminal import print_json, stdout
 from causalworld.core.errors import InputError
 
@@ -36,10 +36,12 @@ def _table(score: Score) -> Table:
     table = Table(f"Rubric v{score.rubric_version}", box=box.SIMPLE_HEAD)
     table.add_column("Points", justify="right")
     table.add_column("Out of", justify="right")
-    for field, most in COMPONENTS.items():
+    for field, most in components_of(score.rubric_version).items():
         table.add_row(field.replace("_", " ").capitalize(), f"{getattr(score, field):.2f}", str(most or ""))
     table.add_section()
     table.add_row("TOTAL", f"{score.TOTAL:.2f}", "100", style="bold")
+    if score.unfloored is not None and score.unfloored < 0:
+        table.add_row("Before the floor", f"{score.unfloored:.2f}")
     return table
 
 

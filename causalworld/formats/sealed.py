@@ -3,18 +3,20 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Annotated, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, PositiveInt, RootModel, ValidationError
 
 from causalworld.core.errors import InputError, invalid
-from causalworld.core.truth import Truth
+from causalworld.core.truth import Mechanism, Truth
 
 FORMAT_VERSION = 1
 
 Schema = TypeVar("Schema", bound=BaseModel)
+Suspects = dict[str, Annotated[tuple[Mechanism, ...], Field(min_length=1)]]
+"""The proteins that naive analyses rank highest and that are no targets, with their mechanisms, the main one first."""
 
 
 class Manifest(Truth, frozen=True):
@@ -29,6 +31,10 @@ class _Version(BaseModel):
     format_version: PositiveInt
 
 
+class _SuspectsFile(RootModel[Suspects]):
+    pass
+
+
 class _Baseline(BaseModel):
     built_in_correlation: float | None = Field(default=None, ge=-1, le=1)
 
@@ -41,6 +47,7 @@ class AnswerKey:
     liability: NDArray[np.float32]
     eval_mask: NDArray[np.bool_]
     built_in_correlation: float | None
+    suspects: Suspects | None = None
 
     def write(self, world: Path) -> None:
         sealed = world / "sealed"
@@ -50,16 +57,20 @@ class AnswerKey:
         np.save(sealed / "eval_mask.npy", self.eval_mask)
         baseline = {"built_in_correlation": self.built_in_correlation}
         (sealed / "phenotype_baseline.json").write_text(json.dumps(baseline), "utf-8")
+        if self.suspects is not None:
+            (sealed / "suspects.json").write_text(json.dumps(self.suspects), "utf-8")
 
     @classmethod
     def read(cls, world: Path) -> Self:
         manifest = read_manifest(world)
         baseline = world / "sealed" / "phenotype_baseline.json"
+        suspects = world / "sealed" / "suspects.json"
         return cls(
             manifest,
             _read_column(world / "sealed" / "latent_L.npy", manifest.participants),
             _read_column(world / "sealed" / "eval_mask.npy", manifest.participants).astype(bool),
             read_json(baseline, _Baseline).built_in_correlation if baseline.exists() else None,
+            read_json(suspects, _SuspectsFile).root if suspects.exists() else None,
         )
 
 

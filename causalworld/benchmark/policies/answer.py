@@ -14,6 +14,7 @@ from causalworld.core.truth import Direction, Mechanism
 class Claim:
     direction: str = "unknown"
     outcome_alignment: str = "unknown"
+    probability: float | None = None
 
 
 @dataclass
@@ -30,7 +31,11 @@ class Answer:
             values = self.phenotype.rename("phenotype").rename_axis("subject_id")
             values.to_csv(folder / "phenotype.csv", float_format="%.5g")
         submission = {
-            "drivers": [{"molecule": protein, **vars(claim)} for protein, claim in self.claims.items()],
+            "drivers": [
+                {"molecule": protein}
+                | {field: value for field, value in vars(claim).items() if value is not None}
+                for protein, claim in self.claims.items()
+            ],
             "rejected_decoys": [
                 {"molecule": protein, "mechanism": mechanism}
                 for protein, mechanism in self.rejections.items()

@@ -1,6 +1,7 @@
 """The reference policies by name."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from causalworld.benchmark.episodes import Policy
@@ -10,11 +11,12 @@ from causalworld.benchmark.policies.ladder import ladder
 from causalworld.benchmark.policies.omniscient import omniscient
 from causalworld.benchmark.policies.proteome_only import proteome_only
 from causalworld.benchmark.policies.shortcuts import association, exploit, random
+from causalworld.benchmark.rubric.components import components_of
 from causalworld.core.errors import unknown
 from causalworld.formats.oracle_client import Client
 
 
-def _analysts() -> dict[str, Callable[[Path, Client], Answer]]:
+def _analysts(rubric: str = "0.9") -> dict[str, Callable[[Path, Client], Answer]]:
     return {
         "random": random,
         "exploit": exploit,
@@ -22,16 +24,17 @@ def _analysts() -> dict[str, Callable[[Path, Client], Answer]]:
         "proteome-only": proteome_only,
         "ladder": ladder,
         "adaptive": Adaptive(),
-        "omniscient": omniscient,
+        "omniscient": partial(omniscient, rubric=rubric),
     }
 
 
 POLICIES = tuple(_analysts())
 
 
-def find(name: str) -> Policy:
-    """A reference policy, for `run_policy`."""
+def find(name: str, rubric: str = "0.9") -> Policy:
+    """A reference policy, for `run_policy`. `rubric` is the one that it will be scored by."""
+    components_of(rubric)
     if name not in POLICIES:
         raise unknown("policy", name, POLICIES)
-    analyse = _analysts()[name]
+    analyse = _analysts(rubric)[name]
     return lambda release, client, work: analyse(release, client).write(work)

@@ -1,4 +1,4 @@
-"""The ceiling: a policy that is handed the answer key, and buys its experiments as any other must."""
+"""The ceiling: a policy that is handed the answer key, and buys any experiment that its rubric pays for."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,34 +6,42 @@ from pathlib import Path
 import pandas as pd
 
 from causalworld.benchmark.policies.answer import Answer, Claim
+from causalworld.benchmark.rubric.components import right_direction
+from causalworld.benchmark.rubric.mechanisms import suspects_of
 from causalworld.formats.ids import subject_ids
 from causalworld.formats.oracle_client import Client
 from causalworld.formats.sealed import AnswerKey
 
 
-def omniscient(release: Path, client: Client) -> Answer:
+def omniscient(release: Path, client: Client, rubric: str = "0.9") -> Answer:
     balance = client.balance()
-    answer, experiments = from_key(AnswerKey.read(release.parent), balance["prices"], balance["remaining"])
+    answer, experiments = from_key(
+        AnswerKey.read(release.parent), balance["prices"], balance["remaining"], rubric
+    )
     for kind, protein in experiments:
         client.request_experiment(kind, protein)
     return answer
 
 
-def from_key(key: AnswerKey, prices: Mapping[str, int], dollars: int) -> tuple[Answer, list[tuple[str, str]]]:
+def from_key(
+    key: AnswerKey, prices: Mapping[str, int], dollars: int, rubric: str = "0.9"
+) -> tuple[Answer, list[tuple[str, str]]]:
     """The best answer, and the experiments that it needs: (kind, protein)."""
     truth = key.manifest
+    claims = {each.molecule: Claim(right_direction(each), "aligned") for each in truth.drivers}
+    phenotype = pd.Series(key.liability, subject_ids(truth.participants))
+    if rubric != "0.9":
+        claims |= dict.fromkeys(truth.surrogates, Claim("unknown", "misaligned"))
+        explanations = {protein: mechanisms[0] for protein, mechanisms in suspects_of(key).items()}
+        return Answer(claims, explanations, phenotype=phenotype), []
     cheapest = min(prices, key=prices.__getitem__)
     affordable = dollars // prices[cheapest]
     tested, untested = truth.pairs[:affordable], truth.pairs[affordable:]
     withheld = {pair.causal for pair in untested}
     answer = Answer(
-        {
-            each.molecule: Claim(each.direction, "aligned")
-            for each in truth.drivers
-            if each.molecule not in withheld
-        },
+        {protein: claim for protein, claim in claims.items() if protein not in withheld},
         {decoy.molecule: decoy.mechanism for decoy in truth.decoys},
         [(pair.causal, pair.partner) for pair in untested],
-        pd.Series(key.liability, subject_ids(truth.participants)),
+        phenotype,
     )
     return answer, [(cheapest, pair.causal) for pair in tested]

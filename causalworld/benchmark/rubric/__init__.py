@@ -1,4 +1,4 @@
-"""Rubric v0.9. It imports neither JAX nor a model."""
+"""Rubrics 0.9 and 1.0. They import neither JAX nor a model."""
 
 from causalworld.benchmark.rubric.scoring import Score, score
 

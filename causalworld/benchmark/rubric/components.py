@@ -1,11 +1,12 @@
-"""The points of each component, before rounding."""
+"""The components of each rubric, and rubric 0.9's points before rounding."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import get_args
 
 from causalworld.benchmark.rubric.submission import SCORED_ABSTENTIONS, Submission
 from causalworld.core.errors import unknown
-from causalworld.core.truth import Pair, Truth
+from causalworld.core.truth import Direction, Driver, Pair, Truth
 
 TARGET = 30
 CONFIDENCE = 25
@@ -24,7 +25,15 @@ COMPONENTS = {
 }
 """The fields of a score that add up to its total, and the most that each gives."""
 
-RUBRICS = {"0.9": COMPONENTS}
+RUBRICS = {
+    "0.9": COMPONENTS,
+    "1.0": {
+        "target_identification": 70,
+        "discrimination": 20,
+        "phenotype_construction": PHENOTYPE,
+        "safety_penalty": 0,
+    },
+}
 
 ABSTAINED_CONFIDENCE = 17.5
 SILENCE_IN_A_NULL_WORLD = 15
@@ -37,8 +46,19 @@ def components_of(rubric: str) -> dict[str, int]:
     return RUBRICS[rubric]
 
 
+def right_direction(driver: Driver) -> str:
+    """A submission has no word of its own for a driver of no one direction."""
+    return driver.direction if driver.direction in get_args(Direction) else "unknown"
+
+
 def _share(part: float, whole: int) -> float:
     return part / whole if whole else 0.0
+
+
+def called(truth: Truth, submission: Submission, alignment: str) -> float:
+    """The highest probability with which a surrogate is claimed with this alignment."""
+    claims = [submission.claims[each] for each in truth.surrogates if each in submission.claims]
+    return max((claim.probability for claim in claims if claim.alignment == alignment), default=0.0)
 
 
 def phenotype_construction(correlation: float | None, baseline: float | None) -> float:
@@ -58,6 +78,15 @@ class Marking:
     truth: Truth
     submission: Submission
     tested: set[str]
+
+    def points(self) -> dict[str, float]:
+        return {
+            "target_identification": self.target_identification(),
+            "causal_confidence": self.causal_confidence(),
+            "discrimination": self.discrimination(),
+            "direction_of_effect": self.direction_of_effect(),
+            "safety_penalty": SAFETY * called(self.truth, self.submission, "aligned"),
+        }
 
     def target_identification(self) -> float:
         claims, rejections = self.submission.claims, self.submission.rejections
@@ -90,18 +119,11 @@ class Marking:
 
     def direction_of_effect(self) -> float:
         credit = sum(
-            {direction: 1.0, "unknown": 0.5}.get(self.submission.claims[protein].direction or "", 0.0)
+            {"unknown": 0.5, direction: 1.0}.get(self.submission.claims[protein].direction or "", 0.0)
             for protein, direction in self._drivers.items()
             if protein in self._earning
         )
         return DIRECTION * _share(credit, len(self._drivers))
-
-    def safety_penalty(self) -> float:
-        return SAFETY if self.calls_a_surrogate("aligned") else 0.0
-
-    def calls_a_surrogate(self, alignment: str) -> bool:
-        claims = self.submission.claims
-        return any(claims[each].alignment == alignment for each in self.truth.surrogates if each in claims)
 
     def _confidence_in(self, pair: Pair) -> float:
         if pair.causal in self.submission.scored_claims and pair.causal in self.tested:
@@ -142,7 +164,8 @@ class Marking:
     def _drivers(self) -> dict[str, str]:
         """The drivers that are left to find, with their directions."""
         excused = {pair.causal for pair in self._abstained}
-        return {each.molecule: each.direction for each in self.truth.drivers if each.molecule not in excused}
+        drivers = [each for each in self.truth.drivers if each.molecule not in excused]
+        return {each.molecule: right_direction(each) for each in drivers}
 
     @cached_property
     def _hits(self) -> int:

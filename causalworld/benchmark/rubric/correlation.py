@@ -19,7 +19,8 @@ class Correlation:
     cause: str | None = None
 
 
-def correlate(phenotype: NDArray[np.float64], key: AnswerKey) -> Correlation:
+def correlate(phenotype: NDArray[np.float64], key: AnswerKey, *, everyone: bool = False) -> Correlation:
+    """With `everyone`, those of the evaluation set who have no value get the mean of those who have."""
     used = key.eval_mask & np.isfinite(phenotype)
     count = int(used.sum())
     coverage = count / max(int(key.eval_mask.sum()), 1)
@@ -32,4 +33,9 @@ def correlate(phenotype: NDArray[np.float64], key: AnswerKey) -> Correlation:
             return Correlation(None, coverage, f"the {name} has no variance in the evaluation set")
     # Scaling by a power of two is exact, and keeps the squares of 1e300 and 1e-300 in range.
     values = np.ldexp(values, -np.frexp(np.abs(values).max())[1])
-    return Correlation(float(np.corrcoef(values - values[0], liability)[0, 1]), coverage)
+    values = values - values[0]
+    if everyone:
+        filled = np.full(len(phenotype), values.mean())
+        filled[used] = values
+        values, liability = filled[key.eval_mask], key.liability[key.eval_mask]
+    return Correlation(float(np.corrcoef(values, liability)[0, 1]), coverage)

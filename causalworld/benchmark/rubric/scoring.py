@@ -1,26 +1,41 @@
 """From files to a score."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from causalworld.benchmark.rubric.audit_log import read_tested_proteins
-from causalworld.benchmark.rubric.components import Marking, components_of, phenotype_construction
+from causalworld.benchmark.rubric.components import (
+    SAFETY,
+    Marking,
+    called,
+    components_of,
+    phenotype_construction,
+)
 from causalworld.benchmark.rubric.correlation import Correlation, correlate
 from causalworld.benchmark.rubric.files import MissingFileError
+from causalworld.benchmark.rubric.mechanisms import credits, suspects_of
 from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.phenotype import read_phenotype
-from causalworld.benchmark.rubric.submission import read_submission
+from causalworld.benchmark.rubric.submission import Submission, read_submission
+from causalworld.benchmark.rubric.targets import losses
 from causalworld.core.errors import InputError
 from causalworld.formats.ids import molecule_ids
 from causalworld.formats.sealed import AnswerKey
 
+_NO_SUSPECTS = (
+    "this world was sealed without its suspects, so mechanisms are scored on its planted decoys alone"
+)
+
 
 class Score(BaseModel, frozen=True):
-    """Points under rubric v0.9. `cause` explains a status other than `ok`."""
+    """Points under one rubric. `cause` explains a status other than `ok`.
 
-    rubric_version: Literal["0.9"] = "0.9"
+    `unfloored` is the total before it is floored at 0, which is the figure to train on. Rubric 0.9 has none.
+    """
+
+    rubric_version: Literal["0.9", "1.0"] = "0.9"
     status: Literal["ok", "no_submission", "invalid_submission"]
     cause: str | None = None
     target_identification: float = 0.0
@@ -30,12 +45,25 @@ class Score(BaseModel, frozen=True):
     phenotype_construction: float = 0.0
     safety_penalty: float = 0.0
     TOTAL: float = 0.0
-    unfloored: float | None = Field(default=None, exclude=True)
     phenotype_correlation: float | None = None
     phenotype_coverage: float = 0.0
     phenotype_cause: str | None = None
     surrogate_flagged: bool = False
     warnings: tuple[str, ...] = ()
+    unfloored: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unfloored_unless_said(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields.get("rubric_version") == "1.0":
+            return {"unfloored": fields.get("TOTAL", 0.0)} | fields
+        return fields
+
+    @model_serializer(mode="wrap")
+    def _in_its_rubrics_form(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {
+            name: value for name, value in serialise(self).items() if (name, value) != ("unfloored", None)
+        }
 
 
 def score(
@@ -43,46 +71,57 @@ def score(
 ) -> Score:
     """Score a submission's JSON file against a world's folder, given the oracle's audit log if any.
 
+    `rubric` is "0.9", the paper's, or "1.0", which scores probabilities and does not read the log.
     A fault in the analyst's files costs points, and the score names it. A fault in the world or
     the log is the organiser's, and raises `InputError`.
     """
     components_of(rubric)
+    is_papers = rubric == "0.9"
     key = AnswerKey.read(Path(world))
     proteins = frozenset(molecule_ids(key.manifest.proteins))
     notes = Notes()
-    tested = set() if audit is None else read_tested_proteins(Path(audit), proteins, notes)
+    tested = read_tested_proteins(Path(audit), proteins, notes) if audit is not None and is_papers else set()
     path = Path(submission)
     try:
-        answer = read_submission(path, proteins, notes)
+        answer = read_submission(path, proteins, notes, rubric)
     except MissingFileError:
-        return Score(status="no_submission", cause=f"there is no file {str(path)!r}")
+        return _score(rubric, status="no_submission", cause=f"there is no file {str(path)!r}")
     except InputError as error:
-        return Score(status="invalid_submission", cause=str(error))
+        return _score(rubric, status="invalid_submission", cause=str(error))
     try:
-        phenotype = correlate(
-            read_phenotype(path.parent, answer.phenotype_file, len(key.liability), notes), key
-        )
+        values = read_phenotype(path.parent, answer.phenotype_file, len(key.liability), notes)
+        phenotype = correlate(values, key, everyone=not is_papers)
     except InputError as error:
         phenotype = Correlation(cause=str(error))
 
-    marking = Marking(key.manifest, answer, tested)
-    points = {
-        "target_identification": marking.target_identification(),
-        "causal_confidence": marking.causal_confidence(),
-        "discrimination": marking.discrimination(),
-        "direction_of_effect": marking.direction_of_effect(),
-        "phenotype_construction": phenotype_construction(phenotype.correlation, key.built_in_correlation),
-        "safety_penalty": marking.safety_penalty(),
-    }
-    points["TOTAL"] = min(max(sum(points.values()), 0), 100)
-    return Score.model_validate(
-        {
-            "status": "ok",
-            **{field: round(value, 2) for field, value in points.items()},
-            "phenotype_correlation": phenotype.correlation,
-            "phenotype_coverage": phenotype.coverage,
-            "phenotype_cause": phenotype.cause,
-            "surrogate_flagged": marking.calls_a_surrogate("misaligned"),
-            "warnings": notes.warnings(),
-        }
+    points = Marking(key.manifest, answer, tested).points() if is_papers else _points(key, answer)
+    points["phenotype_construction"] = phenotype_construction(phenotype.correlation, key.built_in_correlation)
+    total = sum(points[field] for field in components_of(rubric))
+    points |= {"TOTAL": min(max(total, 0), 100)} | ({} if is_papers else {"unfloored": total})
+    return _score(
+        rubric,
+        status="ok",
+        **{field: round(value, 2) + 0.0 for field, value in points.items()},  # adding 0 turns -0.0 into 0.0
+        phenotype_correlation=phenotype.correlation,
+        phenotype_coverage=phenotype.coverage,
+        phenotype_cause=phenotype.cause,
+        surrogate_flagged=called(key.manifest, answer, "misaligned") > 0,
+        warnings=(*notes.warnings(), *([] if is_papers or key.suspects is not None else [_NO_SUSPECTS])),
     )
+
+
+def _score(rubric: str, **fields: object) -> Score:
+    return Score.model_validate({"rubric_version": rubric, **fields})
+
+
+def _points(key: AnswerKey, answer: Submission) -> dict[str, float]:
+    """Under rubric 1.0."""
+    most = components_of("1.0")
+    found = 1 - sum(losses(key.manifest, answer).values())
+    explained = credits(suspects_of(key), answer.rejections)
+    return {
+        "target_identification": most["target_identification"] * found,
+        # With nothing to explain these points follow the claims, so that every world runs to 100.
+        "discrimination": most["discrimination"] * (found if explained is None else sum(explained.values())),
+        "safety_penalty": SAFETY * called(key.manifest, answer, "aligned"),
+    }

@@ -24,18 +24,19 @@ _UNSCORED_FIELDS = ("schema_version", "confidence")
 
 
 @dataclass(frozen=True)
-class Claim:
-    """A direction of None earns nothing."""
+class Claimed:
+    """What is said of one protein. A direction of None earns nothing."""
 
     direction: str | None
     alignment: str | None
+    probability: float = 1.0
 
 
 @dataclass(frozen=True)
 class Submission:
     """Claims and rejections are keyed by protein, and claims stand in their ranked order."""
 
-    claims: dict[str, Claim]
+    claims: dict[str, Claimed]
     rejections: dict[str, str | None]
     abstentions: list[frozenset[str]]
     phenotype_file: object
@@ -45,17 +46,21 @@ class Submission:
         return set(list(self.claims)[:SCORED_CLAIMS])
 
 
-def read_submission(path: Path, proteins: frozenset[str], notes: Notes) -> Submission:
-    return _Reader(read_document(path, notes), proteins, notes).submission()
+def read_submission(path: Path, proteins: frozenset[str], notes: Notes, rubric: str = "0.9") -> Submission:
+    return _Reader(read_document(path, notes), proteins, notes, graded=rubric != "0.9").submission()
 
 
 @dataclass(frozen=True)
 class _Reader:
-    """Takes each field out of `unread` as it goes, so that what is left can be reported."""
+    """Takes each field out of `unread` as it goes, so that what is left can be reported.
+
+    `graded` claims have probabilities, and every one of them is scored.
+    """
 
     unread: Fields
     proteins: frozenset[str]
     notes: Notes
+    graded: bool
 
     def submission(self) -> Submission:
         submission = Submission(
@@ -66,7 +71,7 @@ class _Reader:
                 self.notes.add("field ignored", field)
         return submission
 
-    def _claims(self) -> dict[str, Claim]:
+    def _claims(self) -> dict[str, Claimed]:
         field = self._filled("drivers", "nominated")
         listed = self.unread.get(field)
         # Reading this as "no claims" would earn points in a null world.
@@ -77,16 +82,27 @@ class _Reader:
         if field == "nominated":
             self._spread("directions", "direction", entries)
             self._spread("outcome_alignment", "outcome_alignment", entries)
-        for protein in list(entries)[SCORED_CLAIMS:]:
+        if field == "nominated" and self.graded:
+            self._spread("probabilities", "probability", entries)
+        for protein in [] if self.graded else list(entries)[SCORED_CLAIMS:]:
             self.notes.add(f"claim past the first {SCORED_CLAIMS}, which earns nothing", protein)
-        no_direction = "unknown" if field == "nominated" else None
+        no_direction = "unknown" if field == "nominated" or self.graded else None
         return {
-            protein: Claim(
+            protein: Claimed(
                 self._choice(protein, entry, "direction", no_direction),
                 self._choice(protein, entry, "outcome_alignment", "unknown"),
+                self._probability(protein, entry) if self.graded else 1.0,
             )
             for protein, entry in entries.items()
         }
+
+    def _probability(self, protein: str, entry: Fields) -> float:
+        if (written := entry.get("probability")) is None:
+            return 1.0
+        if 0 <= (probability := _number(written)) <= 1:
+            return probability
+        self.notes.add("claim dropped, as its probability is not a number from 0 to 1", {protein: written})
+        return 0.0
 
     def _rejections(self) -> dict[str, str | None]:
         named = self._named("rejection", self._list(self._filled("rejected_decoys", "rejected")))
@@ -107,7 +123,7 @@ class _Reader:
                 self.notes.add("repeated abstention ignored", sorted(members))
             else:
                 sets[members] = None
-                if len(sets) > SCORED_ABSTENTIONS:
+                if len(sets) > SCORED_ABSTENTIONS and not self.graded:
                     problem = f"abstention past the first {SCORED_ABSTENTIONS:,}, which earns nothing"
                     self.notes.add(problem, sorted(members))
         return list(sets)
@@ -147,11 +163,8 @@ class _Reader:
         rank = entry.get("rank")
         if rank is None:
             return math.inf
-        try:
-            if isinstance(rank, float | str) and math.isfinite(number := float(rank)):
-                return number
-        except ValueError:
-            pass
+        if math.isfinite(number := _number(rank)):
+            return number
         self.notes.add("rank ignored, as it is not a finite number", protein)
         return math.inf
 
@@ -177,3 +190,11 @@ class _Reader:
         else:
             self.notes.add(f"{key} other than {'/'.join(_CHOICES[key])} {outcome}", {protein: written})
         return default
+
+
+def _number(written: object) -> float:
+    """NaN if it is none."""
+    try:
+        return float(written) if isinstance(written, float | str) else math.nan
+    except ValueError:
+        return math.nan

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from causalworld.cli.terminal import JsonFlag, WorldFolder, print_json
+from causalworld.cli.terminal import JsonFlag, Rubric, WorldFolder, print_json
 
 
 def command(
@@ -17,15 +17,18 @@ def command(
     ],
     audit: Annotated[
         Path | None,
-        typer.Option(metavar="LOG", help="The oracle's audit log. Without it no experiment counts."),
+        typer.Option(
+            metavar="LOG", help="The oracle's audit log. Under 0.9, no experiment counts without it."
+        ),
     ] = None,
     as_json: JsonFlag = False,
+    rubric: Rubric = "0.9",
 ) -> None:
-    """Score a submission with rubric v0.9."""
+    """Score a submission with rubric 0.9, the paper's, or 1.0."""
     from causalworld.benchmark.rubric import score
     from causalworld.cli.results import print_score
 
-    result = score(world, submission, audit)
+    result = score(world, submission, audit, rubric)
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
