@@ -35,7 +35,7 @@ def _about(
 
 _COMMANDS = {
     "Worlds": ("demo", "generate", "verify", "experiment", "score", "report", "export-nifti"),
-    "Traps and methods": ("traps", "certify", "identify", "twin", "new-trap", "study", "mr"),
+    "Traps and methods": ("traps", "certify", "identify", "twin", "new-trap", "study", "discover", "mr"),
     "Agents": ("serve", "episode", "agent", "panel", "audit", "export-harbor"),
 }
 

@@ -12,6 +12,8 @@ from .instruments import summary_statistics as summary_statistics
 from .interface import Estimator as Estimator
 from .many_instruments import ManyInstruments as ManyInstruments
 from .polygenic import Polygenic as Polygenic
+from .screens import Screen as Screen
+from .studies.discovery_study import DiscoveryStudy as DiscoveryStudy
 from .studies.outside import score_estimates as score_estimates
 from .studies.plots import curves as curves
 from .studies.plots import heat_map as heat_map

@@ -11,6 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
+from causalworld.estimators.studies.monte_carlo import mean, rate, root, with_errors
+
 CELL = ["trap", "strength", "participants", "settings"]
 METRICS = (
     *("bias", "rmse", "coverage", "power", "false_discoveries", "failures", "not_applicable"),
@@ -19,21 +21,20 @@ METRICS = (
 ALPHA = 0.05
 OFF_TARGET = "† The estimator aims at another estimand than the one that was asked."
 
-Measure = tuple[float, float]
-"""A value and its Monte Carlo error."""
-
 
 def summarise(fits: pd.DataFrame) -> pd.DataFrame:
     """A row for each estimator in each cell, and for each measure a column of its error, such as `bias_mcse`.
 
     `fits` is what `Study.fits` or `read_fits` gives, or several of those joined by `pd.concat`. Each fit is
     scored against its own world's truth. Every rate is out of all replicates: one with no estimate covers
-    nothing and discovers nothing.
+    nothing and discovers nothing. The fits of a `DiscoveryStudy` get that study's measures.
     """
     fits = with_defaults(fits)
-    keys = ["estimator", *CELL, "oracle"]
+    is_discovery = "discovered" in fits
+    keys = ["estimator", "participants", "settings"] if is_discovery else ["estimator", *CELL, "oracle"]
+    measures = _discovery_measures if is_discovery else _measures
     rows = [
-        dict(zip(keys, key, strict=True)) | _measures(cell) | _settings(cell)
+        dict(zip(keys, key, strict=True)) | measures(cell) | _settings(cell)
         for key, cell in fits.groupby(keys, sort=False)
     ]
     return pd.DataFrame(rows)
@@ -68,13 +69,13 @@ def _measures(fits: pd.DataFrame) -> dict[str, Any]:
     spread = (errors - bias) ** 2 * (known.sum() / (known.sum() - 1) if known.sum() > 1 else np.nan)
     measures = {
         "bias": (bias, bias_mcse),
-        "rmse": _root(*mean(errors**2, units)),
+        "rmse": root(*mean(errors**2, units)),
         "coverage": rate(ok & (lower <= truth) & (truth <= upper), units),
         "power": rate(discovered[abs(truth) > 0], units[abs(truth) > 0]),
         "false_discoveries": rate(discovered[truth == 0], units[truth == 0]),
         "failures": rate(status == "failed", units),
         "not_applicable": rate(status == "not_applicable", units),
-        "empirical_se": _root(*mean(spread, units)),
+        "empirical_se": root(*mean(spread, units)),
         "model_se": mean(np.where(ok, se, np.nan), units),
     }
     margin = special.stdtrit(len(np.unique(units[known])) - 1, 1 - ALPHA / 2) * bias_mcse
@@ -106,38 +107,23 @@ def _in_words(estimands: pd.Series) -> str:
     return words[0] if len(words) == 1 else f"by world, such as: {words[0]}"
 
 
-def with_errors(measures: dict[str, Measure]) -> dict[str, float]:
+def _discovery_measures(fits: pd.DataFrame) -> dict[str, Any]:
+    """Each is a mean over the worlds. Power and the ranking are over those that have a cause."""
+    worlds = pd.DataFrame(map(_screened, (rows for _, rows in fits.groupby("seed"))))
+    units = np.arange(len(worlds))
+    measures = {name: mean(values.to_numpy(float), units) for name, values in worlds.items()}
+    return with_errors(measures) | {"worlds": len(worlds)}
+
+
+def _screened(rows: pd.DataFrame) -> dict[str, float]:
+    found, causes = rows[rows["discovered"]], rows[rows["is_cause"]]
+    ranks, others = np.sort(causes["rank"].to_numpy()), rows["proteins"].iloc[0] - len(causes)
+    above = ranks - np.arange(1, len(ranks) + 1)
     return {
-        column: number
-        for name, measure in measures.items()
-        for column, number in zip((name, f"{name}_mcse"), measure, strict=True)
+        "false_discovery_rate": (~found["is_cause"]).sum() / max(len(found), 1),
+        "power": causes["discovered"].mean(),
+        "auc": 1 - above.mean() / others if len(ranks) and others else np.nan,
+        "median_rank": causes["rank"].median(),
+        "discoveries": len(found),
+        "failures": rows["status"].iloc[0] == "failed",
     }
-
-
-def mean(values: NDArray[Any], units: NDArray[np.intp]) -> Measure:
-    """Of the values that are not NaN. Those of one unit may depend on each other."""
-    known = ~np.isnan(values)
-    values, (names, units) = values[known], np.unique(units[known], return_inverse=True)
-    if len(names) < 2 or not np.isfinite(values).all():
-        return float(values.mean()) if len(values) else np.nan, np.nan
-    totals = np.bincount(units, values - values.mean())
-    return float(values.mean()), float(totals.std(ddof=1) * np.sqrt(len(totals)) / len(values))
-
-
-def rate(events: NDArray[np.bool_], units: NDArray[np.intp]) -> Measure:
-    """The error is Agresti and Coull's, since the plain one would claim certainty at a share of 0 or 1.
-
-    It counts as many events as would, if independent, vary as these do between units.
-    """
-    if not len(events):
-        return np.nan, np.nan
-    share, error = mean(events, units)
-    fewest = len(np.unique(units))
-    count = np.clip(share * (1 - share) / error**2, fewest, len(events)) if error > 0 else fewest
-    padded = (share * count + 2) / (count + 4)
-    return share, float(np.sqrt(padded * (1 - padded) / (count + 4)))
-
-
-def _root(square: float, error: float) -> Measure:
-    root = float(np.sqrt(square))
-    return root, error / (2 * root) if root else 0.0

@@ -1,0 +1,141 @@
+"""What `study` and `discover` share: their flags, and the folder that they write."""
+
+import math
+import runpy
+import shutil
+import tomllib
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from causalworld.cli.terminal import listed, print_json, progress, stderr
+from causalworld.core.errors import InputError
+from causalworld.core.output import new_path
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from causalworld.core.model import Model
+    from causalworld.estimators import DiscoveryStudy, Study
+    from causalworld.formats.recipe import Recipe
+
+Sizes = Annotated[str, Option(help="A list such as 2000,10000.")]
+Worlds = Annotated[int, Option(help="How many times to draw the model's parameters.")]
+Seed = Annotated[int, Option(help="Fixes the worlds.")]
+GridEntries = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUES", help="Such as model.drivers=1,3. Repeat it for more keys.")
+]
+OwnModel = Annotated[
+    str | None, Option(metavar="FILE.py:NAME", help="A model of your own, in place of a recipe.")
+]
+Workers = Annotated[int | None, Option(help="Local processes. Default: one a core.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+
+
+def check_flags(out: Path, model: str | None, recipe: Path | None) -> None:
+    if out.exists():  # Said now, and not after hours of fitting.
+        raise InputError(f"{out} already exists; choose another name, or remove it first")
+    if model and recipe:
+        raise InputError("give --model or --recipe, not both")
+
+
+def named(name: str) -> Any:
+    """What FILE.py:NAME stands for. Any other name is a built-in one."""
+    file, _, variable = name.rpartition(":")
+    if not file:
+        return name
+    if variable not in (found := _run(file)):
+        raise InputError(f"{file} has nothing called {variable!r}")
+    return found[variable]
+
+
+def by_label(names: Sequence[str]) -> dict[str, Any]:
+    from causalworld.estimators.studies.choices import refuse_repeats
+
+    labels = [name.rpartition(":")[2] for name in names]
+    refuse_repeats("estimator", labels)
+    return dict(zip(labels, map(named, names), strict=True))
+
+
+@cache
+def _run(file: str) -> dict[str, Any]:
+    try:
+        return runpy.run_path(file)
+    except Exception as error:
+        raise InputError(f"cannot run {file}: {type(error).__name__}: {error}") from None
+
+
+def read_grid(entries: list[str] | None) -> dict[str, list[Any]] | None:
+    """Values are written as in a recipe, but words need no quotes."""
+    grid: dict[str, list[Any]] = {}
+    for entry in entries or []:
+        key, _, values = (part.strip() for part in entry.partition("="))
+        if not values or key in grid:
+            raise InputError(
+                f"--grid takes each key once, with its values, as in model.drivers=1,3; not {entry!r}"
+            )
+        try:
+            grid[key] = tomllib.loads(f"values = [{values}]")["values"]
+        except tomllib.TOMLDecodeError:
+            grid[key] = listed(values)
+    return grid or None
+
+
+def model_of(recipe: "Recipe") -> "Model":
+    from causalworld.core.world import plan_of
+    from causalworld.recipes import build
+
+    return plan_of(build(recipe.replace(seed=0))).model
+
+
+Figures = Callable[["pd.DataFrame", Path], None]
+"""Draws a summary into a folder."""
+
+
+def run_into(
+    out: Path, study: "Study | DiscoveryStudy", figures: Figures | None, **where: Any
+) -> "pd.DataFrame":
+    """Write the results, and give their summary. Until then the finished batches wait beside `out`."""
+    from causalworld.estimators.studies.stored import design_of
+
+    journal, design = out.with_name(f"{out.name}.unfinished"), design_of(study)
+    with progress("Fitting") as advance:
+        fits = study.fits(journal, progress=advance, **where)
+    summary = save(out, fits, design, figures)
+    shutil.rmtree(journal)
+    return summary
+
+
+def save(out: Path, fits: "pd.DataFrame", design: dict[str, Any], figures: Figures | None) -> "pd.DataFrame":
+    from causalworld.estimators import summarise
+    from causalworld.estimators.studies.stored import RESULTS, write_design
+
+    summary = summarise(fits)
+    with new_path(out) as draft:
+        write_design(draft, design)
+        fits.to_parquet(draft / RESULTS)
+        # So that a spreadsheet reads a user's names as text, and never as a formula.
+        summary.replace(r"^(?=[=+\-@\t\r])", "'", regex=True).to_csv(draft / "summary.csv", index=False)
+        if figures:
+            figures(summary, draft)
+    for name, failed in fits[fits["status"] == "failed"].groupby("estimator", sort=False):
+        # A screen that fails has a row for each cause that it missed.
+        count = len(
+            failed.drop_duplicates(["settings", "participants", "world"]) if "protein" in fits else failed
+        )
+        stderr.print(f"{name} failed {count} times, first with: {failed['message'].iloc[0]}")
+    return summary
+
+
+def print_summary(summary: "pd.DataFrame") -> None:
+    known = summary.notna() & ~summary.isin([math.inf, -math.inf])
+    print_json(summary.astype(object).where(known, None).to_dict("records"))
+
+
+def with_error(row: dict[str, Any], measure: str, digits: int = 2) -> str:
+    if math.isnan(row[measure]):
+        return "-"
+    return f"{row[measure]:.{digits}f}±{row[f'{measure}_mcse']:.{digits}f}".removesuffix("±nan")

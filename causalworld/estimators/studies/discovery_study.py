@@ -1,0 +1,107 @@
+"""Screens by settings by sample sizes, over worlds."""
+
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import pandas as pd
+from pydantic import BeforeValidator, Field, InstanceOf, model_validator
+
+from causalworld.core.errors import InputError, unknown
+from causalworld.core.model import Model
+from causalworld.core.progress import Progress, unreported
+from causalworld.core.settings import Settings
+from causalworld.estimators.screens import SCREENS, Screen
+from causalworld.estimators.studies.batches import seed_of
+from causalworld.estimators.studies.choices import Grid, Participants, Worlds, as_model, named, refuse_repeats
+from causalworld.estimators.studies.discoveries import Screening, screen_world
+from causalworld.estimators.studies.grid import Variation, variations
+from causalworld.estimators.studies.running import run_batches
+from causalworld.estimators.studies.stored import BatchJournal, design_of
+from causalworld.estimators.studies.summary import summarise
+from causalworld.models.biobank import Biobank
+
+
+def _named_screens(given: Any) -> dict[str, Screen]:
+    screens = {}
+    for name, each in named([given] if isinstance(given, Screen) else given).items():
+        if isinstance(each, str) and each not in SCREENS:
+            raise unknown("screen", each, SCREENS)
+        screens[name] = (
+            SCREENS[each] if isinstance(each, str) else each if isinstance(each, Screen) else Screen(each)
+        )
+    return screens
+
+
+class DiscoveryStudy(Settings):
+    """Each method gets the whole release of each world, and says which proteins cause the disease.
+
+    Args:
+        model: A biobank, with all its traps.
+        methods: "association", "cis_mr", "cis_mr_coloc", functions of a `Release`, or `Screen`s. A dict gives
+            them names.
+        participants: The sample sizes.
+        worlds: How many times the model's parameters are drawn.
+        seed: Fixes the worlds.
+        grid: Lists of values for any settings of the model or its traps, as in `Study`.
+        fdr: The level at which Benjamini and Hochberg's rule makes discoveries of a method's p-values.
+
+    >>> import causalworld as cw
+    >>> model = cw.models.cardiac(drivers=2, proteins=100, variants=512)
+    >>> DiscoveryStudy(model=model, methods="cis_mr", participants=500, worlds=2).run(workers=1)["worlds"].item()
+    2
+    """
+
+    model: Annotated[InstanceOf[Model], BeforeValidator(as_model)]
+    methods: Annotated[
+        dict[str, InstanceOf[Screen]],
+        BeforeValidator(_named_screens),
+        Field(min_length=1, validate_default=True),
+    ] = tuple(SCREENS)  # type: ignore[assignment]
+    participants: Participants = (10_000,)
+    worlds: Annotated[Worlds, Field(ge=2)] = 20
+    seed: Annotated[int, Field(ge=0)] = 0
+    grid: Grid | None = None
+    fdr: Annotated[float, Field(gt=0, lt=1)] = 0.05
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if not isinstance(self.model.disease, Biobank):
+            raise InputError(
+                "a discovery study needs a release, so its model is a biobank such as models.cardiac()"
+            )
+        refuse_repeats("cell", [(each.keys["settings"], people) for each, people in self._cells()])
+        return self
+
+    def run(
+        self,
+        journal: str | Path | None = None,
+        *,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        progress: Progress = unreported,
+    ) -> pd.DataFrame:
+        """The summary of `fits`: each method's false discovery rate, power and ranking."""
+        return summarise(self.fits(journal, workers=workers, scheduler=scheduler, progress=progress))
+
+    def fits(
+        self,
+        journal: str | Path | None = None,
+        *,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        progress: Progress = unreported,
+    ) -> pd.DataFrame:
+        """For each method and world, a row for each discovery and each cause. The arguments are `Study.fits`'s."""
+        batches = {
+            f"cell{number:04d}-from{world:05d}": Screening(*cell, world, seed_of(self.seed, world))
+            for number, cell in enumerate(self._cells())
+            for world in range(self.worlds)
+        }
+        kept = None if journal is None else BatchJournal(journal, design_of(self))
+        screen = partial(screen_world, self.methods, self.fdr)
+        return run_batches(screen, batches, kept, progress, workers=workers, scheduler=scheduler)
+
+    def _cells(self) -> list[tuple[Variation, int]]:
+        return list(product(variations(self.model, [None], (), self.grid or {}), self.participants))

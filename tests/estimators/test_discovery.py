@@ -1,0 +1,69 @@
+"""Discovery studies, on small worlds of one structure."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import causalworld as cw
+from causalworld.estimators import DiscoveryStudy, Screen, read_fits, summarise
+
+DISEASE = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+MODEL = cw.compose(DISEASE, cw.traps.Pleiotropy(strength=2))
+
+
+def by_number(release):
+    """It ranks the proteins by their number, and discovers the first fifty."""
+    assert not (release.path.parent / "sealed").exists()
+    proteins = release.columns("proteomics")
+    return pd.DataFrame({"discovered": np.arange(100) < 50, "score": -np.arange(100)}, proteins)
+
+
+@pytest.fixture(scope="module")
+def fits():
+    methods = {name: name for name in ("association", "cis_mr", "cis_mr_coloc")}
+    methods |= {"by_number": by_number, "broken": Screen(lambda release: pd.Series({"PROT_1": 0.0}))}
+    return DiscoveryStudy(model=MODEL, methods=methods, participants=10_000, worlds=2, seed=1).fits(workers=1)
+
+
+def test_the_measures_are_those_of_the_true_drivers(fits):
+    row = summarise(fits).set_index("estimator").loc["by_number"]
+    drivers = [cw.World(MODEL, int(seed)).truth.drivers[0].molecule for seed in fits["seed"].unique()]
+    is_driver = [np.arange(100) == int(driver[-4:]) for driver in drivers]
+    assert row["auc"] == pytest.approx(np.mean([roc_auc_score(each, -np.arange(100)) for each in is_driver]))
+    assert row["power"] == np.mean([each[:50].any() for each in is_driver])
+    assert row["false_discovery_rate"] == pytest.approx(1 - row["power"] / 50)
+
+
+def test_cis_mr_finds_the_driver_and_its_false_discovery_is_put_down_to_pleiotropy(fits):
+    summary = summarise(fits).set_index("estimator")
+    assert (
+        summary.at["association", "false_discovery_rate"] > summary.at["cis_mr_coloc", "false_discovery_rate"]
+    )
+    assert summary.loc[["association", "cis_mr"], "power"].tolist() == [1, 1]
+    decoys = fits.query("estimator == 'cis_mr' and role == 'decoy of T7'")
+    assert decoys["mechanism"].tolist() == ["pleiotropy"] * 2
+    bystanders = fits.query("estimator == 'association' and role == 'background'")
+    assert bystanders["through"].mode().item() == "factors"
+
+
+def test_a_method_that_fails_discovers_nothing_and_says_why(fits):
+    row = summarise(fits).set_index("estimator").loc["broken"]
+    assert (row["failures"], row["power"], row["auc"]) == (1, 0, 0.5)
+    assert "'PROT_1' is not one" in fits.query("estimator == 'broken'")["message"].iloc[0]
+
+
+@pytest.mark.slow
+def test_the_command_runs_on_a_cluster_and_a_null_world_has_no_power(tmp_path, cli, scheduler):
+    (tmp_path / "null.toml").write_text("[model]\nnull = true\nproteins = 100\nvariants = 512\n")
+    flags = (
+        f"--recipe {tmp_path}/null.toml --traps none --participants 500 --worlds 2 --scheduler {scheduler}"
+    )
+    run = cli("discover", tmp_path / "out", *flags.split(), "--json")
+    assert run.returncode == 0, run.stderr
+    assert [(row["worlds"], row["power"], row["failures"]) for row in json.loads(run.stdout)] == [
+        (2, None, 0)
+    ] * 3
+    assert not read_fits(tmp_path / "out")["is_cause"].any()
