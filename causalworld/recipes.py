@@ -13,6 +13,7 @@ from causalworld.core.model import compose
 from causalworld.core.planting import applicable
 from causalworld.core.trap import Trap
 from causalworld.core.truth import Truth
+from causalworld.core.twin import FoundTwin
 from causalworld.core.world import World
 from causalworld.formats.recipe import PROBE, PROBED_PEOPLE, RECIPE, Probe, Recipe
 from causalworld.formats.sealed import AnswerKey, read_json
@@ -43,7 +44,7 @@ def build(recipe: Recipe, traps: Iterable[type[Trap]] = ()) -> World:
         raise unknown("disease", recipe.disease, DISEASES)
     disease = DISEASES[recipe.disease](**recipe.model)
     entries = recipe.traps.split(",") if isinstance(recipe.traps, str) else recipe.traps
-    classes = tuple(traps)
+    classes = (*traps, FoundTwin)
     planted = [trap for entry in entries for trap in _traps_of(entry, disease, recipe, classes)]
     return World(compose(disease, *planted), recipe.seed)
 

@@ -1,11 +1,14 @@
 """What is certified of a world, and how it reads."""
 
 from html import escape
+from typing import Literal
 
 from pydantic import Field, InstanceOf, computed_field
 
-from causalworld.core.questions import Naive
+from causalworld.core.questions import Contrast, Naive, Question
+from causalworld.identification.counterexamples import Counterexample
 from causalworld.identification.graph import CausalGraph
+from causalworld.identification.sensitivity import Sensitivity
 from causalworld.identification.statement import Record, Statement, heading_of, html_table, rows_of
 from causalworld.identification.verdict import Instrument, Status, Verdict, listed
 
@@ -45,7 +48,7 @@ class Certificate(Statement):
     trap: str | None
     exposure: str
     outcome: str
-    contrast: tuple[int, int] | None
+    contrast: tuple[int, int] | Contrast | None
     naive: Naive
     verdict: Verdict
     assumptions: tuple[str, ...]
@@ -61,6 +64,20 @@ class Certificate(Statement):
     experiment: Purchase | None
     graph: InstanceOf[CausalGraph] = Field(exclude=True, repr=False)
     """The analyst's graph around the question. Of two rivals, it is the one that the truth lies in."""
+    asked: Question | None = None
+    """The whole question, with its subgroup, mediators, doses or later treatments."""
+    sensitivity: Sensitivity | None = None
+    """For the average effect of a continuous exposure."""
+    counterexample: Counterexample | None = None
+    """Two models on `graph` that agree on all that is observed. It stands in where there is no twin."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def proof(self) -> Literal["formula", "criterion", "twin", "counterexample"] | None:
+        """What shows the status to be right. None if it is only that no strategy was found."""
+        if self.verdict.strategy:
+            return "formula" if self.verdict.formula else "criterion"
+        return "twin" if self.witness else "counterexample" if self.counterexample else None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -77,11 +94,17 @@ class Certificate(Statement):
             )
         if self.verdict.strategy:
             return self.verdict.how
-        return "none exists: a twin yields the same data" if self.witness else "the graph shows none"
+        if self.witness:
+            return "none exists: a twin yields the same data"
+        return (
+            "none exists: the graph has a counterexample" if self.counterexample else "the graph shows none"
+        )
 
     @property
     def question(self) -> str:
         """The exposure and the outcome, in a phrase."""
+        if self.asked and self.asked.kind != "average":
+            return str(self.asked)
         contrast = f" ({self.contrast[1]} against {self.contrast[0]})" if self.contrast else ""
         return f"{self.exposure}{contrast} on {self.outcome}"
 
@@ -92,12 +115,15 @@ class Certificate(Statement):
         among = self.among_selected
         entries = [
             ("strategy", self.how),
+            ("proof", self.proof or "none: a strategy may exist that was not found"),
             ("witness", self.witness),
+            ("models", self.counterexample),
             ("false twin", self.twin_rejected),
             ("naive", self.trap and self.naive.replace("_", " ")),
             *(("assumes", assumption) for assumption in self.assumptions),
             ("cis variant", self.cis_instrument and f"a valid instrument: {self.cis_instrument}"),
             ("if selected", among and f"among the {', '.join(among.selected)}, {among.status}: {among.how}"),
+            ("sensitivity", self.sensitivity),
             ("experiment", self.experiment or "none that can be bought settles it"),
         ]
         evidence = [row for row in rows_of(self.verdict) if row[0] != "strategy"]

@@ -1,27 +1,39 @@
 """From a world to a certificate for each of its questions."""
 
+from dataclasses import replace
+
 from causalworld.core.errors import InputError, unknown
-from causalworld.core.plan import Question
 from causalworld.core.world import World
-from causalworld.identification.analyst import Inquiry, sites_used
+from causalworld.identification.analyst import AnalystView, sites_used
 from causalworld.identification.certificate import Certificate, Certificates, Witness
-from causalworld.identification.program import Program
+from causalworld.identification.counterexamples import Counterexample, model_pair
+from causalworld.identification.estimands import withdrawn
+from causalworld.identification.graph import CausalGraph
+from causalworld.identification.omitted import sensitivity_of
+from causalworld.identification.program import TrueGraph
 from causalworld.identification.settling import cheapest_experiment
-from causalworld.identification.twins import offered_twin, planted, witnesses
-from causalworld.identification.verdict import LibraryFinding, Verdict
+from causalworld.identification.twins import found_twin, offered_twin, planted, witnesses
+from causalworld.identification.verdict import Verdict
 
 
 def certify(world: World, trap: str | None = None, *, imaging: str = "measurements") -> Certificates:
-    """Say what observation can learn about each trap and ordinary driver, or about one trap alone.
+    """Say what observation can learn about each question of a world: those of its traps, drivers and `Ask`s.
 
-    `imaging` is as the world was saved. It changes no verdict, but a certificate names what the release lacks.
+    Args:
+        world: A world that is not under `do`.
+        trap: The label of one trap or `Ask`, to certify that alone.
+        imaging: As the world was saved. It changes no verdict, but a certificate names what the release lacks.
+
+    >>> import causalworld as cw
+    >>> disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+    >>> world = cw.World(cw.compose(disease, cw.traps.ReverseCausation()), seed=1)
+    >>> certify(world, "T2")[0].status
+    'instrument'
     """
-    if not isinstance(world, World):
-        raise InputError(f"expected a World, such as causalworld.load(path) gives, not {world!r:.60}")
+    program, unread = TrueGraph.of(world), _unread(world, imaging)
     asking = sorted({question.trap for question in world.questions}, key=lambda label: (not label, label))
     labels = asking if trap is None else [planted(world, trap).label]
-    program, unread = Program.of(world), _unread(world, imaging)
-    return Certificates(each for label in labels for each in _certify_all(world, program, label, unread))
+    return Certificates(each for label in labels for each in _certify_all(program, label, unread))
 
 
 def _unread(world: World, imaging: str) -> frozenset[str]:
@@ -33,35 +45,33 @@ def _unread(world: World, imaging: str) -> frozenset[str]:
     return frozenset(trait for visit in world.visits for trait in visit.traits if lacks_scans)
 
 
-def _certify_all(
-    world: World, program: Program, label: str | None, unread: frozenset[str]
-) -> list[Certificate]:
-    questions = [question for question in world.questions if question.trap == label]
-    inquiries = [Inquiry.pose(world, program, question) for question in questions]
-    proofs: dict[Question, Witness] = {}
-    rejection = None
+def _certify_all(program: TrueGraph, label: str | None, unread: frozenset[str]) -> list[Certificate]:
+    world, offered, rejection = program.world, {}, None
+    views = [AnalystView.of(program, question) for question in world.questions if question.trap == label]
     try:
         if label and (twin := offered_twin(world, label)):
-            proofs = witnesses(world, twin, label)
+            offered = witnesses(world, twin, [view.question for view in views])
     except InputError as error:  # A twin that cannot be built is as false as one that does not hold.
         rejection = str(error)
-    return [
-        _certificate(inquiry, question, proofs.get(question), rejection, unread)
-        for inquiry, question in zip(inquiries, questions, strict=True)
-    ]
+    return [_certificate(view, offered.get(view.question), rejection, unread) for view in views]
 
 
 def _certificate(
-    inquiry: Inquiry,
-    question: Question,
-    witness: Witness | None,
-    rejection: str | None,
-    unread: frozenset[str],
+    view: AnalystView, witness: Witness | None, rejection: str | None, unread: frozenset[str]
 ) -> Certificate:
-    def verdict_of(inquiry: Inquiry) -> Verdict:
-        return _overruled(inquiry.verdict()) if witness else inquiry.verdict()
-
-    verdict, selected = verdict_of(inquiry), inquiry.among_selected()
+    program, question, verdict, selected = view.program, view.question, view.verdict(), view.among_selected()
+    if not witness and not verdict.strategy and (found := found_twin(program, question)):
+        witness = found[1]
+    among_selected = selected.verdict() if selected else None
+    if witness:
+        verdict, among_selected = _overruled(verdict), among_selected and _overruled(among_selected)
+    nodes = {*sites_used(verdict), *question.sites}
+    graphs = [replace(graph, selected=program.enrolment).around(nodes) for graph in view.graphs]
+    graph, models = (
+        _counterexample(view, graphs)
+        if verdict.complete and not verdict.strategy and not witness
+        else (graphs[0], None)
+    )
     return Certificate(
         trap=question.trap,
         exposure=question.exposure,
@@ -69,29 +79,32 @@ def _certificate(
         contrast=question.contrast,
         naive=question.naive,
         verdict=verdict,
-        assumptions=inquiry.assumptions(verdict),
-        not_released=tuple(sorted(unread.intersection(sites_used(verdict)))) if verdict.strategy else (),
-        cis_instrument=None if witness else inquiry.cis_instrument(),
-        among_selected=verdict_of(selected) if selected else None,
+        assumptions=view.assumptions(verdict),
+        not_released=tuple(sorted(unread & nodes)) if verdict.strategy else (),
+        cis_instrument=None if witness else view.cis_instrument(),
+        among_selected=among_selected,
         witness=witness,
         twin_rejected=rejection,
-        experiment=cheapest_experiment(inquiry.world, question),
-        graph=inquiry.rivals[0].around(sites_used(verdict)),
+        experiment=cheapest_experiment(program.world, question) if question.kind == "average" else None,
+        graph=graph,
+        asked=question,
+        sensitivity=sensitivity_of(view, verdict),
+        counterexample=models,
     )
+
+
+def _counterexample(
+    view: AnalystView, graphs: list[CausalGraph]
+) -> tuple[CausalGraph, Counterexample | None]:
+    """The first graph that has one, and it."""
+    for graph in graphs:
+        if (models := model_pair(graph, view.question.exposures, view.question.outcome)) and models.fits:
+            return graph, models.record()
+    return graphs[0], None
 
 
 def _overruled(verdict: Verdict) -> Verdict:
     """A twin may have a graph that the analyst did not think of. No strategy then holds in both."""
     if verdict.strategy is None:
-        return verdict
-    finding = LibraryFinding(
-        library="causalworld", said=f"rejects what the graph allows, by the twin: {verdict.how}"
-    )
-    return Verdict(
-        treatment=verdict.treatment,
-        outcome=verdict.outcome,
-        strategy=None,
-        complete=True,
-        selected=verdict.selected,
-        findings=(*verdict.findings, finding),
-    )
+        return verdict.model_copy(update={"complete": True})
+    return withdrawn(verdict, f"rejects what the graph allows, by the twin: {verdict.how}", complete=True)

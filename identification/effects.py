@@ -1,4 +1,4 @@
-"""Effects in numbers: what `do` gives, and what a regression on an analyst's columns gives."""
+"""Effects in numbers: what a regression on an analyst's columns gives."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalworld.core.least_squares import Span, slope_and_influence
+from causalworld.core.questions import Contrast
 from causalworld.core.roles import Protein
 from causalworld.core.streams import Array
 from causalworld.core.world import World
@@ -14,7 +15,6 @@ from causalworld.identification.verdict import Instrument
 _KNOTS = np.linspace(0, 1, 9)[1:-1]
 _MOST_CATEGORIES = 100
 _NO_AND_YES = (0, 1)
-_PEOPLE_FOR_RELEVANCE = 16_384
 _LEAST_Z_OF_AN_INSTRUMENT = 5
 
 
@@ -29,19 +29,8 @@ def protein_of(world: World, site: str) -> Protein | None:
     return levels.get(site)
 
 
-def true_effect(
-    world: World, exposure: str, outcome: str, contrast: tuple[int, int] | None, people: int
-) -> float:
-    """The mean change for one unit more of the exposure, or from the first of two categories to the second."""
-    if world.draw(1, sites=[exposure])[exposure].dtype.kind != "f":
-        contrast = contrast or _NO_AND_YES
-    arms = contrast or (lambda natural: natural - 0.5, lambda natural: natural + 0.5)
-    low, high = (world.do({exposure: arm}).draw(people, sites=[outcome])[outcome] for arm in arms)
-    return float((high.astype(float) - low).mean())
-
-
-def compared(exposure: Array, contrast: tuple[int, int] | None) -> tuple[Array, Array]:
-    """An exposure as a regressor whose slope matches `true_effect`, and which people that leaves."""
+def compared(exposure: Array, contrast: Contrast | None) -> tuple[Array, Array]:
+    """An exposure as a regressor whose slope matches `world.effect`, and which people that leaves."""
     if contrast is None and exposure.dtype.kind == "f":
         return exposure, np.arange(len(exposure))
     first, second = contrast or _NO_AND_YES
@@ -49,9 +38,8 @@ def compared(exposure: Array, contrast: tuple[int, int] | None) -> tuple[Array, 
     return (exposure[rows] == second).astype(float), rows
 
 
-def is_relevant(world: World, instrument: Instrument, exposure: str) -> bool:
-    """Whether it moves the exposure. The program's graph has an edge even where a weight is 0."""
-    values = world.draw(_PEOPLE_FOR_RELEVANCE, sites=[exposure, instrument.node, *instrument.given])
+def is_relevant(values: Mapping[str, Array], instrument: Instrument, exposure: str) -> bool:
+    """Whether it moves the exposure's mean. An edge may be too weak to, or may change only its spread."""
     held = controls(values, instrument.given)
     left = held.residuals(values[exposure])
     fitted = _first_stage(left, values[instrument.node], held)
@@ -60,8 +48,8 @@ def is_relevant(world: World, instrument: Instrument, exposure: str) -> bool:
     return bool(explained > _LEAST_Z_OF_AN_INSTRUMENT**2)
 
 
-def controls(values: Mapping[str, Array], sites: Iterable[str]) -> Span:
-    """The terms of an additive adjustment: indicators of categories, and splines of numbers."""
+def controls(values: Mapping[str, Array], sites: Iterable[str], *, curved: bool = True) -> Span:
+    """The terms of an additive adjustment: indicators of categories, and numbers, as splines if `curved`."""
     columns = [np.ones(len(next(iter(values.values()))))]
     for site in sites:
         value = values[site]
@@ -70,7 +58,8 @@ def controls(values: Mapping[str, Array], sites: Iterable[str]) -> Span:
         elif len(categories := np.unique(value)) <= _MOST_CATEGORIES:
             columns += [value == category for category in categories[1:]]
         else:
-            columns += [value, *(np.maximum(value - knot, 0) for knot in np.quantile(value, _KNOTS))]
+            knots = np.quantile(value, _KNOTS) if curved else ()
+            columns += [value, *(np.maximum(value - knot, 0) for knot in knots)]
     return Span(np.array(columns, float).T)
 
 

@@ -1,36 +1,47 @@
 """The graph of a world, read from its NumPyro program."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
-import jax
 import networkx as nx
-import numpyro
-from numpyro.infer.inspect import get_model_relations
+import numpy as np
 
+from causalworld.core.dependence import Dependence, Origin, dependence_of
 from causalworld.core.errors import InputError
-from causalworld.core.plan import Plan, SiteKey
-from causalworld.core.structures import once_per_structure
-from causalworld.core.weaving import run_plan
+from causalworld.core.streams import Array
 from causalworld.core.world import World, plan_of
 from causalworld.identification.graph import CausalGraph
 from causalworld.identification.walks import first_beyond
 
+MOST_COMPONENTS = 100
+PEOPLE = 16_384
+_SHARED = ".shared_noise"
+
 
 def world_graph(world: World) -> CausalGraph:
-    """The true graph. What an analyst can recover counts as observed, and the cast's proteins are suspect."""
-    program = Program.of(world)
-    return program.marked(program.sites)
+    """The true graph of a `world`, with an edge wherever one site is computed from another.
+
+    What an analyst can recover counts as observed, the cast's proteins are suspect, and the sites that
+    decide who is enrolled are selected. A vector site whose
+    components differ in their causes or effects has a node for each, such as `errors[0]`.
+    """
+    program = TrueGraph.of(world)
+    return replace(program.marked(program.graph), selected=program.enrolment)
 
 
 @dataclass(frozen=True)
-class Program:
-    """`sites` has an edge wherever one site's distribution reads another."""
+class TrueGraph:
+    """A node is a site, a component of one, or noise that several of those share."""
 
-    sites: nx.DiGraph
+    world: World
+    graph: nx.DiGraph
+    places: Mapping[str, tuple[str, int | None]]
+    """Each node's site, and its component unless it is the whole site. Shared noise has none."""
     computed: frozenset[str]
-    """The sites that have no noise of their own."""
+    """The nodes that have no noise of their own."""
     observed: frozenset[str]
     suspect: frozenset[str]
     selection: frozenset[str]
@@ -38,54 +49,139 @@ class Program:
 
     @classmethod
     def of(cls, world: World) -> Self:
+        if not isinstance(world, World):
+            raise InputError(f"expected a World, such as causalworld.load(path) gives, not {world!r:.60}")
         if world.interventions:
             raise InputError("graphs and certificates are of a world left alone, and this one is under do()")
-        parents, computed = _relations(plan_of(world))
-        name = plan_of(world).site_names(parents).__getitem__
-        sites = nx.DiGraph()
-        sites.add_nodes_from(map(name, parents))
-        sites.add_edges_from((name(parent), name(site)) for site in parents for parent in parents[site])
-        observed = frozenset([*world.released, *world.recoverable]).intersection(sites)
+        dependence, plan = dependence_of(world), plan_of(world)
+        known = {*world.released, *world.recoverable, *plan.enrolment}
+        split = _unlike_components(dependence, whole=set(plan.layout.covariates))
+        graph, noisy = _graph(dependence, split)
+        places = {
+            _node(site, component, split): (site, component if site in split else None)
+            for site, components in dependence.sources.items()
+            for component in range(len(components))
+        }
+        observed = frozenset(node for node, (site, _) in places.items() if site in known)
         return cls(
-            sites,
-            frozenset(map(name, computed)),
+            world,
+            graph,
+            places,
+            frozenset(graph) - noisy,
             observed,
             frozenset(protein.level() for protein in world.cast.values()),
             observed & {world.visits[0].roles.get("selected")},
         )
 
-    def marked(self, sites: nx.DiGraph) -> CausalGraph:
-        """A graph of the sites, in which whatever read a hidden computed site reads its inputs.
+    @property
+    def enrolment(self) -> frozenset[str]:
+        """The sites that are all 1 for whoever is in the cohort."""
+        return frozenset(plan_of(self.world).enrolment)
 
-        Left in, such a site would pass for a hidden cause even where its inputs are observed.
+    @property
+    def row(self) -> str | None:
+        """The hidden site that picks each person's row, if people are drawn from a table."""
+        return "row" if "row" in self.places.keys() - self.observed else None
+
+    def marked(self, graph: nx.DiGraph) -> CausalGraph:
+        """A graph of these nodes, in which whatever read a hidden computed one reads its inputs.
+
+        Left in, such a node would pass for a hidden cause even where its inputs are observed.
         """
         skipped = self.computed - self.observed
-        nodes = set(sites) - skipped
-        edges = [(cause, node) for node in nodes for cause in first_beyond(sites.pred, node, skipped)]
-        return CausalGraph(edges, nodes=nodes, hidden=nodes - self.observed, suspect=self.suspect)
+        nodes = set(graph) - skipped
+        edges = [(cause, node) for node in nodes for cause in first_beyond(graph.pred, node, skipped)]
+        return CausalGraph(edges, nodes=nodes, hidden=nodes - self.observed, suspect=self.suspect & nodes)
 
-    def noise_of(self, sites: Iterable[str]) -> set[str]:
-        """The nearest sites with noise of their own, of which these are functions."""
+    def noise_of(self, nodes: Iterable[str]) -> set[str]:
+        """The nearest nodes with noise of their own, of which these are functions."""
         return set[str]().union(
             *(
-                first_beyond(self.sites.pred, site, self.computed) if site in self.computed else {site}
-                for site in sites
+                first_beyond(self.graph.pred, node, self.computed) if node in self.computed else {node}
+                for node in nodes
             )
         )
 
+    def site_of(self, node: str) -> str:
+        return self.places[node][0] if node in self.places else node.rpartition(_SHARED)[0]
 
-@once_per_structure
-def _relations(plan: Plan) -> tuple[dict[SiteKey, list[SiteKey]], list[SiteKey]]:
-    """Each site's parents, and the computed sites."""
-    numbers, moments = jax.device_put((plan.numbers, plan.unit_moments))
-    # Edges come from log densities. A flat one reads its shift only when it checks its support.
-    with numpyro.validation_enabled(True):
-        relations = get_model_relations(lambda: run_plan(plan, numbers, moments, {}, 1))
-    key = plan.site_keys(relations["sample_dist"])
-    return (
-        {
-            key[site]: [key[parent] for parent in parents]
-            for site, parents in relations["sample_sample"].items()
-        },
-        [key[site] for site, law in relations["sample_dist"].items() if law in ("Delta", "Deterministic")],
-    )
+    def sample(self, nodes: Iterable[str], people: int = PEOPLE) -> dict[str, Array]:
+        """Some nodes, for the first people of the source population. One draw serves every question."""
+        return {node: values[:people] for node, values in self.values(self._people, nodes).items()}
+
+    def is_binary(self, node: str) -> bool:
+        return bool(np.isin(self.sample([node])[node], (0, 1)).all())
+
+    def enrolled(self, values: Mapping[str, Array]) -> Array:
+        everyone = np.ones(len(next(iter(values.values()))), bool)
+        return np.asarray(np.all([everyone, *(values[site] == 1 for site in self.enrolment)], axis=0))
+
+    @cached_property
+    def _people(self) -> dict[str, Array]:
+        return self.world.draw(PEOPLE)
+
+    def values(self, sites: Mapping[str, Array], nodes: Iterable[str]) -> dict[str, Array]:
+        """Some nodes' values, taken from those of their sites."""
+        found = {}
+        for node in nodes:
+            site, component = self.places[node]
+            value = sites[site]
+            found[node] = value if component is None else value.reshape(len(value), -1)[:, component]
+        return found
+
+
+def _node(site: str, component: int, split: Set[str]) -> str:
+    return f"{site}[{component}]" if site in split else site
+
+
+def _unlike_components(dependence: Dependence, whole: Set[str]) -> set[str]:
+    """The vector sites whose components differ in their causes, or in their effects."""
+    sources = dependence.sources
+    readers = defaultdict(list)
+    for site, components in sources.items():
+        for component, origins in enumerate(components):
+            for origin in origins:
+                readers[origin].append((site, component))
+    split = set[str]()
+
+    def neighbours(site: str, component: int) -> tuple[frozenset[str], ...]:
+        causes = [(each.site, each.component) for each in sources[site][component] if not each.is_noise]
+        effects = readers[Origin(site, component, is_noise=False)]
+        return tuple(frozenset(_node(*place, split) for place in places) for places in (causes, effects))
+
+    vectors = {
+        site
+        for site, components in sources.items()
+        if 1 < len(components) <= MOST_COMPONENTS and site not in whole and f"{site}[0]" not in sources
+    }
+    # Telling one site's components apart may tell apart those of its neighbours.
+    while more := {
+        site
+        for site in vectors - split
+        if len({neighbours(site, component) for component in range(len(sources[site]))}) > 1
+    }:
+        split |= more
+    return split
+
+
+def _graph(dependence: Dependence, split: Set[str]) -> tuple[nx.DiGraph, set[str]]:
+    """The graph, and the nodes that have noise of their own."""
+    graph, takers = nx.DiGraph(), defaultdict[Origin, set[str]](set)
+    for site, components in dependence.sources.items():
+        for component, origins in enumerate(components):
+            graph.add_node(node := _node(site, component, split))
+            for origin in sorted(origins):
+                if origin.is_noise:
+                    takers[origin].add(node)
+                else:
+                    graph.add_edge(_node(origin.site, origin.component, split), node)
+    noisy, shared = set[str](), defaultdict[str, list[set[str]]](list)
+    for origin, nodes in takers.items():
+        if len(nodes) == 1:
+            noisy |= nodes
+        elif nodes not in shared[origin.site]:
+            name = f"{origin.site}{_SHARED}[{len(shared[origin.site])}]"
+            shared[origin.site].append(nodes)
+            noisy.add(name)
+            graph.add_edges_from((name, node) for node in sorted(nodes))
+    return graph, noisy

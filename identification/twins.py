@@ -1,17 +1,29 @@
 """Twins: two worlds that yield the same data, and in which `do` disagrees."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 import numpy as np
 
+from causalworld.core.effects import effects
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.model import compose
-from causalworld.core.plan import Question
+from causalworld.core.questions import Question
+from causalworld.core.streams import BLOCK
 from causalworld.core.trap import Trap
+from causalworld.core.twin import FoundTwin
 from causalworld.core.world import World, plan_of
+from causalworld.identification.analyst import under_suspicion, with_contrast
 from causalworld.identification.certificate import Witness
-from causalworld.identification.effects import true_effect
+from causalworld.identification.graph import CausalGraph
+from causalworld.identification.program import TrueGraph
+from causalworld.identification.walks import closure, first_beyond
 
 _PEOPLE = 8_192
-_PEOPLE_FOR_EFFECTS = 2_048
+_MOST_PEOPLE_FOR_EFFECTS = 32_768
+_ERRORS_APART = 5
+# SDs of the site, for one SD of the exposure: about what an ordinary driver does.
+_ADDED_EFFECT = 0.3
 # In SDs. Both worlds run the same people, so only rounding stays below this.
 _ROUNDING = 1e-5
 
@@ -21,16 +33,82 @@ class FalseTwin(InputError):
 
 
 def twin_world(world: World, trap: str) -> World:
-    """The world with this trap's twin in its place, once both programs have shown that it is one."""
-    label = planted(world, trap).label
-    twin = offered_twin(world, label)
-    if twin is None:
-        raise InputError(f"{label} offers no twin")
+    """A world that yields the same data as this one, and answers a question of the `trap` differently.
+
+    `trap` is the label of a trap or an `Ask`. The twin is the one that the trap offers, or else one that is built
+    within the analyst's graph. Both programs are run to show that it is a twin.
+    """
+    program, label = TrueGraph.of(world), planted(world, trap).label
+    questions = [with_contrast(program, question) for question in world.questions if question.trap == label]
+    reason = f"{label} offers no twin"
     try:
-        witnesses(world, twin, label)
+        if twin := offered_twin(world, label):
+            witnesses(world, twin, questions)
+            return twin
     except FalseTwin as error:
-        raise FalseTwin(f"the twin of {label} does not hold: {error}") from None
-    return twin
+        reason = f"the twin of {label} does not hold: {error}"
+    for question in questions:
+        if found := found_twin(program, question):
+            return found[0]
+    raise FalseTwin(
+        f"{reason}, and none was found within the analyst's graph; `certify` says what that allows"
+    )
+
+
+def found_twin(program: TrueGraph, question: Question) -> tuple[World, Witness] | None:
+    """A twin that no author supplied, with the evidence."""
+    world, graph = program.world, program.marked(under_suspicion(program)[0])
+    earlier = sum(isinstance(trap, FoundTwin) for trap in world.traps)
+    for exposure in question.exposures:
+        for site in _targets(program, graph, exposure, question.outcome):
+            with suppress(InputError):
+                trap = _override(program, exposure, site).replace(
+                    name=f"twin-{earlier + 1}" if earlier else None
+                )
+                twin = World(compose(world.disease, *world.traps, trap), world.seed)
+                return twin, witnesses(world, twin, [question])[question]
+    return None
+
+
+def _targets(program: TrueGraph, graph: CausalGraph, exposure: str, outcome: str) -> list[str]:
+    """The exposure's effects that could read its natural value, and so all its causes, with no new edge."""
+    dag, hidden = graph.to_networkx(), graph.hidden
+
+    def parents(node: str) -> set[str]:
+        return first_beyond(dag.pred, node, hidden)
+
+    def siblings(node: str) -> set[str]:
+        """Itself, and the nodes with which it shares a hidden cause."""
+        causes = closure(dag.pred, [node], hidden) - {node}
+        return {node}.union(*(first_beyond(dag.succ, cause, hidden) for cause in causes))
+
+    # An exposure that is a function of its observed parents has nothing hidden to share.
+    is_fixed = program.noise_of([exposure]) <= program.noise_of(parents(exposure)) and not hidden & set(
+        dag.pred[exposure]
+    )
+    shared = set() if is_fixed else siblings(exposure)
+    on_the_way = first_beyond(dag.succ, exposure, hidden) & closure(dag.pred, [outcome])
+    return [
+        site
+        for site in sorted(
+            on_the_way.intersection(program.world.sites), key=lambda site: (site != outcome, site)
+        )
+        if parents(exposure) <= parents(site) and shared <= siblings(site)
+    ]
+
+
+def _override(program: TrueGraph, exposure: str, site: str) -> FoundTwin:
+    """It adds to whatever effect there is, so that no direction that the truth claims is turned round."""
+    cause, values = program.sample([exposure, site]).values()
+    if values.ndim > 1 or not cause.std():
+        raise FalseTwin(f"{exposure} cannot move {site}")
+    question = with_contrast(program, Question(None, exposure, site))
+    rises = program.world.effect(question, BLOCK).value >= 0
+    if values.dtype.kind != "f" or program.is_binary(site):
+        low, high = int(values.min()), int(values.max())
+        return FoundTwin(exposure=exposure, site=site, categories=(low, high) if rises else (high, low))
+    weight = float(f"{_ADDED_EFFECT * values.std() / cause.std():.1g}")
+    return FoundTwin(exposure=exposure, site=site, weight=weight if rises else -weight)
 
 
 def planted(world: World, name: str) -> Trap:
@@ -71,16 +149,16 @@ def _compare_data(world: World, twin: World) -> int:
     return len(sites)
 
 
-def witnesses(world: World, twin: World, label: str) -> dict[Question, Witness]:
-    """The trap's questions that `do` answers differently. There must be one, and the data must be equal."""
+def witnesses(world: World, twin: World, questions: Iterable[Question]) -> dict[Question, Witness]:
+    """Those of the questions that `do` answers differently. There must be one, and the data must be equal."""
     sites, found = _compare_data(world, twin), {}
-    for question in (question for question in world.questions if question.trap == label):
-        effect, twin_effect = (
-            true_effect(each, question.exposure, question.outcome, question.contrast, _PEOPLE_FOR_EFFECTS)
-            for each in (world, twin)
-        )
-        spread = world.draw(_PEOPLE_FOR_EFFECTS, sites=[question.outcome])[question.outcome].std()
-        if abs(effect - twin_effect) > _ROUNDING * spread:
+    for question in questions:
+        ours, theirs = (effects(each, question, most=_MOST_PEOPLE_FOR_EFFECTS)[0] for each in (world, twin))
+        spread = world.draw(BLOCK, sites=[question.outcome])[question.outcome].std()
+        # A curve has a value for each dose, and one that differs is enough.
+        beyond = np.abs(ours.value - theirs.value) - _ERRORS_APART * np.hypot(ours.mcse, theirs.mcse)
+        if np.max(beyond) > _ROUNDING * spread:
+            effect, twin_effect = (np.ravel(each.value)[np.argmax(beyond)] for each in (ours, theirs))
             found[question] = Witness(effect=effect, twin_effect=twin_effect, sites=sites, people=_PEOPLE)
     if not found:
         raise FalseTwin("do() gives the same effect in both")

@@ -11,7 +11,15 @@ from causalworld.identification.statement import Record, Statement
 
 Library = Literal["DoWhy", "pgmpy", "y0", "causalworld"]
 Status = Literal["identified", "instrument", "unidentified"]
-Strategy = Literal["no_causal_path", "adjustment", "front_door", "id_algorithm", "instrument"]
+Strategy = Literal[
+    "no_causal_path",
+    "adjustment",
+    "front_door",
+    "id_algorithm",
+    "instrument",
+    "mediation_formula",
+    "g_formula",
+]
 
 _MOST_NAMED = 12
 _LONGEST_FORMULA_SHOWN = 400
@@ -56,7 +64,7 @@ class LibraryFinding(Record):
 class Verdict(Statement):
     """The answer for one outcome, and a treatment or a tuple of several.
 
-    Every identified effect has a `formula`. `complete` is false when the criteria tried are only sufficient:
+    Every identified total effect has a `formula`. `complete` is false when the criteria tried are only sufficient:
     a strategy that they find is valid, but one that they miss may exist.
     """
 
@@ -96,6 +104,11 @@ class Verdict(Statement):
             case "front_door":
                 given = f" given {listed(self.adjustment_set)}" if self.adjustment_set else ""
                 return f"front door through {listed(self.mediators or ())}{given}"
+            case "mediation_formula":
+                given = f" given {listed(self.adjustment_set)}" if self.adjustment_set else ""
+                return f"the mediation formula over {listed(self.mediators or ())}{given}"
+            case "g_formula":
+                return f"the g-formula over {listed(self.adjustment_set or ())}"
             case "id_algorithm":
                 return "the ID algorithm"
             case "instrument":

@@ -11,7 +11,7 @@ import networkx as nx
 import causalworld as cw
 from causalworld.core.world import plan_of
 from causalworld.identification import CausalGraph, Certificate, certify
-from causalworld.identification.program import Program
+from causalworld.identification.program import TrueGraph
 from causalworld.traps.registry import BUILT_IN
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -116,7 +116,7 @@ def _notes_on_settings(trap: type[cw.Trap]) -> dict[str, str]:
 
 
 def _graph(world: cw.World, certificate: Certificate) -> CausalGraph:
-    program, baseline = Program.of(world), world.visits[0]
+    program, baseline = TrueGraph.of(world), world.visits[0]
     shown = {certificate.exposure, certificate.outcome, baseline["liability"]}
     for term in plan_of(world).terms:
         if term.owner == certificate.trap:
@@ -126,13 +126,13 @@ def _graph(world: cw.World, certificate: Certificate) -> CausalGraph:
     labels = _labels(world, certificate, shown)
     variants = [site for site in shown | set(labels) if site.startswith("VAR_")]
     if len(set(variants)) > 1:
-        labels |= dict.fromkeys(set(program.sites.pred[variants[0]]) - {baseline["ancestry"]}, "haplotypes")
+        labels |= dict.fromkeys(set(program.graph.pred[variants[0]]) - {baseline["ancestry"]}, "haplotypes")
     later = ("late_drive", *(visit.suffix for visit in world.visits[1:]))
     # One trait stands for them all.
     spare = tuple(set(baseline.traits) - {next(iter(baseline.traits))})
     kept = {site for site in shown | set(labels) if not any(part in site for part in later + spare)}
     # Unless the trap itself reads a protein's basal level, that and the level are drawn as one.
-    graph = nx.relabel_nodes(program.sites.subgraph(kept), labels)
+    graph = nx.relabel_nodes(program.graph.subgraph(kept), labels)
     graph.remove_edges_from(list(nx.selfloop_edges(graph)))
     hidden = {labels.get(site, site) for site in kept - program.observed}
     hidden -= {labels.get(site, site) for site in kept & program.observed}

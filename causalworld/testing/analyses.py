@@ -10,7 +10,8 @@ from causalworld.core.streams import Array
 from causalworld.core.world import World
 from causalworld.identification.analyst import sites_used
 from causalworld.identification.certificate import Certificate
-from causalworld.identification.effects import Slope, compared, controls, protein_of, slope, true_effect
+from causalworld.identification.effects import Slope, compared, controls, protein_of, slope
+from causalworld.identification.program import TrueGraph
 from causalworld.testing.failure import TrapError
 
 _PEOPLE = 65_536
@@ -34,10 +35,14 @@ def check_verdict(world: World, certificate: Certificate) -> str:
     if verdict.strategy == "id_algorithm":
         return "identified by the ID algorithm, which gives no formula to check"
     sites = sites_used(verdict)
-    drawn = world.draw(_PEOPLE, sites={_reading(world, site) for site in sites})
-    values = {site: drawn[_reading(world, site)] for site in sites}
+    program = TrueGraph.of(world)
+    read = {site: _reading(world, site) for site in map(program.site_of, sites)}
+    drawn = world.draw(_PEOPLE, sites=set(read.values()))
+    values = program.values({site: drawn[reading] for site, reading in read.items()}, sites)
     found = _certified(certificate, values)
-    effect = true_effect(world, exposure, outcome, certificate.contrast, _PEOPLE_FOR_EFFECTS)
+    effect = world.effect(
+        Question(None, exposure, outcome, contrast=certificate.contrast), _PEOPLE_FOR_EFFECTS
+    ).value
     slack = _SLACK * values[outcome].std() / compared(values[exposure], certificate.contrast)[0].std()
     said = f"{verdict.how}: {found.estimate:.3f} (SE {found.se:.3f}), where do() gives {effect:.3f}"
     if not abs(found.estimate - effect) <= _SE_ALLOWED * found.se + _SHARE_ALLOWED * abs(effect) + slack:
@@ -128,7 +133,11 @@ def best_bait(world: World, clean: World, question: Question, participants: int)
     def target(of: World, look: _Look) -> float:
         if not {look.exposure, look.meant} <= set(of.sites):
             return 0.0
-        return look.scale * true_effect(of, look.exposure, look.meant, question.contrast, _PEOPLE_FOR_EFFECTS)
+        is_continuous = planted[look.exposure].dtype.kind == "f"
+        asked = Question(
+            None, look.exposure, look.meant, contrast=question.contrast or (None if is_continuous else (0, 1))
+        )
+        return float(look.scale * of.effect(asked, _PEOPLE_FOR_EFFECTS).value)
 
     tried = []
     for look in _looks(world, question):

@@ -9,8 +9,8 @@ import causalworld as cw
 from causalworld.formats.sealed import read_manifest
 from causalworld.formats.sums import differences
 from causalworld.identification import certify, twin_world, world_graph
-from causalworld.identification.analyst import Inquiry
-from causalworld.identification.program import Program
+from causalworld.identification.analyst import AnalystView
+from causalworld.identification.program import TrueGraph
 from causalworld.identification.verdict import Verdict
 from causalworld.testing.analyses import check_verdict
 
@@ -127,7 +127,7 @@ def test_a_verdict_on_a_trait_admits_that_few_have_it_measured(world):
     def assumptions(trap):
         question = next(each for each in world.questions if each.trap == trap)
         verdict = Verdict(treatment=question.exposure, outcome=question.outcome, strategy=None, complete=True)
-        return " ".join(Inquiry.pose(world, Program.of(world), question).assumptions(verdict))
+        return " ".join(AnalystView.of(TrueGraph.of(world), question).assumptions(verdict))
 
     assert "measured only among the imaged" in assumptions("T5")
     assert "measured only" not in assumptions("T1")

@@ -62,13 +62,13 @@ def test_a_released_copy_of_the_exposure_is_not_adjusted_for():
     assert certificate.how == "the graph shows none"
 
 
-def test_an_edge_of_weight_0_makes_no_instrument():
+def test_an_edge_too_weak_to_move_the_exposure_makes_no_instrument():
     def mechanism(stage, decoy):
         dose, lever = stage.site("dose", normal), stage.site("lever", normal)
         cause = stage.site("cause", normal)
         model_stage(stage).release(dose)
         model_stage(stage).release(lever)
-        stage.add(dose, lever, 0)
+        stage.add(dose, lever, 1e-3)
         stage.add(dose, cause, 1)
         stage.add(stage["liability"], dose, 0.3)
         stage.add(stage["liability"], cause, 0.3)
@@ -127,4 +127,4 @@ def test_a_twin_with_another_graph_overrules_this_ones():
     (certificate,) = certify(cw.World(cw.compose(TOY, EitherWay()), 0), "Z2")
     assert certificate.status == certificate.verdict.status == "unidentified"
     assert (certificate.witness.effect, certificate.witness.twin_effect) == (pytest.approx(0.5), 0)
-    assert "rejects what the graph allows" in certificate.verdict.findings[-1].said
+    assert "rejects what the graph allows" in certificate.verdict.findings[0].said
