@@ -4,6 +4,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from causalworld.core.roles import Protein
 from causalworld.core.stage import Stage
 from causalworld.core.terms import Input
 from causalworld.core.trap import Trap
@@ -30,6 +31,19 @@ class FoundTwin(Trap):
             stage._write("override", self.site, _pushed, inputs | {"low": low, "high": high})
         else:
             stage._write("override", self.site, _shifted, inputs | {"weight": self.weight})
+        if any(visit.roles.get("liability") == self.site for visit in stage.visits):
+            for protein in stage.cast:
+                if self.exposure in map(protein.level, stage.visits):
+                    _recast_as_driver(stage, protein)
+
+
+def _recast_as_driver(stage: Stage, protein: Protein) -> None:
+    """Whatever was claimed of the protein before, it now causes the disease, and `do` measures how."""
+    draft = stage._draft
+    draft.drivers = [each for each in draft.drivers if each.protein != protein.id]
+    draft.decoys = [each for each in draft.decoys if each.molecule != protein.id]
+    draft.pairs = [each for each in draft.pairs if each.partner != protein.id]
+    stage.driver(protein)
 
 
 def _shifted(value: Any, exposure: Any, natural: Any, weight: Any) -> Any:
