@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -44,7 +45,8 @@ def test_each_task_has_its_budget_a_separate_verifier_and_no_network(tasks):
     for budget, task in tasks.items():
         config = tomllib.loads((task / "task.toml").read_text())
         assert config["verifier"]["environment_mode"] == "separate"
-        assert config["environment"]["network_mode"] == "no-network"
+        assert config["agent"]["network_mode"] == config["verifier"]["network_mode"] == "no-network"
+        assert "network_mode" not in config["environment"]
         assert {"source": "/audit/audit.jsonl", "service": "oracle"} in config["artifacts"]
         assert f"--budget {budget} " in (task / "environment/docker-compose.yaml").read_text()
 
@@ -87,6 +89,28 @@ def test_the_verifier_rewards_a_score_and_never_a_fault(toy_world, tmp_path):
     submission.write_text(json.dumps(toy.SUBMISSION))
     verify(toy_world, submission, audit, tmp_path)
     assert json.loads(reward.read_text()) == {"reward": toy.TESTED / 100}
+
+
+def test_a_private_worlds_data_can_be_read_in_the_container_and_its_export_is_private(toy_world, tmp_path):
+    world = shutil.copytree(toy_world, tmp_path / "private")
+    subprocess.run(["chmod", "-R", "go-rwx", world], check=True)
+    before = os.umask(0o077)
+    try:
+        task = tmp_path / "out/tasks" / next(iter(export([world], tmp_path / "out")))
+    finally:
+        os.umask(before)
+
+    def for_others(name):
+        return (task / name).stat().st_mode & 0o7
+
+    for name in (
+        "environment/data/proteomics.parquet",
+        "environment/oracle_client.py",
+        "solution/phenotype.csv",
+    ):
+        assert for_others(name) == 0o4
+    assert for_others("environment/data") == for_others("solution") == for_others("solution/solve.sh") == 0o5
+    assert for_others("../..") == for_others(world / "release/proteomics.parquet") == 0
 
 
 def test_mistakes_leave_nothing(toy_world, tmp_path):

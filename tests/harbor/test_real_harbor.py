@@ -5,11 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from oracle import toy
 
 HARBOR = os.environ.get("CAUSALWORLD_HARBOR")
+QUIET = {"HARBOR_TELEMETRY": "off", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
 
 pytestmark = [
     pytest.mark.slow,
@@ -32,8 +34,7 @@ def task(out):
 @pytest.fixture
 def harbor(out):
     def run(*arguments):
-        variables = os.environ | {"HARBOR_TELEMETRY": "off", "PYTHONPATH": str(out)}
-        variables["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+        variables = os.environ | QUIET | {"PYTHONPATH": str(out)}
         return subprocess.run(
             [HARBOR, *arguments], env=variables, capture_output=True, text=True, timeout=900
         )
@@ -67,6 +68,23 @@ def test_harbors_linter_finds_nothing_and_would_find_a_shared_verifier(harbor, o
     config = shutil.copytree(task, tmp_path / "task") / "task.toml"
     config.write_text(config.read_text().replace('"separate"', '"shared"'))
     assert "shared-verifier" in harbor("lint", "--json", config.parent).stdout
+
+
+def test_harbor_gives_the_network_to_an_agents_installation_alone(task):
+    code = """
+import sys
+from harbor.models.task.task import Task
+from harbor.models.trial.config import AgentConfig, EnvironmentConfig, VerifierConfig
+from harbor.trial.network_policy import resolve_trial_network_plan
+config = Task(sys.argv[1]).config
+plan = resolve_trial_network_plan(
+    config, AgentConfig(), EnvironmentConfig(), VerifierConfig(), None, verifier_mode=config.verifier.environment_mode
+)
+print(*(each.network_mode.value for each in (plan.agent_env_baseline, plan.agent_phase, plan.verifier_phase)))
+"""
+    python, variables = Path(HARBOR).with_name("python"), os.environ | QUIET
+    resolved = subprocess.run([python, "-c", code, task], env=variables, capture_output=True, text=True)
+    assert resolved.stdout.split() == ["public", "no-network", "no-network"], resolved.stderr
 
 
 @toy.needs_bubblewrap

@@ -124,11 +124,15 @@ class Bubblewrap(BaseEnvironment):
 
     @property
     def capabilities(self) -> EnvironmentCapabilities:
-        return EnvironmentCapabilities(disable_internet=True, docker_compose=True)
+        return EnvironmentCapabilities(
+            disable_internet=True, docker_compose=True, dynamic_network_policy=True
+        )
 
     def _validate_definition(self) -> None:
-        if not self._network_disabled:
-            raise ValueError('the bubblewrap backend runs only tasks with network_mode = "no-network"')
+        pass
+
+    async def _apply_network_policy(self, network_policy: Any) -> None:
+        """There is no network in any phase, so an agent that installs itself needs Docker."""
 
     async def start(self, force_build: bool) -> None:
         folder = self.environment_dir

@@ -3,6 +3,7 @@
 import secrets
 import shlex
 import shutil
+import stat
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from causalworld.benchmark.episodes.folders import link_tree, refuse_links_to_ke
 from causalworld.benchmark.harbor import source
 from causalworld.benchmark.oracle.laboratory import BUDGETS, PRICES, open_world
 from causalworld.benchmark.policies.omniscient import from_key
+from causalworld.benchmark.rubric.components import components_of
 from causalworld.core.errors import InputError
 from causalworld.core.output import new_path
 from causalworld.core.progress import Progress, unreported
@@ -41,12 +43,15 @@ def export(
     out: str | Path,
     *,
     progress: Progress = unreported,
+    rubric: str = "0.9",
 ) -> dict[str, Path]:
     """Write `out/tasks/`, and return each task's name with the world that it came from.
 
     A task is named for its world's id and not its folder, since an agent can see that name.
+    `worlds` are folders written by `generate`, and `rubric` is the version that scores the tasks.
     """
     out = Path(out)
+    components_of(rubric)
     tasks: dict[str, Path] = {}
     named: dict[str, Path] = {}
     for world in map(Path, worlds):
@@ -68,15 +73,18 @@ def export(
                 shutil.copytree(world / half, shared / name / half)
             for budget in BUDGETS:
                 task = draft / "tasks" / f"{name}-{budget}"
-                _write_task(task, shared / name, shared / "source", budget)
+                _write_task(task, shared / name, shared / "source", budget, rubric)
                 tasks[task.name] = world
             progress(done, len(worlds))
         remove_tree(shared)
         shutil.copy(_HERE / f"{BACKEND}.py", draft)
+        # What the containers' users must read is open to all, so a private world is guarded by the top folder.
+        if any(not world.stat().st_mode & stat.S_IROTH for world in named.values()):
+            draft.chmod(0o700)
     return tasks
 
 
-def _write_task(task: Path, world: Path, project: Path, budget: str) -> None:
+def _write_task(task: Path, world: Path, project: Path, budget: str, rubric: str) -> None:
     link_tree(world / "release", task / "environment" / "data")
     for trusted in (task / "environment" / "oracle", task / "tests"):
         link_tree(world / "sealed", trusted / "sealed")
@@ -84,7 +92,7 @@ def _write_task(task: Path, world: Path, project: Path, budget: str) -> None:
     shutil.copy(oracle_client.__file__, task / "environment")
     Path(shutil.copy(oracle_client.__file__, task / "environment" / "request-experiment")).chmod(0o755)
     (task / "environment" / "requirements.txt").write_text("\n".join(source.agent_requirements()) + "\n")
-    brief = write_brief(world / "release", budget, limits=None)
+    brief = write_brief(world / "release", budget, limits=None, rubric=rubric)
     (task / "instruction.md").write_text(brief, encoding="utf-8")
     answer, orders = from_key(AnswerKey.read(world), PRICES, BUDGETS[budget])
     (task / "solution").mkdir()
@@ -100,6 +108,7 @@ def _write_task(task: Path, world: Path, project: Path, budget: str) -> None:
     values = {
         "name": task.name,
         "budget": budget,
+        "rubric": rubric,
         "orders": orders,
         "token": secrets.token_hex(24),
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",
@@ -109,3 +118,13 @@ def _write_task(task: Path, world: Path, project: Path, budget: str) -> None:
         path.write_text(templates.get_template(f"{template}.jinja").render(values, path=destination))
         if path.suffix == ".sh":
             path.chmod(0o755)
+    _open_to_the_agent(task)
+
+
+def _open_to_the_agent(task: Path) -> None:
+    """Docker keeps the files' modes, and its `agent` is not their owner."""
+    environment = task / "environment"
+    clients = [environment / "oracle_client.py", environment / "requirements.txt"]
+    for top in (environment / "data", task / "solution", *clients):
+        for path in (top, *top.rglob("*")):
+            path.chmod(0o755 if path.is_dir() or path.suffix == ".sh" else 0o644)

@@ -1,21 +1,22 @@
-"""Turns a score into Harbor's reward. Usage: python -m <this module> WORLD SUBMISSION AUDIT OUT"""
+"""Turns a score into Harbor's reward. Usage: python -m <this module> WORLD SUBMISSION AUDIT OUT RUBRIC"""
 
 import json
 import sys
 from pathlib import Path
 
-from causalworld.benchmark import rubric
+from causalworld.benchmark.rubric import score
 from causalworld.core.errors import InputError
 
 
-def verify(world: Path, submission: Path, audit: Path, out: Path) -> None:
+def verify(world: Path, submission: Path, audit: Path, out: Path, rubric: str = "0.9") -> None:
     """A fault of ours writes no reward, which Harbor reports as an error and not as a zero."""
-    score = rubric.score(world, submission, audit)
+    points = score(world, submission, audit, rubric)
     if any(json.loads(line)["status"] == "fault" for line in audit.read_text().splitlines()):
         raise InputError(f"the oracle failed during this trial; see {audit}")
-    (out / "score.json").write_text(score.model_dump_json(indent=2))
-    (out / "reward.json").write_text(json.dumps({"reward": round(score.TOTAL / 100, 4)}))
+    (out / "score.json").write_text(points.model_dump_json(indent=2))
+    (out / "reward.json").write_text(json.dumps({"reward": round(points.TOTAL / 100, 4)}))
 
 
 if __name__ == "__main__":
-    verify(*map(Path, sys.argv[1:]))
+    world, submission, audit, out = map(Path, sys.argv[1:5])
+    verify(world, submission, audit, out, sys.argv[5])

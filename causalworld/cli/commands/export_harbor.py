@@ -7,19 +7,20 @@ from typing import Annotated
 
 import typer
 
-from causalworld.cli.terminal import JsonFlag, NewFolder, print_json, progress, stdout
+from causalworld.cli.terminal import JsonFlag, NewFolder, Rubric, print_json, progress, stdout
 
 
 def command(
     worlds: Annotated[list[Path], typer.Argument(metavar="WORLD...", help="Folders written by `generate`.")],
     out: NewFolder,
     as_json: JsonFlag = False,
+    rubric: Rubric = "0.9",
 ) -> None:
     """Write three Harbor tasks for each world, one for each budget."""
     from causalworld.benchmark.harbor.tasks import BACKEND, export
 
     with progress("Worlds") as advance:
-        tasks = export(worlds, out, progress=advance)
+        tasks = export(worlds, out, progress=advance, rubric=rubric)
     if as_json:
         print_json({task: str(world) for task, world in tasks.items()})
         return
