@@ -6,14 +6,11 @@ import threading
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from causalworld.benchmark.formats import FORMAT_VERSION, parse_line
+from causalworld.benchmark.formats import FORMAT_VERSION, Schema, parse_line
 from causalworld.core.errors import invalid
-
-Entry = TypeVar("Entry", bound=BaseModel)
 
 # Refusals are free, so without a cap a caller could fill the disk with them.
 MOST_NOTES = 1_000
@@ -29,15 +26,6 @@ class Journal:
         self._file = path.open("a+b", buffering=0)
         self._mend_last_line()
         sync(path.parent)
-
-    def read(self, schema: type[Entry]) -> list[Entry]:
-        entries = []
-        for number, line in enumerate(self._path.read_bytes().splitlines(), start=1):
-            try:
-                entries.append(parse_line(self._path, line, schema))
-            except ValidationError as error:
-                raise invalid(f"line {number} of {self._path} is damaged", error) from None
-        return entries
 
     def write(self, **entry: object) -> None:
         """Put a line on disk, whole or not at all."""
@@ -73,6 +61,16 @@ class Journal:
             self._file.truncate(len(whole + newline))
         else:
             self._file.write(b"\n")
+
+
+def read_lines(path: Path, schema: type[Schema]) -> list[Schema]:
+    entries = []
+    for number, line in enumerate(path.read_bytes().splitlines(), start=1):
+        try:
+            entries.append(parse_line(path, line, schema))
+        except ValidationError as error:
+            raise invalid(f"line {number} of {path} is damaged", error) from None
+    return entries
 
 
 def sync(path: Path) -> None:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, NonNegativeInt
 
 from causalworld.benchmark.formats import Stored, read_stored
 from causalworld.benchmark.host import holding
-from causalworld.benchmark.oracle.journal import Journal, sync
+from causalworld.benchmark.oracle.journal import Journal, read_lines, sync
 from causalworld.benchmark.oracle.laboratory import PRICES, Laboratory, Payload, dollars
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.experiments import EXPERIMENTS
@@ -33,7 +33,9 @@ class Terms(Stored, frozen=True):
     token: str
 
 
-class _Line(BaseModel):
+class Sale(BaseModel):
+    """A line of the audit log. It was delivered if its status is `ok`."""
+
     action: str
     protein: str
     status: str
@@ -56,7 +58,7 @@ class Ledger:
             self._audit = stack.enter_context(closing(Journal(folder / AUDIT_LOG)))
             self.data_use = stack.enter_context(closing(Journal(folder / DATA_USE_LOG)))
             self.token = _agree_terms(folder, laboratory.fingerprint, budget).token
-            self._sold = [line for line in self._audit.read(_Line) if line.status == "ok"]
+            self._sold = [line for line in read_lines(folder / AUDIT_LOG, Sale) if line.status == "ok"]
             # Room in which to log that the disk is full.
             self._reserve = folder / ".reserve"
             stack.callback(self._reserve.unlink, missing_ok=True)
@@ -113,7 +115,7 @@ class Ledger:
     def _sell(self, kind: str, protein: str, price: int) -> Payload:
         try:
             result = self._laboratory.answer(kind, protein)
-            line = _Line(action=kind, protein=protein, status="ok", cost=price, result=result)
+            line = Sale(action=kind, protein=protein, status="ok", cost=price, result=result)
             self._audit.write(**line.model_dump())
         except Exception as error:
             # The cause may quote the sealed half, so only the organiser sees it.

@@ -8,8 +8,10 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field
 
+from causalworld.benchmark.episodes.record import RESULT, SCORE
 from causalworld.benchmark.formats import Stored, read_stored
 from causalworld.benchmark.host import holding
+from causalworld.benchmark.rubric.components import components_of
 from causalworld.core.errors import InputError, unknown
 
 INDEX = "panel.json"
@@ -47,9 +49,32 @@ class Panel:
             raise InputError(f"{missing[0]} is missing; `causalworld panel build` finishes a panel")
         return folders
 
-    def record(self, entrant: str, budget: str, world: Path) -> Path:
-        """Where the leaderboard looks for this episode."""
-        return self.path / "runs" / entrant / budget / world.name
+    def runs(self, rubric: str = "0.9") -> Path:
+        """The folder of the episodes that were played under a rubric. Each has its own, so that none are mixed."""
+        components_of(rubric)
+        return self.path / ("runs" if rubric == "0.9" else f"runs-{rubric}")
+
+    def record(self, entrant: str, budget: str, world: Path, repeat: int = 1, rubric: str = "0.9") -> Path:
+        """Where the leaderboard looks for this episode. Repeats are counted from 1."""
+        return (
+            self.runs(rubric) / entrant / budget / (world.name if repeat == 1 else f"{world.name}.{repeat}")
+        )
+
+    def records(self, entrant: str, budget: str, world: Path, rubric: str = "0.9") -> list[Path]:
+        """The repeats that have been played."""
+        first = self.record(entrant, budget, world, rubric=rubric)
+        later = [path for path in first.parent.glob(f"{world.name}.*") if path.suffix[1:].isdigit()]
+        return [path for path in [first, *sorted(later)] if path.is_dir()]
+
+
+def has_score(record: Path) -> bool:
+    return (record / SCORE).exists()
+
+
+def clear_fault(record: Path) -> None:
+    """Make room to play again an episode that has a record and no score."""
+    if (record / RESULT).exists() and not has_score(record):
+        shutil.rmtree(record)
 
 
 def read_index(path: Path) -> Index:

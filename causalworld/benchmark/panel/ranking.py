@@ -1,37 +1,20 @@
 """The leaderboard. The world is the unit, so intervals are over worlds, and differences are paired."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 
-from scipy import special
-
-from causalworld.benchmark.episodes.record import SUBMISSION, WORK, Result, read_result
 from causalworld.benchmark.oracle.laboratory import BUDGETS
+from causalworld.benchmark.panel.entries import Entry, Mean, mean_of
 from causalworld.benchmark.panel.layout import Panel
-from causalworld.benchmark.rubric.components import COMPONENTS
-from causalworld.benchmark.rubric.notes import Notes
-from causalworld.benchmark.rubric.submission import read_submission
 from causalworld.core.errors import InputError, unknown
-from causalworld.formats.ids import molecule_ids
-from causalworld.formats.sealed import Manifest, read_manifest
-from causalworld.formats.sums import world_id
-
-
-@dataclass(frozen=True)
-class Mean:
-    """With the half-width of its 95% t interval, which one world alone does not give."""
-
-    mean: float
-    margin: float | None
-    worlds: int
+from causalworld.core.output import is_litter
+from causalworld.formats.sealed import read_manifest
 
 
 @dataclass(frozen=True)
 class Standing:
-    """One entrant with one budget. A crash counts as 0; a fault is ours, and is left out of the means."""
+    """One entrant with one budget. A crash counts as 0; a fault is not the entrant's, and is left out."""
 
     entrant: str
     budget: str
@@ -44,91 +27,95 @@ class Standing:
     """By trap: the pairs whose driver was claimed or that an abstention of two held, and the pairs planted."""
     crashes: int
     faults: int
+    rank: int | None = None
+    """None until the entrant has a score in every world."""
+    episodes: int = 0
+    """Those that have a score."""
+    repeat_sd: float | None = None
+    """The SD of the score between repeats in one world, pooled over worlds."""
+    gains: dict[str, Mean] = field(default_factory=dict)
+    """The entrant's paired lead over itself with each smaller budget."""
+    usage: dict[str, float] = field(default_factory=dict)
+    """The means for an episode of the fields of `Usage`."""
+    points_per_doubling: Mean | None = None
+    """The slope of the score on log2 of the tokens written, between repeats in one world."""
+    verdicts: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By a protein's role: how often it was claimed, rejected and so on."""
+    spending: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By a protein's role and the kind of experiment: the dollars spent in all."""
 
 
 def leaderboard(
-    path: str | Path, *, split: str | None = None, null: bool = True, against: str | None = None
+    path: str | Path,
+    *,
+    split: str | None = None,
+    null: bool = True,
+    against: str | None = None,
+    rubric: str = "0.9",
 ) -> list[Standing]:
-    """Every entrant under `runs/`, best first within each budget. Each is paired with `against`, or the next."""
+    """Every entrant, best first within each budget. Those that have not played every world come last.
+
+    Args:
+        path: The panel's folder.
+        split: `development` or `held-out`. By default both.
+        null: Whether null worlds count.
+        against: The entrant with which each is paired. By default the next.
+        rubric: Only the episodes played under this version count.
+    """
     panel = Panel(path)
     truths = {world: read_manifest(world) for world in panel.worlds(split)}
     truths = {world: truth for world, truth in truths.items() if null or truth.drivers}
-    entrants = sorted(folder.name for folder in panel.path.glob("runs/*") if folder.is_dir())
+    entrants = sorted(folder.name for folder in panel.runs(rubric).glob("*") if folder.is_dir())
     if against is not None and against not in entrants:
         raise unknown("entrant", against, entrants)
-    for folder in panel.path.glob("runs/*/*"):
-        if folder.is_dir() and folder.name not in BUDGETS:
+    for folder in panel.runs(rubric).glob("*/*"):
+        if folder.is_dir() and folder.name not in BUDGETS and not is_litter(folder):
             raise InputError(f"{folder} is misplaced: {unknown('budget', folder.name, BUDGETS)}")
+    entries = [Entry(panel, entrant, budget, rubric, truths) for budget in BUDGETS for entrant in entrants]
+    entries = [entry for entry in entries if entry.outcomes]
+    if not entries:
+        raise InputError(
+            f"{path} has no episodes in these worlds under rubric {rubric}; `causalworld panel run` plays some"
+        )
+
+    def order(entry: Entry) -> tuple[bool, float]:
+        return len(entry.totals) < len(truths), -fmean(entry.totals.values()) if entry.totals else 1
+
     standings = []
     for budget in reversed(BUDGETS):
-        played = [_Played(panel, entrant, budget, truths) for entrant in entrants]
-        ranked = sorted((each for each in played if each.outcomes), key=_Played.rank)
-        for place, each in enumerate(ranked):
-            rivals = (
-                [other for other in ranked if other.entrant == against] if against else ranked[place + 1 :]
+        ranked = sorted((entry for entry in entries if entry.budget == budget), key=order)
+        for place, entry in enumerate(ranked):
+            rivals = [each for each in ranked if each.entrant == against] if against else ranked[place + 1 :]
+            rival = rivals[0] if rivals and rivals[0] is not entry else None
+            # Equal scores share a rank.
+            rank = 1 + sum(order(each) < order(entry) for each in ranked)
+            own = [each for each in entries if each.entrant == entry.entrant]
+            poorer = [each for each in own if BUDGETS[each.budget] < BUDGETS[budget]]
+            standings.append(
+                _standing(entry, rank if len(entry.totals) == len(truths) else None, rival, poorer)
             )
-            standings.append(each.standing(rivals[0] if rivals and rivals[0] is not each else None))
-    if not standings:
-        raise InputError(f"{path} has no episodes in these worlds; `causalworld panel run` plays some")
     return standings
 
 
-def _mean(values: Sequence[float]) -> Mean:
-    count = len(values)
-    margin = float(special.stdtrit(count - 1, 0.975)) * stdev(values) / count**0.5 if count > 1 else None
-    return Mean(fmean(values), margin, count)
-
-
-def _result(record: Path, world: Path, budget: str) -> Result:
-    """Whoever plays an agent chooses its record's folder, and may choose the wrong one."""
-    result = read_result(record)
-    if result.budget != budget:
-        raise InputError(f"{record} is misplaced: it was played with the budget {result.budget}")
-    if result.world_id != world_id(world):
-        raise InputError(f"{record} is misplaced: it was played in another world, with id {result.world_id}")
-    return result
-
-
-class _Played:
-    def __init__(self, panel: Panel, entrant: str, budget: str, truths: Mapping[Path, Manifest]) -> None:
-        self.entrant, self._budget, self._truths = entrant, budget, truths
-        records = {world: panel.record(entrant, budget, world) for world in truths}
-        self._records = {world: record for world, record in records.items() if record.is_dir()}
-        results = {world: _result(record, world, budget) for world, record in self._records.items()}
-        self.outcomes = [result.outcome for result in results.values()]
-        self.scores = {world: result.score for world, result in results.items() if result.score}
-
-    def rank(self) -> float:
-        return -fmean(score.TOTAL for score in self.scores.values()) if self.scores else 1
-
-    def standing(self, rival: "_Played | None") -> Standing:
-        scores, theirs = self.scores, rival.scores if rival else {}
-        leads = [score.TOTAL - theirs[world].TOTAL for world, score in scores.items() if world in theirs]
-        return Standing(
-            self.entrant,
-            self._budget,
-            total=_mean([score.TOTAL for score in scores.values()]) if scores else None,
-            against=rival.entrant if rival and leads else None,
-            lead=_mean(leads) if leads else None,
-            components={
-                name: fmean(getattr(score, name) for score in scores.values())
-                for name in COMPONENTS
-                if scores
-            },
-            pairs_found=self._pairs_found(),
-            crashes=self.outcomes.count("crashed"),
-            faults=self.outcomes.count("fault"),
-        )
-
-    def _pairs_found(self) -> dict[str, tuple[int, int]]:
-        found = defaultdict(list)
-        for world, score in self.scores.items():
-            truth = self._truths[world]
-            named: set[object] = set()
-            if score.status == "ok":
-                proteins = frozenset(molecule_ids(truth.proteins))
-                answer = read_submission(self._records[world] / WORK / SUBMISSION, proteins, Notes())
-                named = {*answer.scored_claims, *answer.abstentions}
-            for pair in truth.pairs:
-                found[pair.trap].append(bool(named & {pair.causal, frozenset((pair.causal, pair.partner))}))
-        return {trap: (sum(hits), len(hits)) for trap, hits in sorted(found.items())}
+def _standing(entry: Entry, rank: int | None, rival: Entry | None, poorer: list[Entry]) -> Standing:
+    lead = entry.lead_over(rival) if rival else None
+    faults = entry.outcomes.count("fault")
+    return Standing(
+        entry.entrant,
+        entry.budget,
+        total=mean_of(list(entry.totals.values())),
+        against=rival.entrant if rival and lead else None,
+        lead=lead,
+        components=entry.components(),
+        pairs_found=entry.pairs_found(),
+        crashes=entry.outcomes.count("crashed"),
+        faults=faults,
+        rank=rank,
+        episodes=len(entry.outcomes) - faults,
+        repeat_sd=entry.repeat_sd(),
+        gains={each.budget: gain for each in poorer if (gain := entry.lead_over(each))},
+        usage=entry.usage(),
+        points_per_doubling=entry.points_per_doubling(),
+        verdicts=entry.verdicts(),
+        spending=entry.spending(),
+    )

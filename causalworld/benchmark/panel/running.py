@@ -1,6 +1,5 @@
 """Runs reference policies on a panel. Run again, it plays the episodes that have no score yet."""
 
-import shutil
 from collections.abc import Sequence
 from functools import cache, partial
 from itertools import product
@@ -8,9 +7,8 @@ from pathlib import Path
 
 from causalworld.benchmark import policies as reference
 from causalworld.benchmark.episodes import run_policy
-from causalworld.benchmark.episodes.record import RESULT, SCORE
 from causalworld.benchmark.oracle.laboratory import BUDGETS, dollars, open_world
-from causalworld.benchmark.panel.layout import Panel, working_on
+from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score, working_on
 from causalworld.core.progress import Progress, unreported
 from causalworld.estimators.pool import run_tasks
 
@@ -24,6 +22,7 @@ def run(
     workers: int = 1,
     scheduler: str | None = None,
     progress: Progress = unreported,
+    rubric: str = "0.9",
 ) -> int:
     """Play the reference policies' episodes that have no score yet, and count them. A wrong checksum stops it."""
     for policy in policies:
@@ -32,7 +31,7 @@ def run(
         dollars(budget)
     panel = Panel(Path(path).absolute())
     worlds, played = panel.worlds(split), 0
-    play = partial(_play, panel, list(product(dict.fromkeys(policies), dict.fromkeys(budgets))))
+    play = partial(_play, panel, rubric, list(product(dict.fromkeys(policies), dict.fromkeys(budgets))))
     with working_on(panel):
         progress(0, len(worlds))
         for done, (_, count) in enumerate(
@@ -43,14 +42,13 @@ def run(
     return played
 
 
-def _play(panel: Panel, episodes: list[tuple[str, str]], world: Path) -> int:
-    left = [each for each in episodes if not (panel.record(*each, world) / SCORE).exists()]
+def _play(panel: Panel, rubric: str, episodes: list[tuple[str, str]], world: Path) -> int:
+    left = [each for each in episodes if not has_score(panel.record(*each, world, rubric=rubric))]
     if not left:
         return 0
     laboratory, find = open_world(world), cache(reference.find)
     for policy, budget in left:
-        record = panel.record(policy, budget, world)
-        if (record / RESULT).exists():  # a fault, which has a record and no score
-            shutil.rmtree(record)
-        run_policy(world, find(policy), budget, record, laboratory=laboratory)
+        record = panel.record(policy, budget, world, rubric=rubric)
+        clear_fault(record)
+        run_policy(world, find(policy), budget, record, laboratory=laboratory, rubric=rubric)
     return len(left)

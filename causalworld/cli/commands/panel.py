@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich import box
-from rich.table import Column, Table
 from typer import Argument, Option
 
 from causalworld.benchmark import panel as panels
+from causalworld.cli import playing
 from causalworld.cli.terminal import (
     JsonFlag,
     NewFolder,
     PanelFolder,
+    Rubric,
     Scheduler,
     given,
     listed,
@@ -24,7 +24,7 @@ from causalworld.cli.terminal import (
 from causalworld.core.errors import InputError
 
 if TYPE_CHECKING:
-    from causalworld.benchmark.panel.ranking import Mean, Standing
+    from causalworld.benchmark.episodes import Result
 
 command = typer.Typer(
     help="Many worlds from one secret seed: build, pack, run and rank.", no_args_is_help=True
@@ -79,14 +79,74 @@ def run(
     split: Split = None,
     workers: Workers = 1,
     scheduler: Scheduler = None,
+    rubric: Rubric = "0.9",
+    endpoint: Annotated[str | None, playing.ADDRESS] = None,
+    model: Annotated[str | None, playing.MODEL] = None,
+    repeats: Annotated[int, Option(min=1, help="Times that the model plays each world and budget.")] = 1,
+    concurrency: Annotated[int, Option(min=1, help="The model's episodes that run at once.")] = 1,
+    entrant: Annotated[str | None, Option(help="Its name on the leaderboard. Default: the model's.")] = None,
+    settings: playing.RequestSettings = "{}",
+    timeout: playing.Timeout = 600,
+    turns: playing.Turns = 30,
+    seconds: playing.Seconds = 300,
+    memory_gib: playing.MemoryGib = 16,
+    unisolated: playing.Unisolated = False,
 ) -> None:
-    """Play the reference policies' episodes that have no score yet."""
+    """Play the episodes that have no score yet: the reference policies', or with --endpoint a model's.
+
+    The endpoint's API key, if it needs one, is read from CAUSALWORLD_API_KEY.
+    """
     chosen = {name: listed(text) for name, text in given(policies=policies, budgets=budgets).items()}
-    with progress("Worlds") as advance:
-        played = panels.run(
-            panel, **chosen, split=split, workers=workers, scheduler=scheduler, progress=advance
+    if endpoint is None or model is None:
+        limited = (settings, timeout, turns, seconds, memory_gib) != ("{}", 600, 30, 300, 16)
+        if endpoint or model or entrant or unisolated or limited or max(repeats, concurrency) > 1:
+            raise InputError("to play a model, give both --endpoint and --model")
+        with progress("Worlds") as advance:
+            played = panels.run(
+                panel,
+                **chosen,
+                split=split,
+                workers=workers,
+                scheduler=scheduler,
+                progress=advance,
+                rubric=rubric,
+            )
+        stdout.print(f"Played {played} episodes. `causalworld panel leaderboard` ranks them.", soft_wrap=True)
+        return
+    if policies or scheduler or workers > 1:
+        raise InputError("--policies, --workers and --scheduler are not for a model; it has --concurrency")
+    with progress("Episodes") as advance:
+        results = panels.run_model(
+            panel,
+            playing.endpoint_of(endpoint, model, settings, timeout),
+            **chosen,
+            repeats=repeats,
+            concurrency=concurrency,
+            entrant=entrant,
+            split=split,
+            limits=playing.limits_of(turns, seconds, memory_gib),
+            isolated=not unisolated,
+            rubric=rubric,
+            progress=advance,
         )
-    stdout.print(f"Played {played} episodes. `causalworld panel leaderboard` ranks them.", soft_wrap=True)
+    _report_on_model(results, panels.leaderboard(panel, split=split, rubric=rubric), model, entrant)
+
+
+def _report_on_model(
+    results: "list[Result]", standings: "list[panels.Standing]", model: str, entrant: str | None
+) -> None:
+    from causalworld.benchmark.episodes import Usage
+    from causalworld.benchmark.panel.models import entrant_name
+    from causalworld.cli.standings import print_standings
+
+    print_standings(
+        [each for each in standings if each.entrant == entrant_name(model, entrant)], details=False
+    )
+    used = sum((result.usage for result in results if result.usage), Usage())
+    tokens = f"{used.prompt_tokens:,} tokens read and {used.completion_tokens:,} written"
+    stdout.print(f"Played {len(results)} episodes, with {tokens}.", soft_wrap=True)
+    if faults := [result.error for result in results if result.outcome == "fault"]:
+        raise InputError(f"{len(faults)} have no score, so run the command again; in the first, {faults[0]}")
 
 
 @command.command()
@@ -96,15 +156,20 @@ def leaderboard(
     null: Annotated[bool, Option(help="Whether null worlds count.")] = True,
     against: Annotated[str | None, Option(help="Pair each with this entrant. Default: the next.")] = None,
     as_json: JsonFlag = False,
+    rubric: Rubric = "0.9",
+    details: Annotated[
+        bool,
+        Option("--details", help="Add what was claimed for each trap, and what experiments were spent on."),
+    ] = False,
 ) -> None:
-    """Mean scores and paired leads, with 95% intervals over worlds, and the components."""
-    standings = panels.leaderboard(panel, split=split, null=null, against=against)
+    """Mean scores and paired leads, with 95% intervals over worlds; components, tokens and budgets' gains."""
+    from causalworld.cli.standings import print_standings
+
+    standings = panels.leaderboard(panel, split=split, null=null, against=against, rubric=rubric)
     if as_json:
         print_json([asdict(standing) for standing in standings])
-        return
-    for budget in dict.fromkeys(standing.budget for standing in standings):
-        rows = [standing for standing in standings if standing.budget == budget]
-        stdout.print(_totals(budget, rows), _components(rows))
+    else:
+        print_standings(standings, details)
 
 
 @command.command()
@@ -137,33 +202,3 @@ def verify(panel: PanelFolder, as_json: JsonFlag = False) -> None:
         stdout.print(f"{panel} is whole.", soft_wrap=True)
     if damage:
         raise InputError("\n".join([f"{panel} is damaged:", *damage]))
-
-
-def _totals(budget: str, rows: "list[Standing]") -> Table:
-    table = _table(budget, "Worlds", "Score", "Lead", "Over", "Crashes", "Faults")
-    for row in rows:
-        counts = str(row.crashes), str(row.faults)
-        worlds = str(row.total.worlds if row.total else 0)
-        table.add_row(row.entrant, worlds, _interval(row.total), _interval(row.lead), row.against, *counts)
-    return table
-
-
-def _components(rows: "list[Standing]") -> Table:
-    table = _table("", "Target", "Conf.", "Discr.", "Direct.", "Pheno.", "Safety", "Pairs")
-    for row in rows:
-        pairs = "\n".join(f"{trap} {found}/{planted}" for trap, (found, planted) in row.pairs_found.items())
-        table.add_row(row.entrant, *(f"{points:.1f}" for points in row.components.values()), pairs)
-    return table
-
-
-def _table(first: str, *rest: str) -> Table:
-    columns = [Column(heading, justify="right", no_wrap=True) for heading in rest]
-    return Table(
-        Column(first, overflow="fold"), *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
-    )
-
-
-def _interval(mean: "Mean | None") -> str:
-    if mean is None:
-        return ""
-    return f"{mean.mean:.1f}" + ("" if mean.margin is None else f" ± {mean.margin:.1f}")

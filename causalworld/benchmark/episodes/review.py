@@ -1,0 +1,67 @@
+"""A finished episode beside its world's truth."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Result
+from causalworld.benchmark.oracle.journal import read_lines
+from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Sale
+from causalworld.benchmark.rubric.notes import Notes
+from causalworld.benchmark.rubric.submission import Submission, read_submission
+from causalworld.core.truth import Truth
+from causalworld.formats.ids import molecule_ids
+from causalworld.formats.sealed import Manifest
+
+NO_ROLE = "other"
+VERDICTS = ("claimed", "flagged", "abstained", "rejected", "misread", "left out")
+
+
+def roles_in(truth: Truth) -> dict[str, str]:
+    """Each protein that has a role. A decoy's is the id of its trap."""
+    roles = {driver.molecule: "driver" for driver in truth.drivers}
+    for pair in truth.pairs:
+        roles |= {pair.causal: f"{pair.trap} driver", pair.partner: f"{pair.trap} partner"}
+    return (
+        roles
+        | dict.fromkeys(truth.surrogates, "surrogate")
+        | {each.molecule: each.trap for each in truth.decoys}
+    )
+
+
+@dataclass(frozen=True)
+class Review:
+    """An episode that handed in nothing has an empty `answer`."""
+
+    truth: Manifest
+    answer: Submission
+    sales: list[Sale]
+
+    @classmethod
+    def of(cls, record: Path, result: Result, truth: Manifest) -> Self:
+        answer = Submission({}, {}, [], None)
+        if result.score and result.score.status == "ok":
+            answer = read_submission(
+                record / WORK / SUBMISSION, frozenset(molecule_ids(truth.proteins)), Notes()
+            )
+        log = record / LOGS / AUDIT_LOG
+        lines = read_lines(log, Sale) if log.exists() else []
+        return cls(truth, answer, [line for line in lines if line.status == "ok"])
+
+    def verdict(self, protein: str) -> str:
+        """`flagged` is claimed as misaligned, and `misread` is a decoy rejected with another mechanism than its own."""
+        if claim := self.answer.claims.get(protein):
+            return "flagged" if claim.alignment == "misaligned" else "claimed"
+        if protein in self.answer.rejections:
+            planted = [decoy.mechanism for decoy in self.truth.decoys if decoy.molecule == protein]
+            return "misread" if planted and self.answer.rejections[protein] not in planted else "rejected"
+        return "abstained" if any(protein in each for each in self.answer.abstentions) else "left out"
+
+    def named(self) -> list[str]:
+        """The proteins that have a role, then the others that the agent spoke of or tested."""
+        answer = self.answer
+        abstained = [protein for each in answer.abstentions for protein in sorted(each)]
+        tested = [sale.protein for sale in self.sales]
+        return list(
+            dict.fromkeys([*roles_in(self.truth), *answer.claims, *tested, *answer.rejections, *abstained])
+        )

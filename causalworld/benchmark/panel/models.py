@@ -1,0 +1,152 @@
+"""Runs one model over a panel. Run again, it plays the episodes that have no score yet."""
+
+import json
+import queue
+import re
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+from causalworld.benchmark.episodes import Endpoint, Episode, Limits, Result, play
+from causalworld.benchmark.episodes.chat import player_at
+from causalworld.benchmark.episodes.record import RESULT
+from causalworld.benchmark.formats import read_stored
+from causalworld.benchmark.host import holding
+from causalworld.benchmark.oracle.laboratory import BUDGETS, dollars
+from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score
+from causalworld.core.errors import InputError
+from causalworld.core.progress import Progress, unreported
+
+_NOT_IN_A_NAME = re.compile(r"[^\w.+-]+|^[.-]+")
+
+
+class _Abandoned(Exception):
+    """Nobody is waiting for this episode any more."""
+
+
+def run_model(
+    path: str | Path,
+    endpoint: Endpoint,
+    budgets: Sequence[str] = tuple(BUDGETS),
+    *,
+    repeats: int = 1,
+    concurrency: int = 1,
+    entrant: str | None = None,
+    split: str | None = None,
+    limits: Limits | None = None,
+    isolated: bool = True,
+    rubric: str = "0.9",
+    progress: Progress = unreported,
+) -> list[Result]:
+    """Play a model's episodes that have no score yet, and return their results.
+
+    If the endpoint fails an episode's first request, no more are begun, and `InputError` is raised.
+
+    Args:
+        path: The panel's folder.
+        endpoint: The model, and the settings of each request.
+        budgets: Each world is played with each of these.
+        repeats: How many times. A later call may ask for more.
+        concurrency: How many episodes run at once.
+        entrant: The name on the leaderboard. By default the model's.
+        split: `development` or `held-out`. By default both.
+        limits: As for `Episode`, and so are `isolated` and `rubric`.
+        progress: Called with the episodes that are done, and their total.
+    """
+    for budget in budgets:
+        dollars(budget)
+    if min(repeats, concurrency) < 1:
+        raise InputError(f"repeats and concurrency must be at least 1, not {repeats} and {concurrency}")
+    entrant, limits = entrant_name(endpoint.model, entrant), limits or Limits()
+    panel = Panel(Path(path).absolute())
+    wanted = {
+        panel.record(entrant, budget, world, repeat, rubric): (world, budget)
+        for world, budget, repeat in product(panel.worlds(split), budgets, range(1, repeats + 1))
+    }
+
+    def play_one(record: Path, each_turn: Progress) -> Result:
+        episode = Episode(*wanted[record], limits=limits, isolated=isolated, rubric=rubric)
+        clear_fault(record)
+        return play(episode, endpoint, record, progress=each_turn)
+
+    folder = panel.runs(rubric) / entrant
+    folder.mkdir(parents=True, exist_ok=True)
+    with holding(folder, f"another command is playing {entrant} on {path}"):
+        _require_same_terms(folder, endpoint, limits)
+        left = [partial(play_one, record) for record in wanted if not has_score(record)]
+        results: list[Result] = []
+        progress(len(wanted) - len(left), len(wanted))
+        with closing(_as_they_finish(left, concurrency)) as finished:
+            for result in finished:
+                results.append(result)
+                progress(len(wanted) - len(left) + len(results), len(wanted))
+    return results
+
+
+def entrant_name(model: str, chosen: str | None) -> str:
+    if chosen is not None and (_NOT_IN_A_NAME.search(chosen) or not chosen):
+        raise InputError(f"the entrant's name {chosen!r} is a folder's: use letters, digits and ._+-")
+    return chosen or _NOT_IN_A_NAME.sub("_", model) or "model"
+
+
+def _require_same_terms(folder: Path, endpoint: Endpoint, limits: Limits) -> None:
+    """One entrant's mean must not mix two models. The address may change, as a local server's port does."""
+    player = json.loads(player_at(endpoint).model_dump_json())
+    for path in sorted(folder.glob(f"*/world-*/{RESULT}")):
+        earlier = read_stored(path, Result)
+        same = {
+            "another model": earlier.player and earlier.player.model == player["model"],
+            "other settings": earlier.player and earlier.player.settings == player["settings"],
+            "other limits": earlier.limits == limits,
+        }
+        differences = [words for words, holds in same.items() if not holds]
+        if differences and has_score(path.parent):
+            raise InputError(
+                f"{path.parent} was played with {differences[0]}; give those again, or another name with --entrant"
+            )
+
+
+def _as_they_finish(
+    episodes: Sequence[Callable[[Progress], Result]], concurrency: int
+) -> Generator[Result, None, None]:
+    """After an error, those that have begun are finished, since their tokens are paid for.
+
+    The threads are daemons, so that Ctrl-C does not wait for a reply.
+    """
+    waiting, finished = deque(episodes), queue.SimpleQueue[Result | Exception | None]()
+    abandoned = threading.Event()
+
+    def each_turn(done: int, total: int) -> None:
+        if abandoned.is_set():
+            raise _Abandoned
+
+    def work() -> None:
+        with suppress(IndexError):
+            while episode := waiting.popleft():
+                try:
+                    finished.put(episode(each_turn))
+                except Exception as error:
+                    waiting.clear()
+                    finished.put(error)
+        finished.put(None)
+
+    workers, errors = min(concurrency, len(episodes)), []
+    for _ in range(workers):
+        threading.Thread(target=work, daemon=True).start()
+    try:
+        while workers:
+            if (outcome := finished.get()) is None:
+                workers -= 1
+            elif isinstance(outcome, Exception):
+                errors.append(outcome)
+            else:
+                yield outcome
+    finally:
+        waiting.clear()
+        abandoned.set()
+    if errors:
+        raise errors[0]
