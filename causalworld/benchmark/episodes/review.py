@@ -14,7 +14,7 @@ from causalworld.formats.ids import molecule_ids
 from causalworld.formats.sealed import Manifest
 
 NO_ROLE = "other"
-VERDICTS = ("claimed", "flagged", "abstained", "rejected", "misread", "left out")
+VERDICTS = ("claimed", "flagged", "doubted", "abstained", "rejected", "misread", "left out")
 
 
 def roles_in(truth: Truth) -> dict[str, str]:
@@ -42,15 +42,21 @@ class Review:
         answer = Submission({}, {}, [], None)
         if result.score and result.score.status == "ok":
             answer = read_submission(
-                record / WORK / SUBMISSION, frozenset(molecule_ids(truth.proteins)), Notes()
+                record / WORK / SUBMISSION, frozenset(molecule_ids(truth.proteins)), Notes(), result.rubric
             )
         log = record / LOGS / AUDIT_LOG
         lines = read_lines(log, Sale) if log.exists() else []
         return cls(truth, answer, [line for line in lines if line.status == "ok"])
 
     def verdict(self, protein: str) -> str:
-        """`flagged` is claimed as misaligned, and `misread` is a decoy rejected with another mechanism than its own."""
+        """What the agent said of a protein.
+
+        `flagged` is claimed as misaligned, `doubted` is claimed with a probability under a half, and `misread` is
+        a decoy rejected with another mechanism than its own.
+        """
         if claim := self.answer.claims.get(protein):
+            if claim.probability < 0.5:
+                return "doubted"
             return "flagged" if claim.alignment == "misaligned" else "claimed"
         if protein in self.answer.rejections:
             planted = [decoy.mechanism for decoy in self.truth.decoys if decoy.molecule == protein]

@@ -94,7 +94,7 @@ def _write_task(task: Path, world: Path, project: Path, budget: str, rubric: str
     (task / "environment" / "requirements.txt").write_text("\n".join(source.agent_requirements()) + "\n")
     brief = write_brief(world / "release", budget, limits=None, rubric=rubric)
     (task / "instruction.md").write_text(brief, encoding="utf-8")
-    answer, orders = from_key(AnswerKey.read(world), PRICES, BUDGETS[budget])
+    answer, orders = from_key(AnswerKey.read(world), PRICES, BUDGETS[budget], rubric)
     (task / "solution").mkdir()
     answer.write(task / "solution")
 
