@@ -10,6 +10,7 @@ from .decide import identify as identify
 from .decide import identify_among as identify_among
 from .formula import Formula as Formula
 from .graph import CausalGraph as CausalGraph
+from .observed import observed_graph as observed_graph
 from .program import world_graph as world_graph
 from .twins import twin_world as twin_world
 from .verdict import Instrument as Instrument
