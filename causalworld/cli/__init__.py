@@ -36,7 +36,7 @@ def _about(
 _COMMANDS = {
     "Worlds": ("demo", "generate", "verify", "experiment", "score", "report", "export-nifti"),
     "Traps and methods": ("traps", "certify", "identify", "twin", "new-trap", "study", "discover", "mr"),
-    "Agents": ("serve", "episode", "agent", "panel", "audit", "export-harbor"),
+    "Agents": ("serve", "episode", "agent", "explain", "panel", "audit", "export-harbor"),
 }
 
 for _heading, _names in _COMMANDS.items():

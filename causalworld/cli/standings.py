@@ -6,7 +6,7 @@ from rich import box
 from rich.table import Column, Table
 
 from causalworld.benchmark.episodes.review import VERDICTS
-from causalworld.benchmark.panel.entries import Mean
+from causalworld.benchmark.panel.entrants import Mean
 from causalworld.benchmark.panel.ranking import Standing
 from causalworld.cli.terminal import stdout
 from causalworld.core.experiments import EXPERIMENTS

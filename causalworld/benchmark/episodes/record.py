@@ -1,5 +1,6 @@
 """The folder that an episode leaves."""
 
+import json
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.formats import Stored, read_stored
 from causalworld.benchmark.rubric import Score
 from causalworld.benchmark.rubric.components import components_of
+from causalworld.core.errors import InputError
 from causalworld.formats.sealed import read_json
 
 RESULT, SCORE, TRANSCRIPT = "episode.json", "score.json", "transcript.jsonl"
@@ -97,6 +99,18 @@ def write_result(record: Path, result: Result) -> None:
     if result.score:
         (record / SCORE).write_text(result.score.model_dump_json(indent=2), encoding="utf-8")
     (record / RESULT).write_text(result.model_dump_json(indent=2, exclude={"score"}), encoding="utf-8")
+
+
+def read_turns(record: Path) -> list[Turn]:
+    """A trusted policy has none."""
+    path = record / TRANSCRIPT
+    try:
+        # An agent's text may hold half a character, which pydantic's own parser refuses.
+        return [Turn.model_validate(json.loads(line)) for line in path.read_bytes().splitlines()]
+    except FileNotFoundError:
+        return []
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
 
 
 def read_result(record: Path) -> Result:

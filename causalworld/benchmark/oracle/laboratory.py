@@ -21,7 +21,8 @@ PRICES = {kind: experiment.price for kind, experiment in EXPERIMENTS.items()}
 
 Payload = dict[str, Any]
 
-_loading = threading.Lock()
+running_programs = threading.RLock()
+"""Held to build, load or ask a world. Episodes run on threads, and NumPyro has one stack of handlers for all."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,13 @@ class Laboratory:
         """Read `sealed/`, once. Every answer then comes from the world's own program."""
         world = Path(world)
         manifest = read_manifest(world)
-        answer = causalworld.load(world).experiment
+        with running_programs:
+            program = causalworld.load(world)
+
+        def answer(kind: str, protein: str) -> Payload:
+            with running_programs:
+                return program.experiment(kind, protein)
+
         key = manifest.model_dump_json().encode() + (world / "sealed" / "latent_L.npy").read_bytes()
         proteins = tuple(molecule_ids(manifest.proteins))
         return cls(proteins, answer, hashlib.sha256(key).hexdigest())
@@ -54,7 +61,7 @@ def open_shared(world: Path) -> Laboratory:
     files = [path for half in ("release", "sealed") for path in (world / half).rglob("*")]
     found = {path: path.stat() for path in [*files, world / SUMS] if path.is_file()}
     state = frozenset((path, each.st_ino, each.st_size, each.st_mtime_ns) for path, each in found.items())
-    with _loading:
+    with running_programs:
         return _open_once(world, state)
 
 

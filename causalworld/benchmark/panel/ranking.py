@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 from causalworld.benchmark.oracle.laboratory import BUDGETS
-from causalworld.benchmark.panel.entries import Entry, Mean, mean_of
+from causalworld.benchmark.panel.entrants import Entrant, Mean, mean_of
 from causalworld.benchmark.panel.layout import Panel
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.output import is_litter
@@ -71,14 +71,14 @@ def leaderboard(
     for folder in panel.runs(rubric).glob("*/*"):
         if folder.is_dir() and folder.name not in BUDGETS and not is_litter(folder):
             raise InputError(f"{folder} is misplaced: {unknown('budget', folder.name, BUDGETS)}")
-    entries = [Entry(panel, entrant, budget, rubric, truths) for budget in BUDGETS for entrant in entrants]
+    entries = [Entrant(panel, entrant, budget, rubric, truths) for budget in BUDGETS for entrant in entrants]
     entries = [entry for entry in entries if entry.outcomes]
     if not entries:
         raise InputError(
             f"{path} has no episodes in these worlds under rubric {rubric}; `causalworld panel run` plays some"
         )
 
-    def order(entry: Entry) -> tuple[bool, float]:
+    def order(entry: Entrant) -> tuple[bool, float]:
         return len(entry.totals) < len(truths), -fmean(entry.totals.values()) if entry.totals else 1
 
     standings = []
@@ -97,7 +97,7 @@ def leaderboard(
     return standings
 
 
-def _standing(entry: Entry, rank: int | None, rival: Entry | None, poorer: list[Entry]) -> Standing:
+def _standing(entry: Entrant, rank: int | None, rival: Entrant | None, poorer: list[Entrant]) -> Standing:
     lead = entry.lead_over(rival) if rival else None
     faults = entry.outcomes.count("fault")
     return Standing(

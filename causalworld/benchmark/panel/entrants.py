@@ -33,7 +33,7 @@ def mean_of(values: Sequence[float]) -> Mean | None:
     return Mean(fmean(values), margin, count) if values else None
 
 
-class Entry:
+class Entrant:
     """Repeats are averaged within their world first, so that each world counts once."""
 
     def __init__(
@@ -52,7 +52,7 @@ class Entry:
                     self._reviews.append(Review.of(record, result, truth))
         self.totals = {world: fmean(_points(results)) for world, results in self._scored.items()}
 
-    def lead_over(self, other: "Entry") -> Mean | None:
+    def lead_over(self, other: "Entrant") -> Mean | None:
         """Paired, in the worlds that both have played."""
         shared = [world for world in self.totals if world in other.totals]
         return mean_of([self.totals[world] - other.totals[world] for world in shared])
