@@ -3,10 +3,11 @@
 from causalworld.models.catalogue import DISEASES
 from causalworld.models.heart.disease import Cardiac
 from causalworld.models.own.custom import Custom
+from causalworld.models.own.from_numpyro import from_numpyro
 from causalworld.models.renal.disease import Kidney
 
 cardiac = Cardiac
 kidney = Kidney
 custom = Custom
 
-__all__ = ["DISEASES", "cardiac", "custom", "kidney"]
+__all__ = ["DISEASES", "cardiac", "custom", "from_numpyro", "kidney"]

@@ -48,3 +48,19 @@ def saved_world(world, tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved") / "world"
     world.save(folder, participants=4_000)
     return folder
+
+
+@pytest.fixture
+def compilations():
+    """Gains an item whenever XLA is asked for a program."""
+    import jax
+
+    events = []
+
+    def listen(event, seconds, **details):
+        if event.endswith("backend_compile_duration"):
+            events.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield events
+    jax.monitoring.unregister_event_duration_listener(listen)

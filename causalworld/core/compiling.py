@@ -1,43 +1,34 @@
 """Compiled functions for each structure of world. Numbers, noise and interventions are their arguments."""
 
 from collections import Counter
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import numpyro
 from jax.interpreters.partial_eval import dce_jaxpr
 
-from causalworld.core.noise import FromNoise, Kind
+from causalworld.core.compile_cache import heal_compile_cache
 from causalworld.core.plan import Plan
-from causalworld.core.streams import BLOCK
-from causalworld.core.structures import once_per_structure
-from causalworld.core.weaving import run_plan
+from causalworld.core.streams import BLOCK, Array
+from causalworld.core.structures import Memo, structure_of
+from causalworld.core.tracing import Feed, Structure, blank_number, blanks_filled
 
 # A program is hundreds of tiny loops. Unoptimised, it compiles seven times as fast and runs half as fast.
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_backend_optimization_level": 0,
-    "xla_cpu_use_fusion_emitters": False,
     # A loop for each site, all in one module. Otherwise an unrelated trap changes where multiply-adds
     # are fused, and so moves a site's last bit.
     "xla_disable_hlo_passes": "cse_barrier_expander",
     "xla_cpu_parallel_codegen_split_count": 1,
 }
+if jax.__version_info__ < (0, 11):
+    _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 _OPTIMISED = {"xla_backend_optimization_level": 1}
 # Drawing every site for this many people takes about as long as compiling a kernel for a few.
 _WORTH_A_KERNEL = 256 * BLOCK
-
-
-class Draw(NamedTuple):
-    """The noise that a site takes. Sites are known by their row, which is their place in the order drawn."""
-
-    row: int
-    kind: Kind
-    size: int
 
 
 @dataclass(frozen=True)
@@ -45,41 +36,33 @@ class Kernel:
     """Computes some sites, for one block of people."""
 
     compiled: Future[Any]
-    draws: list[Draw]
+    draws: list[Feed]
+    """The noise that it takes."""
+    nothing_carried: dict[int, Array]
+    """NaN for each of its sites that has a `Family`."""
     places: dict[int, tuple[str, slice]]
     """For each row: the type of the flat array that holds its values, and where they are in it."""
 
-    def __call__(self, numbers: Any, moments: Any, noise: Any, forced: Any) -> dict[str, jax.Array]:
-        """`noise` has the `draws` of each kind stacked. `forced` has a row a site; NaN leaves a value alone."""
-        flat: dict[str, jax.Array] = self.compiled.result()(numbers, moments, noise, forced)
-        return flat
+    def __call__(
+        self, numbers: Any, moments: Any, noise: Any, forced: Any, carried: Mapping[int, Array]
+    ) -> tuple[dict[str, jax.Array], dict[int, jax.Array]]:
+        """The flat arrays, and the value and parameters of each site that has a `Family`.
+
+        `noise` has the `draws` of each kind stacked, and `forced` has a row for each site.
+        """
+        flat, drawn = self.compiled.result()(
+            numbers, moments, noise, forced, {**self.nothing_carried, **carried}
+        )
+        return flat, drawn
 
 
 class Program:
-    """A plan's program, traced once. Its kernels compute some of its sites, and all agree to the last bit."""
+    """A structure's kernels. Each computes some of its sites, and all agree to the last bit."""
 
-    def __init__(self, plan: Plan) -> None:
-        moments = plan.unit_moments
-        shapes, forcible, noise = _survey(plan, moments)
-        row = {site: place for place, site in enumerate(shapes)}
-        self.keys = list(plan.site_keys(shapes).values())
-        self.shapes = list(shapes.values())
-        self.forcible = [row[site] for site in forcible]
-        self._draws = [Draw(row[site], *taken) for site, taken in noise.items()]
-
-        def block(noise_rows: Any, numbers: Any, moments: Any, forced: Any) -> list[jax.Array]:
-            def force(site: str, natural: Any) -> Any:
-                value = forced[row[site]]
-                return jnp.where(jnp.isnan(value), natural, value.astype(shapes[site].dtype))
-
-            of_site = dict(zip(noise, noise_rows, strict=True))
-            forces = {site: partial(force, site) for site in forcible}
-            with FromNoise(lambda site, kind, size: of_site[site], forces):
-                values = run_plan(plan, numbers, moments, {}, BLOCK)
-            return [values[site] for site in shapes]
-
-        self._arguments = plan.numbers, moments, _rows(len(shapes))
-        self._traced = jax.make_jaxpr(block)([_rows(draw.size) for draw in self._draws], *self._arguments)
+    def __init__(self, structure: Structure) -> None:
+        self.structure = structure
+        self.forcible = [feed.row for feed in structure.feeds if feed.kind == "forced"]
+        self.nothing_forced = jax.device_put(np.full((len(structure.shapes), BLOCK), np.nan, np.float32))
         self._kernels: dict[frozenset[int], Kernel] = {}
         self._optimised_kernels: dict[frozenset[int], Kernel] = {}
         self._people_drawn: Counter[frozenset[int]] = Counter()
@@ -101,24 +84,42 @@ class Program:
         self._people_drawn[rows] += people
         if rows in self._kernels or self._people_drawn[rows] >= _WORTH_A_KERNEL:
             return self.kernel(rows)
-        return self.kernel(frozenset(range(len(self.shapes))))
+        return self.kernel(frozenset(range(len(self.structure.shapes))))
 
     def _compile(self, rows: frozenset[int], cpu_options: dict[str, Any]) -> Kernel:
-        pruned, used = dce_jaxpr(self._traced.jaxpr, [row in rows for row in range(len(self.shapes))])
-        draws = [draw for draw, is_used in zip(self._draws, used, strict=False) if is_used]
-
+        structure = self.structure
+        wanted = [row in rows for row in range(len(structure.shapes))]
+        pruned, used = dce_jaxpr(structure.traced.jaxpr, wanted + [False] * len(structure.families))
+        feeds = {
+            place: structure.feeds[place] for place in map(blank_number, pruned.eqns) if place is not None
+        }
+        draws = [feed for feed in feeds.values() if feed.kind in ("normal", "uniform")]
+        nothing_carried = {
+            row: np.full(shape, np.nan, np.float32)
+            for row, kind, shape in feeds.values()
+            if kind == "carried"
+        }
+        if nothing_carried:
+            wanted += [row in nothing_carried for row in structure.families]
+            pruned, used = dce_jaxpr(structure.traced.jaxpr, wanted)
         places: dict[int, tuple[str, slice]] = {}
 
-        def block(numbers: Any, moments: Any, noise: Any, forced: Any) -> dict[str, jax.Array]:
-            noise_rows, taken = [], Counter[Kind]()
-            for _, kind, size in draws:
-                noise_rows.append(noise[kind][taken[kind] : taken[kind] + size])
-                taken[kind] += size
-            others = zip(jax.tree.leaves((numbers, moments, forced)), used[len(self._draws) :], strict=True)
-            arguments = [*noise_rows, *(leaf for leaf, is_used in others if is_used)]
-            values = jax.lax.optimization_barrier(
-                jax.core.eval_jaxpr(pruned, self._traced.consts, *arguments)
-            )
+        def block(numbers: Any, moments: Any, noise: Any, forced: Any, carried: Any) -> Any:
+            fed, taken = {}, Counter[str]()
+            for place, (row, kind, shape) in feeds.items():
+                if kind == "carried":
+                    fed[place] = carried[row]
+                elif kind == "forced":
+                    fed[place] = jax.lax.index_in_dim(forced, row, keepdims=False)
+                else:
+                    fed[place] = jax.lax.slice_in_dim(noise[kind], taken[kind], taken[kind] + shape[0])
+                    taken[kind] += shape[0]
+            leaves = zip(jax.tree.leaves((numbers, moments)), used, strict=True)
+            with blanks_filled(fed):
+                outputs = jax.core.eval_jaxpr(
+                    pruned, structure.traced.consts, *(leaf for leaf, is_used in leaves if is_used)
+                )
+            values = jax.lax.optimization_barrier(outputs[: len(rows)])
             # One array for each type, since fetching an array costs more than computing a site.
             parts: dict[str, list[jax.Array]] = {}
             for row, value in zip(sorted(rows), values, strict=True):
@@ -126,49 +127,32 @@ class Program:
                 start = sum(part.size for part in same_type)
                 places[row] = value.dtype.name, slice(start, start + value.size)
                 same_type.append(jax.lax.reshape(value, (value.size,)))
-            return {name: jax.lax.concatenate(same_type, 0) for name, same_type in parts.items()}
+            flat = {name: jax.lax.concatenate(same_type, 0) for name, same_type in parts.items()}
+            return flat, dict(zip(nothing_carried, outputs[len(rows) :], strict=True))
 
-        noise = {kind: _rows(sum(draw.size for draw in draws if draw.kind == kind)) for _, kind, _ in draws}
-        numbers, moments, forced = self._arguments
-        lowered = jax.jit(block).lower(numbers, moments, noise, forced)
-        # XLA compiles on another core, while the caller draws noise or prepares the next kernel.
-        compiler = ThreadPoolExecutor(1)
-        compiled = compiler.submit(lowered.compile, cpu_options if jax.default_backend() == "cpu" else None)
-        compiler.shutdown(wait=False)
-        return Kernel(compiled, draws, places)
+        noise = {
+            kind: jax.ShapeDtypeStruct(
+                (sum(draw.shape[0] for draw in draws if draw.kind == kind), BLOCK), "float32"
+            )
+            for _, kind, _ in draws
+        }
+        with jax.enable_x64(False):
+            lowered = jax.jit(block).lower(*structure.arguments, noise, self.nothing_forced, nothing_carried)
+        return Kernel(compile_aside(lowered, cpu_options), draws, nothing_carried, places)
 
 
-@once_per_structure
+def compile_aside(lowered: jax.stages.Lowered, cpu_options: dict[str, Any] = _CPU_OPTIONS) -> Future[Any]:
+    """XLA compiles on another core, while the caller draws noise or prepares the next kernel."""
+    heal_compile_cache()
+    compiler = ThreadPoolExecutor(1)
+    compiled = compiler.submit(lowered.compile, cpu_options if jax.default_backend() == "cpu" else None)
+    compiler.shutdown(wait=False)
+    return compiled
+
+
+_programs: Memo[Program] = Memo()
+
+
 def program_of(plan: Plan) -> Program:
-    # A GPU would otherwise round a product's factors to ten bits, and so draw other people than a CPU.
-    with numpyro.validation_enabled(False), jax.default_matmul_precision("highest"):
-        return Program(plan)
-
-
-def _rows(count: int) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct((count, BLOCK), np.float32)
-
-
-def _survey(
-    plan: Plan, moments: Any
-) -> tuple[dict[str, jax.ShapeDtypeStruct], list[str], dict[str, tuple[Kind, int]]]:
-    """Run the program on shapes alone, to learn its sites, which can be forced, and the noise that they take."""
-    shapes: dict[str, jax.ShapeDtypeStruct] = {}
-    forcible: list[str] = []
-    noise: dict[str, tuple[Kind, int]] = {}
-
-    def source(site: str, kind: Kind, size: int) -> jax.Array:
-        noise[site] = kind, size
-        return jnp.zeros((size, BLOCK), np.float32)
-
-    def run(numbers: Any, moments: Any) -> None:
-        with numpyro.handlers.trace() as trace, FromNoise(source, {}):
-            values = run_plan(plan, numbers, moments, {}, BLOCK)
-        for site, value in values.items():
-            if jnp.shape(value)[:1] == (BLOCK,):
-                shapes[site] = jax.ShapeDtypeStruct(value.shape, value.dtype)
-                if trace[site]["type"] == "sample" and value.ndim == 1:
-                    forcible.append(site)
-
-    jax.eval_shape(run, plan.numbers, moments)
-    return shapes, forcible, noise
+    structure = structure_of(plan)
+    return _programs.get(structure, lambda: Program(structure))

@@ -1,45 +1,62 @@
-"""Tells when a user's function may no longer compute what was compiled from it, as after editing a notebook."""
+"""Tells whether two traced computations are the same, constants included."""
 
+import hashlib
+import re
 from collections.abc import Hashable, Iterator
-from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+
+_ADDRESS = re.compile(r"0x[0-9a-f]+")
 
 
-def is_ours(function: Any) -> bool:
-    """Whether causalworld defines this function, or this callable's class. `functools.wraps` cannot pass for it."""
-    module = (
-        function.__globals__.get("__name__")
-        if isinstance(function, FunctionType)
-        else type(function).__module__
-    )
-    return str(module).startswith("causalworld.")
+class Fingerprint(NamedTuple):
+    digest: str
+    callbacks: tuple[Hashable, ...]
+    """Python that the computation calls as it runs. Tracing cannot see into it, so it is compared as an object."""
 
 
-def outside_values(function: Any, seen: frozenset[object] = frozenset()) -> Hashable:
-    """The globals, captured variables and defaults that it reads. If one could change unseen, this equals nothing."""
-    if not isinstance(function, FunctionType):
-        return object()
-    if function in seen or is_ours(function):
-        return None
-    values = [function.__globals__.get(name) for name in _names(function.__code__)]
-    values += [cell.cell_contents for cell in function.__closure__ or ()]
-    values += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    return tuple(_as_key(value, function, seen | {function}) for value in values)
+def fingerprint(traced: ClosedJaxpr) -> Fingerprint:
+    callbacks: list[Hashable] = []
+    described: dict[int, str] = {}
+
+    def describe(thing: Any) -> str:
+        if isinstance(thing, Jaxpr | ClosedJaxpr):
+            if id(thing) not in described:
+                described[id(thing)] = hashlib.sha256("\n".join(lines(thing)).encode()).hexdigest()
+            return described[id(thing)]
+        if isinstance(thing, tuple | list):
+            return ",".join(map(describe, thing))
+        if hasattr(thing, "__array__") and not isinstance(thing, type):
+            values = as_numpy(thing)
+            return f"{values.dtype}{values.shape}{hashlib.sha256(values.tobytes()).hexdigest()}"
+        return _ADDRESS.sub("", repr(thing))
+
+    def lines(closed: Any) -> Iterator[str]:
+        jaxpr = getattr(closed, "jaxpr", closed)
+        place = {var: index for index, var in enumerate([*jaxpr.constvars, *jaxpr.invars])}
+
+        def atoms(some: Any) -> list[Any]:
+            return [
+                (atom.aval, describe(atom.val)) if isinstance(atom, Literal) else place[atom] for atom in some
+            ]
+
+        yield f"{[var.aval for var in place]} {describe(getattr(closed, 'consts', ()))}"
+        for equation in jaxpr.eqns:
+            if "callback" in equation.params:
+                callbacks.append(equation.params["callback"])
+            settings = [f"{name}={describe(value)}" for name, value in equation.params.items()]
+            yield f"{equation.primitive.name} {atoms(equation.invars)} {settings}"
+            for var in equation.outvars:
+                place[var] = len(place)
+        yield str(atoms(jaxpr.outvars))
+
+    return Fingerprint(describe(traced), tuple(callbacks))
 
 
-def _as_key(value: Any, reader: FunctionType, seen: frozenset[object]) -> Hashable:
-    if value is None or isinstance(value, int | float | str | ModuleType):
-        return repr(type(value)), value
-    if isinstance(value, tuple):
-        return tuple(_as_key(each, reader, seen) for each in value)
-    if isinstance(value, FunctionType) and value.__module__ == reader.__module__:
-        return value.__code__, outside_values(value, seen)
-    is_imported = isinstance(value, FunctionType | type) and value.__module__ != reader.__module__
-    return value if is_imported else object()
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+def as_numpy(constant: Any) -> Any:
+    """A traced computation's constant, which may be a random key."""
+    is_key = jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key)
+    return np.asarray(jax.random.key_data(constant) if is_key else constant)

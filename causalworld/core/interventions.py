@@ -71,7 +71,7 @@ class Assignment:
 
     site: str
     given: Callable[[Any], Any] | Rule | _Column
-    categories: Array | None
+    categories: range | None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Plain pickle takes no lambda, and no function from a notebook.
@@ -117,7 +117,7 @@ class Assignment:
 Intervention = float | Assignment
 
 
-def checked(site: str, value: Any, categories: Array | None = None) -> Intervention:
+def checked(site: str, value: Any, categories: range | None = None) -> Intervention:
     """What `do` was given, if it is fit to set the site. `categories` is given if the site is discrete."""
     if isinstance(value, Assignment):
         return Assignment(site, value.given, categories)
@@ -169,11 +169,16 @@ def forced_value(
     return library.full(np.shape(natural), values, library.result_type(natural))
 
 
-def _allowed(site: str, values: Any, categories: Array | None) -> Any:
+def _allowed(site: str, values: Any, categories: range | None) -> Any:
     if not np.all(np.abs(values) <= _LARGEST):
         raise InputError(f"do() would set {site!r} to a value that is not finite")
-    if categories is not None and not np.isin(values, categories).all():
-        raise InputError(f"do() can set {site!r} only to one of {categories.tolist()}")
+    if categories and not np.all(
+        np.clip(np.floor(np.asarray(values, float)), categories[0], categories[-1]) == values
+    ):
+        whole = f"a whole number from {categories[0]} to {categories[-1]}, the range that occurs"
+        raise InputError(
+            f"do() can set {site!r} only to {whole if categories[20:] else f'one of {[*categories]}'}"
+        )
     return values
 
 

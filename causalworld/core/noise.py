@@ -1,6 +1,6 @@
 """The NumPyro handler that turns each site's own noise into its value.
 
-Drawing noise and transforming it couples two arms person by person, which a shared key does not.
+Drawing noise and transforming it couples two arms person by person, which a key split in order of execution does not.
 """
 
 import math
@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 from numpyro.primitives import Messenger
 
+from causalworld.core.stray_noise import SITE_SCOPE, refuse_keys
 from causalworld.core.weaving import Message
 
 Force = Callable[[Any], Any]
@@ -36,21 +37,30 @@ class FromNoise(Messenger):  # type: ignore[misc]
         self._source, self._forces = source, forces
 
     def process_message(self, msg: Message) -> None:
+        refuse_keys(msg)
         if msg["type"] == "sample" and msg["value"] is None:
-            value = self._value(msg["name"], msg["fn"], msg["fn"].shape())
-            if msg["name"] in self._forces:
-                msg["natural"] = value
-                value = self._forces[msg["name"]](value)
+            shape = msg["fn"].shape()
+            value = jnp.broadcast_to(self._value(msg["name"], msg["fn"], shape), shape)
             # Each site is computed once, so that all its readers see the same last bit.
-            msg["value"] = jax.lax.optimization_barrier(jnp.broadcast_to(value, msg["fn"].shape()))
+            if (force := self._force(msg["name"], shape)) is not None:
+                msg["natural"], value = value, jnp.broadcast_to(force(value), shape)
+            msg["value"] = jax.lax.optimization_barrier(value)
+
+    def _force(self, site: str, shape: tuple[int, ...]) -> Force | None:
+        return self._forces.get(site)
 
     def _value(self, site: str, law: dist.Distribution, shape: tuple[int, ...]) -> Any:
-        def noise(kind: Kind, shape: tuple[int, ...] = shape) -> jax.Array:
-            return self._source(site, kind, math.prod(shape[1:])).T.reshape(shape)
+        """Each distribution's rule. Stored worlds rely on these, so none may change, and none may be added."""
+
+        def noise(kind: Kind) -> jax.Array:
+            rows = self._source(site, kind, math.prod(shape[1:]))
+            return (rows.T if len(rows) > 1 else rows).reshape(shape)
 
         if isinstance(law, dist.ExpandedDistribution | dist.Independent):
             return self._value(site, law.base_dist, shape)
         if isinstance(law, dist.TransformedDistribution):
+            for transform in reversed(law.transforms):
+                shape = transform.inverse_shape(shape)
             value = self._value(site, law.base_dist, shape)
             for transform in law.transforms:
                 value = transform(value)
@@ -65,6 +75,14 @@ class FromNoise(Messenger):  # type: ignore[misc]
             return (noise("uniform")[..., None] > jnp.cumsum(law.probs, -1)[..., :-1]).sum(-1)
         if isinstance(law, _BY_QUANTILE):
             return law.icdf(noise("uniform"))
-        # Anything else samples as usual, from a key that is fixed for this site and block of people.
-        key = jax.lax.bitcast_convert_type(noise("uniform", shape[:1])[:2], jnp.uint32)
-        return law.expand(shape[: len(shape) - law.event_dim]).sample(jax.random.wrap_key_data(key))
+        return self._sampled(site, law, shape)
+
+    def _sampled(self, site: str, law: dist.Distribution, shape: tuple[int, ...]) -> Any:
+        """Anything else samples as usual, from a key that is fixed for this site and block of people.
+
+        That keeps each person's noise if the sampler only transforms it, as a multivariate normal's does.
+        For those that reject, see `quantiles`.
+        """
+        key = jax.lax.bitcast_convert_type(self._source(site, "uniform", 1)[0, :2], jnp.uint32)
+        with jax.named_scope(SITE_SCOPE):
+            return law.expand(shape[: len(shape) - law.event_dim]).sample(jax.random.wrap_key_data(key))

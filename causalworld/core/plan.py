@@ -1,15 +1,13 @@
 """What the drivers and traps of one world do to its program, kept as data."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from causalworld.core.draft import PlantedDriver
-from causalworld.core.fingerprints import outside_values
 from causalworld.core.model import Model
 from causalworld.core.questions import Question as Question
 from causalworld.core.roles import Layout, Protein, Recovery
@@ -78,30 +76,3 @@ class Plan:
     def site_names(self, keys: Iterable[SiteKey]) -> dict[SiteKey, str]:
         defined = self.defined
         return {key: key if isinstance(key, str) else defined[key] for key in keys}
-
-    def structure(self) -> Hashable:
-        """All that compiling depends on."""
-        place = self.site_keys(self.defined)
-        wiring = tuple(
-            (
-                term.verb,
-                place.get(term.site, term.site),
-                term.function.__module__,
-                term.function.__code__,
-                outside_values(term.function),
-                tuple((key, place.get(at.site, at.site), at.standardised) for key, at in term.inputs.items()),
-            )
-            for term in self.terms
-        )
-        disease = self.model.disease
-        programs = [type(disease).program, *(setting for _, setting in disease if callable(setting))]
-        leaves, tree = jax.tree.flatten(self.numbers)
-        return (
-            disease,
-            tuple(map(outside_values, programs)),
-            tuple(type(trap) for trap in self.model.traps if trap.strength),
-            wiring,
-            tuple(place.get(site, site) for site in self.standardised),
-            tree,
-            tuple((np.shape(leaf), np.asarray(leaf).dtype.kind) for leaf in leaves),
-        )

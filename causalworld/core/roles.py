@@ -8,6 +8,9 @@ from causalworld.core.errors import InputError
 from causalworld.core.streams import Array
 from causalworld.core.trials import Trials
 
+DATA_ROW = "data.row"
+"""In a world of resampled data, the hidden site that says which row a person is."""
+
 
 class NotApplicable(InputError):
     """A trap needs something that the model does not have, such as a role."""
@@ -152,3 +155,5 @@ class Layout:
     """The released sites of the program itself that hold counts of alleles."""
     trials: Trials | None = None
     """How experiments are run, if they have separate arms and error."""
+    named_parameters: Mapping[str, Any] = field(default_factory=dict)
+    """What `World.parameters` shows."""

@@ -11,11 +11,10 @@ import numpy as np
 from causalworld.core.compiling import Kernel, program_of
 from causalworld.core.errors import InputError
 from causalworld.core.interventions import Assignment, Intervention, forced_value
-from causalworld.core.noise import Kind
 from causalworld.core.plan import Plan
 from causalworld.core.streams import BLOCK, Array, component_streams
 
-Noise = list[dict[Kind, Array]]
+Noise = list[dict[str, Array]]
 
 # People are numbered from 0. Those past this limit are kept for experiments and for calibration.
 MOST_PEOPLE = 2**31
@@ -33,13 +32,13 @@ class Simulator:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._streams = plan, plan.streams
         self._program = program_of(plan)
-        self._names = list(plan.site_names(self._program.keys).values())
-        self.sites = dict(zip(self._names, self._program.shapes, strict=True))
+        self._names = list(plan.site_names(self._program.structure.keys).values())
+        self.sites = dict(zip(self._names, self._program.structure.shapes, strict=True))
         self.forcible = [self._names[row] for row in self._program.forcible]
         self._row = {site: row for row, site in enumerate(self._names)}
         self._experiments: dict[tuple[int, ...], tuple[Noise, dict[str, Array]]] = {}
-        self.numbers = jax.device_put(plan.numbers)
-        self._nothing_forced = jax.device_put(np.full((len(self.sites), BLOCK), np.nan, np.float32))
+        with jax.enable_x64(False):
+            self.numbers = jax.device_put(plan.numbers)
 
     def sd(self, site: str) -> float:
         """What a site is divided by to standardise it."""
@@ -113,8 +112,8 @@ class Simulator:
         return frozenset(self._row[site] for site in (*sites, *read))
 
     def _noise(self, kernel: Kernel, first: int, count: int) -> Noise:
-        streams: dict[Kind, list[str]] = {}
-        for row, kind, size in kernel.draws:
+        streams: dict[str, list[str]] = {}
+        for row, kind, (size, _) in kernel.draws:
             streams.setdefault(kind, []).extend(component_streams(self._names[row], size))
         blocks = -(-count // BLOCK)
         people = np.arange(first, first + blocks * BLOCK)
@@ -134,17 +133,42 @@ class Simulator:
         blocks = []
         for place, block in enumerate(noise):
             run = partial(kernel, self.numbers, moments, block)
-            forced: Any = np.array(self._nothing_forced) if interventions else self._nothing_forced
-            for site in sorted(interventions, key=self._row.__getitem__):
-                value: Any = interventions[site]
-                # Users' functions stay outside the kernel, so that none recompiles it and all may use NumPy.
-                # The block is run up to here for each, since the interventions before it move what it reads.
-                if needed := _needed(site, value):
-                    seen = self._gather(kernel, [run(forced)], needed)
-                    value = forced_value(value, seen[site], seen, people[place * BLOCK : (place + 1) * BLOCK])
-                forced[self._row[site]] = value
-            blocks.append(run(forced))
+            forced, carried = self._program.nothing_forced, {}
+            if interventions:
+                forced, carried = self._forced(kernel, run, interventions, people[place * BLOCK :][:BLOCK])
+            blocks.append(run(forced, carried)[0])
         return self._gather(kernel, blocks, sites)
+
+    def _forced(
+        self,
+        kernel: Kernel,
+        run: Callable[..., Any],
+        interventions: Mapping[str, Intervention],
+        people: Array,
+    ) -> tuple[Any, dict[int, Array]]:
+        """What to force on one block of people, and the values that keep their quantiles downstream of that.
+
+        Both are worked out here and not in the kernel, so that users' functions may use NumPy and compile nothing.
+        The block is run for each in turn, since those before it move what it reads.
+        """
+        forced, carried = np.array(self._program.nothing_forced), dict[int, Array]()
+        rows = {self._row[site] for site in interventions}
+        downstream = {row for row in kernel.nothing_carried if row > min(rows)}
+        left_alone = jax.device_get(run(forced, carried)[1]) if downstream else {}
+        for row in sorted(rows | downstream):
+            site = self._names[row]
+            if row in downstream:
+                (natural, *before), (_, *after) = left_alone[row], np.asarray(run(forced, carried)[1][row])
+                ties = self._streams.uniform(component_streams(f"{site}.tie", natural[0].size), people)
+                family = self._program.structure.families[row]
+                carried[row] = family.carried(natural, before, after, ties.T.reshape(natural.shape))
+            if row in rows:
+                value: Any = interventions[site]
+                if needed := _needed(site, value):
+                    seen = self._gather(kernel, [run(forced, carried)[0]], needed)
+                    value = forced_value(value, seen[site], seen, people)
+                forced[row] = value
+        return forced, carried
 
     def _gather(
         self, kernel: Kernel, blocks: Sequence[Mapping[str, jax.Array]], sites: Sequence[str]

@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from causalworld.core.compile_cache import heal_compile_cache
+
 Array = NDArray[Any]
 Relation = Callable[[Sequence[str], Array, Array], None]
 """Given names, people and their uniform draws, it overwrites those that depend on a relative's."""
@@ -52,6 +54,10 @@ class Streams:
         """The standard normal quantiles of what `uniform` draws for unrelated people."""
         return self._draw(_normal_tile, names, people)
 
+    def keys(self, names: Sequence[str]) -> Array:
+        """The two words of a JAX key for each stream."""
+        return np.frombuffer(b"".join(map(self._key, names)), "<u4").reshape(-1, 2)
+
     def _digest(self, name: str) -> bytes:
         return hashlib.sha256(f"{self.seed}/{name}".encode()).digest()
 
@@ -61,8 +67,8 @@ class Streams:
         return self._keys[name]
 
     def _draw(self, tile: Callable[[Array, Array], jax.Array], names: Sequence[str], people: Array) -> Array:
-        keys = np.frombuffer(b"".join(map(self._key, names)), "<u4").reshape(-1, 2)
-        numbers = np.asarray(people, np.uint32)
+        heal_compile_cache()
+        keys, numbers = self.keys(names), np.asarray(people, np.uint32)
         if (len(keys), len(numbers)) == (_TILE_STREAMS, _WIDE_TILE):
             return np.asarray(tile(keys, numbers[None]))
 

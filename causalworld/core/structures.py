@@ -1,38 +1,122 @@
-"""Shares what is traced from a program among the worlds that have its structure."""
+"""Shares what is traced and compiled among the worlds that have one structure.
 
-import threading
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from functools import lru_cache, wraps
-from typing import TypeVar
+Users' code may read anything, so it is traced for each world, and two worlds share a structure if they trace to the
+same computation. Our own code reads only its arguments, so its wiring is enough to tell.
+"""
 
-import jax.numpy as jnp
-import numpyro
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, Generic, TypeVar
+
+import jax
+import numpy as np
+from pydantic import BaseModel
 
 from causalworld.core.plan import Plan
+from causalworld.core.stray_noise import refuse_stray_noise
+from causalworld.core.streams import BLOCK
+from causalworld.core.tracing import LOCK, Structure, trace_plan, tracing
 
-Traced = TypeVar("Traced")
+Made = TypeVar("Made")
 
-_tracing = threading.Lock()  # NumPyro has one stack of handlers for all threads
-
-
-@dataclass(frozen=True)
-class _Request:
-    structure: Hashable
-    plan: Plan = field(compare=False)
+_MOST_KEPT = 64
 
 
-def once_per_structure(trace: Callable[[Plan], Traced]) -> Callable[[Plan], Traced]:
+class Memo(Generic[Made]):
+    """Keeps what was made for the keys that were asked for last. It is made inside `tracing`."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, Made] = {}
+
+    def get(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        with LOCK:
+            if (made := self._kept.pop(key, None)) is None:
+                with tracing():
+                    made = make()
+            self._kept[key] = made
+            if len(self._kept) > _MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+            return made
+
+
+_unedited: ContextVar[Memo[Any] | None] = ContextVar("unedited", default=None)
+_by_wiring: Memo[Structure] = Memo()
+_by_computation: Memo[Structure] = Memo()
+
+
+@contextmanager
+def unedited() -> Iterator[None]:
+    """For a loop over many worlds. In here users' code, and all that it reads, stays as it is, and is traced once."""
+    token = _unedited.set(_unedited.get() or Memo())
+    try:
+        yield
+    finally:
+        _unedited.reset(token)
+
+
+def afresh(key: Hashable, trace: Callable[[], Made]) -> Made:
+    """Trace users' code again, unless it has been traced for this key inside `unedited`."""
+    made: Made = (_unedited.get() or Memo()).get(key, trace)
+    return made
+
+
+def structure_of(plan: Plan) -> Structure:
+    """The plan's traced program. Plans with the same structure get the same object."""
+    # Not `__module__`, which `functools.wraps` copies.
+    modules = (term.function.__globals__.get("__name__") for term in plan.terms)
+    if _has_only_our_code(plan.model.disease) and all(map(_is_ours, modules)):
+        return _by_wiring.get(_wiring(plan), lambda: trace_plan(plan, BLOCK))
+
+    def checked(structure: Structure) -> Structure:
+        refuse_stray_noise(lambda people: trace_plan(plan, people).traced, BLOCK, structure.traced)
+        return structure
+
+    def traced() -> Structure:
+        structure = trace_plan(plan, BLOCK)
+        return _by_computation.get(structure.identity, lambda: checked(structure))
+
+    return afresh(_wiring(plan), traced)
+
+
+def once_per_structure(trace: Callable[[Plan], Made]) -> Callable[[Plan], Made]:
     """What `trace` returns must hold no number of its plan, and must know sites by `Plan.site_keys`."""
-
-    @lru_cache(maxsize=64)
-    def cached(request: _Request) -> Traced:
-        return trace(request.plan)
+    memo: Memo[Made] = Memo()
 
     @wraps(trace)
-    def shared(plan: Plan) -> Traced:
-        # Blocked, or a handler that the caller has open would be traced in, and served to later worlds.
-        with _tracing, numpyro.handlers.block():
-            return cached(_Request((plan.structure(), jnp.result_type(float)), plan))
+    def shared(plan: Plan) -> Made:
+        return memo.get(structure_of(plan), lambda: trace(plan))
 
     return shared
+
+
+def _is_ours(module: str | None) -> bool:
+    return str(module).startswith("causalworld.")
+
+
+def _has_only_our_code(setting: Any) -> bool:
+    if isinstance(setting, BaseModel):
+        return _is_ours(type(setting).__module__) and all(map(_has_only_our_code, vars(setting).values()))
+    return not callable(setting)
+
+
+def _wiring(plan: Plan) -> Hashable:
+    """All that the program depends on, as long as its functions stay as they are."""
+    place = plan.site_keys(plan.defined)
+    terms = tuple(
+        (
+            term.verb,
+            place.get(term.site, term.site),
+            term.function.__module__,
+            term.function.__code__,
+            tuple(
+                (key, place.get(read.site, read.site), read.standardised, read.natural)
+                for key, read in term.inputs.items()
+            ),
+        )
+        for term in plan.terms
+    )
+    leaves, tree = jax.tree.flatten(plan.numbers)
+    types = tuple((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
+    return plan.model.disease, terms, tuple(place.get(site, site) for site in plan.standardised), tree, types

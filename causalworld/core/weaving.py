@@ -1,7 +1,8 @@
 """The NumPyro handler that applies a plan to a disease model's program."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpyro
 import numpyro.distributions as dist
 from jax.lax import optimization_barrier
 from numpyro.distributions.transforms import AffineTransform, Transform
-from numpyro.primitives import Messenger
+from numpyro.primitives import _PYRO_STACK, Messenger
 
 from causalworld.core.errors import InputError
 from causalworld.core.interventions import Intervention, forced_value
@@ -48,17 +49,25 @@ class Weave(Messenger):  # type: ignore[misc]
         # Stock `do` sends a copy of the message through again, and then renames the original.
         elif msg["type"] == "sample" and "woven" not in msg:
             msg["woven"] = site
-            if site in self._edits or site in self._standardised:
-                msg["fn"] = self._edited(site, msg["fn"])
-            for term, numbers in self._overrides.pop(site, []):
-                msg["fn"] = _overridden(msg["fn"], partial(term.function, **numbers, **self._inputs(term)))
-            if site in self._forces:
-                msg["natural"] = natural = numpyro.sample(f"{site}.natural", msg["fn"])
-                msg["fn"] = dist.Delta(forced_value(self._forces[site], natural, self._values))
+            # The plan's own sites must not be masked or renamed by a handler that the program has open.
+            with bypassing(self, inclusive=False):
+                self._weave(site, msg)
+
+    def _weave(self, site: str, msg: Message) -> None:
+        if site in self._edits or site in self._standardised:
+            msg["fn"] = self._edited(site, msg["fn"])
+        for term, numbers in self._overrides.pop(site, []):
+            msg["fn"] = _overridden(msg["fn"], partial(term.function, **numbers, **self._inputs(term)))
+        if site in self._forces:
+            msg["natural"] = natural = numpyro.sample(f"{site}.natural", msg["fn"])
+            msg["fn"] = dist.Delta(forced_value(self._forces[site], natural, self._values))
 
     def postprocess_message(self, msg: Message) -> None:
         if msg["type"] in ("sample", "deterministic"):
             site = msg["woven" if "woven" in msg else "name"]
+            # Stock `do` and `condition` pass a single number on as it is.
+            if msg["type"] == "sample" and jnp.ndim(msg["value"]) < len(shape := msg["fn"].shape()):
+                msg["value"] = jnp.broadcast_to(msg["value"], shape)
             self._values[site] = msg["value"]
             # Under stock `do` a site comes by twice, the first time with its natural value.
             self._natural.setdefault(site, msg.get("natural", msg["value"]))
@@ -166,3 +175,20 @@ def run_plan(
     with numpyro.plate("people", people), weave:
         plan.model.disease.program(parameters)
         return weave.finish()
+
+
+def people_in_plate() -> int:
+    """How many people the program that is running draws."""
+    plates = (each for each in reversed(_PYRO_STACK) if isinstance(each, numpyro.plate))
+    return int(next(plate.size for plate in plates if plate.name == "people"))
+
+
+@contextmanager
+def bypassing(handler: Messenger, *, inclusive: bool = True) -> Iterator[None]:
+    """Statements in here go only to the handlers around this one. NumPyro has no public way to say so."""
+    start = _PYRO_STACK.index(handler) + (not inclusive)
+    inner, _PYRO_STACK[start:] = _PYRO_STACK[start:], []
+    try:
+        yield
+    finally:
+        _PYRO_STACK[start:] = inner

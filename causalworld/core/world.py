@@ -130,6 +130,12 @@ class World:
         return tuple(self._plan.questions)
 
     @property
+    def parameters(self) -> Mapping[str, Any]:
+        """What the seed drew for each site of a `from_numpyro` model that everyone shares. Other models have none."""
+        drawn = self._plan.layout.named_parameters
+        return MappingProxyType({name: np.array(value)[()] for name, value in drawn.items()})
+
+    @property
     def interventions(self) -> Mapping[str, Intervention]:
         """What `do` has set, by site."""
         return MappingProxyType(self._interventions)
@@ -353,7 +359,7 @@ class World:
         """No site reads a protein outside the cast, so setting one leaves the program as it is."""
         return {site: value for site, value in interventions.items() if site in self._simulator().sites}
 
-    def _categories(self, site: str) -> Array | None:
+    def _categories(self, site: str) -> range | None:
         """The values that a discrete site takes, or None for a continuous one."""
         simulator = self._simulator()
         if site not in simulator.forcible:
@@ -363,7 +369,9 @@ class World:
         if simulator.sites[site].dtype.kind == "f":
             return None
         seen = simulator.run(0, REFERENCE_PEOPLE, {}, [site])[site]
-        return np.arange(int(seen.min()), int(seen.max()) + 1)
+        least, most = int(seen.min()), int(seen.max())
+        # A yes or no may be so rare that nobody shows it.
+        return range(2) if {least, most} <= {0, 1} else range(least, most + 1)
 
 
 def plan_of(world: World) -> Plan:

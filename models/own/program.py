@@ -1,17 +1,32 @@
 """Checks that a user's NumPyro program can be a world's."""
 
-from collections.abc import Callable, Mapping
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import numpyro
+from jax.extend.core import ClosedJaxpr
 from numpyro import handlers
+
+from causalworld.core.compiling import compile_aside
+from causalworld.core.errors import InputError
+from causalworld.core.fingerprints import fingerprint
+from causalworld.core.noise import FromNoise, Kind
+from causalworld.core.stray_noise import refuse_stray_noise
+from causalworld.core.structures import Memo
+from causalworld.core.tracing import tracing
 
 # Unlike any likely length of a user's vectors, so that a missing `to_event` cannot broadcast by chance.
 _PEOPLE = 1009
+_FEW = np.arange(_PEOPLE)[-40::-80]
 
-Function = Callable[[], object]
+_passed: Memo[bool] = Memo()
 
 
 class Site(NamedTuple):
@@ -19,60 +34,105 @@ class Site(NamedTuple):
     is_scalar: bool
 
 
-def checked_sites(function: Function) -> dict[str, Site]:
-    """The program's sample and deterministic sites. Raises ValueError if it cannot run as a world runs it."""
-    sites: dict[str, Site] = {}
-
-    def survey(key: jax.Array) -> None:
-        for name, at in _trace(function, key, {}).items():
-            sites[name] = Site("obs" if at.get("is_observed") else at["type"], np.ndim(at["value"]) <= 1)
-
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns the ways in which a user's program fails under `jit` into one error."""
     try:
-        jax.eval_shape(survey, jax.random.key(0))
-    except (TypeError, ValueError, IndexError, AssertionError) as error:  # the last is a name used twice
-        cause = str(error).partition("\n")[0]
-        raise ValueError(f"the program cannot run for many people at once, under jit: {cause}") from error
-    for name, site in sites.items():
-        if site.kind == "obs":
-            raise ValueError(f"{name!r} has `obs`, and a world draws all its own data")
-        if site.kind == "plate":
-            raise ValueError(f"{name!r} is a plate; give a person a vector with .expand([n]).to_event(1)")
-    _refuse_mixed_people(function)
-    return {name: site for name, site in sites.items() if site.kind in ("sample", "deterministic")}
+        yield
+    except InputError:
+        raise
+    except (TypeError, ValueError, IndexError, AssertionError, NotImplementedError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        raise InputError(
+            f"the program cannot run for any number of people, under jit: {cause}. Use jnp and jnp.where in place "
+            "of np and `if`, and take all that has a row for each person from a site or a column"
+        ) from error
 
 
-def _refuse_mixed_people(function: Function) -> None:
-    """Draw everyone but one person afresh. If that person's equations notice, no truth would hold."""
-    person = _PEOPLE // 2
-    first, second = (_trace(function, jax.random.key(seed), {}) for seed in range(2))
-    among_others = {
-        name: at["value"].at[person].set(first[name]["value"][person])
-        for name, at in second.items()
-        if at["type"] == "sample"
-    }
-    for name, at in _trace(function, jax.random.key(0), among_others).items():
-        before, after = _equation(first[name]), _equation(at)
-        if np.shape(after)[:1] == (_PEOPLE,):
-            before, after = before[person], after[person]
-        if not np.allclose(before, after, equal_nan=True):
-            raise ValueError(
-                f"{name!r} depends on other people. A site's first axis is people, so write "
-                "x[..., 0] and x.sum(-1), and standardise with constants"
+def checked_sites(program: Callable[[Any], object], parameters: Any) -> dict[str, Site]:
+    """The sample and deterministic sites of `Disease.program`, if it can run as a world runs it."""
+    sites: dict[str, Site] = {}
+    pool = np.random.default_rng(0).uniform(0.001, 0.999, 4 * _PEOPLE + 1).astype(np.float32)
+
+    def laws(people: int, parameters: Any, pool: Any) -> Any:
+        trace = _trace(program, parameters, people, pool, {})
+        for name, at in trace.items():
+            if at.get("is_observed"):
+                raise InputError(
+                    f"{name!r} has `obs`; models.from_numpyro takes a model that was fitted to data"
+                )
+            if at["type"] == "plate":
+                raise InputError(
+                    f"{name!r} is a plate; give a person a vector with .expand([n]).to_event(1), "
+                    "or use models.from_numpyro"
+                )
+            if at["type"] in ("sample", "deterministic"):
+                sites[name] = Site(at["type"], np.ndim(at["value"]) <= 1)
+        return _equations(trace)
+
+    def traced(people: int) -> ClosedJaxpr:
+        return jax.make_jaxpr(partial(laws, people))(parameters, pool)
+
+    def passes() -> bool:
+        refuse_stray_noise(traced, _PEOPLE, first)
+        _refuse_mixed_people(program, parameters, pool)
+        return True
+
+    with explained(), tracing():
+        first = traced(_PEOPLE)
+        _passed.get(fingerprint(first), passes)
+    return sites
+
+
+def _refuse_mixed_people(program: Callable[[Any], object], parameters: Any, pool: Any) -> None:
+    """Run a few people again, alone and in another order. If their equations notice, no truth would hold."""
+
+    def twice(parameters: Any, pool: Any) -> Any:
+        many = _trace(program, parameters, _PEOPLE, pool, {})
+        values = {name: at["value"][_FEW] for name, at in many.items() if at["type"] == "sample"}
+        return _equations(many), _equations(_trace(program, parameters, len(_FEW), pool, values))
+
+    run = compile_aside(jax.jit(twice).lower(parameters, pool)).result()
+    many, few = jax.device_get(run(parameters, pool))
+    for (name, among_many), (other, alone) in zip(many.items(), few.items(), strict=False):
+        if name != other or len(among_many) != len(alone) or not all(map(_agree, among_many, alone)):
+            raise InputError(
+                f"{name!r} depends on other people, or on a person's place among them. Standardise with constants "
+                "or beforehand, and sum within a person, as in x.sum(-1); people are a site's first axis"
             )
 
 
-def _equation(at: Mapping[str, Any]) -> Any:
-    return at["fn"].log_prob(at["value"]) if at["type"] == "sample" else at["value"]
+def _agree(among_many: Any, alone: Any) -> bool:
+    for axis, length in enumerate(np.shape(among_many)):
+        if (length, *np.shape(alone)[axis : axis + 1]) == (_PEOPLE, len(_FEW)):
+            among_many = among_many.take(_FEW, axis)
+            break
+    if np.shape(among_many) != np.shape(alone):
+        return False
+    size = np.abs(np.asarray(alone, float)).max(initial=0, where=np.isfinite(alone))
+    return bool(np.allclose(among_many, alone, rtol=1e-5, atol=1e-5 * size, equal_nan=True))
 
 
-def _trace(function: Function, key: jax.Array, values: dict[str, Any]) -> dict[str, Any]:
+def _equations(trace: dict[str, Any]) -> dict[str, list[Any]]:
+    """The numbers that each site is drawn from, in the order drawn."""
+    sites = ((name, at) for name, at in trace.items() if at["type"] in ("sample", "deterministic"))
+    return OrderedDict((name, jax.tree.leaves(at.get("fn", at["value"]))) for name, at in sites)
+
+
+def _trace(
+    program: Callable[[Any], object], parameters: Any, people: int, pool: Any, values: dict[str, Any]
+) -> dict[str, Any]:
+    sources = count()
+
+    def noise(site: str, kind: Kind, size: int) -> Any:
+        uniform = jnp.resize(jnp.roll(pool, 331 * next(sources)), (size, people))
+        return 4 * uniform - 2 if kind == "normal" else uniform
+
     with (
-        handlers.block(),  # hidden from any handler that the caller has open
-        numpyro.validation_enabled(False),
         handlers.trace() as trace,
-        handlers.seed(rng_seed=key),
+        FromNoise(noise, {}),
         handlers.substitute(data=values),
-        numpyro.plate("people", _PEOPLE),
+        numpyro.plate("people", people),
     ):
-        function()
+        program(parameters)
     return {name: at for name, at in trace.items() if name != "people"}

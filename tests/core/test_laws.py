@@ -15,6 +15,7 @@ import causalworld as cw
 from causalworld import models, traps
 from causalworld.core.dependence import dependence_of
 from causalworld.core.streams import Streams
+from causalworld.core.structures import structure_of
 from causalworld.core.world import plan_of
 from causalworld.identification.walks import closure
 from causalworld.testing import laws, trap_stacks, worlds
@@ -113,7 +114,7 @@ def test_law_3_a_trap_changes_only_what_is_downstream_and_at_strength_0_nothing(
     others = [other for other in world.traps if other is not trap]
     without, at_zero = with_traps(world, *others), with_traps(world, *others, trap.replace(strength=0))
     assert at_zero.truth == without.truth
-    assert plan_of(at_zero).structure() == plan_of(without).structure()
+    assert structure_of(plan_of(at_zero)) is structure_of(plan_of(without))
     assert not changed(at_zero.draw(PEOPLE), without.draw(PEOPLE))
 
     touched = {term.site for term in plan_of(world).terms if term.owner == trap.label}
@@ -183,9 +184,7 @@ def test_law_5_the_truth_is_what_intervening_shows(world):
 def test_law_6_the_program_does_not_grow_with_the_background(world):
     assert {site.split(".")[0] for site in world.sites if site.startswith("PROT_")} == set(world.cast)
     wide = cw.World(cw.compose(world.disease.replace(proteins=3_000), *world.traps), world.seed)
-    assert (
-        plan_of(wide).structure()[1:] == plan_of(world).structure()[1:]
-    )  # all but the disease's own settings
+    assert structure_of(plan_of(wide)).identity == structure_of(plan_of(world)).identity
 
     asked = []
     with pytest.MonkeyPatch.context() as patch:

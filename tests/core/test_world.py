@@ -21,19 +21,6 @@ def driver(world):
     return world.truth.drivers[0]
 
 
-@pytest.fixture
-def compilations():
-    events = []
-
-    def listen(event, seconds, **details):
-        if event.endswith("backend_compile_duration"):
-            events.append(event)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    yield events
-    jax.monitoring.unregister_event_duration_listener(listen)
-
-
 def test_stock_trace_do_and_predictive_work_on_the_model():
     world = cw.World(cw.compose(SMALL, traps.Confounding()), seed=1)
     (driver,) = world.truth.drivers
