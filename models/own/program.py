@@ -13,6 +13,7 @@ import numpy as np
 import numpyro
 from jax.extend.core import ClosedJaxpr
 from numpyro import handlers
+from numpyro.primitives import Messenger
 
 from causalworld.core.compiling import compile_aside
 from causalworld.core.errors import InputError
@@ -21,6 +22,7 @@ from causalworld.core.noise import FromNoise, Kind
 from causalworld.core.stray_noise import refuse_stray_noise
 from causalworld.core.structures import Memo
 from causalworld.core.tracing import tracing
+from causalworld.core.weaving import Message
 
 # Unlike any likely length of a user's vectors, so that a missing `to_event` cannot broadcast by chance.
 _PEOPLE = 1009
@@ -32,6 +34,19 @@ _passed: Memo[bool] = Memo()
 class Site(NamedTuple):
     kind: str
     is_scalar: bool
+
+
+class _ForOnePerson(Messenger):  # type: ignore[misc]
+    def process_message(self, msg: Message) -> None:
+        if msg.get("is_observed"):
+            raise InputError(
+                f"{msg['name']!r} has `obs`; models.from_numpyro takes a model that is fitted to data"
+            )
+        if msg["type"] == "plate":
+            raise InputError(
+                f"{msg['name']!r} is a plate; give a person a vector with .expand([n]).to_event(1), "
+                "or use models.from_numpyro"
+            )
 
 
 @contextmanager
@@ -57,15 +72,6 @@ def checked_sites(program: Callable[[Any], object], parameters: Any) -> dict[str
     def laws(people: int, parameters: Any, pool: Any) -> Any:
         trace = _trace(program, parameters, people, pool, {})
         for name, at in trace.items():
-            if at.get("is_observed"):
-                raise InputError(
-                    f"{name!r} has `obs`; models.from_numpyro takes a model that was fitted to data"
-                )
-            if at["type"] == "plate":
-                raise InputError(
-                    f"{name!r} is a plate; give a person a vector with .expand([n]).to_event(1), "
-                    "or use models.from_numpyro"
-                )
             if at["type"] in ("sample", "deterministic"):
                 sites[name] = Site(at["type"], np.ndim(at["value"]) <= 1)
         return _equations(trace)
@@ -133,6 +139,7 @@ def _trace(
         FromNoise(noise, {}),
         handlers.substitute(data=values),
         numpyro.plate("people", people),
+        _ForOnePerson(),
     ):
         program(parameters)
     return {name: at for name, at in trace.items() if name != "people"}
