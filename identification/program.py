@@ -11,6 +11,7 @@ import numpy as np
 
 from causalworld.core.dependence import Dependence, Origin, dependence_of
 from causalworld.core.errors import InputError
+from causalworld.core.roles import DATA_ROW
 from causalworld.core.streams import Array
 from causalworld.core.world import World, plan_of
 from causalworld.identification.graph import CausalGraph
@@ -81,7 +82,7 @@ class TrueGraph:
     @property
     def row(self) -> str | None:
         """The hidden site that picks each person's row, if people are drawn from a table."""
-        return "row" if "row" in self.places.keys() - self.observed else None
+        return DATA_ROW if DATA_ROW in self.places.keys() - self.observed else None
 
     def marked(self, graph: nx.DiGraph) -> CausalGraph:
         """A graph of these nodes, in which whatever read a hidden computed one reads its inputs.
