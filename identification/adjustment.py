@@ -34,8 +34,8 @@ def find_adjustment(problem: Problem) -> frozenset[str] | None:
             problem.note("DoWhy", f"proposes adjusting for {listed(proposal)}")
             by_dowhy.append(proposal)
         # DoWhy knows nothing of selection, and blocks paths near the treatment even if that takes more nodes.
-        for ends in (treatments, (outcome,)), ((outcome,), treatments):
-            nearest.append(nearest_separator(rival.back_door, *ends, usable, problem.selected))
+        for near, far in (treatments, (outcome,)), ((outcome,), treatments):
+            nearest.append(nearest_separator(rival.back_door, near, far, usable, problem.selected))
 
     separators = [nodes for nodes in nearest if nodes is not None]
     proposals = by_dowhy + separators

@@ -106,7 +106,7 @@ def bounds(
             notes.append(f"the effect is identified, but {error}")
         else:
             point = treated - control
-            return answer(lower=point, upper=point, sharp=True, method=verdict.how, notes=notes)
+            return answer(lower=point, upper=point, sharp=True, method=verdict.how, notes=tuple(notes))
     if len(data.numbers(effect)) == 1:
         raise InputError(
             f"{effect!r} has one value, so its range is unknown; add a row of weight 0 with another"
@@ -136,7 +136,7 @@ def bounds(
             )
             if sharp:
                 break
-    return answer(lower=lower, upper=upper, sharp=sharp, method=method, notes=notes)
+    return answer(lower=lower, upper=upper, sharp=sharp, method=method, notes=tuple(notes))
 
 
 def _contrast(

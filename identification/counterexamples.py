@@ -153,7 +153,10 @@ class ModelPair:
     def record(self) -> Counterexample:
         first, second = (
             {
-                node: NodeTable(parents=tuple(parents), chances=table.reshape(-1, table.shape[-1]).tolist())
+                node: NodeTable(
+                    parents=tuple(parents),
+                    chances=tuple(map(tuple, table.reshape(-1, table.shape[-1]).tolist())),
+                )
                 for node, (parents, table) in tables.items()
             }
             for tables in self.tables()

@@ -130,7 +130,7 @@ def _compare_observed(first: Enumeration, second: Enumeration, observed: list[Ha
             axes == other_axes
             and set(axes) <= set(observed)
             and np.array_equal(values, others)
-            and values.all()
+            and bool(values.all())
         )
 
     # A positive table of observed nodes that both models share is a factor of both distributions. Leaving

@@ -54,6 +54,12 @@ CLAIMS = {
         assert np.arctanh(r["the network"]) > 4 / np.sqrt(HELD_OUT - 3)  # four standard errors
         assert (rise > 0).all()
     """,
+    "7-proofs-and-bounds": """
+        assert verdict.status == "instrument" and (same_data["first"] == same_data["second"]).all()
+        assert effects["first"] > 0.5 and effects["second"] == 0 and with_offer.sharp
+        assert without_offer.lower < with_offer.lower < 0 < truth < naive < with_offer.upper
+        assert abs(estimate - truth) < 4 * se and estimate > 1.96 * se
+    """,
 }
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -13,6 +13,7 @@ from causalworld import InputError
 from causalworld.identification import CausalGraph, Formula, Verdict, find_instrument, identify
 from causalworld.identification.frequencies import NotCoveredError
 from causalworld.testing import check_formula, discrete_models
+from causalworld.testing.networks import random_model
 
 BACK_DOOR, FRONT_DOOR = "Z>X>Y Z>Y", "X>M>Y U>X U>Y"
 
@@ -175,3 +176,18 @@ def test_refusals(arguments, message):
 def test_people_who_were_not_selected_are_refused():
     with pytest.raises(InputError, match="'S' is selected on, but varies"):
         formula_of("X>Y X>S Z>S Z>Y").mean(TABLE.assign(S=TABLE["X"]), {"X": 1})
+
+
+def test_a_formula_of_many_levels_is_right_and_names_the_parts_that_recur():
+    chain = ">".join([*(f"V{index}" for index in range(10)), "X", "Y"])
+    pairs = [(f"V{i}", other) for i in range(0, 8, 2) for other in ("Y", f"V{i + 3}")] + [
+        ("V8", "Y"),
+        ("V8", "X"),
+    ]
+    graph = dag(" ".join([chain, *(f"U{a}{b}>{end}" for a, b in pairs for end in (a, b))]))
+
+    formula = identify(graph, "X", "Y").formula
+
+    check_formula(formula, random_model(graph, 0, 2), "X", "Y")
+    defined = re.findall(r"(f\d+)\([^)]*\) =", formula.text)
+    assert defined and set(defined) == set(re.findall(r"f\d+", formula.text))

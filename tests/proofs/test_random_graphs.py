@@ -70,8 +70,10 @@ def test_every_verdict_is_proved(count):
             assert graph.selected and model_pair(graph, treatments, "Y") is None
         if len(treatments) == 1 and not graph.selected:
             found = checked_bounds(graph, model)
-            assert (found.lower == found.upper and found.sharp) or not verdict.formula
-            seen[" ".join(found.method.split()[:5]), found.sharp] += not verdict.formula
+            if verdict.formula:
+                assert found.lower == found.upper and found.sharp
+            else:
+                seen[" ".join(found.method.split()[:5]), found.sharp] += 1
         seen[verdict.strategy] += 1
         seen["joint", verdict.status] += len(treatments) > 1
         seen["selected", verdict.status] += bool(graph.selected)
