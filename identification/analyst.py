@@ -1,7 +1,9 @@
 """A question as an analyst faces it: every protein is under suspicion, and some readings are distorted."""
 
-from collections.abc import Set
+from collections import defaultdict
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import networkx as nx
@@ -16,7 +18,7 @@ from causalworld.identification.graph import CausalGraph
 from causalworld.identification.positivity import find_gap
 from causalworld.identification.program import TrueGraph
 from causalworld.identification.verdict import Instrument, Verdict, listed
-from causalworld.identification.walks import closure, first_beyond
+from causalworld.identification.walks import Neighbours, closure, first_beyond, induced
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class AnalystView:
         disease = {world.visits[0].roles.get("liability")}.intersection(program.graph)
         consequences = closure(program.graph.succ, [*filter(None, disease), outcome])
         accounts = under_suspicion(program)
-        after = closure(nx.compose_all(accounts).succ, [*exposures, outcome])
+        after = closure(_merged(account.succ for account in accounts), [*exposures, outcome])
         for account in accounts:
             for site in *exposures, *question.mediators:
                 _distort_exposure(account, site, distorters(world, site), after | consequences)
@@ -50,13 +52,13 @@ class AnalystView:
         barred = consequences - disease - earlier | misread | readings | program.enrolment
         # Most sites are barred consequences of the disease, which lie on no path that could be open.
         needed = program.observed - barred | {*question.sites, *program.suspect, *program.selection}
-        kept = closure(nx.compose_all(accounts).pred, needed | program.enrolment)
+        kept = closure(_merged(account.pred for account in accounts), needed | program.enrolment)
         # Whatever moves the exposure then moves the outcome's reading too.
         offered = frozenset() if distorters(world, outcome) & after else program.observed & kept
         return cls(
             program,
             question,
-            tuple(dict.fromkeys(program.marked(account.subgraph(kept).copy()) for account in accounts)),
+            tuple(dict.fromkeys(program.marked(induced(account, kept)) for account in accounts)),
             barred=program.observed & barred & kept,
             instruments=offered.difference(plan_of(world).layout.covariates),
         )
@@ -70,6 +72,10 @@ class AnalystView:
 
     def verdict(self) -> Verdict:
         """The best verdict. Of equal ones, that which adjusts for no noisy reading and uses the cis variant."""
+        if self.graphs[0].selected & closure(self.program.graph.succ, [self.question.outcome]):
+            return self._decide(
+                self.barred, self.instruments
+            )  # Selection on the outcome leaves no choice to make.
         noisy = {site for site, recovery in self.program.world.recoverable.items() if recovery.through}
         noisy &= set(self.graphs[0].nodes) - self.barred - set(self.question.sites)
         found = self._decide(self.barred | noisy, self._cis_variant or self.instruments)
@@ -244,6 +250,13 @@ def under_suspicion(program: TrueGraph) -> list[nx.DiGraph]:
             forward.remove_edges_from([(cause, level) for cause in consequences])
             forward.add_edge(level, disease)
     return [as_it_is, forward]
+
+
+def _merged(neighbours: Iterable[Neighbours]) -> Neighbours:
+    merged = defaultdict[str, set[str]](set)
+    for node, others in chain.from_iterable(each.items() for each in neighbours):
+        merged[node].update(others)
+    return merged
 
 
 def _distort_exposure(account: nx.DiGraph, exposure: str, causes: Set[str], later: Set[str]) -> None:

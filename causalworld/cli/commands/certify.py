@@ -44,4 +44,4 @@ def command(
             table.add_column(column, no_wrap=column in ("Trap", "Status", "Experiment"), overflow="fold")
         for label, question, status, *rest in map(summary_of, certificates):
             table.add_row(label, question, Text(status, _COLOURS[status]), *rest)
-        stdout.print(table, "", "Add --evidence for the assumptions, open paths and witnesses.", sep="\n")
+        stdout.print(table, "", "Add --evidence for the assumptions, proofs and open paths.", sep="\n")

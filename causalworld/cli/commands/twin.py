@@ -8,7 +8,7 @@ from causalworld.cli.terminal import JsonFlag, NewFolder, WorldFolder, print_jso
 def command(
     world: WorldFolder,
     out: NewFolder,
-    trap: Annotated[str, Option(help="The trap whose twin takes its place, such as T4.")],
+    trap: Annotated[str, Option(help="The trap whose question the twin answers differently, such as T4.")],
     as_json: JsonFlag = False,
 ) -> None:
     """Write a world's twin: the same release, with another answer key."""
