@@ -31,7 +31,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 timings: .venv/.installed-dev
-	@missed=0; for name in generate peers certify identify images scan study training_worlds expert_tier; do \
+	@missed=0; for name in generate peers certify identify images scan study training_worlds expert_tier frontier; do \
 		echo "== $$name"; $(BIN)/python timings/$$name.py || missed=1; done; exit $$missed
 
 $(BIN)/python:

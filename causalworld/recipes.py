@@ -1,5 +1,6 @@
 """From a recipe to a world: by the command line, a TOML file, or a world's sealed half."""
 
+import secrets
 import tomllib
 from collections.abc import Iterable
 from functools import lru_cache
@@ -8,6 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from causalworld.core.difficulty import HARDEST, difficulty_of
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.model import compose
 from causalworld.core.planting import applicable
@@ -20,6 +22,7 @@ from causalworld.formats.sealed import AnswerKey, read_json
 from causalworld.models import DISEASES
 from causalworld.models.biobank import Biobank
 from causalworld.traps import UnitMixing, find, stack
+from causalworld.traps.registry import BUILT_IN
 
 _LONGEST_RECIPE = 1_000_000
 # Processors round differently, by far less than this. A change of the equations moves values by far more.
@@ -38,11 +41,27 @@ def read_recipe(path: Path) -> Recipe:
         raise InputError(f"cannot read the recipe {path} (TOML, in UTF-8): {error}") from None
 
 
+def frontier(difficulty: int = HARDEST, base: Recipe | None = None) -> Recipe:
+    """The recipe of a frontier world, with the sizes that suit its difficulty. What `base` sets stands."""
+    preset, given = difficulty_of(difficulty), base.model_dump(exclude_unset=True) if base else {}
+    model = {"proteins": preset.proteins, "variants": preset.variants, **given.get("model", {})}
+    tier = model.get("tier", {})
+    tier = {"name": "frontier", **tier} if isinstance(tier, dict) else {"name": tier}
+    if tier["name"] != "frontier":
+        raise InputError(
+            f"only the frontier tier has a difficulty, and the recipe's tier is {tier['name']!r}"
+        )
+    model["tier"] = tier | {"difficulty": difficulty}
+    return Recipe(**{"participants": preset.participants, **given, "model": model})
+
+
 def build(recipe: Recipe, traps: Iterable[type[Trap]] = ()) -> World:
     """The world of a recipe. `traps` adds classes that are not installed."""
     if recipe.disease not in DISEASES:
         raise unknown("disease", recipe.disease, DISEASES)
     disease = DISEASES[recipe.disease](**recipe.model)
+    if recipe.seed is None:
+        recipe = recipe.replace(seed=secrets.randbits(128))
     entries = recipe.traps.split(",") if isinstance(recipe.traps, str) else recipe.traps
     classes = (*traps, FoundTwin)
     planted = [trap for entry in entries for trap in _traps_of(entry, disease, recipe, classes)]
@@ -103,7 +122,7 @@ def _traps_of(
     if entry.strip().casefold() in ("none", ""):
         return []
     if entry.strip().casefold() == "all":
-        return list(_all_that_apply(disease, recipe.messy))
+        return _stack_of(disease, recipe)
     return [_made(find(entry, classes), {})]
 
 
@@ -112,6 +131,20 @@ def _made(kind: type[Trap], settings: dict[str, Any]) -> Trap:
     if missing := [name for name in required if name not in settings]:
         raise InputError(f"{kind.__name__} needs {' and '.join(missing)}; give its settings in a recipe file")
     return kind(**settings)
+
+
+def _stack_of(disease: Biobank, recipe: Recipe) -> list[Trap]:
+    if not disease.frontier:
+        return list(_all_that_apply(disease, recipe.messy))
+    drawn = stack(disease.tier.name, recipe.seed, disease.frontier.difficulty)
+    kinds = _kinds_that_apply(disease, recipe.messy)
+    return [trap for trap in drawn if type(trap) in kinds]
+
+
+@lru_cache(maxsize=64)
+def _kinds_that_apply(disease: Biobank, messy: bool) -> set[type[Trap]]:
+    wanted = [kind() for kind in BUILT_IN if messy or kind is not UnitMixing]
+    return {type(trap) for trap in applicable(disease, wanted)}
 
 
 @lru_cache(maxsize=64)

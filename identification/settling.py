@@ -7,6 +7,7 @@ import numpy as np
 from causalworld.core.experiments import CLAMP, EXPERIMENTS, Experiment
 from causalworld.core.plan import Question
 from causalworld.core.streams import Array
+from causalworld.core.trials import Trial
 from causalworld.core.world import World, plan_of
 from causalworld.identification.certificate import Purchase
 from causalworld.identification.effects import protein_of
@@ -36,7 +37,12 @@ def cheapest_experiment(world: World, question: Question) -> Purchase | None:
         # It would be taken for a cause, since it moves the same readouts by another route.
         if not effect and seen[evidence].any():
             continue
-        if (power := _power((seen if effect else through_outcome)[evidence], design)) >= _LEAST_POWER:
+        if trials := plan_of(world).layout.trials:
+            shown = [site for site, counts in zip(readouts, evidence, strict=True) if counts]
+            power = _power_of_a_trial(world, clamped if effect else moved, shown, design, trials[kind])
+        else:
+            power = _power((seen if effect else through_outcome)[evidence], design)
+        if power >= _LEAST_POWER:
             return Purchase(kind=kind, protein=protein.id, price=design.price, power=power)
     return None
 
@@ -72,4 +78,19 @@ def _power(deltas: Array, design: Experiment) -> float:
         return float(any(size >= _LAST_DIGIT for size in sizes))
     threshold = design.noise_floor * NormalDist().inv_cdf(1 - _FALSE_ALARMS / (2 * len(sizes)))
     readings = [NormalDist(size, design.relative_noise * size + design.noise_floor) for size in sizes]
+    return _chance_that_one_passes(readings, threshold)
+
+
+def _power_of_a_trial(world: World, arm: World, sites: list[str], design: Experiment, trial: Trial) -> float:
+    """The same for separate arms. Reagents that are off target use up some of the false alarms, and show nothing."""
+    alarms = _FALSE_ALARMS - trial.off_target
+    if alarms <= 0 or not sites:
+        return 0.0
+    control, treated = (np.array([*each.draw(_PEOPLE, sites=sites).values()], float) for each in (world, arm))
+    z = (treated - control).mean(axis=1) / trial.standard_errors(design.people, control, treated)
+    threshold = NormalDist().inv_cdf(1 - alarms / (2 * len(sites)))
+    return (1 - trial.off_target) * _chance_that_one_passes([NormalDist(each) for each in z], threshold)
+
+
+def _chance_that_one_passes(readings: list[NormalDist], threshold: float) -> float:
     return 1 - float(np.prod([reading.cdf(threshold) - reading.cdf(-threshold) for reading in readings]))

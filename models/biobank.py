@@ -13,21 +13,23 @@ from pydantic import Field, model_validator
 from causalworld.core.roles import Layout, Recovery, Visit
 from causalworld.core.stage import Stage
 from causalworld.core.streams import Array, Streams
+from causalworld.models.frontier.network import draw_network, plant_network, plant_surroundings
+from causalworld.models.frontier.proteome import RealisticProteome
+from causalworld.models.frontier.tier import REPLACED_OMICS, Frontier
 from causalworld.models.genetics.genome import draw_group
 from causalworld.models.genetics.genotyped import Genotyped
 from causalworld.models.genetics.loci import BlockLoci
 from causalworld.models.liability import (
-    TIERS,
     DriverCount,
     Liability,
     LiabilityParameters,
-    TierOrName,
     draw_weights,
     plant_drivers,
 )
 from causalworld.models.omics import Omics, Proteome
 from causalworld.models.outcomes import Outcomes, Participation, SelectionParameters
 from causalworld.models.population import VISIT2, Person
+from causalworld.models.tiers import TIERS, TierOrName
 from causalworld.models.trait_sites import MOST_SDS
 
 _RELEASED = (
@@ -41,6 +43,9 @@ _COVARIATES = (
 )
 _RECOVERABLE = {
     "liability": Recovery("the liability is known in the whole cohort, through records and routine tests"),
+    f"liability{VISIT2}": Recovery(
+        "the liability at visit 2 is known in the whole cohort, though not all return"
+    ),
     "log_hazard": Recovery("the hazard is known through the follow-up for events"),
     "ancestry": Recovery("ancestry is known through the genotypes' principal components"),
     "factors": Recovery("the hidden factors are known through the proteome's principal components"),
@@ -92,6 +97,17 @@ class Biobank(Genotyped):
             raise ValueError(f"a null world has no drivers, and {self.drivers} were asked for")
         return self
 
+    @model_validator(mode="after")
+    def _no_setting_is_ignored(self) -> Self:
+        changed = [name for name in REPLACED_OMICS if getattr(self.omics, name) != getattr(Omics(), name)]
+        if self.frontier and changed:
+            raise ValueError(f"the frontier tier does not read omics.{changed[0]}; set tier.realism instead")
+        return self
+
+    @property
+    def frontier(self) -> Frontier | None:
+        return self.tier if isinstance(self.tier, Frontier) else None
+
     @abstractmethod
     def lay_out_organ(self, streams: Streams) -> Organ:
         """Draw the structure traits' parameters, and declare their sites."""
@@ -113,16 +129,20 @@ class Biobank(Genotyped):
             _with_roles(organ.visits[0], _BASELINE_ROLES),
             _with_roles(organ.visits[1], {"drive": "late_drive"}),
         )
-        weights = draw_weights(0 if self.null else self.drivers, self.tier, streams)
+        count, shared = 0 if self.null else self.drivers, (population, genome, visits, streams)
+        proteome: Proteome
+        if frontier := self.frontier:
+            weights, regulated = draw_network(count, frontier, streams)
+            proteome = RealisticProteome(self.omics, self.proteins, frontier, *shared)
+        else:
+            weights, regulated = draw_weights(count, self.tier, streams), 0
+            proteome = Proteome(self.omics, self.proteins, self.tier.cis_scale, *shared)
         ancestries = len(population.ancestry_shares)
         parameters = _BiobankParameters(
             genome.group_alleles(),
             self.liability.parameters(self.tier, weights, population.centres, genome, streams),
             self.participation.parameters(ancestries, population.centres, streams),
             organ.parameters,
-        )
-        proteome = Proteome(
-            self.omics, self.proteins, self.tier.cis_scale, population, genome, visits, streams
         )
         return Layout(
             visits,
@@ -133,19 +153,26 @@ class Biobank(Genotyped):
             weight_range=self.tier.weight_range,
             facts={
                 "driver_weights": weights,
+                "regulated_drivers": regulated,
                 "centre_effects": parameters.liability.centre_effects,
                 "ancestry_shares": np.array(population.ancestry_shares),
                 **organ.facts,
             },
             null=self.null,
             covariates=_COVARIATES,
+            trials=frontier.trials if frontier else None,
             loci=BlockLoci(proteome, population.ancestry_shares),
         )
 
     def plant(self, stage: Stage) -> None:
         stage.standardise(stage["liability"])
         stage.standardise(stage["selection"])
-        plant_drivers(stage, stage.fact("driver_weights"), self.tier)
+        if self.frontier:
+            plant_surroundings(stage, self.frontier)
+            weights, regulated = stage.fact("driver_weights"), stage.fact("regulated_drivers")
+            plant_network(stage, weights, regulated, self.population.male_share, self.frontier)
+        else:
+            plant_drivers(stage, stage.fact("driver_weights"), self.tier)
 
     def program(self, parameters: _BiobankParameters) -> None:
         person = self.population.draw()

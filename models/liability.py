@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from causalworld.core.errors import unknown
+from causalworld.core.roles import Protein
 from causalworld.core.settings import Settings
 from causalworld.core.stage import Stage
 from causalworld.core.streams import Array, Streams
@@ -34,41 +34,6 @@ class Tier(Settings):
     polygenic_sd: NonNegativeFloat = 0.0
     cis_scale: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Scales the variance that each cis variant explains."""
-
-
-TIERS = {
-    "standard": Tier(),
-    "hard": Tier(
-        name="hard",
-        weight_range=(0.12, 0.3),
-        noise_sd=0.70,
-        saturation=1.6,
-        interaction=0.5,
-        polygenic_sd=0.25,
-        cis_scale=0.5,
-    ),
-    "expert": Tier(
-        name="expert",
-        weight_range=(0.042, 0.050),
-        driver_counts=(7, 8, 9),
-        noise_sd=0.70,
-        saturation=1.6,
-        interaction=0.5,
-        polygenic_sd=0.25,
-        cis_scale=0.5,
-    ),
-}
-
-
-def _tier_by_name(tier: Any) -> Any:
-    if isinstance(tier, dict) and (named := TIERS.get(str(tier.get("name")))):
-        return dict(named) | tier
-    if isinstance(tier, str) and tier not in TIERS:
-        raise unknown("tier", tier, TIERS)
-    return TIERS[tier] if isinstance(tier, str) else tier
-
-
-TierOrName = Annotated[Tier, BeforeValidator(_tier_by_name)]
 
 
 class LiabilityParameters(NamedTuple):
@@ -160,6 +125,11 @@ def plant_drivers(stage: Stage, weights: Array, tier: Tier) -> None:
                 stage.add(visit["drive"], driver.level(visit), weight)
         stage.driver(driver, weight, late_weight=weight)
         stage.ask(driver.level(), stage["liability"])
+    plant_interaction(stage, drivers, tier)
+
+
+def plant_interaction(stage: Stage, drivers: list[tuple[Protein, float]], tier: Tier) -> None:
+    """`drivers` are with their weights, the strongest first."""
     if tier.interaction and len(drivers) >= 2:
         (first, _), (second, lesser) = drivers[:2]
         stage.shift(

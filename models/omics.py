@@ -16,6 +16,7 @@ from causalworld.models.genetics.genome import Genome
 from causalworld.models.population import Population, Share
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Forced = Mapping[str, Callable[[Array], Array]]
 
 # Only the front of a shuffled list is an even draw, once later proteins of a block have been skipped.
 _DECK = 128
@@ -94,11 +95,13 @@ class Proteome:
         self.row = {protein: row for row, protein in enumerate(self.ids)}
         rng = streams.rng("proteome")
         self.cis_variant, cis_variance, pairs = _assign_cis_variants(settings, count, genome, rng)
+        self._sharing_a_variant = pairs
         self.singles, self.pairs = self._decks(cis_variance > settings.strong_cis_variance, pairs, rng)
         self.cis_variance = cis_scale * cis_variance
         self.effects = self._draw_effects(population, pairs, rng)
         responds = rng.random_sample(count) < settings.drug_responsive_share
         self.drug_effect = (responds * rng.normal(0, settings.drug_effect_sd, count)).astype(np.float32)
+        self.assay_noise_sd = np.full(count, settings.assay_noise_sd, np.float32)
 
     def cast(self, stage: ModelStage, protein: str) -> Protein:
         row = self.row[protein]
@@ -115,7 +118,7 @@ class Proteome:
                 level=member.level(visit),
                 treated="treated",
                 drug_effect=self.drug_effect[row],
-                noise_sd=self.settings.assay_noise_sd,
+                noise_sd=self.assay_noise_sd[row],
             )
         return member
 
@@ -124,56 +127,90 @@ class Proteome:
         proteins: Sequence[str],
         sites: Mapping[str, Array],
         people: Array,
-        forced: Mapping[str, Callable[[Array], Array]],
+        forced: Forced,
     ) -> dict[str, Array]:
         columns: dict[str, Array] = {}
         rows = np.array([self.row[protein] for protein in proteins])
-        dosages = self.cis_dosages(rows, sites, people)
+        genotypes = self.genotypes(rows, sites, people)
         for visit in self._visits:
-            levels = self.levels(rows, dosages, visit, sites, people, forced)
+            levels = self.levels(rows, genotypes, visit, sites, people, forced)
             for protein, *values in zip(proteins, *levels, strict=True):
                 columns.update(zip(_site_names(protein, visit), values, strict=True))
         return columns
 
     def cis_dosages(self, rows: Array, sites: Mapping[str, Array], people: Array) -> Array:
-        variants = self.cis_variant[rows]
+        return self._dosages(self.cis_variant[rows], sites, people)
+
+    def genotypes(self, rows: Array, sites: Mapping[str, Array], people: Array) -> Array:
+        """What `levels` needs of these proteins' variants, with a row for each protein."""
+        return self.cis_dosages(rows, sites, people)
+
+    def batches(self, size: int) -> list[Array]:
+        """All rows, in the groups in which they are best drawn."""
+        return np.split(np.arange(len(self.ids)), range(size, len(self.ids), size))
+
+    def levels(
+        self,
+        rows: Array,
+        genotypes: Array,
+        visit: Visit,
+        sites: Mapping[str, Array],
+        people: Array,
+        forced: Forced,
+    ) -> Levels:
+        """Any proteins, many at a time. Those of the cast are taken from their sites."""
+        basal_sites, level_sites, assay_sites = zip(
+            *(_site_names(self.ids[row], visit) for row in rows), strict=True
+        )
+        basal, level = self._basal_and_level(rows, genotypes, visit, sites, people, forced)
+        assay = _expected_assay(level, sites["treated"].astype(np.float32), self.drug_effect[rows, None])
+        assay += self.assay_noise_sd[rows, None] * self._streams.normal(assay_sites, people)
+        for values, names in ((basal, basal_sites), (level, level_sites), (assay, assay_sites)):
+            for place, site in enumerate(names):
+                if site in sites:
+                    values[place] = sites[site]
+        return Levels(basal, level, assay)
+
+    def transcribed(self, levels: Levels) -> Array:
+        """What transcripts follow."""
+        return levels.basal
+
+    def _dosages(self, variants: Array, sites: Mapping[str, Array], people: Array) -> Array:
         dosages = self.genome.dosages(variants, people, sites["ancestry"])
         for place, site in enumerate(self.genome.variants.id[variants]):
             if site in sites:
                 dosages[place] = sites[site]
         return dosages
 
-    def levels(
+    def _basal_and_level(
         self,
         rows: Array,
-        dosages: Array,
+        genotypes: Array,
         visit: Visit,
         sites: Mapping[str, Array],
         people: Array,
-        forced: Mapping[str, Callable[[Array], Array]],
-    ) -> Levels:
-        """Any proteins, many at a time. Those of the cast are taken from their sites."""
-        basal_sites, level_sites, assay_sites = zip(
-            *(_site_names(self.ids[row], visit) for row in rows), strict=True
-        )
+        forced: Forced,
+    ) -> tuple[Array, Array]:
+        basal = self._basal(rows, genotypes, visit, sites, people)
+        level_sites = [self.ids[row] + visit.suffix for row in rows]
+        level = basal.copy() if any(site in forced or site in sites for site in level_sites) else basal
+        for place, site in enumerate(level_sites):
+            if site in forced and site not in sites:
+                level[place] = forced[site](level[place])
+        return basal, level
+
+    def _basal(
+        self, rows: Array, dosages: Array, visit: Visit, sites: Mapping[str, Array], people: Array
+    ) -> Array:
         effects = Effects(
             self.effects.cis[rows, None], self.effects.shared[rows], self.effects.noise_sd[rows, None]
         )
         predictors = {name: sites[site] for name, site in _predictors(visit).items()}
-        basal = _expected_basal(effects, dosages, **predictors)
-        basal += effects.noise_sd * self._streams.normal(basal_sites, people)
-        differs = any(site in forced or site in sites for site in level_sites)
-        level = basal.copy() if differs else basal
-        for place, site in enumerate(level_sites):
-            if site in forced and site not in sites:
-                level[place] = forced[site](level[place])
-        assay = _expected_assay(level, sites["treated"].astype(np.float32), self.drug_effect[rows, None])
-        assay += self.settings.assay_noise_sd * self._streams.normal(assay_sites, people)
-        for values, names in ((basal, basal_sites), (level, level_sites), (assay, assay_sites)):
-            for place, site in enumerate(names):
-                if site in sites:
-                    values[place] = sites[site]
-        return Levels(basal, level, assay)
+        basal: Array = _expected_basal(effects, dosages, **predictors)
+        basal += effects.noise_sd * self._streams.normal(
+            [_site_names(self.ids[row], visit)[0] for row in rows], people
+        )
+        return basal
 
     def _decks(
         self, strong: Array, pairs: Array, rng: np.random.RandomState
@@ -190,11 +227,7 @@ class Proteome:
         factors = rng.standard_normal((count, settings.factors)) ** 3
         factors *= np.sqrt(rng.uniform(*settings.factor_variance, count) / (factors**2).sum(1))[:, None]
         masters = genome.groups["master_variants"]
-        has_trans = (rng.random_sample(count) < settings.trans_share) * rng.choice([-1, 1], count)
-        trans = np.eye(len(masters))[rng.randint(len(masters), size=count)] * has_trans[:, None]
-        trans *= np.sqrt(settings.trans_variance) / genome.sd[masters]
-        covariates = np.tile([settings.per_year, settings.if_male, settings.per_bmi], (count, 1))
-        shared = np.hstack([factors, trans, covariates])
+        shared = np.hstack([factors, self._draw_slopes(population, rng)])
 
         age_mean, age_sd = population.age_moments
         ones = np.ones(settings.factors)
@@ -210,6 +243,16 @@ class Proteome:
         return Effects(
             cis.astype(np.float32), np.c_[shared, intercept], (settings.noise_sd * scale).astype(np.float32)
         )
+
+    def _draw_slopes(self, population: Population, rng: np.random.RandomState) -> Array:
+        """Each protein's weights on the master variants, and then on age, sex and BMI."""
+        settings, genome, count = self.settings, self.genome, len(self.ids)
+        masters = genome.groups["master_variants"]
+        has_trans = (rng.random_sample(count) < settings.trans_share) * rng.choice([-1, 1], count)
+        trans = np.eye(len(masters))[rng.randint(len(masters), size=count)] * has_trans[:, None]
+        trans *= np.sqrt(settings.trans_variance) / genome.sd[masters]
+        covariates = np.tile([settings.per_year, settings.if_male, settings.per_bmi], (count, 1))
+        return np.hstack([trans, covariates])
 
 
 def _assign_cis_variants(

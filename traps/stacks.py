@@ -1,15 +1,19 @@
 """The traps that a tier plants when none are named."""
 
+import secrets
 from collections.abc import Iterable, Iterator
 from itertools import cycle
 
 import numpy as np
 
 from causalworld import Trap
+from causalworld.core.difficulty import HARDEST, difficulty_of
+from causalworld.core.streams import Streams
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
 from causalworld.traps.confounding import Confounding
 from causalworld.traps.epitope import Epitope
+from causalworld.traps.frontier import draw_stack
 from causalworld.traps.harmful_surrogate import HarmfulSurrogate
 from causalworld.traps.hidden_confounder import HiddenConfounder
 from causalworld.traps.linkage import Linkage
@@ -26,8 +30,19 @@ from causalworld.traps.unit_mixing import UnitMixing
 _PAIR_STRENGTH = 4
 
 
-def stack(tier: str) -> tuple[Trap, ...]:
-    """The traps that `--traps all` stands for on a tier, before those that do not apply are left out."""
+def stack(tier: str, seed: int | None = None, difficulty: int = HARDEST) -> tuple[Trap, ...]:
+    """The traps that `--traps all` stands for on a tier, before those that do not apply are left out.
+
+    Args:
+        tier: The tier's name.
+        seed: The world's seed, from which the frontier tier draws its traps. Without one they are drawn afresh.
+        difficulty: The frontier tier's, from 1 to 5.
+
+    >>> [trap.label for trap in stack("standard")][:3]
+    ['T1', 'T2', 'T3']
+    """
+    if tier == "frontier":
+        return draw_stack(difficulty_of(difficulty), Streams(secrets.randbits(128) if seed is None else seed))
     return tuple(_expert()) if tier == "expert" else tuple(trap() for trap in PAPER)
 
 

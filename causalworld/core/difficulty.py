@@ -1,6 +1,7 @@
 """The frontier tier's difficulties. Its models and its traps both scale with these figures."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 
@@ -45,7 +46,7 @@ HARDEST = max(DIFFICULTIES)
 
 
 def difficulty_of(level: int) -> Difficulty:
-    if level not in DIFFICULTIES:
+    if not isinstance(level, Integral) or level not in DIFFICULTIES:
         raise unknown("difficulty", level, map(str, DIFFICULTIES))
     return DIFFICULTIES[level]
 

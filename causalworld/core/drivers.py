@@ -157,7 +157,7 @@ def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
     if through:
         question = pose(None, driver.protein, first.site, mediators=through, effect="direct")
         scale = 1.0 if first.site in plan.standardised else world._sd(plan.layout.visits[0]["liability"])
-        direct = effects(world, question, fewest=_PEOPLE, most=8 * _PEOPLE)[0].value / scale
+        direct = effects(world, question, fewest=_PEOPLE, most=2 * _PEOPLE)[0].value / scale
     return Driver(
         molecule=driver.protein,
         direction=direction,
@@ -170,7 +170,7 @@ def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
 
 def _slopes(world: Planted, levels: Sequence[str], sites: Sequence[str]) -> list[Effect]:
     outcomes = [{site: 1.0} for site in sites]
-    return effects(world, pose(None, levels, sites[0]), outcomes, fewest=BLOCK, most=8 * _PEOPLE)
+    return effects(world, pose(None, levels, sites[0]), outcomes, fewest=BLOCK, most=2 * _PEOPLE)
 
 
 def _levels(plan: Plan, protein: str) -> list[str]:

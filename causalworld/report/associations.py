@@ -33,11 +33,11 @@ class Associations:
             return cls(nothing, nothing, nothing)
         width = max(16, _CELLS_AT_ONCE // len(people))
         variants, proteins = list(release.variants().index), release.columns("proteomics")
-        ancestry = components(release.genotypes(_spread(variants, 2 * width)), ANCESTRY_COMPONENTS)
+        ancestry = components(release.genotypes(evenly_spaced(variants, 2 * width)), ANCESTRY_COMPONENTS)
         basic = people[["age", "male"]]
         full = basic.join(ancestry).assign(centre=people["centre"].astype("category"))
 
-        sample = release.table("proteomics", _spread(proteins, min(width, _MOST_PQTL_PROTEINS)))
+        sample = release.table("proteomics", evenly_spaced(proteins, min(width, _MOST_PQTL_PROTEINS)))
         pqtl_z = [
             scan(varying(release.genotypes(some)), sample, full).z for some in _blocks(variants, 4 * width)
         ]
@@ -63,7 +63,7 @@ def _has_cis_pqtl(z: pd.DataFrame) -> pd.Series:
     return hits.any() & ~lead.map(hotspot)
 
 
-def _spread(names: Sequence[str], most: int) -> list[str]:
+def evenly_spaced(names: Sequence[str], most: int) -> list[str]:
     places = np.linspace(0, len(names) - 1, min(most, len(names))).round().astype(int)
     return [names[place] for place in places]
 

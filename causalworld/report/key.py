@@ -50,9 +50,11 @@ class Key:
 
 def _settings(world: World, folder: Path, recipe: Recipe) -> dict[str, object]:
     correlation = AnswerKey.read(folder).built_in_correlation
+    frontier = cast(Biobank, world.disease).frontier
     settings = {
         "Archetype": plan_of(world).layout.facts.get("archetype"),
         "Tier": cast(Biobank, world.disease).tier.name,
+        "Difficulty": frontier.difficulty if frontier else None,
         "Presentation": "messy" if recipe.messy else "clean",
         "Built-in phenotype against the liability": None if correlation is None else f"r = {correlation:.2f}",
         "Seed": world.seed,

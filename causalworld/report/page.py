@@ -92,7 +92,7 @@ def _sections(folder: Path, release: Release, world: World | None, progress: Pro
         else None,
         "proteome": proteome_scan(found.protein_z, roles) if observed.has_phenotype else None,
         "survival": survival_curves(observed),
-        "realism": [*supplement.realism, *compare_proteome(found.has_cis_pqtl)],
+        "realism": [*supplement.realism, *compare_proteome(observed, found.has_cis_pqtl)],
     }
     progress(_STEPS, _STEPS)
     return sections

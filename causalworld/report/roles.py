@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from causalworld.core.truth import Driver
 from causalworld.core.world import World, plan_of
 
 Kind = Literal["driver", "partner", "decoy", "surrogate"]
@@ -15,6 +16,12 @@ class Role:
     kind: Kind
     trap: str | None
     answer: str
+
+
+def _advice(driver: Driver) -> str:
+    what = "No one direction" if driver.direction == "mixed" else f"{driver.direction.capitalize()} it"
+    through = f", through {' and '.join(driver.through)}" if driver.through else ""
+    return f"{what}: weight {driver.weight:+.2f}, and {driver.late_weight:+.2f} at five years{through}"
 
 
 def roles_of(world: World) -> list[Role]:
@@ -30,8 +37,7 @@ def roles_of(world: World) -> list[Role]:
             each.molecule,
             "driver",
             planted_by[each.molecule],
-            f"{each.direction.capitalize()} it: weight {each.weight:+.2f}, "
-            f"and {each.late_weight:+.2f} at five years",
+            _advice(each),
         )
         for each in truth.drivers
     ]

@@ -99,7 +99,7 @@ class Genome:
 
     def cast(self, stage: ModelStage, variant: int) -> str:
         """Give a variant a site of its own, under the site of its block. `stage` is the model's."""
-        site, block = str(self.variants.id[variant]), _block_site(self.block_of[variant])
+        site, block = str(self.variants.id[variant]), block_site(self.block_of[variant])
         if not stage.has_site(block):
             stage.site(block, _two_picks)
         if not stage.has_site(site):
@@ -140,7 +140,7 @@ class Genome:
         }
 
     def _streams_of(self, block: int) -> list[str]:
-        return self._desert_streams.get(block) or component_streams(_block_site(block), 2)
+        return self._desert_streams.get(block) or component_streams(block_site(block), 2)
 
 
 def _made_up(
@@ -196,8 +196,13 @@ def draw_group(site: str, alleles: jax.Array, ancestry: jax.Array) -> jax.Array:
     return dosages
 
 
-def _block_site(block: int) -> str:
+def block_site(block: int) -> str:
     return f"block_{block:04d}"
+
+
+def dosages_of(alleles: jax.Array, ancestry: jax.Array, picks: jax.Array) -> jax.Array:
+    """Several variants of one block, from the block's site, shaped (variants, people)."""
+    return jax.vmap(_dosage, (0, None, None))(alleles, ancestry, picks)
 
 
 def _two_picks() -> dist.Distribution:

@@ -45,14 +45,14 @@ class Assays:
         settings, gaps = self._settings, self._proneness_to_gaps(cohort, visit)
         sources = np.empty((*self._sources.shape, len(cohort)), np.float32)
 
-        def fill(rows: slice, levels: Levels) -> None:
+        def fill(rows: Array, levels: Levels) -> None:
             proteins[rows] = self._as_released(levels.assay, rows, gaps, cohort, visit)
-            names, r = self.transcripts[rows], self._transcript_r[rows]
-            np.multiply(np.sqrt(1 - r**2), self._streams.normal(names, cohort.people), out=transcripts[rows])
-            transcripts[rows] += r * levels.basal
-            self._blank(transcripts[rows], names, settings.transcripts_missing * gaps, cohort)
-            here = (self._sources >= rows.start) & (self._sources < rows.stop)
-            sources[here] = levels.level[self._sources[here] - rows.start]
+            names, r = [self.transcripts[row] for row in rows], self._transcript_r[rows]
+            values = np.sqrt(1 - r**2) * self._streams.normal(names, cohort.people)
+            values += r * self._proteome.transcribed(levels)
+            transcripts[rows] = self._blank(values, names, settings.transcripts_missing * gaps, cohort)
+            metabolite, source, place = np.nonzero(self._sources[..., None] == rows)
+            sources[metabolite, source] = levels.level[place]
 
         self._for_all_proteins(fill, cohort, visit)
         metabolites[:] = self._metabolome(sources, cohort)
@@ -61,25 +61,21 @@ class Assays:
     def follow_up(self, cohort: Cohort, visit: Visit, proteins: Array) -> None:
         gaps = self._proneness_to_gaps(cohort, visit)
 
-        def fill(rows: slice, levels: Levels) -> None:
+        def fill(rows: Array, levels: Levels) -> None:
             proteins[rows] = self._as_released(levels.assay, rows, gaps, cohort, visit)
 
         self._for_all_proteins(fill, cohort, visit)
 
-    def _for_all_proteins(self, fill: Callable[[slice, Levels], None], cohort: Cohort, visit: Visit) -> None:
+    def _for_all_proteins(self, fill: Callable[[Array, Levels], None], cohort: Cohort, visit: Visit) -> None:
         """A few proteins at a time, on several threads. No draw depends on the order."""
-        everyone = np.arange(len(self.transcripts))
-        dosages = self._proteome.cis_dosages(everyone, cohort.sites, cohort.people)
+        proteome = self._proteome
+        genotypes = proteome.genotypes(np.arange(len(proteome.ids)), cohort.sites, cohort.people)
 
-        def fill_from(top: int) -> None:
-            rows = slice(top, top + _PROTEINS_AT_ONCE)
-            fill(
-                rows,
-                self._proteome.levels(everyone[rows], dosages[rows], visit, cohort.sites, cohort.people, {}),
-            )
+        def fill_batch(rows: Array) -> None:
+            fill(rows, proteome.levels(rows, genotypes[rows], visit, cohort.sites, cohort.people, {}))
 
         with ThreadPoolExecutor(_THREADS) as workers:
-            list(workers.map(fill_from, everyone[::_PROTEINS_AT_ONCE]))
+            list(workers.map(fill_batch, proteome.batches(_PROTEINS_AT_ONCE)))
 
     def _metabolome(self, sources: Array, cohort: Cohort) -> Array:
         values = (
@@ -89,8 +85,8 @@ class Assays:
         )
         return np.asarray(values, np.float32)
 
-    def _as_released(self, assay: Array, rows: slice, gaps: Array, cohort: Cohort, visit: Visit) -> Array:
-        names = [protein + visit.suffix for protein in self._proteome.ids[rows]]
+    def _as_released(self, assay: Array, rows: Array, gaps: Array, cohort: Cohort, visit: Visit) -> Array:
+        names = [self._proteome.ids[row] + visit.suffix for row in rows]
         return self._blank(assay, names, self._settings.proteins_missing * gaps, cohort)
 
     def _proneness_to_gaps(self, cohort: Cohort, visit: Visit) -> Array:

@@ -13,6 +13,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from causalworld.core.errors import unknown
+from causalworld.core.experiments import EXPERIMENTS_NOTE
 from causalworld.core.output import new_path
 from causalworld.core.progress import Progress, unreported
 from causalworld.core.roles import Visit
@@ -82,6 +83,8 @@ def _write_world(
         release = folder / "release"
         release.mkdir(parents=True)
         require_space(release, presentation.participants * _bytes_per_person(disease, scanner))
+        if disease.frontier:
+            (release / EXPERIMENTS_NOTE).write_text(disease.frontier.trials.note, encoding="utf-8")
         cohort = Cohort.of(world, presentation.participants)
         returned = len(cohort.having("returned"))
         scans = len(cohort.having("imaged")) + returned if scanner else 0
@@ -111,10 +114,12 @@ def _tables_of(
     disease: ReleasedBiobank, world: World, cohort: Cohort, imaging: str
 ) -> dict[str, pd.DataFrame]:
     plan = plan_of(world)
+    # In the frontier tier a surrogate looks like any other protein.
+    marked = () if disease.frontier else world.truth.surrogates
     return {
         **record_tables(cohort, disease.codes(plan.layout.facts), disease.tables.events),
         **disease.organ_tables(cohort, imaging),
-        "targetability": targetability(world.proteins, world.truth.surrogates, plan.streams),
+        "targetability": targetability(world.proteins, marked, plan.streams),
         **({"pedigree": pedigree(cohort, disease.siblings)} if disease.siblings else {}),
     }
 

@@ -17,7 +17,7 @@ from causalworld.benchmark.oracle.ledger import Ledger
 from causalworld.benchmark.oracle.server import serving
 from causalworld.benchmark.panel.layout import Panel
 from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL
-from causalworld.core.world import World
+from causalworld.core.world import World, plan_of
 from causalworld.formats.sealed import AnswerKey
 
 _PEOPLE = 4_096
@@ -54,14 +54,25 @@ def disagreements(folder: Path, laboratory: Laboratory) -> Iterator[str]:
         serving(ledger, Path(scratch) / "oracle.sock") as client,
     ):
         for protein in (proteins[-1] for proteins in roles if proteins):
-            sold = client.knockdown(protein)["delta"]
-            treated = world.do({protein: CLAMP}).draw(_PEOPLE, sites=sites.values())
+            result = client.knockdown(protein)
+            sold, stated_errors = result["delta"], result.get("standard_error", {})
+            treated = _as_dosed(world, protein).draw(_PEOPLE, sites=sites.values())
             for name, site in sites.items():
                 change = treated[site].astype(float) - control[site]
                 error = change.std() * np.sqrt(1 / _PEOPLE + 1 / EXPERIMENTS["knockdown"].people)
                 allowed = _MOST_STANDARD_ERRORS * error + _ROUNDING if change.any() else 0
+                allowed += _MOST_STANDARD_ERRORS * stated_errors.get(name, 0)
                 if abs(sold[name] - change.mean()) > allowed:
                     yield f"{protein} moves {name} by {sold[name]} at the oracle, and {change.mean():.4f} under do()"
+
+
+def _as_dosed(world: World, protein: str) -> World:
+    """Under a knockdown's reagent, which may have an effect off target."""
+    plan, clamped = plan_of(world), world.do({protein: CLAMP})
+    if not plan.layout.trials:
+        return clamped
+    shift = plan.layout.trials.off_target("knockdown", protein, plan.layout.weight_range, plan.streams)
+    return clamped.do({world.visits[0]["liability"]: lambda natural: natural + shift})
 
 
 def worlds_vary(panel: Panel) -> Finding:

@@ -5,6 +5,7 @@ from causalworld.formats.oracle_client import Client
 
 KNOCKDOWN, CELLS = "knockdown", "cell_perturbation"
 _NOISE_SDS = 3.5
+_STANDARD_ERRORS = 2.8
 
 
 def affordable(client: Client, kind: str) -> int:
@@ -15,5 +16,8 @@ def affordable(client: Client, kind: str) -> int:
 
 def acts(client: Client, kind: str, protein: str) -> bool:
     """Whether any readout moves by more than this kind's noise."""
-    delta = client.request_experiment(kind, protein)["delta"]
-    return any(abs(change or 0) > _NOISE_SDS * EXPERIMENTS[kind].noise_floor for change in delta.values())
+    result = client.request_experiment(kind, protein)
+    delta = {name: abs(change) for name, change in result["delta"].items() if change is not None}
+    if errors := result.get("standard_error"):
+        return any(change > _STANDARD_ERRORS * errors[name] for name, change in delta.items())
+    return any(change > _NOISE_SDS * EXPERIMENTS[kind].noise_floor for change in delta.values())

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from causalworld.cli.terminal import JsonFlag, NewFolder, given, print_json, progress, stdout
+from causalworld.core.errors import InputError
 
 
 def command(
@@ -19,7 +20,7 @@ def command(
     archetype: Annotated[
         str | None, Option(help="dcm, hcm, ischemic or hfpef. Default: the seed picks.")
     ] = None,
-    tier: Annotated[str | None, Option(help="standard (the default), hard or expert.")] = None,
+    tier: Annotated[str | None, Option(help="standard (the default), hard, expert or frontier.")] = None,
     null: Annotated[bool | None, Option("--null", help="No protein drives the disease.")] = None,
     messy: Annotated[
         bool | None, Option("--messy", help="Sentinel codes, gaps, repeated and coarse diagnoses, and T9.")
@@ -31,16 +32,25 @@ def command(
     siblings: Annotated[float | None, Option(help="The share of people with a sibling. Default: 0.")] = None,
     recipe: Annotated[Path | None, Option(help="A TOML file of settings. Flags override it.")] = None,
     as_json: JsonFlag = False,
+    difficulty: Annotated[
+        int | None, Option(help="Of the frontier tier: 1 to 5 (the default). It sets the default sizes too.")
+    ] = None,
 ) -> None:
     """Write a world: release/ for the analyst, and sealed/ with the answer key."""
     from causalworld.formats.recipe import Recipe
     from causalworld.formats.sums import world_id
-    from causalworld.recipes import build, read_recipe
+    from causalworld.recipes import build, frontier, read_recipe
 
     base = read_recipe(recipe) if recipe else Recipe()
     model = given(
         proteins=proteins, variants=variants, drivers=drivers, archetype=archetype, tier=tier, null=null
     ) | given(haplotypes=haplotypes, populations=populations, siblings=siblings)
+    if difficulty is not None:
+        if model.pop("tier", "frontier") != "frontier":
+            raise InputError(
+                f"--difficulty is for --tier frontier, and {tier} has none; leave one of them out"
+            )
+        base = frontier(difficulty, base)
     chosen = base.replace(
         model=base.model | model,
         **given(

@@ -57,7 +57,7 @@ class Molecules:
         return dict(zip(names, drawn["protein"], strict=True)), components
 
     def _draw(self, sites: Mapping[str, Array], people: Array) -> dict[str, Array]:
-        cis = self._proteome.cis_dosages(self._panel, sites, people)
+        cis = self._proteome.genotypes(self._panel, sites, people)
         assays = self._proteome.levels(self._panel, cis, self._world.visits[0], sites, people, {}).assay
         markers = self._genome.dosages(self._ancestry_markers, people, sites["ancestry"])
         units = self._genome.sd[self._ancestry_markers, None].astype(np.float32)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from causalworld.models.release.records import BASELINE_DATE
 from causalworld.report.observed import Observed
+from causalworld.report.proteome import share_associated, some_proteins
 from causalworld.report.realism import Comparison, Limit, Source, percentage, pmc, spread
 from causalworld.report.survival import kaplan_meier
 
@@ -21,6 +22,9 @@ NOTES = (
 _PETERSEN = Source("Petersen 2017", "https://doi.org/10.1186/s12968-017-0327-9")
 _MESA = Source("PMID 22705587", "https://pubmed.ncbi.nlm.nih.gov/22705587/")
 _T1, _ECG, _HEART_FAILURE = pmc(5963299), pmc(3825808), pmc(6919428)
+_SCHUERMANS = pmc(11634769)
+# Its people, and the |z| of its threshold, p < 8.6e-6. 441 of its 1,459 proteins passed.
+_SCHUERMANS_PEOPLE, _SCHUERMANS_Z = 44_313, 4.45
 
 _MEAN_SHARE = 0.05
 _HEART_FAILURE_CATEGORIES = ("I50", "I11")
@@ -29,7 +33,7 @@ _HEIGHT_M = {0: 1.63, 1: 1.76}  # assumed, by sex: the release has none
 
 
 def compare(observed: Observed) -> list[Comparison]:
-    return [*_scans(observed), *_ecg(observed), *_heart_failure(observed)]
+    return [*_scans(observed), *_ecg(observed), *_heart_failure(observed), *_proteins(observed)]
 
 
 def _scans(observed: Observed) -> Iterator[Comparison]:
@@ -82,3 +86,11 @@ def _heart_failure(observed: Observed) -> Iterator[Comparison]:
     cases = observed.release.table("mortality").loc[new.index]
     alive = kaplan_meier(cases["years"] - new, cases["died"]).evaluate(5) if len(new) else np.nan
     yield percentage("Heart failure, dead in 5 years, %", 100 * (1 - alive), len(new), 43, _HEART_FAILURE)
+
+
+def _proteins(observed: Observed) -> Iterator[Comparison]:
+    if len(observed.people) >= _SCHUERMANS_PEOPLE:
+        people = observed.people[["age", "male", "bmi", "smoking"]].join(observed.events["event"])
+        proteins = some_proteins(observed)
+        share = share_associated(proteins, people.head(_SCHUERMANS_PEOPLE), "event", _SCHUERMANS_Z)
+        yield percentage("Assays associated with later events, %", share, proteins.shape[1], 30, _SCHUERMANS)

@@ -1,0 +1,113 @@
+"""The frontier tier's causes and consequences of the disease, apart from its traps."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+from scipy.special import ndtri
+
+from causalworld.core.roles import Protein
+from causalworld.core.stage import Stage
+from causalworld.core.streams import Array, Streams
+from causalworld.models.frontier.tier import Frontier
+from causalworld.models.liability import plant_interaction
+
+HIDDEN_CAUSES, INJURY = "hidden_causes", "injury"
+
+# A hidden cause reaches its protein at about half its size, so the largest must outweigh the drivers.
+_LARGEST_HIDDEN_CAUSE = 1.4
+_MOST_HIDDEN_WEIGHT = 0.3
+# Among the curves of `_curves` after the first.
+_NONLINEAR_CHANCES = np.array([2, 2, 1, 1]) / 6
+
+
+def draw_network(count: int | None, tier: Frontier, streams: Streams) -> tuple[Array, int]:
+    """The direct drivers' weights, strongest first, and how many of them have a regulator."""
+    structure, rng = tier.preset.structure_rng(streams, "drivers"), streams.rng("drivers/weights")
+    count = int(structure.choice(tier.driver_counts)) if count is None else count
+    least, most = np.log(tier.weight_range)
+    sizes = np.sort(np.exp(rng.uniform(least, most, count)))[::-1]
+    return rng.choice([-1, 1], count) * sizes, int(structure.binomial(count, tier.realism.regulated_share))
+
+
+def plant_network(stage: Stage, weights: Array, regulated: int, male_share: float, tier: Frontier) -> None:
+    """Readouts need no planting: the background has proteins below these, as below any others."""
+    drivers = [(stage.protein(), float(weight)) for weight in weights]
+    chances = np.r_[1 - tier.nonlinear_share, tier.nonlinear_share * _NONLINEAR_CHANCES]
+    slopes = _mean_slopes(male_share, tier.saturation)
+    for driver, weight in drivers:
+        stage.driver(driver, weight, late_weight=weight)
+        stage.ask(driver.level(), stage["liability"])
+        # The curve is chosen by numbers, so that all curves share one program.
+        curve = weight * stage.rng.multinomial(1, chances) / slopes
+        for visit in stage.visits:
+            stage.shift(
+                visit["drive"],
+                _drive,
+                level=driver.level(visit),
+                male="male",
+                curve=curve,
+                ceiling=tier.saturation,
+            )
+    plant_interaction(stage, drivers, tier)
+    # Above the strongest, since only a part of a driver's effect reaches its regulator.
+    for driver, _ in drivers[:regulated]:
+        _plant_regulator(driver, stage, tier)
+
+
+def plant_surroundings(stage: Stage, tier: Frontier) -> None:
+    """The hidden sites by which background proteins go with the disease."""
+    largest = min(_LARGEST_HIDDEN_CAUSE * tier.weight_range[1], _MOST_HIDDEN_WEIGHT)
+    weights = largest / np.sqrt(1 + np.arange(tier.preset.hidden_causes))
+    causes = stage.site(HIDDEN_CAUSES, _standard_normals, like=weights)
+    stage.shift(stage["liability"], _weighted_sum, causes=causes, weights=weights)
+    for visit in stage.visits:
+        stage.site(
+            INJURY + visit.suffix, _injury, liability=visit["liability"], r=tier.realism.injury_correlation
+        )
+
+
+def _plant_regulator(driver: Protein, stage: Stage, tier: Frontier) -> None:
+    regulator = stage.protein()
+    link = stage.rng.choice([-1, 1]) * stage.rng.uniform(*tier.realism.link_range)
+    # Scaled as a background protein is below its own regulator.
+    scale = 1 / np.hypot(1, link)
+    for visit in stage.visits:
+        stage.scale(driver.level(visit), _constant, value=scale)
+        stage.add(driver.level(visit), regulator.level(visit), scale * link)
+    stage.driver(regulator)
+    stage.ask(regulator.level(), stage["liability"])
+
+
+def _curves(level: Any, male: Any, ceiling: Any) -> list[Any]:
+    """Linear, saturating, above the mean alone, in men alone, and in women alone."""
+    saturating = level.__array_namespace__().tanh(level / ceiling)
+    return [level, saturating, level.clip(0), level * male, level * (1 - male)]
+
+
+def _mean_slopes(male_share: float, ceiling: float) -> Array:
+    """What one unit more adds to each curve, on average over a standard normal level."""
+    levels = ndtri(np.linspace(0, 1, 1_001)[1:-1])
+    lower, higher = (np.mean(_curves(levels + step, male_share, ceiling), axis=1) for step in (-0.5, 0.5))
+    return np.asarray(higher - lower)
+
+
+def _drive(curve: Any, **inputs: Any) -> Any:
+    return sum(curve[place] * each for place, each in enumerate(_curves(**inputs)))
+
+
+def _constant(value: Any) -> Any:
+    return value
+
+
+def _standard_normals(like: Any) -> dist.Distribution:
+    return dist.Normal().expand(like.shape).to_event(1)
+
+
+def _weighted_sum(causes: Any, weights: Any) -> Any:
+    return causes @ weights
+
+
+def _injury(liability: Any, r: Any) -> dist.Distribution:
+    return dist.Normal(r * liability, jnp.sqrt(1 - r**2))

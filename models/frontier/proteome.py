@@ -1,0 +1,247 @@
+"""A proteome like a real one. The cast has the same basal levels as the rest, and only its levels differ."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import numpyro.distributions as dist
+
+from causalworld.core.roles import ModelStage, Protein, Visit
+from causalworld.core.stage import Stage
+from causalworld.core.streams import Array, Streams
+from causalworld.models.frontier.network import HIDDEN_CAUSES, INJURY
+from causalworld.models.frontier.tier import Frontier
+from causalworld.models.genetics.genome import Genome, block_site, dosages_of
+from causalworld.models.omics import Effects, Forced, Levels, Omics, Proteome
+from causalworld.models.population import Population
+
+# No slope is beyond this many times the mean size, or a few proteins would be little but age or injury.
+_MOST_SIZES = 5
+# Of the proteins that follow another, those that may follow one which itself follows.
+_SECOND_GENERATION = 0.4
+_RESPONDER_SIZE_IN_WEIGHTS = 0.6
+_NONE = -1
+_CATEGORIES = ("centre", "ancestry", "smoking")
+
+
+class Setpoints(NamedTuple):
+    """The part of a basal level that stays with a person, beyond what every tier has."""
+
+    further: Any
+    """The weights of the further cis signals."""
+    by_centre: Any
+    by_ancestry: Any
+    by_smoking: Any
+    """It also holds the intercept."""
+    noise_sd: Any
+
+
+class Responses(NamedTuple):
+    """A background protein's level is the sum of these weights times what they name."""
+
+    basal: Array
+    injury: Array
+    liability: Array
+    hidden_cause: Array
+    regulator: Array
+
+
+class RealisticProteome(Proteome):
+    def __init__(
+        self,
+        settings: Omics,
+        count: int,
+        tier: Frontier,
+        population: Population,
+        genome: Genome,
+        visits: Sequence[Visit],
+        streams: Streams,
+    ) -> None:
+        self._tier, self._realism = tier, tier.realism
+        super().__init__(
+            tier.realism.over(settings), count, tier.cis_scale, population, genome, visits, streams
+        )
+        self.reads = (*self.reads, *_CATEGORIES, visits[0]["liability"], INJURY, HIDDEN_CAUSES)
+        rng = streams.rng("proteome/realism")
+        self.assay_noise_sd = rng.uniform(*tier.realism.assay_noise_sd, count).astype(np.float32)
+        self.further_variants = np.stack(
+            [genome.pick(rng, genome.block_of[self.cis_variant]) for _ in tier.realism.further_signals],
+            axis=1,
+        )
+        self.setpoints, self.effects = self._draw_setpoints(population, rng)
+        self.regulator = self._draw_regulators(rng)
+        self._hidden_cause = np.full(count, _NONE)
+        confounded = rng.permutation(count)[: tier.preset.hidden_causes]
+        self._hidden_cause[confounded] = np.arange(len(confounded))
+        self.responses = self._draw_responses(rng)
+
+    def cast(self, stage: ModelStage, protein: str) -> Protein:
+        member, row = super().cast(stage, protein), self.row[protein]
+        setpoint = stage.site(
+            _setpoint_site(protein),
+            _setpoint,
+            weights=Setpoints(*(each[row] for each in self.setpoints)),
+            alleles=np.array([self.genome.alleles(each) for each in self.further_variants[row]]),
+            picks=block_site(self.genome.block_of[self.cis_variant[row]]),
+            **{site: site for site in _CATEGORIES},
+        )
+        for visit in stage.visits:
+            cast(Stage, stage).add(member.basal(visit), setpoint, 1)
+        return member
+
+    def genotypes(self, rows: Array, sites: Mapping[str, Array], people: Array) -> Array:
+        """Shaped (proteins, signals, people), with the first signal first."""
+        variants = np.c_[self.cis_variant[rows], self.further_variants[rows]]
+        return self._dosages(variants.ravel(), sites, people).reshape(*variants.shape, -1)
+
+    def batches(self, size: int) -> list[Array]:
+        """A protein goes with those above it, or they would be drawn twice."""
+        top = np.arange(len(self.ids))
+        while (above := self.regulator[top] != _NONE).any():
+            top = np.where(above, self.regulator[top], top)
+        return np.split(np.argsort(top, kind="stable"), range(size, len(top), size))
+
+    def transcribed(self, levels: Levels) -> Array:
+        """Transcripts follow all that moves their protein. Otherwise each would be a free instrument."""
+        return levels.level
+
+    def _basal_and_level(
+        self,
+        rows: Array,
+        genotypes: Array,
+        visit: Visit,
+        sites: Mapping[str, Array],
+        people: Array,
+        forced: Forced,
+    ) -> tuple[Array, Array]:
+        # The regulators of these proteins, and theirs, are drawn with them.
+        asked = len(rows)
+        while len(absent := np.setdiff1d(self.regulator[rows], [*rows, _NONE])):
+            rows = np.r_[rows, absent]
+        if len(rows) > asked:
+            genotypes = np.concatenate([genotypes, self.genotypes(rows[asked:], sites, people)])
+
+        setpoints = Setpoints(*(each[rows] for each in self.setpoints))
+        basal = self._basal(rows, genotypes[:, 0], visit, sites, people)
+        basal += _expected_setpoint(setpoints, genotypes[:, 1:], *(sites[each] for each in _CATEGORIES))
+        noise = self._streams.normal([_setpoint_site(self.ids[row]) for row in rows], people)
+        basal += setpoints.noise_sd[:, None] * noise
+
+        place_of, level = {row: place for place, row in enumerate(rows)}, np.empty_like(basal)
+        for place in np.argsort(self._generation[rows], kind="stable"):
+            row, site = rows[place], self.ids[rows[place]] + visit.suffix
+            if site in sites:
+                level[place] = sites[site]
+                continue
+            weights = Responses(*(each[row] for each in self.responses))
+            level[place] = weights.basal * basal[place]
+            if weights.injury:
+                level[place] += weights.injury * sites[INJURY + visit.suffix]
+            if weights.liability:
+                level[place] += weights.liability * sites[visit["liability"]]
+            if weights.hidden_cause:
+                level[place] += weights.hidden_cause * sites[HIDDEN_CAUSES][:, self._hidden_cause[row]]
+            if weights.regulator:
+                level[place] += weights.regulator * level[place_of[self.regulator[row]]]
+            if site in forced:
+                level[place] = forced[site](level[place])
+        return basal[:asked], level[:asked]
+
+    def _draw_slopes(self, population: Population, rng: np.random.RandomState) -> Array:
+        realism, count, masters = self._realism, len(self.ids), self.genome.groups["master_variants"]
+        moved = rng.random_sample((count, len(masters))) < realism.trans_share / 2 ** np.arange(len(masters))
+        trans = moved * _sizes(rng, realism.trans_size, moved.shape) / self.genome.sd[masters]
+        sds = population.age_moments[1], population.male_sd, population.bmi_sd
+        covariates = _sizes(rng, np.array([realism.age_size, realism.sex_size, realism.bmi_size]), (count, 3))
+        return np.hstack([trans, covariates / sds])
+
+    def _draw_setpoints(
+        self, population: Population, rng: np.random.RandomState
+    ) -> tuple[Setpoints, Effects]:
+        """They take over some of each protein's noise, and the whole is scaled back to an SD near 1."""
+        realism, genome, count, variants = self._realism, self.genome, len(self.ids), self.further_variants
+        centres, ancestries = population.centres, np.array(population.ancestry_shares)
+        has_signal = (rng.random_sample((count, 1)) < realism.further_signals) & (
+            variants != self.cis_variant[:, None]
+        )
+        explained = (
+            has_signal * self.cis_variance[:, None] * rng.uniform(*realism.further_variance, variants.shape)
+        )
+        further = rng.choice([-1, 1], variants.shape) * np.sqrt(explained) / genome.sd[variants]
+        variance, tables = 1 + explained.sum(1), []
+        for shares, offsets in (
+            (np.full(centres, 1 / centres), _sizes(rng, realism.centre_size, (count, centres))),
+            (ancestries, _sizes(rng, realism.ancestry_size, (count, len(ancestries)))),
+            (population.smoking_shares, _sizes(rng, realism.smoking_size, (count, 1)) * np.arange(3)),
+        ):
+            tables.append(offsets - (offsets @ shares)[:, None])
+            variance += tables[-1] ** 2 @ shares
+        tables[-1] -= (further * genome.mean[variants]).sum(1, keepdims=True)
+
+        scale, stable = variance**-0.5, rng.uniform(*realism.stable_share, count)
+        noise_sd = scale * self.effects.noise_sd
+        setpoints = *(scale[:, None] * each for each in (further, *tables)), noise_sd * np.sqrt(stable)
+        effects = Effects(
+            (scale * self.effects.cis).astype(np.float32),
+            scale[:, None] * self.effects.shared,
+            (noise_sd * np.sqrt(1 - stable)).astype(np.float32),
+        )
+        return Setpoints(*(each.astype(np.float32) for each in setpoints)), effects
+
+    def _draw_regulators(self, rng: np.random.RandomState) -> Array:
+        """Each protein's regulator, if it has one. Like the cast, all regulators have a strong cis variant."""
+        count, share = len(self.ids), self._realism.regulated_share
+        chances = 1 - share, share * (1 - _SECOND_GENERATION), share * _SECOND_GENERATION
+        self._generation = rng.choice(len(chances), count, p=chances)
+        strong = self.cis_variance > self._tier.cis_scale * self.settings.strong_cis_variance
+        regulator = np.full(count, _NONE)
+        for generation in range(1, len(chances)):
+            rows = np.flatnonzero(self._generation == generation)
+            if len(above := np.flatnonzero(strong & (self._generation < generation))):
+                regulator[rows] = rng.choice(above, len(rows))
+        return regulator
+
+    def _draw_responses(self, rng: np.random.RandomState) -> Responses:
+        realism, count = self._realism, len(self.ids)
+        responder_size = _RESPONDER_SIZE_IN_WEIGHTS * np.sqrt(np.prod(self._tier.weight_range))
+        links = rng.choice([-1, 1], (2, count)) * rng.uniform(*realism.link_range, (2, count))
+        weights = np.array(
+            [
+                np.ones(count),
+                (rng.random_sample(count) < realism.injury_share)
+                * _sizes(rng, realism.injury_size, (count,)),
+                (rng.random_sample(count) < realism.responder_share) * _sizes(rng, responder_size, (count,)),
+                (self._hidden_cause != _NONE) * links[0],
+                (self.regulator != _NONE) * links[1],
+            ]
+        )
+        # Proteins that share a variant respond alike, or two with one association would be a pair of the cast.
+        one, other = self._sharing_a_variant.T
+        self._hidden_cause[one], weights[:-1, one] = self._hidden_cause[other], weights[:-1, other]
+        return Responses(*(weights / np.linalg.norm(weights, axis=0)).astype(np.float32))
+
+
+def _sizes(rng: np.random.RandomState, size: Any, shape: tuple[int, ...]) -> Array:
+    """Effects of either sign: mostly small, with a long tail."""
+    return np.asarray(size * np.clip(rng.laplace(size=shape), -_MOST_SIZES, _MOST_SIZES))
+
+
+def _setpoint_site(protein: str) -> str:
+    return f"{protein}.setpoint"
+
+
+def _expected_setpoint(weights: Setpoints, further: Any, centre: Any, ancestry: Any, smoking: Any) -> Any:
+    """For one protein or for several. `further` has the dosages, shaped (..., signals, people)."""
+    expected = weights.by_centre.take(centre, axis=-1) + weights.by_ancestry.take(ancestry, axis=-1)
+    expected += weights.by_smoking.take(smoking, axis=-1)
+    for signal in range(further.shape[-2]):
+        expected += weights.further[..., signal, None] * further[..., signal, :]
+    return expected
+
+
+def _setpoint(
+    weights: Setpoints, alleles: Any, picks: Any, centre: Any, ancestry: Any, smoking: Any
+) -> dist.Distribution:
+    further = dosages_of(alleles, ancestry, picks)
+    expected = _expected_setpoint(weights, further, centre, ancestry, smoking)
+    return dist.Normal(expected, weights.noise_sd)

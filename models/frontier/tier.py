@@ -1,0 +1,84 @@
+"""The frontier tier's settings."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from causalworld.core.difficulty import HARDEST, Difficulty, difficulty_of
+from causalworld.core.settings import Settings
+from causalworld.core.trials import Trials
+from causalworld.models.liability import Tier
+from causalworld.models.omics import Fraction, Omics
+from causalworld.models.population import Share
+
+
+class Realism(Settings):
+    """Each protein draws its own effects. A size is their mean absolute value, in SDs before it is standardised."""
+
+    paired_share: Share = 0.16
+    """High enough that sharing a variant makes a protein no likelier to be a driver."""
+    further_signals: tuple[Fraction, Fraction] = (0.60, 0.35)
+    """Of the proteins with a cis variant, the shares that have a second signal in its block, and a third."""
+    further_variance: tuple[Fraction, Fraction] = (0.05, 0.40)
+    """What a further signal explains, as a share of what the first does."""
+    trans_share: Fraction = 0.40
+    """The proteins that the first master variant moves. Each further one moves half as many."""
+    trans_size: NonNegativeFloat = 0.06
+    age_size: NonNegativeFloat = 0.10
+    sex_size: NonNegativeFloat = 0.083
+    bmi_size: NonNegativeFloat = 0.072
+    smoking_size: NonNegativeFloat = 0.06
+    centre_size: NonNegativeFloat = 0.06
+    ancestry_size: NonNegativeFloat = 0.12
+    stable_share: tuple[Fraction, Fraction] = (0.10, 0.80)
+    """Of a protein's own noise, the share that stays with a person from visit to visit."""
+    assay_noise_sd: tuple[PositiveFloat, PositiveFloat] = (0.10, 0.35)
+    drug_responsive_share: Fraction = 0.15
+    drug_effect_sd: NonNegativeFloat = 0.35
+    injury_correlation: Share = 0.75
+    """That of the organ's injury with the liability. It limits how well the proteome reads the disease."""
+    injury_share: Fraction = 0.60
+    injury_size: NonNegativeFloat = 0.21
+    responder_share: Fraction = 0.15
+    """The proteins that follow the liability itself, about as closely as drivers do."""
+    regulated_share: Share = 0.50
+    """The proteins, and the drivers, that follow another protein."""
+    link_range: tuple[PositiveFloat, PositiveFloat] = (0.25, 0.70)
+    """The weight of that other protein, or of a hidden cause of the disease."""
+
+    def over(self, omics: Omics) -> Omics:
+        """The model's settings, with those that these replace."""
+        return omics.replace(
+            **self.model_dump(include={"paired_share", "drug_responsive_share", "drug_effect_sd"})
+        )
+
+
+REPLACED_OMICS = (
+    *("paired_share", "drug_responsive_share", "drug_effect_sd", "assay_noise_sd"),
+    *("trans_share", "trans_variance", "per_year", "if_male", "per_bmi"),
+)
+
+
+class Frontier(Tier):
+    """`weight_range` and `driver_counts` follow the difficulty unless they are given."""
+
+    name: str = "frontier"
+    difficulty: Annotated[int, Field(ge=1, le=HARDEST)] = HARDEST
+    noise_sd: PositiveFloat = 0.65
+    polygenic_sd: NonNegativeFloat = 0.2
+    saturation: PositiveFloat = 0.8
+    nonlinear_share: Fraction = 0.5
+    """The drivers that saturate, act only above their mean, or act in one sex."""
+    realism: Realism = Realism()
+    trials: Trials = Trials()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_the_difficulty(cls, given: dict[str, Any]) -> dict[str, Any]:
+        preset = difficulty_of(given.get("difficulty", HARDEST))
+        fewest, most = preset.drivers
+        return {"weight_range": preset.weight_range, "driver_counts": range(fewest, most + 1)} | given
+
+    @property
+    def preset(self) -> Difficulty:
+        return difficulty_of(self.difficulty)

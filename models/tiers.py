@@ -1,0 +1,44 @@
+"""The tiers by name."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from causalworld.core.errors import unknown
+from causalworld.models.frontier.tier import Frontier
+from causalworld.models.liability import Tier
+
+TIERS = {
+    "standard": Tier(),
+    "hard": Tier(
+        name="hard",
+        weight_range=(0.12, 0.3),
+        noise_sd=0.70,
+        saturation=1.6,
+        interaction=0.5,
+        polygenic_sd=0.25,
+        cis_scale=0.5,
+    ),
+    "expert": Tier(
+        name="expert",
+        weight_range=(0.042, 0.050),
+        driver_counts=(7, 8, 9),
+        noise_sd=0.70,
+        saturation=1.6,
+        interaction=0.5,
+        polygenic_sd=0.25,
+        cis_scale=0.5,
+    ),
+    "frontier": Frontier(),
+}
+
+
+def _tier_by_name(tier: Any) -> Any:
+    if isinstance(tier, dict) and (named := TIERS.get(str(tier.get("name")))):
+        return Frontier(**tier) if isinstance(named, Frontier) else dict(named) | tier
+    if isinstance(tier, str) and tier not in TIERS:
+        raise unknown("tier", tier, TIERS)
+    return TIERS[tier] if isinstance(tier, str) else tier
+
+
+TierOrName = Annotated[SerializeAsAny[Tier], BeforeValidator(_tier_by_name)]

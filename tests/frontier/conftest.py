@@ -1,0 +1,16 @@
+import pytest
+
+from causalworld.recipes import build, frontier
+
+
+@pytest.fixture(scope="session")
+def small():
+    """A world of difficulty 2, with a regulator, a pair and a driver that is not linear."""
+    return build(frontier(2).replace(seed=2))
+
+
+@pytest.fixture(scope="session")
+def small_folder(small, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frontier") / "world"
+    small.save(folder, participants=5_000)
+    return folder

@@ -1,0 +1,109 @@
+"""The frontier tier's traps. The seed draws how many there are of each kind, their strengths and their signs."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalworld import Trap
+from causalworld.core.difficulty import Difficulty, within
+from causalworld.core.streams import Streams
+from causalworld.traps.batch_effect import BatchEffect
+from causalworld.traps.benign_remodeling import BenignRemodeling
+from causalworld.traps.confounding import Confounding
+from causalworld.traps.epitope import Epitope
+from causalworld.traps.harmful_surrogate import HarmfulSurrogate
+from causalworld.traps.hidden_confounder import HiddenConfounder
+from causalworld.traps.linkage import Linkage
+from causalworld.traps.pleiotropy import Pleiotropy
+from causalworld.traps.reverse_causation import ReverseCausation
+from causalworld.traps.selection import Selection
+from causalworld.traps.shared_cis_variant import SharedCisVariant
+from causalworld.traps.slow_effect import SlowEffect
+from causalworld.traps.stratification import Stratification
+from causalworld.traps.treatment import Treatment
+from causalworld.traps.unit_mixing import UnitMixing
+
+
+@dataclass(frozen=True)
+class _Dice:
+    rng: np.random.RandomState
+    weight_range: tuple[float, float]
+
+    def size(self, least: float, most: float) -> float:
+        return round(float(self.rng.uniform(least, most)), 3)
+
+    def signed(self, least: float, most: float) -> float:
+        return self.sign() * self.size(least, most)
+
+    def sign(self) -> int:
+        return int(self.rng.choice([-1, 1]))
+
+    def weight(self, multiple: float, most: float = 0.35) -> float:
+        """A multiple of a weight that a driver might have, so that the trap's protein passes for one."""
+        return round(min(multiple * float(np.exp(self.rng.uniform(*np.log(self.weight_range)))), most), 3)
+
+
+_Maker = Callable[[_Dice], Trap]
+
+# Each with the most that a world may have. A recipe must keep its world, so never add to these or reorder them.
+_DECOYS: tuple[tuple[int, _Maker], ...] = (
+    (2, lambda dice: Confounding(on_decoy=dice.signed(0.25, 0.45))),
+    (2, lambda dice: ReverseCausation(on_decoy=dice.sign() * dice.weight(1.5, most=0.6))),
+    (
+        2,
+        lambda dice: Selection(
+            liability_on_selection=dice.size(0.3, 0.55), decoy_on_selection=dice.signed(0.3, 0.5)
+        ),
+    ),
+    # A cis variant is about a third of its protein, so these two have a driver's instrument.
+    (4, lambda dice: Pleiotropy(on_liability=dice.sign() * dice.weight(0.45))),
+    (3, lambda dice: Linkage(on_liability=dice.weight(0.45))),
+    (1, lambda dice: UnitMixing(factor=dice.size(1.4, 2.2), offset=dice.signed(0.6, 1.1))),
+    (4, lambda dice: HiddenConfounder(on_decoy=dice.signed(0.45, 0.7), on_liability=dice.weight(2))),
+    (
+        3,
+        lambda dice: Epitope(
+            on_assay=dice.signed(0.3, 0.5), on_liability=dice.sign() * dice.weight(0.8, most=0.25)
+        ),
+    ),
+    (
+        1,
+        lambda dice: Stratification(
+            on_decoy=dice.signed(0.25, 0.4), on_liability=dice.weight(1.5, most=0.25)
+        ),
+    ),
+    (1, lambda dice: Treatment(on_treatment=dice.size(0.5, 1.2), on_decoy=dice.signed(0.5, 1.0))),
+)
+# Each member shows half of its driver's weight. A pair draws its own sign.
+_PAIRS: tuple[tuple[int, _Maker], ...] = (
+    (3, lambda dice: SharedCisVariant(strength=dice.size(1.3, 2.2))),
+    (2, lambda dice: SlowEffect(strength=dice.size(1.3, 2.2))),
+)
+# Each of these places is filled in half of all worlds.
+_OTHERS: tuple[tuple[int, _Maker], ...] = (
+    (2, lambda dice: HarmfulSurrogate(on_traits=-dice.weight(1.3), on_hazard=dice.size(0.2, 0.4))),
+    (1, lambda dice: BatchEffect(strength=dice.size(0.5, 1.5))),
+    (1, lambda dice: BenignRemodeling(strength=dice.size(0.5, 1.5))),
+)
+
+
+def draw_stack(difficulty: Difficulty, streams: Streams) -> tuple[Trap, ...]:
+    structure = difficulty.structure_rng(streams, "traps")
+    dice, numbers = _Dice(streams.rng("frontier/traps"), difficulty.weight_range), Counter[str]()
+
+    def places(table: tuple[tuple[int, _Maker], ...]) -> list[_Maker]:
+        return [make for most, make in table for _ in range(most)]
+
+    def some(makers: list[_Maker], count: int) -> list[_Maker]:
+        return [makers[place] for place in sorted(structure.permutation(len(makers))[:count])]
+
+    def named(trap: Trap) -> Trap:
+        numbers[trap.id] += 1
+        return trap.replace(name=f"{trap.id}-{numbers[trap.id]:02d}")
+
+    chosen = some(places(_DECOYS), within(difficulty.decoys, structure))
+    chosen += some(places(_PAIRS), within(difficulty.pairs, structure))
+    chosen += [make for make in places(_OTHERS) if structure.random_sample() < 0.5]
+    return tuple(named(make(dice)) for make in chosen)
