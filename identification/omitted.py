@@ -71,9 +71,10 @@ def _common_causes(view: AnalystView, held: Set[str]) -> set[str] | None:
     if outcome in to_exposure:
         return None
     common = to_exposure & to_outcome
-    # Shared noise has no value to draw, but the components that take it do.
-    takers = {node for noise in common - set(program.places) for node in graph.succ[noise]}
-    return (common | takers & to_outcome).intersection(program.places) - {outcome, program.row}
+    # Shared noise and the row of a table are no quantities, but the nodes that come from them are.
+    quantities = set(program.places) - {program.row}
+    takers = {node for source in common - quantities for node in graph.succ[source]}
+    return (common | takers & to_outcome) & quantities - {outcome}
 
 
 def _strength(cause: Array, effect: Array, omitted: Array) -> tuple[float, float] | None:

@@ -16,9 +16,10 @@ from numpyro.primitives import Messenger
 
 from causalworld.core.dependence.following import Follower
 from causalworld.core.dependence.values import Value
+from causalworld.core.errors import InputError
 from causalworld.core.noise import FromNoise, Kind
 from causalworld.core.plan import Plan, SiteKey
-from causalworld.core.structures import once_per_structure
+from causalworld.core.structures import once_per_structure, structure_of, unedited
 from causalworld.core.weaving import Message, run_plan
 
 if TYPE_CHECKING:
@@ -62,7 +63,11 @@ _known: WeakKeyDictionary["World", Dependence] = WeakKeyDictionary()
 def dependence_of(world: "World") -> Dependence:
     """Of the world left alone. Its numbers count, so a weight that this seed makes exactly 0 is no edge."""
     if world not in _known:
-        _known[world] = _read(world._plan, world.sites)
+        with unedited():
+            drawn_by, now = world._simulator()._program.structure, structure_of(world._plan)
+            if now is not drawn_by and now.identity != drawn_by.identity:
+                raise InputError("the program has changed since this world first ran; make the World again")
+            _known[world] = _read(world._plan, world.sites)
     return _known[world]
 
 
@@ -107,9 +112,8 @@ class _Marking(Messenger):  # type: ignore[misc]
 
     def postprocess_message(self, msg: Message) -> None:
         if msg["type"] in ("sample", "deterministic"):
-            msg.setdefault(
-                "natural", msg["value"]
-            )  # What reads that reads the site's causes, and not the site.
+            # Whatever reads a site's natural value reads its causes, and not the site.
+            msg.setdefault("natural", msg["value"])
             msg["value"] = self._marked(msg["value"], msg["name"], is_noise=False)
 
     def noise(self, site: str, kind: Kind, size: int) -> Any:
