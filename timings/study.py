@@ -4,7 +4,7 @@
 
 The study is T1, 10,000 people, and association, adjustment and a Wald ratio whose variant is found by a scan.
 Both sides run in one process on one thread of BLAS. Ours is timed whole, with compiling and the truth. The
-loop is timed for LOOPED replicates and scaled up, without its set-up. Exits with 1 if ours is not 5 times
+loop is timed for LOOPED replicates and scaled up, without its set-up. Exits with 1 if ours is not 12 times
 as fast by the clock. Its CPU time includes JAX's threads, which spin while they wait. It also times the study
 as it runs by default, on every core.
 """
@@ -24,7 +24,7 @@ from causalworld import World, compose, models, traps
 from causalworld.estimators import Data, Study
 
 PEOPLE = 10_000
-TARGET = 5
+TARGET = 12
 MODEL = models.cardiac(drivers=1)
 
 

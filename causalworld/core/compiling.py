@@ -17,7 +17,7 @@ from causalworld.core.structures import Memo, structure_of
 from causalworld.core.tracing import Feed, Structure, blank_number, blanks_filled
 
 # A program is hundreds of tiny loops. Unoptimised, it compiles seven times as fast and runs half as fast.
-_CPU_OPTIONS: dict[str, Any] = {
+CPU_OPTIONS: dict[str, Any] = {
     "xla_backend_optimization_level": 0,
     # A loop for each site, all in one module. Otherwise an unrelated trap changes where multiply-adds
     # are fused, and so moves a site's last bit.
@@ -25,8 +25,7 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_parallel_codegen_split_count": 1,
 }
 if jax.__version_info__ < (0, 11):
-    _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
-_OPTIMISED = {"xla_backend_optimization_level": 1}
+    CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 # Drawing every site for this many people takes about as long as compiling a kernel for a few.
 _WORTH_A_KERNEL = 256 * BLOCK
 
@@ -64,20 +63,13 @@ class Program:
         self.forcible = [feed.row for feed in structure.feeds if feed.kind == "forced"]
         self.nothing_forced = jax.device_put(np.full((len(structure.shapes), BLOCK), np.nan, np.float32))
         self._kernels: dict[frozenset[int], Kernel] = {}
-        self._optimised_kernels: dict[frozenset[int], Kernel] = {}
         self._people_drawn: Counter[frozenset[int]] = Counter()
 
     def kernel(self, rows: frozenset[int]) -> Kernel:
         """Computes these sites and what they depend on, and nothing else."""
         if rows not in self._kernels:
-            self._kernels[rows] = self._compile(rows, _CPU_OPTIONS)
+            self._kernels[rows] = self._compile(rows)
         return self._kernels[rows]
-
-    def optimised_kernel(self, rows: frozenset[int]) -> Kernel:
-        """Twice as fast as the others, and twice as slow to compile. Its last bits are its own."""
-        if rows not in self._optimised_kernels:
-            self._optimised_kernels[rows] = self._compile(rows, _CPU_OPTIONS | _OPTIMISED)
-        return self._optimised_kernels[rows]
 
     def cheapest_kernel(self, rows: frozenset[int], people: int) -> Kernel:
         """The kernel of all sites, until these have been asked for so often that one of their own pays."""
@@ -86,7 +78,7 @@ class Program:
             return self.kernel(rows)
         return self.kernel(frozenset(range(len(self.structure.shapes))))
 
-    def _compile(self, rows: frozenset[int], cpu_options: dict[str, Any]) -> Kernel:
+    def _compile(self, rows: frozenset[int]) -> Kernel:
         structure = self.structure
         wanted = [row in rows for row in range(len(structure.shapes))]
         pruned, used = dce_jaxpr(structure.traced.jaxpr, wanted + [False] * len(structure.families))
@@ -138,10 +130,10 @@ class Program:
         }
         with jax.enable_x64(False):
             lowered = jax.jit(block).lower(*structure.arguments, noise, self.nothing_forced, nothing_carried)
-        return Kernel(compile_aside(lowered, cpu_options), draws, nothing_carried, places)
+        return Kernel(compile_aside(lowered), draws, nothing_carried, places)
 
 
-def compile_aside(lowered: jax.stages.Lowered, cpu_options: dict[str, Any] = _CPU_OPTIONS) -> Future[Any]:
+def compile_aside(lowered: jax.stages.Lowered, cpu_options: dict[str, Any] = CPU_OPTIONS) -> Future[Any]:
     """XLA compiles on another core, while the caller draws noise or prepares the next kernel."""
     heal_compile_cache()
     compiler = ThreadPoolExecutor(1)

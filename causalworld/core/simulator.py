@@ -32,6 +32,7 @@ class Simulator:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._streams = plan, plan.streams
         self._program = program_of(plan)
+        self.structure = self._program.structure
         self._names = list(plan.site_names(self._program.structure.keys).values())
         self.sites = dict(zip(self._names, self._program.structure.shapes, strict=True))
         self.forcible = [self._names[row] for row in self._program.forcible]
@@ -52,12 +53,9 @@ class Simulator:
         count: int,
         interventions: Mapping[str, Intervention],
         sites: Sequence[str],
-        *,
-        optimised: bool = False,
     ) -> dict[str, Array]:
         """The values of some sites, for the people numbered from `start`."""
-        program, rows = self._program, self._rows_for(sites, interventions)
-        kernel = program.optimised_kernel(rows) if optimised else program.cheapest_kernel(rows, count)
+        kernel = self._program.cheapest_kernel(self._rows_for(sites, interventions), count)
         values = {
             site: np.empty((count, *self.sites[site].shape[1:]), self.sites[site].dtype) for site in sites
         }

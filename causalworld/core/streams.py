@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import jax
@@ -20,6 +21,8 @@ BLOCK = 1024
 # Draws are made in tiles of two shapes, so that no size recompiles. In a wide tile all streams have the same
 # people. In a narrow one each row has a block of its own, so that a few streams waste little.
 _TILE_STREAMS, _WIDE_TILE = 64, 8 * BLOCK
+# Sharing a tile among threads costs more than it saves.
+_ON_ONE_THREAD: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,15 @@ class Streams:
     def normal(self, names: Sequence[str], people: Array) -> Array:
         """The standard normal quantiles of what `uniform` draws for unrelated people."""
         return self._draw(_normal_tile, names, people)
+
+    def in_blocks(self, kind: str, names: Sequence[str], people: Array) -> Any:
+        """`uniform` or `normal` for people shaped (blocks, BLOCK), as (blocks, streams, BLOCK). It does not wait.
+
+        Each shape is compiled, so this is for a shape that is drawn many times.
+        """
+        if kind == "uniform" and self._relations:
+            return self.uniform(names, people.ravel()).reshape(len(names), *people.shape).swapaxes(0, 1)
+        return _in_blocks(kind, self.keys(names), people.astype(np.uint32))
 
     def keys(self, names: Sequence[str]) -> Array:
         """The two words of a JAX key for each stream."""
@@ -107,9 +119,13 @@ def _tiled(draw: Callable[[jax.Array, jax.Array], jax.Array]) -> Callable[[Array
             keys, jnp.broadcast_to(people, (len(keys), people.shape[1]))
         )
 
-    # Sharing a tile among threads costs more than it saves.
-    options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-    return jax.jit(tile, compiler_options=options)
+    return jax.jit(tile, compiler_options=_ON_ONE_THREAD)
+
+
+@partial(jax.jit, static_argnums=0, compiler_options=_ON_ONE_THREAD)
+def _in_blocks(kind: str, keys: jax.Array, people: jax.Array) -> jax.Array:
+    draw = jax.vmap(_uniform if kind == "uniform" else _normal, (None, 0))
+    return jax.vmap(jax.vmap(draw, (0, None)), (None, 0))(keys, people)
 
 
 _uniform_tile, _normal_tile = _tiled(_uniform), _tiled(_normal)

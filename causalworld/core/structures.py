@@ -47,9 +47,12 @@ _by_computation: Memo[Structure] = Memo()
 
 
 @contextmanager
-def unedited() -> Iterator[None]:
-    """For a loop over many worlds. In here users' code, and all that it reads, stays as it is, and is traced once."""
-    token = _unedited.set(_unedited.get() or Memo())
+def unedited(kept: Memo[Any] | None = None) -> Iterator[None]:
+    """For a loop over many worlds. In here users' code, and all that it reads, stays as it is, and is traced once.
+
+    A loop that runs in several parts gives each the same `kept`.
+    """
+    token = _unedited.set(kept or _unedited.get() or Memo())
     try:
         yield
     finally:

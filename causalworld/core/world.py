@@ -379,12 +379,6 @@ def plan_of(world: World) -> Plan:
     return world._plan
 
 
-def draw_optimised(world: World, people: int, *, start: int, sites: Iterable[str]) -> dict[str, Array]:
-    """`World.draw` but for rounding, and faster over millions of people. For studies, and never for a release."""
-    interventions = world._on_sites(world._interventions)
-    return world._simulator().run(start, people, interventions, list(sites), optimised=True)
-
-
 def _whole(name: str, value: Any, least: int, most: int) -> int:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         limit = f"{most:,}" if most < 2**64 else f"2**{most.bit_length() - 1}"

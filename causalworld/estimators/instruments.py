@@ -1,6 +1,7 @@
 """Mendelian randomisation on people. The instruments are found by a scan, as an analyst would find them."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, get_args
 
@@ -105,7 +106,7 @@ class TwoSample:
         """Take the instruments, and hand their statistics to the method."""
         key = (self.overlap, self.r2, self.instruments, *map(tuple, (data.covariates, data.genotypes)))
         statistics = columns_of(data).once(key, lambda: self._statistics(data))
-        return _no_instrument(data) if statistics is None else self.method(replace(statistics))
+        return _no_instrument(data) if statistics is None else self.method(deepcopy(statistics))
 
     def _statistics(self, data: Data) -> mr.SummaryStatistics | None:
         samples = _samples(data, self.overlap)
@@ -152,15 +153,20 @@ def _significant(data: Data, people: Columns, r2: float = INDEPENDENT_R2) -> lis
 
 def _z(data: Data, people: Columns) -> Floats:
     """Of each genotype for the exposure."""
-    beta, se, _ = _slopes(data, people, data.exposure, data.genotypes, np.float32)  # ample for ranking them
+    beta, se, _ = _slopes(data, people, data.exposure, data.genotypes)
     return np.asarray(beta / se)
 
 
-def _slopes(
-    data: Data, people: Columns, trait: str, variants: Sequence[str], precision: type[np.floating[Any]]
-) -> list[NDArray[Any]]:
-    slopes = Slopes(people.numbers([trait], precision), people.controls(data.covariates))
-    return [each[:, 0] for each in slopes.on(people.numbers(variants, precision))]
+def _slopes(data: Data, people: Columns, trait: str, variants: Sequence[str]) -> list[NDArray[Any]]:
+    """Single precision is ample for counts of alleles, and for a trait once it is near 0."""
+    values = people.numbers([trait])
+    values -= np.nan_to_num(np.fmin.reduce(values, initial=np.nan))
+    slopes = Slopes(values.astype(np.float32), people.controls(data.covariates))
+    return [each[:, 0] for each in slopes.on(_dosages(people, variants))]
+
+
+def _dosages(people: Columns, variants: Sequence[str]) -> NDArray[Any]:
+    return people.once(("dosages", *variants), lambda: people.numbers(variants, np.float32))
 
 
 def _samples(data: Data, overlap: float) -> tuple[Columns, Columns]:
@@ -184,7 +190,7 @@ def _associations(
 ) -> mr.SummaryStatistics:
     columns: dict[str, Any] = {}
     for role, people, trait in zip(("exposure", "outcome"), samples, (exposure, data.outcome), strict=True):
-        found = _slopes(data, people, trait, variants, np.float64)
+        found = _slopes(data, people, trait, variants)
         columns.update(zip((f"beta_{role}", f"se_{role}", f"n_{role}"), found, strict=True))
     statistics = mr.SummaryStatistics(variants, **columns)
     # The outcome's errors are those that the estimators weigh, so the LD is its sample's.
@@ -194,8 +200,11 @@ def _associations(
 
 
 def _any_linked(people: Columns, variants: Sequence[str]) -> bool:
-    dosages = people.numbers(variants, np.float32)
-    dosages -= np.nanmean(dosages, axis=0) if np.isnan(dosages).any() else dosages.mean(axis=0)
-    products = np.nan_to_num(dosages, copy=False).T @ dosages
+    dosages = _dosages(people, variants)
+    means = dosages.mean(axis=0)
+    if np.isnan(means).any():
+        means = np.nanmean(dosages, axis=0)
+        dosages = np.where(np.isnan(dosages), means, dosages)
+    covariance = dosages.T @ dosages / len(people) - np.outer(means, means)
     least = max(INDEPENDENT_R2, GENOME_WIDE_Z**2 / len(people))
-    return bool(np.triu(products**2 > least * np.outer(*[np.diag(products)] * 2), 1).any())
+    return bool(np.triu(covariance**2 > least * np.outer(*[np.diag(covariance)] * 2), 1).any())

@@ -21,11 +21,12 @@ class Slopes:
             raise InputError("nobody has a trait and every covariate; do the tables share their index?")
         self.people = rows_where(usable)
         self._basis = controls.among(usable).basis()
-        self._traits = _Adjusted(traits[self.people], self._basis)
+        self._traits = _Adjusted(traits[self.people], self._basis, in_full=True)
 
     def on(self, predictors: Matrix) -> tuple[Floats, Floats, NDArray[np.int32]]:
         """Each pair's slope, error and sample size. With nothing to go on, the slope is 0 and its error inf."""
-        x, y = _Adjusted(predictors[self.people], self._basis), self._traits
+        y = self._traits
+        x = _Adjusted(predictors[self.people], self._basis, in_full=y.gaps is not None)
         n = len(x.values) - x.missing[:, None] - y.missing
         if x.gaps is not None and y.gaps is not None:
             n += (x.gaps @ y.gaps.T).toarray().astype(int)
@@ -42,23 +43,32 @@ class Slopes:
 
 
 class _Adjusted:
-    """Columns less what the controls explain, and 0 where missing. `gaps` has a row for each column."""
+    """Columns less what the controls explain, and 0 where missing. `gaps` has a row for each column.
 
-    def __init__(self, values: Matrix, basis: Floats) -> None:
+    Against traits that are adjusted and have no gaps, centred columns give the same products. So unless it is
+    wanted `in_full`, or there are gaps, only their sums of squares are adjusted.
+    """
+
+    def __init__(self, values: Matrix, basis: Floats, *, in_full: bool) -> None:
         # With each column contiguous, NumPy adds in pairs, which single precision needs, and BLAS copies nothing.
         self.values = values = np.array(values, order="F")
-        absent = np.isnan(values.T)
-        holes = np.nonzero(absent if absent.any() else absent[:0])
-        self.missing = np.bincount(holes[0], minlength=len(absent))
+        totals = values.sum(axis=0)
+        absent = np.isnan(values.T if np.isnan(totals).any() else values.T[:0])
+        holes = np.nonzero(absent)
+        self.missing = np.bincount(holes[0], minlength=values.shape[1])
         self.gaps = None
         if self.missing.any():
             self.gaps = sparse.csr_array((np.ones(len(holes[0]), values.dtype), holes), absent.shape)
-        values.T[holes] = 0
-        values -= (values.sum(axis=0) / np.maximum(len(values) - self.missing, 1)).astype(values.dtype)
+            values.T[holes] = 0
+            totals = values.sum(axis=0)
+        values -= (totals / np.maximum(len(values) - self.missing, 1)).astype(values.dtype)
         values.T[holes] = 0
         self.variation = sums_of_squares(values)
         narrow = basis.astype(values.dtype, copy=False)
         loadings = values.T @ narrow
+        if self.gaps is None and not in_full:
+            self._squares = (self.variation - sums_of_squares(loadings.T))[:, None]
+            return
         if self.gaps is not None:
             lost = np.stack([self.gaps @ (basis * column[:, None]) for column in basis.T], axis=1)
             inverses = np.linalg.pinv(np.eye(basis.shape[1]) - lost, rcond=1e-9, hermitian=True)

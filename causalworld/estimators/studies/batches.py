@@ -1,8 +1,9 @@
 """The work that a study sends to each process."""
 
-from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Set
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain, pairwise
 from math import nan
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from causalworld.core.model import compose
 from causalworld.core.streams import BLOCK
+from causalworld.core.structures import Memo, unedited
 from causalworld.core.world import World
 from causalworld.estimators.data import OPTIONAL_ROLES, Data
 from causalworld.estimators.estimate import Estimate
@@ -26,6 +28,7 @@ _VANISHING = 1e-20
 _WORTH_OPTIMISING = 2_000_000
 _PEOPLE_IN_A_BATCH, _MOST_DATASETS_IN_A_BATCH = 250_000, 25
 _NO_ESTIMAND = Estimand("none", nan, nan)
+_NOT_ON_ITS_SCALE = Estimate.not_applicable("the model has no follow-up, or the question is about a mean")
 
 
 def seed_of(seed: int, world: int) -> int:
@@ -59,8 +62,11 @@ class Cell:
         return labels | {"settings": in_words({**self.variation.settings, "dose": dose}), "dose": dose}
 
     def data(self, world: int, replicate: int, *, oracle: bool, reads: Set[str] = OPTIONAL_ROLES) -> Data:
+        return self.begin(world, replicate, oracle, reads)()
+
+    def begin(self, world: int, replicate: int, oracle: bool, reads: Set[str]) -> Callable[[], Data]:
         start = replicate * stride(self.participants)
-        return self.scenario(world).data(self.participants, start, oracle=oracle, reads=reads)
+        return self.scenario(world).begin(self.participants, start, oracle=oracle, reads=reads)
 
     def batches(self) -> Iterator["Batch"]:
         size = min(_MOST_DATASETS_IN_A_BATCH, max(1, _PEOPLE_IN_A_BATCH // self.participants))
@@ -97,31 +103,51 @@ class Batch:
 
 def fit_batch(estimators: Mapping[str, Estimator], batch: Batch) -> pd.DataFrame:
     """A row for each dataset and estimator, and on a curve for each dose."""
-    rows, cell = [], batch.cell
+    variation, traces = _traced(batch.cell.variation)
+    cell = replace(batch.cell, variation=variation)
     reads = {
         oracle: roles_read(*(each for each in estimators.values() if each.oracle == oracle))
         for oracle in {estimator.oracle for estimator in estimators.values()}
     }
-    for world, replicate in (divmod(dataset, cell.replicates) for dataset in batch.datasets):
+
+    def begin(dataset: int) -> Callable[[], list[dict[str, Any]]]:
+        world, replicate = divmod(dataset, cell.replicates)
         scenario = cell.scenario(world)
-        views = {oracle: cell.data(world, replicate, oracle=oracle, reads=reads[oracle]) for oracle in reads}
-        for dose in scenario.doses:
-            for name, estimator in estimators.items():
+        # The truths first, or they would wait their turn behind the cohort.
+        asked = [
+            (dose, name, estimator, _estimand(estimator, scenario, dose))
+            for dose in scenario.doses
+            for name, estimator in estimators.items()
+        ]
+        begun = {oracle: cell.begin(world, replicate, oracle, reads[oracle]) for oracle in reads}
+
+        def finish() -> list[dict[str, Any]]:
+            rows, views = [], {oracle: wait() for oracle, wait in begun.items()}
+            for dose, name, estimator, estimand in asked:
                 data = scenario.at(dose, views[estimator.oracle])
-                estimand, fit = _fit(estimator, scenario, data, dose)
+                fit = _NOT_ON_ITS_SCALE if estimand is _NO_ESTIMAND else estimator(data)
                 labels = cell.labels(world, replicate, dose, estimator.oracle) | estimand._asdict()
                 rows.append(fit_row(name, labels | {"on_target": is_aimed(estimator, data)}, fit))
-    return pd.DataFrame(rows)
+            return rows
+
+        return finish
+
+    # Each dataset is fitted while the next is being drawn.
+    with unedited(traces):
+        turns = pairwise(chain(map(begin, batch.datasets), [list]))
+        return pd.DataFrame([row for finish, _ in turns for row in finish()])
 
 
-def _fit(
-    estimator: Estimator, scenario: Scenario, data: Data, dose: float | None
-) -> tuple[Estimand, Estimate]:
-    if estimator.scale not in scenario.scales:
-        return _NO_ESTIMAND, Estimate.not_applicable("the model has no follow-up")
-    if estimator.scale != "mean" and dose is not None:
-        return _NO_ESTIMAND, Estimate.not_applicable("a hazard ratio gives no mean outcome at a dose")
-    return scenario.estimand(estimator.scale, estimator.oracle, dose), estimator(data)
+@lru_cache(maxsize=4)
+def _traced(variation: Variation) -> tuple[Variation, Memo[Any]]:
+    """A worker gets a new copy with each batch. It keeps to the first, whose code it has traced."""
+    return variation, Memo()
+
+
+def _estimand(estimator: Estimator, scenario: Scenario, dose: float | None) -> Estimand:
+    if estimator.scale not in scenario.scales or (estimator.scale != "mean" and dose is not None):
+        return _NO_ESTIMAND
+    return scenario.estimand(estimator.scale, estimator.oracle, dose)
 
 
 def fit_row(estimator: str, question: Mapping[str, Any], fit: Estimate) -> dict[str, Any]:

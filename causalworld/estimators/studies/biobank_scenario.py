@@ -1,6 +1,6 @@
 """A scenario in a biobank, where the liability is read from routine tests or from scans."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from functools import cached_property
 from typing import cast
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from causalworld.core.effects import FIRST_RESERVED_PERSON
 from causalworld.core.least_squares import Span
+from causalworld.core.streams import Array
 from causalworld.estimators.data import Data
 from causalworld.estimators.interface import Scale
 from causalworld.estimators.matrices import design
@@ -27,24 +28,28 @@ class BiobankScenario(Scenario):
     scales = ("mean", "log_hazard")
     _categories = ("smoking", "centre", "ancestry")
 
-    def data(self, participants: int, start: int, *, oracle: bool, reads: Set[str]) -> Data:
-        markers = [] if "markers" not in reads else [self._visit["liability"]] if oracle else self._signs
-        follow_up = {} if reads.isdisjoint(_FOLLOW_UP) else _FOLLOW_UP
-        only_selected = self._among_selected or not self._outcome(oracle).weights.keys().isdisjoint(
-            self._readings
-        )
-        given = [
-            *markers,
-            *[self._visit["selected"]] * only_selected,
-            *follow_up.values(),
-            *self._plan.tabulated,
-        ]
-        if oracle:
-            given += [*self.world.released, *self.world.recoverable]
+    def _sites(self, oracle: bool, reads: Set[str]) -> list[str]:
+        molecules = self._molecules
+        needed = molecules.genotype_sites if reads.isdisjoint(PROTEOME) else molecules.proteome_sites
+        return [*self._given(oracle, reads), *needed, *self._plan.genotypes]
+
+    def _given(self, oracle: bool, reads: Set[str]) -> list[str]:
+        """The sites that are columns as they stand."""
+        given = [*self._markers(oracle, reads), *[self._visit["selected"]] * self._only_selected(oracle)]
+        given += [*_follow_up(reads).values(), *self._plan.tabulated]
+        return [*given, *self.world.released, *self.world.recoverable] if oracle else given
+
+    def _markers(self, oracle: bool, reads: Set[str]) -> list[str]:
+        if "markers" not in reads:
+            return []
+        return [self._visit["liability"]] if oracle else self._signs
+
+    def _only_selected(self, oracle: bool) -> bool:
+        return self._among_selected or not self._outcome(oracle).weights.keys().isdisjoint(self._readings)
+
+    def _data(self, sites: Mapping[str, Array], start: int, oracle: bool, reads: Set[str]) -> Data:
         molecules, with_proteome = self._molecules, not reads.isdisjoint(PROTEOME)
-        needed = molecules.proteome_sites if with_proteome else molecules.genotype_sites
-        sites = self._draw(participants, start, oracle, [*given, *needed, *self._plan.genotypes])
-        people = np.arange(start, start + participants)
+        people = start + np.arange(len(sites["ancestry"]))
         genotypes = self._columns(sites, self._plan.genotypes)
         if "genotypes" in reads and not genotypes:
             genotypes = molecules.genotypes(sites, people)
@@ -52,20 +57,20 @@ class BiobankScenario(Scenario):
         proteins = {name: assay for name, assay in proteins.items() if name not in self.question.sites}
         if oracle:
             components = self._columns(sites, ["factors", "ancestry"])
-        columns = self._columns(sites, given) | genotypes | components
+        columns = self._columns(sites, self._given(oracle, reads)) | genotypes | components
         # An oracle has the true levels of the cast under the same names, and keeps them.
         columns |= {name: proteins[name] for name in proteins if name not in columns}
-        return self._data(
+        return self._with_question(
             sites,
             start,
             columns,
             oracle=oracle,
-            only_selected=only_selected,
+            only_selected=self._only_selected(oracle),
             components=list(components),
             genotypes=list(genotypes),
             proteins=list(proteins),
-            markers=markers,
-            **follow_up,
+            markers=self._markers(oracle, reads),
+            **_follow_up(reads),
         )
 
     def _target(self, scale: Scale, oracle: bool) -> WeightedSum:
@@ -75,7 +80,7 @@ class BiobankScenario(Scenario):
 
     @property
     def _measured_causes(self) -> list[str]:
-        return [*_COVARIATES, *self._plan.tabulated]
+        return [*_COVARIATES, *(site for site in self._plan.tabulated if site not in self._plan.genotypes)]
 
     @cached_property
     def _measured_outcome(self) -> WeightedSum:
@@ -113,3 +118,7 @@ class BiobankScenario(Scenario):
     @cached_property
     def _readings(self) -> list[str]:
         return [self._seen(trait) for trait in self._visit.traits]
+
+
+def _follow_up(reads: Set[str]) -> dict[str, str]:
+    return {} if reads.isdisjoint(_FOLLOW_UP) else _FOLLOW_UP

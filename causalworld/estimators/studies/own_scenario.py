@@ -1,8 +1,9 @@
 """A scenario in a user's own model, which has no genome, proteome or records beyond its sites."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from functools import cached_property
 
+from causalworld.core.streams import Array
 from causalworld.estimators.data import Data
 from causalworld.estimators.studies.scenario import Scenario
 
@@ -10,17 +11,21 @@ from causalworld.estimators.studies.scenario import Scenario
 class OwnScenario(Scenario):
     """The table has every released site. The covariates follow neither the disease nor the exposure."""
 
-    def data(self, participants: int, start: int, *, oracle: bool, reads: Set[str]) -> Data:
-        world = self.world
-        known = [*world.released, *(world.recoverable if oracle else ())]
+    def _sites(self, oracle: bool, reads: Set[str]) -> list[str]:
         selected = [self._visit["selected"]] if self._among_selected else []
-        sites = self._draw(participants, start, oracle, [*known, *selected])
+        return [*self._known(oracle), *selected]
+
+    def _known(self, oracle: bool) -> list[str]:
+        return [*self.world.released, *(self.world.recoverable if oracle else ())]
+
+    def _data(self, sites: Mapping[str, Array], start: int, oracle: bool, reads: Set[str]) -> Data:
+        world, known = self.world, self._known(oracle)
         assays = {
             name: sites[each.assay()] for name, each in world.cast.items() if name != self.question.exposure
         }
         genotypes = self._columns(sites, self._genotypes)
         columns = assays | self._columns(sites, [site for site in known if site not in self._genotypes])
-        return self._data(
+        return self._with_question(
             sites,
             start,
             columns | genotypes,

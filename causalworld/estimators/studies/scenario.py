@@ -1,7 +1,7 @@
 """One question in one world: the data that estimators get, and the truth that they aim at."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from causalworld import identification
+from causalworld.core.cohorts import begin_cohort
 from causalworld.core.dependence import dependence_of
 from causalworld.core.effects import Effect, effects
 from causalworld.core.errors import InputError
 from causalworld.core.streams import BLOCK, Array
-from causalworld.core.world import World, draw_optimised, plan_of
+from causalworld.core.world import World, plan_of
 from causalworld.estimators.columns import Columns
 from causalworld.estimators.data import Data, copy_of
 from causalworld.estimators.interface import Scale
@@ -61,7 +62,7 @@ class Scenario(ABC):
             )
         self.world, self.question, self._visit = world, questions[0], world.visits[0]
         self._plan = plan_of(world)
-        self._draw_sites = partial(draw_optimised if is_long else World.draw, world)
+        self._is_long = is_long
         self._among_selected = (
             among == "selected" if among else self.question.naive == "association_among_selected"
         )
@@ -69,9 +70,21 @@ class Scenario(ABC):
         self._fewest = 16 * BLOCK if is_alone else BLOCK
         self._effects: dict[str, Effect] = {}
 
-    @abstractmethod
-    def data(self, participants: int, start: int, *, oracle: bool, reads: Set[str]) -> Data:
-        """The people numbered from `start`, as an analyst or an oracle has them. Roles not in `reads` may be empty."""
+    def begin(self, participants: int, start: int, *, oracle: bool, reads: Set[str]) -> Callable[[], Data]:
+        """The people numbered from `start`, as an analyst or an oracle has them. Roles not in `reads` may be empty.
+
+        In a long study they are drawn in the background. Call the result to wait for them.
+        """
+        question, outcome = self.question, self._outcome(oracle)
+        named = [*question.exposures, *question.mediators, *dict(question.among)]
+        needed = {*(self._seen(site, oracle) for site in named), *outcome.weights, *self._plan.enrolment}
+        needed.update(self._sites(oracle, reads), self._covariates, *self._histories.values())
+        drawn: Callable[[], dict[str, Array]] = (
+            begin_cohort(self.world, participants, start, needed)
+            if self._is_long
+            else partial(self.world.draw, participants, start=start, sites=needed)
+        )
+        return lambda: self._data(drawn(), start, oracle, reads)
 
     @property
     def doses(self) -> tuple[float | None, ...]:
@@ -165,17 +178,14 @@ class Scenario(ABC):
 
     # From sites to data
 
-    def _draw(self, participants: int, start: int, oracle: bool, wanted: Iterable[str]) -> dict[str, Array]:
-        """These sites, and those that the question needs."""
-        question, outcome = self.question, self._outcome(oracle)
-        asked = [self._seen(site, oracle) for site in question.sites if site != question.outcome]
-        histories = [site for before in self._histories.values() for site in before]
-        needed = {*wanted, *asked, *outcome.weights, *self._covariates, *histories, *self._plan.enrolment}
-        if question.outcome in dict(question.among):
-            needed.add(self._seen(question.outcome, oracle))
-        return self._draw_sites(participants, start=start, sites=needed)
+    @abstractmethod
+    def _sites(self, oracle: bool, reads: Set[str]) -> list[str]:
+        """Those that `_data` needs, besides the question's."""
 
-    def _data(
+    @abstractmethod
+    def _data(self, sites: Mapping[str, Array], start: int, oracle: bool, reads: Set[str]) -> Data: ...
+
+    def _with_question(
         self,
         sites: Mapping[str, Array],
         start: int,
