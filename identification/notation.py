@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from causalworld.identification.steps import Probability, Quotient, Step, arguments, inputs
 
-# In a longer formula, a part that occurs twice gets a name.
+# A part gets a name if its uses would spell out more probabilities than this.
 _MOST_TERMS_SPELT_OUT = 24
 _LETTER = re.compile(r"[A-Za-z][0-9]*")
 _LATEX_ESCAPES = str.maketrans(
@@ -122,10 +122,14 @@ def write(
 
 
 def _named(steps: Sequence[Step]) -> list[int]:
-    terms: list[int] = []
-    for step in steps:
-        terms.append(sum(terms[each] for each in inputs(step)) or 1)
-    if terms[-1] <= _MOST_TERMS_SPELT_OUT:
-        return []
+    """The steps that are written apart. Without names, a formula could be exponentially long."""
     uses = Counter(each for step in steps for each in inputs(step))
-    return [place for place in sorted(uses) if uses[place] > 1 and inputs(steps[place])]
+    terms: list[int] = []
+    named = []
+    for place, step in enumerate(steps):
+        count = sum(terms[each] for each in inputs(step)) or 1
+        if count * uses[place] > _MOST_TERMS_SPELT_OUT and inputs(step):
+            named.append(place)
+            count = 1
+        terms.append(count)
+    return named

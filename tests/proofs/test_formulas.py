@@ -178,16 +178,21 @@ def test_people_who_were_not_selected_are_refused():
         formula_of("X>Y X>S Z>S Z>Y").mean(TABLE.assign(S=TABLE["X"]), {"X": 1})
 
 
-def test_a_formula_of_many_levels_is_right_and_names_the_parts_that_recur():
-    chain = ">".join([*(f"V{index}" for index in range(10)), "X", "Y"])
-    pairs = [(f"V{i}", other) for i in range(0, 8, 2) for other in ("Y", f"V{i + 3}")] + [
-        ("V8", "Y"),
-        ("V8", "X"),
-    ]
-    graph = dag(" ".join([chain, *(f"U{a}{b}>{end}" for a, b in pairs for end in (a, b))]))
+def nested_napkins(nodes):
+    """The ID algorithm takes one more quotient for every two nodes."""
+    order = [f"V{index}" for index in range(nodes)]
+    pairs = [*((node, "Y") for node in order[::2]), *zip(order[::2], [*order[3::2], "X"], strict=True)]
+    return dag(" ".join([">".join([*order, "X", "Y"]), *(f"U{a}{b}>{a} U{a}{b}>{b}" for a, b in pairs)]))
 
+
+def test_a_formula_of_many_levels_is_right():
+    graph = nested_napkins(10)
     formula = identify(graph, "X", "Y").formula
-
+    assert formula.text.count("/") == 5
     check_formula(formula, random_model(graph, 0, 2), "X", "Y")
-    defined = re.findall(r"(f\d+)\([^)]*\) =", formula.text)
-    assert defined and set(defined) == set(re.findall(r"f\d+", formula.text))
+
+
+def test_a_long_formula_names_its_parts():
+    text = identify(nested_napkins(80), "X", "Y").formula.text
+    defined = re.findall(r"(f\d+)\([^)]*\) =", text)
+    assert defined and set(defined) == set(re.findall(r"f\d+", text)) and text.count("/") == 40
