@@ -4,6 +4,7 @@ from . import models as models
 from . import traps as traps
 from .core.ask import Ask as Ask
 from .core.errors import InputError as InputError
+from .core.inference.handler import observe as observe
 from .core.interventions import Rule as Rule
 from .core.model import Disease as Disease
 from .core.model import Model as Model

@@ -18,6 +18,8 @@ from causalworld.core.errors import InputError, unknown
 from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL
 from causalworld.core.explaining import explain
 from causalworld.core.explanation import Explanation
+from causalworld.core.inference import posterior
+from causalworld.core.inference.rounding import ForgiveRounding
 from causalworld.core.interventions import Intervention, check_reads, checked, forced_value, reads_of
 from causalworld.core.model import Disease, Model, compose
 from causalworld.core.plan import Plan
@@ -32,6 +34,7 @@ from causalworld.core.truth import Truth
 from causalworld.core.weaving import run_plan
 
 if TYPE_CHECKING:
+    import arviz as az
     import pandas as pd
 
 
@@ -155,8 +158,10 @@ class World:
         simulator = self._simulator()
 
         def model(people: int = 1) -> dict[str, Any]:
-            return run_plan(self._plan, simulator.numbers, simulator.moments, self._interventions, people)
+            with ForgiveRounding():
+                return run_plan(self._plan, simulator.numbers, simulator.moments, self._interventions, people)
 
+        vars(model)["world"] = self  # for `observe`
         return model
 
     # Running it
@@ -259,6 +264,41 @@ class World:
         if self._interventions:
             raise InputError("explain() is of a world left alone, and this one is under do()")
         return explain(self, [self._protein(protein)], _whole("people", people, 1_000, 500_000))[0]
+
+    def infer(
+        self, table: Any, *, sites: Iterable[str] | None = None, draws: int = 250, seed: int = 0
+    ) -> "az.InferenceData":
+        """The posterior of each hidden site, for each row of a table of released columns.
+
+        It warns of the columns that it could not use, and `attrs["unused"]` has the reason for each, as JSON.
+
+        Args:
+            table: A DataFrame or a dict of arrays, with columns named as in `released`. Gaps are inferred.
+            sites: The sites to report. By default, all that the table does not give.
+            draws: How many in each of four chains.
+            seed: The sampler's.
+        """
+        return posterior.infer(self, table, sites, draws, seed)
+
+    def counterfactual(
+        self,
+        table: Any,
+        interventions: Mapping[str, Any],
+        *,
+        sites: Iterable[str] | None = None,
+        draws: int = 250,
+        seed: int = 0,
+    ) -> "az.InferenceData":
+        """The posterior of what would have happened to each row of a table, had some sites been set.
+
+        Args:
+            table: As for `infer`.
+            interventions: As for `do`. An array has a value for each row.
+            sites: The sites to report. By default, all.
+            draws: How many in each of four chains.
+            seed: The sampler's.
+        """
+        return posterior.counterfactual(self, table, interventions, sites, draws, seed)
 
     def experiment(self, kind: str, protein: str) -> dict[str, Any]:
         """The oracle's payload: fresh people with the protein clamped, against the same people left alone."""

@@ -1,0 +1,162 @@
+"""Decides how each released column can count as evidence.
+
+A site with noise of its own has a density, and is weighed by it. One that is computed from others has none.
+If it is linear in a hidden site that moves no other column, it fixes that site, and takes its density from it.
+If its hidden causes matter to nothing else, it is held at its data. Otherwise it is left out.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+
+from causalworld.core.dependence import dependence_of
+from causalworld.core.errors import InputError
+from causalworld.core.inference.columns import Rows, read_rows
+from causalworld.core.inference.prior import Prior
+
+if TYPE_CHECKING:
+    from causalworld.core.world import World
+
+
+@dataclass(frozen=True)
+class Evidence:
+    world: "World"
+    rows: Rows
+    prior: Prior
+    graph: nx.DiGraph
+    noisy: frozenset[str]
+    used: tuple[str, ...]
+    solved: Mapping[str, str]
+    """Each computed column that fixes a hidden site, with that site."""
+    held: Mapping[str, frozenset[str]]
+    """Each other computed column that is used, with the hidden noise that is its alone."""
+    needed: tuple[str, ...]
+    """The sites that the columns' densities depend on, in the order drawn."""
+    latent: tuple[str, ...]
+    """Those of them that have noise, and that some row does not fix."""
+    unused: Mapping[str, str]
+    """Why each other column is left out, or counts for less than it says."""
+
+    @property
+    def unknown(self) -> set[str]:
+        """The hidden sites that a held column says something of, though not what."""
+        onward = self.graph.subgraph(self.graph.nodes - set(self.held))
+        noise = set[str]().union(*self.held.values())
+        return noise.union(*(nx.descendants(onward, site) for site in noise)) - set(self.needed)
+
+
+def evidence_of(world: "World", table: Any) -> Evidence:
+    if world.interventions:
+        raise InputError(
+            "rows are of a world left alone, and this one is under do(); see world.counterfactual"
+        )
+    rows, dependence = read_rows(world, table), dependence_of(world)
+    noisy = frozenset(
+        site
+        for site, parts in dependence.sources.items()
+        if any(at.is_noise for part in parts for at in part)
+    )
+    sorting = _Sorting(world, rows, dependence.graph, noisy)
+    while (site := sorting.last_misfit()) is not None:
+        sorting.leave_out(site)
+    return sorting.evidence()
+
+
+class _Sorting:
+    def __init__(self, world: "World", rows: Rows, graph: nx.DiGraph, noisy: frozenset[str]) -> None:
+        self._world, self._rows, self._graph, self._noisy = world, rows, graph, noisy
+        self._used, self._unused = list(rows.values), dict(rows.ignored)
+        self._prior = Prior(world, noisy)
+        self._is_linear = cache(self._prior.is_linear)
+        self._take_stock()
+        # The genotypes all but give ancestry away, and it would be a pity to lose them all for its sake.
+        self._known_groups = {site for site in world.recoverable if site in self._prior.discrete}
+
+    def last_misfit(self) -> str | None:
+        for site in reversed(self._computed()):
+            shared = set() if site in self._solved else self._shared(site)
+            matters = self._noisy & nx.descendants(self._graph, site)
+            if shared - self._known_groups or (shared and not matters):
+                return site
+        return None
+
+    def leave_out(self, site: str) -> None:
+        self._unused[site] = (
+            f"it is computed from the hidden {_some(self._shared(site))}, with no noise of its own to give it a "
+            "density"
+        )
+        self._used.remove(site)
+        self._take_stock()
+
+    def evidence(self) -> Evidence:
+        solved = self._solved
+        held = [site for site in self._computed() if site not in solved]
+        unused = self._unused | {
+            site: f"it is held at its data, and what it says of {_some(shared)} is not used"
+            for site in held
+            if (shared := self._shared(site))
+        }
+        needed = self._needed()
+        fixed = self._complete | {solved[site] for site in solved.keys() & self._complete}
+        return Evidence(
+            self._world,
+            self._rows,
+            self._prior,
+            self._graph,
+            self._noisy,
+            tuple(self._used),
+            solved,
+            {site: frozenset(self._hidden_noise(site) - self._known_groups) for site in held},
+            tuple(site for site in self._graph if site in needed),
+            tuple(site for site in self._graph if site in (needed & self._noisy) - fixed),
+            unused,
+        )
+
+    def _computed(self) -> list[str]:
+        return [site for site in self._used if site not in self._noisy]
+
+    def _take_stock(self) -> None:
+        self._complete = {site for site in self._used if self._rows.seen[site].all()}
+        self._solved = {site: pivot for site in self._computed() if (pivot := self._pivot(site))}
+
+    def _upstream(self, sites: Iterable[str], barred: str | None = None) -> set[str]:
+        """What these are computed from, as far back as the columns that every row has."""
+        found, ends, todo = set[str](), self._complete | {barred}, list(sites)
+        while todo:
+            new = set(self._graph.pred[todo.pop()]) - found
+            found |= new
+            todo += new - ends
+        return found
+
+    def _hidden_noise(self, site: str) -> set[str]:
+        return (self._upstream([site]) & self._noisy) - self._complete
+
+    def _needed(self, barred: str | None = None) -> set[str]:
+        """With `barred`, the sites that are needed otherwise than through that one."""
+        held_for_all = self._complete - self._noisy - self._solved.keys()
+        roots = set(self._used) - held_for_all - {barred}
+        return roots | self._upstream(roots, barred)
+
+    def _shared(self, site: str) -> set[str]:
+        return self._hidden_noise(site) & (self._needed(site) | self._world.recoverable.keys())
+
+    def _pivot(self, site: str) -> str | None:
+        """The hidden site that a computed column fixes, if there is one."""
+        if not self._prior.is_number(site):
+            return None
+        others = [other for other in self._used if other != site]
+        taken = self._upstream(others, barred=site).union(others)
+        own = self._hidden_noise(site) - taken
+        for pivot in (each for each in reversed(list(self._graph)) if each in own):
+            between = nx.descendants(self._graph, pivot) & own
+            if self._prior.is_number(pivot) and not between and self._is_linear(site, pivot):
+                return pivot
+        return None
+
+
+def _some(sites: Iterable[str]) -> str:
+    names = sorted(sites, key=lambda name: (name.lower() != name, name))
+    return ", ".join(names[:3]) + (" and others" if len(names) > 3 else "")

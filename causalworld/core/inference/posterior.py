@@ -1,0 +1,194 @@
+"""Posteriors and counterfactuals of rows, as ArviZ holds them."""
+
+import json
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import networkx as nx
+import numpy as np
+import numpyro.distributions as dist
+from numpyro.diagnostics import split_gelman_rubin
+
+from causalworld.core.errors import InputError, unknown
+from causalworld.core.inference.carrying import carried
+from causalworld.core.inference.density import Density
+from causalworld.core.inference.evidence import Evidence, evidence_of
+from causalworld.core.inference.program import Run, by_row, drawn, run_choosing
+from causalworld.core.inference.sampler import CHAINS, sample_rows
+from causalworld.core.interventions import forced_value
+from causalworld.core.streams import Array
+
+if TYPE_CHECKING:
+    import arviz as az
+
+    from causalworld.core.world import World
+
+MOST_NUMBERS = 2**29
+_FEWEST_DRAWS, _MOST_R_HAT = 4, 1.2
+
+Finish = Callable[[Run, Array, np.random.Generator], Mapping[str, Any]]
+"""From the sites of some draws, and the row of each draw, to what is reported of them."""
+
+
+def infer(
+    world: "World", table: Any, sites: Iterable[str] | None, draws: int, seed: int
+) -> "az.InferenceData":
+    evidence = evidence_of(world, table)
+    complete = {site for site in evidence.used if evidence.rows.seen[site].all()}
+    wanted = _wanted(evidence, sites, [site for site in world.sites if site not in complete])
+    return _collected(evidence, wanted, draws, seed, lambda run, rows, rng: run.values)
+
+
+def counterfactual(
+    world: "World", table: Any, given: Mapping[str, Any], sites: Iterable[str] | None, draws: int, seed: int
+) -> "az.InferenceData":
+    evidence = evidence_of(world, table)
+    if isinstance(given, Mapping):
+        # An array goes with the table's rows, whichever people its index names.
+        given = {
+            site: np.asarray(value) if hasattr(value, "index") else value for site, value in given.items()
+        }
+        for site, value in given.items():
+            if np.ndim(value) == 1 and len(value) != len(evidence.rows.labels):
+                raise InputError(f"{site!r} has {len(value)} values, for {len(evidence.rows.labels)} rows")
+    forces = world._on_sites(world.do(given).interventions)
+    moved = set[str]().union(*(nx.descendants(evidence.graph, site) for site in forces))
+    for site, noise in evidence.held.items():
+        if noise and site in moved:
+            raise InputError(
+                f"the intervention would change {site!r}, and its value does not give back its noise. "
+                "Leave that column out of the table"
+            )
+
+    def under_intervention(factual: Run, rows: Array, rng: np.random.Generator) -> dict[str, Any]:
+        def choose(site: str, law: dist.Distribution, run: Run) -> Any:
+            value = factual.values[site]
+            if site in moved:
+                value = _carried_over(site, law, factual, evidence, rng)
+            if site in forces:
+                run.natural[site] = value = np.asarray(value)
+                value = forced_value(forces[site], value, jax.device_get(run.values), rows)
+            return value
+
+        values = run_choosing(world, len(rows), choose).values
+        # What the intervention does not reach stays as it was, whether or not it could count as evidence.
+        for site in evidence.rows.values.keys() - moved - forces.keys():
+            seen = by_row(evidence.rows.seen[site][rows], values[site])
+            values[site] = jnp.where(seen, evidence.rows.values[site][rows], values[site])
+        return values
+
+    return _collected(evidence, _wanted(evidence, sites, world.sites), draws, seed, under_intervention)
+
+
+def _carried_over(
+    site: str, law: dist.Distribution, factual: Run, evidence: Evidence, rng: np.random.Generator
+) -> Any:
+    value, before = factual.values[site], factual.laws[site]
+    if site not in evidence.noisy:
+        new, old = (drawn(each, jax.random.key(0), factual) for each in (law, before))
+    else:
+        tie = rng.uniform(1e-6, 1 - 1e-6, value.shape).astype(np.float32)
+        try:
+            new, old = (carried(value, before, each, tie) for each in (law, before))
+        except NotImplementedError:
+            raise InputError(
+                f"the intervention would change {site!r}, whose distribution does not give back its noise. "
+                "Draw that site's noise as a site of its own, and compute it from that"
+            ) from None
+    # So that where nothing has changed, rounding changes nothing.
+    return jnp.where(new == old, value, new)
+
+
+def _wanted(evidence: Evidence, sites: Iterable[str] | None, usual: Iterable[str]) -> list[str]:
+    beyond = evidence.unknown
+    if sites is None:
+        return [site for site in usual if site not in beyond]
+    wanted = [sites] if isinstance(sites, str) else list(sites)
+    for site in wanted:
+        if site not in evidence.graph:
+            raise unknown("site", site, evidence.graph)
+        if site in beyond:
+            raise InputError(
+                f"{site!r} has no posterior, since columns are computed from it with no noise of their own: "
+                f"leave out those of {', '.join(held for held, noise in evidence.held.items() if noise)} that are"
+            )
+    return wanted
+
+
+def _collected(
+    evidence: Evidence, sites: list[str], draws: int, seed: int, finish: Finish
+) -> "az.InferenceData":
+    import arviz as az
+
+    labels, like = evidence.rows.labels, evidence.prior.values
+    if not isinstance(draws, Integral) or draws < _FEWEST_DRAWS:
+        raise InputError(f"draws must be a whole number of at least {_FEWEST_DRAWS}, not {draws!r:.40}")
+    if (numbers := CHAINS * draws * len(labels) * sum(like[site][0].size for site in sites)) > MOST_NUMBERS:
+        raise InputError(
+            f"the result would hold {numbers:,} numbers, and the limit is {MOST_NUMBERS:,}. "
+            "Ask for fewer `sites` or `draws`, or pass fewer rows"
+        )
+    warn_of_unused(evidence)
+    result = {
+        site: np.empty((len(labels), CHAINS, draws, *like[site].shape[1:]), like[site].dtype)
+        for site in sites
+    }
+    r_hat, rng = np.ones(len(labels)), np.random.default_rng(seed)
+    with jax.enable_x64(False):
+        for rows, sampled in sample_rows(Density(evidence), draws, rng):
+            r_hat[rows] = _worst_r_hat([sampled[site] for site in evidence.latent], len(rows))
+            values = finish(_completed(evidence, sampled, rng), rows.repeat(CHAINS * draws), rng)
+            for site in sites:
+                result[site][rows] = np.reshape(values[site], result[site][rows].shape)
+    if (unmixed := r_hat > _MOST_R_HAT).any():
+        warnings.warn(
+            f"the chains of {unmixed.sum()} of {len(labels)} rows did not mix, so do not trust those: see "
+            "`constant_data.r_hat`, and try more `draws`",
+            stacklevel=4,
+        )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "More chains")
+        return az.from_dict(
+            {site: np.moveaxis(value, 0, 2) for site, value in result.items()},
+            constant_data={"r_hat": r_hat},
+            coords={"row": labels},
+            dims={name: ["row"] for name in (*sites, "r_hat")},
+            attrs={"unused": json.dumps(dict(evidence.unused))},
+        )
+
+
+def warn_of_unused(evidence: Evidence) -> None:
+    by_reason: dict[str, list[str]] = {}
+    for column, reason in evidence.unused.items():
+        by_reason.setdefault(reason, []).append(column)
+    lines = [
+        f"  {', '.join(names[:8])}{f' and {len(names) - 8} more' if len(names) > 8 else ''}: {reason}"
+        for reason, names in by_reason.items()
+    ]
+    if lines:
+        warnings.warn("\n".join(["some columns could not be used:", *lines]), stacklevel=5)
+
+
+def _completed(evidence: Evidence, sampled: Mapping[str, Array], rng: np.random.Generator) -> Run:
+    """Every site, for each draw. Those that no column depends on are drawn given the others."""
+    flat = {site: value.reshape(-1, *value.shape[3:]) for site, value in sampled.items()}
+    key = jax.random.key(rng.integers(2**31))
+    return run_choosing(
+        evidence.world,
+        len(next(iter(flat.values()))),
+        lambda site, law, run: flat[site] if site in flat else drawn(law, key, run),
+    )
+
+
+def _worst_r_hat(latents: list[Array], rows: int) -> Array:
+    worst = np.ones(rows)
+    for value in latents:
+        chains = np.moveaxis(value, 0, 2).astype(float)
+        with np.errstate(all="ignore"):
+            r_hat = np.where(np.ptp(chains, (0, 1)) > 0, split_gelman_rubin(chains), 1)
+        worst = np.fmax(worst, r_hat.reshape(rows, -1).max(1))
+    return worst

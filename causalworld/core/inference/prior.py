@@ -1,0 +1,64 @@
+"""People drawn with no regard to any row. They show each site's scale, and how it follows from its causes."""
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+import numpyro.distributions as dist
+from numpyro.distributions import biject_to, constraints
+
+from causalworld.core.inference.program import Run, drawn, run_choosing
+from causalworld.core.people_first import unwrapped
+from causalworld.core.streams import Array
+
+if TYPE_CHECKING:
+    from causalworld.core.world import World
+
+_PEOPLE = 4_096
+
+
+class Prior:
+    def __init__(self, world: "World", noisy: frozenset[str]) -> None:
+        self._world, self._noisy = world, noisy
+        self.values = world.draw(_PEOPLE)
+        self.discrete: set[str] = set()
+        self.categories: dict[str, int] = {}
+        """For a discrete site that counts from 0 to a fixed limit, how many values it can take."""
+        self._compiled = jax.jit(self._recompute)
+        self.places: dict[str, Array] = self._run(self.values)[1]
+        """The values of each site that has noise, on the real line if they are continuous."""
+
+    def is_number(self, site: str) -> bool:
+        return self.values[site].ndim == 1 and self.values[site].dtype.kind == "f"
+
+    def is_linear(self, site: str, cause: str) -> bool:
+        """Whether a computed site is a straight line in its cause, for everyone, with a slope of their own."""
+        points = [np.roll(self.values[cause], shift) for shift in range(3)]
+        start, *ends = (self._run(self.values | {cause: point})[0][site] for point in points)
+        rises, runs = [end - start for end in ends], [point - points[0] for point in points[1:]]
+        bend = np.abs(rises[0] * runs[1] - rises[1] * runs[0]).max()
+        return bool(np.mean(rises[0] != 0) > 0.99 and bend < 2e-3 * rises[0].std() * runs[0].std())
+
+    def _run(self, values: dict[str, Array]) -> Any:
+        with jax.enable_x64(False):
+            return jax.device_get(self._compiled({site: values[site] for site in self._noisy}))
+
+    def _recompute(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        places = {}
+
+        def choose(site: str, law: dist.Distribution, run: Run) -> Any:
+            if site not in given:
+                return drawn(law, jax.random.key(0), run)
+            if law.is_discrete:
+                self._note_discrete(site, law)
+            places[site] = given[site] if law.is_discrete else biject_to(law.support).inv(given[site])
+            return given[site]
+
+        return run_choosing(self._world, _PEOPLE, choose).values, places
+
+    def _note_discrete(self, site: str, law: dist.Distribution) -> None:
+        self.discrete.add(site)
+        support = unwrapped(law).support
+        most = 1 if support is constraints.boolean else getattr(support, "upper_bound", None)
+        if isinstance(most, int) and not law.event_shape:
+            self.categories[site] = most + 1

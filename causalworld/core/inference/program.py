@@ -1,0 +1,70 @@
+"""Runs a world's program with every site's value chosen from outside."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from numpyro.primitives import Messenger
+
+from causalworld.core.people_first import unwrapped
+from causalworld.core.tracing import tracing
+from causalworld.core.weaving import Message
+
+if TYPE_CHECKING:
+    from causalworld.core.world import World
+
+Choose = Callable[[str, dist.Distribution, "Run"], Any]
+"""Gives a site's value, from its distribution and the run so far."""
+
+
+@dataclass
+class Run:
+    """Each site's value and distribution. That of a deterministic site is a Delta."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    laws: dict[str, dist.Distribution] = field(default_factory=dict)
+    natural: dict[str, Any] = field(default_factory=dict)
+    """For a site that an intervention has set, the value that it would have had."""
+
+
+class _Choosing(Messenger):  # type: ignore[misc]
+    def __init__(self, sites: dict[str, Any], choose: Choose) -> None:
+        super().__init__()
+        self.run, self._sites, self._choose = Run(), sites, choose
+
+    def process_message(self, msg: Message) -> None:
+        if msg["type"] not in ("sample", "deterministic") or (site := msg["name"]) not in self._sites:
+            return
+        law = msg["fn"] if msg["type"] == "sample" else dist.Delta(msg["value"])
+        # A mask hides a density from a model's own inference, and the world draws the site all the same.
+        while isinstance(law, dist.MaskedDistribution):
+            law = law.base_dist.expand(law.batch_shape)
+        self.run.laws[site] = law
+        value = jnp.asarray(self._choose(site, law, self.run), self._sites[site].dtype)
+        msg["value"] = self.run.values[site] = jnp.broadcast_to(value, law.shape())
+        if site in self.run.natural:
+            msg["natural"] = self.run.natural[site]
+
+
+def run_choosing(world: "World", people: int, choose: Choose, *, checked: bool = False) -> Run:
+    """If `checked`, a value outside its distribution's support has a density of 0."""
+    model, choosing = world.model, _Choosing(world._simulator().sites, choose)
+    with tracing(), numpyro.validation_enabled(checked), choosing:
+        model(people)
+    return choosing.run
+
+
+def drawn(law: dist.Distribution, key: jax.Array, run: Run) -> Any:
+    """A fresh value for the site that a run has come to."""
+    if isinstance(plain := unwrapped(law), dist.Delta):
+        return jnp.broadcast_to(plain.v, law.shape())
+    return law.sample(jax.random.fold_in(key, len(run.values)))
+
+
+def by_row(flags: Any, like: Any) -> Any:
+    """One flag a row, shaped to broadcast against a site's values."""
+    return flags.reshape(flags.shape + (1,) * (jnp.ndim(like) - 1))
