@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-LOWEST_TESTS := tests/compatibility/test_format_1.py tests/cli/test_laptop.py tests/core/test_output.py tests/rubric \
-	tests/estimators/test_mr_faults.py tests/estimators/test_mr_files.py tests/estimators/test_pool.py \
-	tests/oracle/test_service.py tests/identification/test_identify.py tests/genetics/test_vcf.py
+LOWEST_TESTS := tests/compatibility/test_format_1.py tests/cli/test_laptop.py tests/core/test_output.py \
+	tests/estimators/test_mr_faults.py tests/estimators/test_mr_files.py tests/rubric/test_submission.py \
+	tests/oracle/test_service.py tests/identification/test_identify.py tests/genetics/test_vcf.py \
+	tests/report/test_figures.py tests/episodes/test_gym.py
 
 .PHONY: demo test test-slow test-lowest lint timings
 
@@ -17,11 +18,12 @@ test-slow: .venv/.installed-dev
 	$(BIN)/pytest --quiet -m slow
 	LAW_EXAMPLES=40 $(BIN)/pytest --quiet tests/core/test_laws.py
 
-# The lowest version of each dependency that pyproject.toml allows, on the tests that reach each of them.
+# The lowest version of each dependency that pyproject.toml allows, without torch, on some quick tests.
 test-lowest: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip install --python .venv-lowest --resolution lowest-direct --editable ".[dask,vcf,testing]"
+	$(BIN)/uv pip install --python .venv-lowest msprime
 	.venv-lowest/bin/pytest --quiet $(LOWEST_TESTS)
 
 lint: .venv/.installed-dev

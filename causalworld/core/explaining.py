@@ -6,7 +6,7 @@ their equations are not repeated here.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -59,9 +59,14 @@ class _Reads(dict[str, Array]):
         return super().__getitem__(site)
 
 
-def explain(world: Planted, proteins: Sequence[str], people: int) -> list[Explanation]:
-    """For any proteins of a world that is left alone, from one draw of its first people."""
-    explainer = _Explainer(world, people)
+def explain(
+    world: Planted, proteins: Sequence[str], people: int, harmless: Collection[str] = ()
+) -> list[Explanation]:
+    """For any proteins of a world that is left alone, from one draw of its first people.
+
+    Those that are `harmless` are taken to have no effect, which saves intervening on them.
+    """
+    explainer = _Explainer(world, people, harmless)
     groups = [
         proteins[first : first + _PROTEINS_AT_ONCE] for first in range(0, len(proteins), _PROTEINS_AT_ONCE)
     ]
@@ -69,7 +74,8 @@ def explain(world: Planted, proteins: Sequence[str], people: int) -> list[Explan
 
 
 class _Explainer:
-    def __init__(self, world: Planted, people: int) -> None:
+    def __init__(self, world: Planted, people: int, harmless: Collection[str]) -> None:
+        self._may_act = world._plan.cast.keys() - harmless
         self._world, self._plan, self._people = world, world._plan, np.arange(people)
         self._roles = self._plan.layout.visits[0].roles
         self._liability = self._roles["liability"]
@@ -101,7 +107,7 @@ class _Explainer:
 
     def _effect_and_the_rest(self, protein: str) -> tuple[float, Array]:
         world, liability = self._world, self._liability
-        if protein not in self._plan.cast or not responses(world, protein, [liability])[liability].any():
+        if protein not in self._may_act or not responses(world, protein, [liability])[liability].any():
             return 0.0, self._disease
         (effect,) = effects(world, pose(None, protein, liability), fewest=4 * BLOCK, most=32 * BLOCK)
         return effect.value, centred(self._with_everyone_at_the_mean_of(protein)[liability])
@@ -173,7 +179,7 @@ class _Explainer:
     def _inputs(self, protein: Protein) -> tuple[list[str], list[str], list[str]]:
         """What the level of a protein of the cast reads, what its assay does, and what traps make its assay read."""
         own = protein.basal(), protein.level(), protein.assay()
-        of_level, of_assay, misread_by = {}, {}, {}
+        of_level, of_assay, misread_by = (dict[str, None]() for _ in range(3))
         for term in (term for term in self._plan.terms if term.site in own):
             reads = {at.site: None for at in term.inputs.values() if at.site not in own}
             if term.site != protein.assay():

@@ -101,7 +101,7 @@ class Table:
 
     def refuse(self, faulty: Collection[bool], column: str, cause: str) -> None:
         """Name the first faulty cell of a column, if there is one."""
-        if np.any(faulty):
+        if np.asarray(faulty).any():
             line = self.cells.index[np.argmax(np.asarray(faulty))]
             raise self.error(line, f"{column} is {self.text(column)[line]!r:.40}, {cause}")
 
@@ -130,7 +130,7 @@ def read_table(path: str | Path, required: Collection[str], most_rows: int, key:
         ]
         if len(wanted.keys() & numbers) > len(wanted) / 2 and not _COMMENT.match(rows[line][0]):
             raise InputError(f"{path}, line {line}: a row above the header; put the header first")
-    commented = {}
+    commented: dict[int, str] = {}
     for line, row in list(body.items()):
         fits = len(row) >= len(header) and not any(row[len(header) :])
         # In a whole row, a # that starts a spare column is only text.

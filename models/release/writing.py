@@ -22,7 +22,7 @@ from causalworld.core.world import World, plan_of
 from causalworld.formats.genotypes import write_genotypes
 from causalworld.formats.recipe import Presentation, seal_recipe
 from causalworld.formats.release import Release
-from causalworld.formats.sealed import AnswerKey, Manifest
+from causalworld.formats.sealed import AnswerKey, Manifest, Suspects
 from causalworld.formats.sums import write_sums
 from causalworld.formats.tables import MatrixWriter, require_space
 from causalworld.models.biobank import Biobank
@@ -34,6 +34,7 @@ from causalworld.models.release.declaration import DiseaseTables
 from causalworld.models.release.pedigree import pedigree
 from causalworld.models.release.phenotype import built_in_phenotype
 from causalworld.models.release.records import Codes, record_tables
+from causalworld.models.release.suspects import NaiveAnalyses
 from causalworld.models.release.tables import targetability, write_small_tables
 
 _EVALUATED_SHARE = 0.2
@@ -93,7 +94,7 @@ def _write_world(
             for _ in scanner.write_images(release, cohort):
                 advance(_PEOPLE_A_SCAN)
 
-        stop = threading.Event()
+        analyses, stop = NaiveAnalyses(proteome, cohort), threading.Event()
         with ThreadPoolExecutor(1) as worker:
             calls = _calls(proteome.genome, cohort, stop)
             people = pedigree(cohort, disease.siblings).assign(male=cohort["male"])
@@ -101,11 +102,12 @@ def _write_world(
             try:
                 tables = _tables_of(disease, world, cohort, presentation.imaging)
                 write_small_tables(release, world, cohort, tables, disease.tables.fields, presentation.messy)
-                _write_assays(release, world, disease, proteome, cohort, advance)
+                _write_assays(release, world, disease, proteome, cohort, analyses, advance)
                 genotypes.result()
             finally:
                 stop.set()
-        _answer_key(world, cohort, built_in_phenotype(Release(release), disease.tables)).write(folder)
+        phenotype = built_in_phenotype(Release(release), disease.tables)
+        _answer_key(world, cohort, phenotype, analyses.suspects(world)).write(folder)
         seal_recipe(folder, world, presentation)
         write_sums(folder)
 
@@ -155,6 +157,7 @@ def _write_assays(
     disease: ReleasedBiobank,
     proteome: Proteome,
     cohort: Cohort,
+    analyses: NaiveAnalyses,
     advance: Callable[[int], None],
 ) -> None:
     assays = Assays(proteome, disease.population.centres, disease.participation.share, plan_of(world).streams)
@@ -172,9 +175,13 @@ def _write_assays(
                     fill(group, visit, *(matrices.enter_context(each.group(group.ids)) for each in writers))
                 advance(len(group))
 
+    def fill_baseline(group: Cohort, visit: Visit, proteins: Array, *others: Array) -> None:
+        assays.baseline(group, visit, proteins, *others)
+        analyses.watch(proteins)
+
     baseline, follow_up = world.visits
     write(
-        assays.baseline,
+        fill_baseline,
         cohort,
         baseline,
         proteomics=proteome.ids,
@@ -184,12 +191,16 @@ def _write_assays(
     write(assays.follow_up, cohort.having("returned"), follow_up, proteomics_visit2=proteome.ids)
 
 
-def _answer_key(world: World, cohort: Cohort, phenotype: pd.Series) -> AnswerKey:
+def _answer_key(world: World, cohort: Cohort, phenotype: pd.Series, suspects: Suspects) -> AnswerKey:
     evaluated = cohort.uniform("evaluated") < _EVALUATED_SHARE
     liability = pd.Series(cohort["liability"], cohort.ids)[evaluated]
     both = pd.concat([phenotype, liability], axis="columns", join="inner")
     correlation = abs(both.corr(min_periods=3).iloc[0, 1])
     manifest = Manifest(**dict(world.truth), participants=len(cohort), proteins=len(world.proteins))
     return AnswerKey(
-        manifest, cohort["liability"], evaluated, None if np.isnan(correlation) else float(correlation)
+        manifest,
+        cohort["liability"],
+        evaluated,
+        None if np.isnan(correlation) else float(correlation),
+        suspects,
     )

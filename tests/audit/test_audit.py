@@ -91,6 +91,13 @@ def test_a_score_that_does_not_come_out_again_fails(copied):
     assert "scored 1.23, and now" in found.summary
 
 
+def test_under_rubric_1_the_scores_are_that_rubrics(copied):
+    rescore(copied, "random", 50)
+    found = audit(copied.path, ["score", "trivial"], rubric="1.0")
+    assert [each.passed for each in found.values()] == [True, True]
+    assert found["trivial"].figures == {"random": 0, "exploit": 0}
+
+
 def test_what_the_proteome_earns_is_reported_and_not_judged(copied):
     rescore(copied, "proteome-only", 90)
     found = finding(copied, "proteome")

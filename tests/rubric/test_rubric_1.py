@@ -146,6 +146,7 @@ def test_a_world_without_suspects_is_scored_on_its_decoys_and_says_so(desk):
     (desk.seal().sealed / "suspects.json").unlink()
     result = desk.hand_in(rejected=rejections({X: "confounding", Y: "reverse_causation", P: "selection"}))
     assert result.discrimination == 20 and warned(result, "planted decoys")
+    assert desk.figure(rejected=[reject(Y, "confounding")]) == 0
 
 
 @quick

@@ -1,40 +1,48 @@
 """The checks by name."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from causalworld.benchmark.audit import cast, leaks, scores, worlds
 from causalworld.benchmark.audit.finding import Finding
 from causalworld.benchmark.panel.layout import Panel
+from causalworld.benchmark.rubric.components import components_of
 from causalworld.core.errors import unknown
 from causalworld.core.progress import Progress, unreported
 
-_CHECKS: dict[str, Callable[[Panel], Finding]] = {
-    "key": leaks.key_is_absent,
-    "score": scores.score_is_deterministic,
-    "service": worlds.service_agrees_with_do,
-    "variety": worlds.worlds_vary,
-    "decoys": worlds.decoys_tempt,
-    "trivial": scores.trivial_policies_fail,
-    "cast": cast.cast_is_hidden,
-    "proteome": scores.proteome_alone,
-}
-CHECKS = tuple(_CHECKS)
+
+def _checks(rubric: str) -> dict[str, Callable[[Panel], Finding]]:
+    components_of(rubric)
+    return {
+        "key": leaks.key_is_absent,
+        "score": partial(scores.score_is_deterministic, rubric=rubric),
+        "service": worlds.service_agrees_with_do,
+        "variety": worlds.worlds_vary,
+        "decoys": worlds.decoys_tempt,
+        "trivial": partial(scores.trivial_policies_fail, rubric=rubric),
+        "cast": cast.cast_is_hidden,
+        "proteome": partial(scores.proteome_alone, rubric=rubric),
+    }
+
+
+CHECKS = tuple(_checks("0.9"))
 
 
 def audit(
-    path: str | Path, checks: Sequence[str] = CHECKS, *, progress: Progress = unreported
+    path: str | Path, checks: Sequence[str] = CHECKS, *, progress: Progress = unreported, rubric: str = "0.9"
 ) -> dict[str, Finding]:
     """Check that a panel is a fair test, and return what each check found.
 
-    Episodes that a check needs are played into the panel's `runs/`, unless they are there already.
+    Episodes that a check needs are played into the panel under `rubric`, unless they are there already.
     """
+    known = _checks(rubric)
     for name in checks:
-        if name not in _CHECKS:
+        if name not in known:
             raise unknown("check", name, CHECKS)
     panel, findings = Panel(path), {}
     for done, name in enumerate(checks):
         progress(done, len(checks))
-        findings[name] = _CHECKS[name](panel)
+        findings[name] = known[name](panel)
     progress(len(checks), len(checks))
     return findings

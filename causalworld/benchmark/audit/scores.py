@@ -24,16 +24,18 @@ print(json.dumps([score(*paths).model_dump(mode="json") for paths in json.load(s
 """
 
 
-def score_is_deterministic(panel: Panel) -> Finding:
-    """Every submission under `runs/` is scored again by a fresh process, whose sets have another order."""
-    run(panel.path, _TRIVIAL, [_BUDGET])
+def score_is_deterministic(panel: Panel, rubric: str) -> Finding:
+    """Every submission of the rubric's runs is scored again by a fresh process, whose sets have another order."""
+    run(panel.path, _TRIVIAL, [_BUDGET], rubric=rubric)
     stored = {
         (world, file.parent): read_json(file, Score)
         for world in panel.worlds()
-        for file in sorted(panel.path.glob(f"runs/*/*/{world.name}/{SCORE}"))
+        for file in sorted(panel.runs(rubric).glob(f"*/*/{world.name}/{SCORE}"))
     }
     stored = {episode: score for episode, score in stored.items() if score.status == "ok"}
-    paths = [(world, record / WORK / SUBMISSION, record / LOGS / AUDIT_LOG) for world, record in stored]
+    paths = [
+        (world, record / WORK / SUBMISSION, record / LOGS / AUDIT_LOG, rubric) for world, record in stored
+    ]
     process = subprocess.run(
         [sys.executable, "-P", "-c", _RESCORE],
         input=json.dumps(paths, default=str),
@@ -51,10 +53,10 @@ def score_is_deterministic(panel: Panel) -> Finding:
     return by_faults(faults, f"{len(stored)} submissions score the same in a fresh process")
 
 
-def trivial_policies_fail(panel: Panel) -> Finding:
+def trivial_policies_fail(panel: Panel, rubric: str) -> Finding:
     means, faults = {}, []
     for policy in _TRIVIAL:
-        scores = _scores(panel, policy)
+        scores = _scores(panel, policy, rubric)
         if not scores or any(score.status != "ok" for score in scores):
             return Finding(
                 False, f"{policy} has no submission in some world with a driver, so nothing is shown"
@@ -66,18 +68,18 @@ def trivial_policies_fail(panel: Panel) -> Finding:
     return by_faults(faults, f"{summary} apart from the phenotype (at most {MOST_FOR_NO_SCIENCE})", **means)
 
 
-def proteome_alone(panel: Panel) -> Finding:
-    if not (scores := _scores(panel, "proteome-only")):
+def proteome_alone(panel: Panel, rubric: str) -> Finding:
+    if not (scores := _scores(panel, "proteome-only", rubric)):
         return Finding(None, "no world has a driver")
     mean = fmean(score.TOTAL for score in scores)
     return Finding(None, f"the proteome and covariates alone earn {mean:.1f} on average", {"mean": mean})
 
 
-def _scores(panel: Panel, policy: str) -> list[Score]:
+def _scores(panel: Panel, policy: str, rubric: str) -> list[Score]:
     """In the worlds that are not null, where saying nothing earns points."""
-    run(panel.path, [policy], [_BUDGET])
+    run(panel.path, [policy], [_BUDGET], rubric=rubric)
     worlds = [world for world in panel.worlds() if read_manifest(world).drivers]
-    return [read_json(panel.record(policy, _BUDGET, world) / SCORE, Score) for world in worlds]
+    return [read_json(panel.record(policy, _BUDGET, world, rubric=rubric) / SCORE, Score) for world in worlds]
 
 
 def _points(score: Score) -> dict[str, object]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from causalworld.core.truth import Mechanism
 from causalworld.formats.sealed import AnswerKey, Suspects
 
 
@@ -10,7 +11,9 @@ def suspects_of(key: AnswerKey) -> Suspects:
     """A world that was sealed without them has only its planted decoys to explain."""
     if key.suspects is not None:
         return key.suspects
-    return {decoy.molecule: (decoy.mechanism,) for decoy in key.manifest.decoys}
+    # Nearly every protein is also a little confounded, so saying that must not cost.
+    lesser: Mechanism = "confounding"
+    return {each.molecule: tuple(dict.fromkeys([each.mechanism, lesser])) for each in key.manifest.decoys}
 
 
 def credits(suspects: Suspects, rejections: Mapping[str, str | None]) -> dict[str, float] | None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from causalworld.cli.terminal import JsonFlag, PanelFolder, listed, print_json, progress, stdout
+from causalworld.cli.terminal import JsonFlag, PanelFolder, Rubric, listed, print_json, progress, stdout
 
 _VERDICTS = {True: "pass", False: "FAIL", None: "note"}
 
@@ -19,13 +19,14 @@ def command(
         ),
     ] = None,
     as_json: JsonFlag = False,
+    rubric: Rubric = "0.9",
 ) -> None:
     """Check that a panel is a fair test. Exits with 1 if any check fails."""
     from causalworld.benchmark.audit import CHECKS, audit
 
     names = CHECKS if checks is None else listed(checks)
     with progress("Checks") as advance:
-        findings = audit(panel, names, progress=advance)
+        findings = audit(panel, names, progress=advance, rubric=rubric)
     if as_json:
         print_json([{"check": name, **asdict(finding)} for name, finding in findings.items()])
     else:
