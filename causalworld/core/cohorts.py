@@ -39,7 +39,10 @@ _kernels: Memo[_CohortKernel] = Memo()
 def begin_cohort(
     world: World, people: int, start: int, sites: Iterable[str]
 ) -> Callable[[], dict[str, Array]]:
-    """Start to draw a world that is left alone, from the first person of a block. Call the result to wait for it."""
+    """Start to draw a world that is left alone, from the first person of a block. Call the result to wait for it.
+
+    The arrays are only to be read.
+    """
     simulator, streams, names = world._simulator(), plan_of(world).streams, world.sites
     rows = tuple(sorted(map(names.index, set(sites))))
     chunks = -(-people // (_MOST_BLOCKS_AT_ONCE * BLOCK))
@@ -56,7 +59,10 @@ def begin_cohort(
         parts.append(kernel.compiled.result()(simulator.numbers, moments, noise))
 
     def wait() -> dict[str, Array]:
-        joined = (np.concatenate(values, axis=-1) for values in zip(*parts, strict=True))
+        joined = (
+            np.concatenate(values, axis=-1) if chunks > 1 else np.asarray(*values)
+            for values in zip(*parts, strict=True)
+        )
         return {
             names[row]: np.moveaxis(each[..., :people], -1, 0) for row, each in zip(rows, joined, strict=True)
         }
@@ -65,9 +71,7 @@ def begin_cohort(
 
 
 def _compile(structure: Structure, rows: Sequence[int], blocks: int) -> _CohortKernel:
-    wanted = [row in rows for row in range(len(structure.traced.jaxpr.outvars))]
-    pruned, used = dce_jaxpr(structure.traced.jaxpr, wanted)
-    feeds = {place: structure.feeds[place] for place in map(blank_number, pruned.eqns) if place is not None}
+    pruned, used, feeds = _pruned(structure, rows)
     draws = {place: feed for place, feed in feeds.items() if feed.kind in ("normal", "uniform")}
     counts: dict[str, int] = {}
     firsts = {}
@@ -93,3 +97,19 @@ def _compile(structure: Structure, rows: Sequence[int], blocks: int) -> _CohortK
     noise = {kind: jax.ShapeDtypeStruct((blocks, count, BLOCK), np.float32) for kind, count in counts.items()}
     lowered = jax.jit(cohort).lower(*structure.arguments, noise)
     return _CohortKernel(compile_aside(lowered, _OPTIMISED), list(draws.values()))
+
+
+def _pruned(structure: Structure, rows: Sequence[int]) -> tuple[Any, list[bool], dict[int, Feed]]:
+    """The computation of these sites alone, which of the numbers it uses, and what fills each of its blanks."""
+    pruned, used = dce_jaxpr(
+        structure.traced.jaxpr, [row in rows for row in range(len(structure.traced.out_avals))]
+    )
+    places = (place for place in map(blank_number, pruned.eqns) if place is not None)
+    return pruned, used, {place: structure.feeds[place] for place in places}
+
+
+def may_move(world: World, exposures: Iterable[str], outcomes: Iterable[str]) -> bool:
+    """Whether the outcomes are computed from any of the exposures, in this or any world of its structure."""
+    names = world.sites
+    *_, feeds = _pruned(world._simulator().structure, list(map(names.index, outcomes)))
+    return not {names[feed.row] for feed in feeds.values()}.isdisjoint(exposures)

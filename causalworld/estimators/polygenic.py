@@ -70,4 +70,4 @@ class Polygenic(Trap):
 
 
 def _score(counts: Any, weights: Any, mean: Any) -> dist.Distribution:
-    return dist.Delta((counts - mean) @ weights)
+    return dist.Delta(counts @ weights - mean * weights.sum())

@@ -1,6 +1,6 @@
 """Variants in LD blocks. A person is two haplotypes a block, each picked from their ancestry's pool."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any
 
@@ -107,17 +107,25 @@ class Genome:
             stage.release(site)
         return site
 
-    def dosages(self, variants: Array, people: Array, ancestry: Array) -> Array:
-        """Counts of ALT, shaped (variants, people): what the variants' sites would hold."""
+    def dosages(
+        self, variants: Array, people: Array, ancestry: Array, sites: Mapping[str, Array] | None = None
+    ) -> Array:
+        """Counts of ALT, shaped (variants, people): what the variants' sites would hold.
+
+        If `sites` has the site of each of their blocks, nothing is drawn.
+        """
         # Padded to whole words, so that one shift serves eight people.
         width = -(-len(people) // 8) * 8
         dosages = np.empty((len(variants), width), np.uint8)
         block_of = self.block_of[variants]
         blocks = np.unique(block_of)
         for some in np.split(blocks, range(32, len(blocks), 32)):
-            picks = self._streams.uniform(
-                [name for block in some for name in self._streams_of(block)], people
-            )
+            if sites and all(block_site(block) in sites for block in some):
+                picks = np.array([sites[block_site(block)].T for block in some])
+            else:
+                picks = self._streams.uniform(
+                    [name for block in some for name in self._streams_of(block)], people
+                )
             for block, pair in zip(some, picks.reshape(len(some), 2, len(people)), strict=True):
                 pool, chosen = self._pool(block), np.zeros((2, width), np.intp)
                 chosen[:, : len(people)] = _haplotype(ancestry, pair, pool.shape[2])

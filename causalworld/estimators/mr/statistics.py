@@ -1,6 +1,7 @@
 """Variants' associations with an exposure and an outcome."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -54,12 +55,12 @@ class SummaryStatistics:
     traits: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        names = pd.Index(self.variants, dtype=str)
-        if names.empty:
+        names = tuple(map(str, self.variants))
+        if not names:
             raise InputError("there are no variants")
-        if names.has_duplicates:
-            raise InputError(f"variant {names[names.duplicated()][0]} appears more than once")
-        object.__setattr__(self, "variants", tuple(names))
+        if len(set(names)) < len(names):
+            raise InputError(f"variant {Counter(names).most_common(1)[0][0]} appears more than once")
+        object.__setattr__(self, "variants", names)
         for name, column in (COLUMNS | SAMPLE_SIZES).items():
             if name in COLUMNS or getattr(self, name) is not None:
                 object.__setattr__(self, name, self._checked(name, column))

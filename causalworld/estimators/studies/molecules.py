@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
-from sklearn.decomposition import PCA
 
 from causalworld.core.effects import FIRST_RESERVED_PERSON
 from causalworld.core.streams import Array
 from causalworld.core.world import World, plan_of
+from causalworld.models.genetics.genome import block_site
 from causalworld.models.omics import Proteome
+
+if TYPE_CHECKING:
+    from sklearn.decomposition import PCA
 
 PROTEOME = frozenset({"proteins", "components"})
 
@@ -30,14 +33,20 @@ class Molecules:
         self._linked = np.flatnonzero(np.isin(genome.block_of, genome.block_of[with_sites]))
         self._groups = {site: variants for site, variants in genome.groups.items() if site in world.released}
         levels = [site for each in world.cast.values() for site in (each.basal(), each.level(), each.assay())]
-        self.genotype_sites = ["ancestry", *self._groups, *map(str, genome.variants.id[with_sites])]
+        blocks = set(map(block_site, genome.block_of[with_sites])).intersection(world.sites)
+        self.genotype_sites = [
+            "ancestry",
+            *self._groups,
+            *sorted(blocks),
+            *map(str, genome.variants.id[with_sites]),
+        ]
         self.proteome_sites = [*self.genotype_sites, *proteome.reads, *levels]
         spread = np.linspace(0, len(proteome.ids) - 1, _PANEL).astype(int)
         self._panel = np.union1d(spread, [proteome.row[protein] for protein in world.cast]).astype(int)
 
     def genotypes(self, sites: Mapping[str, Array], people: Array) -> dict[str, Array]:
         names = self._genome.variants.id
-        linked = self._genome.dosages(self._linked, people, sites["ancestry"])
+        linked = self._genome.dosages(self._linked, people, sites["ancestry"], sites)
         dosages = dict(zip(names[self._linked], linked, strict=True))
         for site, variants in self._groups.items():
             dosages.update(zip(names[variants], sites[site].T, strict=True))
@@ -73,8 +82,10 @@ class Molecules:
         return ranked[np.sort(np.unique(genome.block_of[ranked], return_index=True)[1])][:_PANEL]
 
     @cached_property
-    def _analyses(self) -> dict[str, PCA]:
+    def _analyses(self) -> dict[str, "PCA"]:
         """Fitted once, on other people, and without the cast, whose own signal a component would absorb."""
+        from sklearn.decomposition import PCA  # It takes a second to import.
+
         people = FIRST_RESERVED_PERSON + np.arange(_PEOPLE_FOR_COMPONENTS)
         drawn = self._draw(self._world.draw(len(people), start=FIRST_RESERVED_PERSON), people)
         drawn["protein"][np.isin(np.array(self._proteome.ids)[self._panel], list(self._world.cast))] = 0

@@ -11,17 +11,21 @@ import numpy as np
 import pandas as pd
 
 from causalworld import identification
-from causalworld.core.cohorts import begin_cohort
+from causalworld.core.cohorts import begin_cohort, may_move
 from causalworld.core.dependence import dependence_of
 from causalworld.core.effects import Effect, effects
 from causalworld.core.errors import InputError
 from causalworld.core.streams import BLOCK, Array
+from causalworld.core.structures import Memo
 from causalworld.core.world import World, plan_of
 from causalworld.estimators.columns import Columns
 from causalworld.estimators.data import Data, copy_of
 from causalworld.estimators.interface import Scale
 
 Among = Literal["everyone", "selected"]
+
+# An outcome that is not computed from the exposure moves by exactly 0, whatever a world's numbers are.
+_null_effects: Memo[list[Effect]] = Memo()
 
 
 @dataclass(frozen=True)
@@ -113,9 +117,17 @@ class Scenario(ABC):
 
     def _effect(self, target: WeightedSum) -> Effect:
         if target.name not in self._effects:
-            (self._effects[target.name],) = effects(
-                self.world, self.question, [target.weights], fewest=self._fewest
-            )
+            world, question = self.world, self.question
+            measure = cache(lambda: effects(world, question, [target.weights], fewest=self._fewest)[0])
+
+            def in_every_world() -> list[Effect]:
+                effect = measure()  # First, since it refuses a question that makes no sense.
+                return (
+                    [] if question.doses or may_move(world, question.exposures, target.weights) else [effect]
+                )
+
+            key = world._simulator().structure, question, *target.weights
+            (self._effects[target.name],) = _null_effects.get(key, in_every_world) or [measure()]
         return self._effects[target.name]
 
     def _target(self, scale: Scale, oracle: bool) -> WeightedSum:
