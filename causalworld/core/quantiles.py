@@ -56,6 +56,13 @@ _FAMILIES = {
 }
 
 
+def keeps_noise(law: dist.Distribution) -> bool:
+    """Whether its sampler rejects in the same way whatever `do` sets, and then only shifts and scales."""
+    law = unwrapped(law)
+    shape = law.df if isinstance(law, dist.StudentT) else law.concentration if isinstance(law, dist.Gamma) else None
+    return shape is not None and jnp.size(shape) == 1
+
+
 def family_of(law: dist.Distribution, shape: tuple[int, ...]) -> tuple[Family, list[Any]] | None:
     """The family of a site of this shape and its parameters in that shape, if it has one and they can vary."""
     law = unwrapped(law)

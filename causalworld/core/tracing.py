@@ -17,7 +17,7 @@ from jax.extend.core import ClosedJaxpr, Primitive
 from causalworld.core.fingerprints import fingerprint
 from causalworld.core.noise import Force, FromNoise, Kind
 from causalworld.core.plan import Plan, SiteKey
-from causalworld.core.quantiles import Family, family_of
+from causalworld.core.quantiles import Family, family_of, keeps_noise
 from causalworld.core.weaving import run_plan
 
 LOCK = threading.RLock()
@@ -116,7 +116,7 @@ class _FromBlanks(FromNoise):
 
     def _sampled(self, site: str, law: dist.Distribution, shape: tuple[int, ...]) -> Any:
         value = super()._sampled(site, law, shape)
-        if (found := family_of(law, shape)) is None:
+        if keeps_noise(law) or (found := family_of(law, shape)) is None:
             return value
         family, parameters = found
         self.families[site] = family, jnp.stack([value, *parameters], dtype=np.float32)

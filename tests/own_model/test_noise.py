@@ -125,6 +125,7 @@ LAWS = {
     "gamma": (lambda m: dist.Gamma(m, 2.0), lambda m: stats.gamma(m, scale=0.5)),
     "beta": (lambda m: dist.Beta(m, 2.0), lambda m: stats.beta(m, 2)),
     "student": (lambda m: dist.StudentT(2 + m, 30 * m), lambda m: stats.t(2 + m, 30 * m)),
+    "shifted": (lambda m: dist.StudentT(3, m), lambda m: stats.t(3, m)),
     "ordinal": (lambda m: dist.OrderedLogistic(m, jnp.arange(3.0)), None),
     "pair": (lambda m: dist.MultivariateNormal(jnp.stack([m, m], -1), jnp.eye(2) + 1), None),
 }
