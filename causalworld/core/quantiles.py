@@ -59,7 +59,13 @@ _FAMILIES = {
 def keeps_noise(law: dist.Distribution) -> bool:
     """Whether its sampler rejects in the same way whatever `do` sets, and then only shifts and scales."""
     law = unwrapped(law)
-    shape = law.df if isinstance(law, dist.StudentT) else law.concentration if isinstance(law, dist.Gamma) else None
+    shape = (
+        law.df
+        if isinstance(law, dist.StudentT)
+        else law.concentration
+        if isinstance(law, dist.Gamma)
+        else None
+    )
     return shape is not None and jnp.size(shape) == 1
 
 

@@ -24,6 +24,7 @@ from causalworld.core.interventions import Intervention, check_reads, checked, f
 from causalworld.core.model import Disease, Model, compose
 from causalworld.core.plan import Plan
 from causalworld.core.planting import make_plan
+from causalworld.core.pooled_noise import PooledNoise
 from causalworld.core.progress import Progress, unreported
 from causalworld.core.questions import Question
 from causalworld.core.roles import Protein, Recovery, Visit
@@ -156,10 +157,11 @@ class World:
     def model(self) -> Callable[..., dict[str, Any]]:
         """The world as a plain NumPyro program: `model(people=1)` returns every site's value."""
         simulator = self._simulator()
+        moments = simulator.moments  # Calibrated now, for the model may first be called under `jit`.
 
         def model(people: int = 1) -> dict[str, Any]:
-            with ForgiveRounding():
-                return run_plan(self._plan, simulator.numbers, simulator.moments, self._interventions, people)
+            with PooledNoise(people), ForgiveRounding():
+                return run_plan(self._plan, simulator.numbers, moments, self._interventions, people)
 
         vars(model)["world"] = self  # for `observe`
         return model

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
@@ -59,7 +60,8 @@ class MarkerPanel:
         for protein in proteins:
             member = Protein(protein, self._variant[protein])
             dosage = self._dosage(member.variant, people)
-            basal = _basal(dosage, settings.allele_frequency, settings.cis_variance)
+            with jax.enable_x64(False):
+                basal = _basal(dosage, settings.allele_frequency, settings.cis_variance)
             own_noise, assay_noise = self._streams.normal([member.basal(), member.assay()], people)
             columns[member.variant] = dosage
             columns[member.basal()] = level = np.asarray(basal.loc + basal.scale * own_noise)

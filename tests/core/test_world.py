@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import jax
 import numpy as np
@@ -45,6 +46,27 @@ def test_stock_trace_do_and_predictive_work_on_the_model():
 
     liability = Predictive(world.model, num_samples=1)(jax.random.key(0), 4_000)["liability"]
     assert abs(liability.mean()) < 5 / 4_000**0.5 and abs(liability.std() - 1) < 5 / 8_000**0.5  # 5 SE
+
+
+@pytest.mark.parametrize("handler", [handlers.do, handlers.condition])
+def test_stock_handlers_take_a_single_number(world, handler):
+    values = handlers.seed(handler(world.model, {"age": 50.0, "centre": 1}), 0)(4_000)
+    assert np.array_equal(values["age"], np.full(4_000, 50)) and values["liability"].shape == (4_000,)
+
+
+def test_predictive_has_a_few_samplers_to_compile_and_not_one_for_each_site():
+    model = cw.World(cw.compose(SMALL, traps.Confounding()), seed=2).model  # not calibrated yet
+    lowered = jax.jit(lambda key: Predictive(model, num_samples=2)(key, 100)).lower(jax.random.key(0))
+    assert 0 < len(re.findall(r"call @_(normal|uniform|bernoulli)", lowered.as_text())) < 10
+
+
+@pytest.mark.slow
+def test_predictive_draws_several_cohorts():
+    model = cw.World(cw.compose(SMALL, traps.Confounding()), seed=2).model
+    first, second = Predictive(model, num_samples=2)(jax.random.key(0), 4_000)["liability"]
+    assert (
+        abs(np.corrcoef(first, second)[0, 1]) < 5 / 4_000**0.5 and abs(first.std() - 1) < 5 / 8_000**0.5
+    )  # 5 SE
 
 
 def test_the_model_of_a_world_under_do_has_the_intervention(world, driver):
