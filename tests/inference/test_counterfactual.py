@@ -1,6 +1,7 @@
 import arviz as az
 import jax.numpy as jnp
 import numpy as np
+import numpyro
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
@@ -77,3 +78,23 @@ def test_noise_that_cannot_be_recovered_is_refused(world_of):
         world.counterfactual(table, {"x": 0.0})
     y = world.counterfactual(table, {"capped": 0.0}, draws=10).posterior["y"].values
     assert np.abs(y - (table.y - table.capped).to_numpy()).max() < 1e-5
+
+
+def test_a_model_of_a_table_has_the_counterfactuals_of_its_parameters():
+    def regression(age, dose, pain=None):
+        slope = sample("slope", dist.Normal(1, 0.1))
+        with numpyro.plate("rows", len(age)):
+            sample(
+                "pain", dist.Normal(slope * dose + 0.1 * age + sample("frailty", dist.Normal()), 1), obs=pain
+            )
+
+    rng = np.random.default_rng(0)
+    data = {"age": rng.normal(size=50), "dose": rng.normal(size=50), "pain": rng.normal(size=50)}
+    world = cw.World(cw.models.from_numpyro(regression, data), seed=1)
+    table, slope = pd.DataFrame(data).head(3), float(world.parameters["slope"])
+    found = world.counterfactual(table, {"dose": 0.0}).posterior
+    assert np.abs(found["pain"].values - (table.pain - slope * table.dose).to_numpy()).max() < 1e-4
+    frailty = found["frailty"].values[..., 0]
+    assert abs(frailty.mean() - (table.pain - slope * table.dose - 0.1 * table.age)[0] / 2) < 5 * az.mcse(
+        frailty
+    )

@@ -82,7 +82,7 @@ def _check_fits(site: str, numbers: Array, like: Any) -> None:
 def _why_not(world: "World", name: str) -> str:
     recovery = world.recoverable.get(name)
     if recovery and recovery.through:
-        return f"it is a hidden site, whose measurement is called {recovery.through}"
+        return f"it is a hidden site, whose measurement is called {recovery.through.replace(name, 'NAME', 1)}"
     if name in world.sites:
         return "it is a hidden site"
     if name.rpartition("[")[0] in world.released:

@@ -58,19 +58,19 @@ class Density:
             return self._score(state, known, redraw, key)[0]
         seen |= {pivot: seen[site] for site, pivot in solved.items()}
         probes = {
-            pivot: np.quantile(self.evidence.prior.values[pivot], [0.25, 0.75]) for pivot in solved.values()
+            pivot: np.quantile(self.evidence.prior.values[pivot], [0.25, 0.75]).astype(np.float32)
+            for pivot in solved.values()
         }
-        low, high = (
-            self._score(
-                state, Known(values | {at: ends[end] for at, ends in probes.items()}, seen), redraw, key
-            )[1]
-            for end in range(2)
-        )
+
+        def computed_at(pivots: BySite) -> BySite:
+            run = self._score(state, Known(values | dict(pivots), seen), redraw, key)[1]
+            return {site: drawn(run.laws[site], key, run) for site in solved}
+
         stretch = {}
-        for site, pivot in solved.items():
-            first, second = (drawn(run.laws[site], key, run) for run in (low, high))
-            slope = jnp.where(seen[site], (second - first) / np.ptp(probes[pivot]), 1)
-            values[pivot] = probes[pivot][0] + (values[site] - first) / slope
+        for site, (low, high) in jax.vmap(computed_at)(probes).items():
+            pivot = solved[site]
+            slope = jnp.where(seen[site], (high - low) / np.ptp(probes[pivot]), 1)
+            values[pivot] = probes[pivot][0] + (values[site] - low) / slope
             stretch[site] = -jnp.log(jnp.abs(slope))
         scored = self._score(state, Known(values, seen), redraw, key)[0]
         return scored._replace(terms=scored.terms | stretch)

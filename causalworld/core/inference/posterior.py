@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from causalworld.core.errors import InputError, unknown
 from causalworld.core.inference.carrying import carried
 from causalworld.core.inference.density import Density
 from causalworld.core.inference.evidence import Evidence, evidence_of
-from causalworld.core.inference.program import Run, by_row, drawn, run_choosing
+from causalworld.core.inference.program import Run, by_row, drawn, quickly_compiled, run_choosing
 from causalworld.core.inference.sampler import CHAINS, sample_rows
 from causalworld.core.interventions import forced_value
 from causalworld.core.streams import Array
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 MOST_NUMBERS = 2**29
 _FEWEST_DRAWS, _MOST_R_HAT = 4, 1.2
 
-Finish = Callable[[Run, Array, np.random.Generator], Mapping[str, Any]]
+Finish = Callable[[dict[str, Any], Array, np.random.Generator], Mapping[str, Any]]
 """From the sites of some draws, and the row of each draw, to what is reported of them."""
 
 
@@ -40,7 +41,7 @@ def infer(
     evidence = evidence_of(world, table)
     complete = {site for site in evidence.used if evidence.rows.seen[site].all()}
     wanted = _wanted(evidence, sites, [site for site in world.sites if site not in complete])
-    return _collected(evidence, wanted, draws, seed, lambda run, rows, rng: run.values)
+    return _collected(evidence, wanted, draws, seed)
 
 
 def counterfactual(
@@ -64,7 +65,9 @@ def counterfactual(
                 "Leave that column out of the table"
             )
 
-    def under_intervention(factual: Run, rows: Array, rng: np.random.Generator) -> dict[str, Any]:
+    def under_intervention(were: dict[str, Any], rows: Array, rng: np.random.Generator) -> dict[str, Any]:
+        factual = run_choosing(world, len(rows), lambda site, law, run: were[site])
+
         def choose(site: str, law: dist.Distribution, run: Run) -> Any:
             value = factual.values[site]
             if site in moved:
@@ -120,7 +123,7 @@ def _wanted(evidence: Evidence, sites: Iterable[str] | None, usual: Iterable[str
 
 
 def _collected(
-    evidence: Evidence, sites: list[str], draws: int, seed: int, finish: Finish
+    evidence: Evidence, sites: list[str], draws: int, seed: int, finish: Finish | None = None
 ) -> "az.InferenceData":
     import arviz as az
 
@@ -138,10 +141,13 @@ def _collected(
         for site in sites
     }
     r_hat, rng = np.ones(len(labels)), np.random.default_rng(seed)
+    complete = quickly_compiled(partial(_completed, evidence, list(like) if finish else sites))
     with jax.enable_x64(False):
         for rows, sampled in sample_rows(Density(evidence), draws, rng):
             r_hat[rows] = _worst_r_hat([sampled[site] for site in evidence.latent], len(rows))
-            values = finish(_completed(evidence, sampled, rng), rows.repeat(CHAINS * draws), rng)
+            values = complete(sampled, jax.random.key(rng.integers(2**31)))
+            if finish:
+                values = finish(values, rows.repeat(CHAINS * draws), rng)
             for site in sites:
                 result[site][rows] = np.reshape(values[site], result[site][rows].shape)
     if (unmixed := r_hat > _MOST_R_HAT).any():
@@ -173,15 +179,17 @@ def warn_of_unused(evidence: Evidence) -> None:
         warnings.warn("\n".join(["some columns could not be used:", *lines]), stacklevel=5)
 
 
-def _completed(evidence: Evidence, sampled: Mapping[str, Array], rng: np.random.Generator) -> Run:
-    """Every site, for each draw. Those that no column depends on are drawn given the others."""
+def _completed(
+    evidence: Evidence, sites: list[str], sampled: Mapping[str, Any], key: jax.Array
+) -> dict[str, Any]:
+    """Some sites, for each draw. Those that no column depends on are drawn given the others."""
     flat = {site: value.reshape(-1, *value.shape[3:]) for site, value in sampled.items()}
-    key = jax.random.key(rng.integers(2**31))
-    return run_choosing(
+    values = run_choosing(
         evidence.world,
         len(next(iter(flat.values()))),
         lambda site, law, run: flat[site] if site in flat else drawn(law, key, run),
-    )
+    ).values
+    return {site: values[site] for site in sites}
 
 
 def _worst_r_hat(latents: list[Array], rows: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions import biject_to, constraints
 
-from causalworld.core.inference.program import Run, drawn, run_choosing
+from causalworld.core.inference.program import Run, drawn, quickly_compiled, run_choosing
 from causalworld.core.people_first import unwrapped
 from causalworld.core.streams import Array
 
@@ -24,7 +24,7 @@ class Prior:
         self.discrete: set[str] = set()
         self.categories: dict[str, int] = {}
         """For a discrete site that counts from 0 to a fixed limit, how many values it can take."""
-        self._compiled = jax.jit(self._recompute)
+        self._compiled = quickly_compiled(self._recompute)
         self.places: dict[str, Array] = self._run(self.values)[1]
         """The values of each site that has noise, on the real line if they are continuous."""
 

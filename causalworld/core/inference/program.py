@@ -10,6 +10,7 @@ import numpyro
 import numpyro.distributions as dist
 from numpyro.primitives import Messenger
 
+from causalworld.core.compiling import CPU_OPTIONS
 from causalworld.core.people_first import unwrapped
 from causalworld.core.tracing import tracing
 from causalworld.core.weaving import Message
@@ -56,6 +57,12 @@ def run_choosing(world: "World", people: int, choose: Choose, *, checked: bool =
     with tracing(), numpyro.validation_enabled(checked), choosing:
         model(people)
     return choosing.run
+
+
+def quickly_compiled(function: Callable[..., Any], optimisation: int = 0) -> Any:
+    """`jit`, for a program of hundreds of small sites, where compiling takes longer than running."""
+    options = CPU_OPTIONS | {"xla_backend_optimization_level": optimisation}
+    return jax.jit(function, compiler_options=options if jax.default_backend() == "cpu" else None)
 
 
 def drawn(law: dist.Distribution, key: jax.Array, run: Run) -> Any:

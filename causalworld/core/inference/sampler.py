@@ -13,6 +13,7 @@ import numpy as np
 
 from causalworld.core.errors import InputError
 from causalworld.core.inference.density import Density, Known
+from causalworld.core.inference.program import quickly_compiled
 from causalworld.core.streams import Array
 
 CHAINS = 4
@@ -60,7 +61,7 @@ class _Chains:
         self._density, self._rows, self._lanes, self._rng = density, rows, rows * CHAINS, rng
         self._smooth = [site for site in density.continuous if site not in density.rough]
         self._ends = np.cumsum([0, *(density.usual[site][0].size for site in self._smooth)])
-        self._compiled = jax.jit(self._evaluate)
+        self._compiled = quickly_compiled(self._evaluate, optimisation=1)
 
     def run(self, rows: Array, draws: int) -> dict[str, Array]:
         self._known = jax.device_put(Known.of(self._density.evidence, rows.repeat(CHAINS)))
