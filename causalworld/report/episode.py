@@ -131,7 +131,7 @@ def _truths(protein: str, key: AnswerKey) -> Iterator[tuple[str, str]]:
             weights = f"weight {driver.weight:.2f}, and {driver.late_weight:.2f} by visit 2"
             yield "driver", f"a cause {direction}{''.join(pairs)}; {weights}"
     if protein in truth.surrogates:
-        yield "surrogate", "moving it improves the examination and shortens life"
+        yield "surrogate", "moving it improves the examined traits and shortens life"
     for pair in truth.pairs:
         if pair.partner == protein:
             yield "partner", f"no cause; {pair.trap} pairs it with {pair.causal}"
