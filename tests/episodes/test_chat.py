@@ -166,7 +166,6 @@ def test_it_waits_as_long_as_the_endpoint_asks(run, monkeypatch):
         refusal("request (5000 tokens) exceeds the available context size (4096 tokens)"),
         refusal("prompt is too long: 210000 tokens > 200000 maximum", 200),
         Raw(b"", 413),
-        completion("```python\npri", "length", {"completion_tokens": 3}),
     ],
 )
 def test_a_full_context_is_compacted_and_costs_no_turn(run, server, full):
@@ -186,6 +185,15 @@ def test_a_full_context_is_compacted_and_costs_no_turn(run, server, full):
     brief, opening, *_, last = (message["content"] for message in server.requests[-1]["messages"])
     assert brief == server.requests[0]["messages"][0]["content"] and "WORK/experiments" in opening
     assert last.startswith("999") and last.endswith("[$1,600,000 and 1 turns left]")
+
+
+def test_a_reply_cut_off_early_gets_more_room_for_as_long_as_that_helps(run):
+    def cut(tokens):
+        return completion("```python\npri", "length", {"completion_tokens": tokens})
+
+    long = "Hm. " * 9_000
+    result = run(long, cut(3), cut(90), fenced(BUY), cut(200), cut(200), SUBMIT)
+    assert (result.score.TOTAL, result.turns, result.usage.compactions) == (toy.TESTED, 4, 3)
 
 
 def test_a_context_too_small_for_the_brief_is_a_mistake_or_a_fault(run):

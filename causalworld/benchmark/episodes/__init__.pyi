@@ -10,3 +10,4 @@ from .record import Result as Result
 from .record import Usage as Usage
 from .session import Policy as Policy
 from .session import run_policy as run_policy
+from .stream import WorldStream as WorldStream

@@ -38,7 +38,7 @@ def play(
     with episode, httpx.Client() as client:
         observation = episode.reset(out, player=player_at(endpoint))
         turns = observation.remaining_turns
-        conversation = Conversation(observation.output, f"Begin.\n\n{replace(observation, output='')}")
+        conversation = Conversation(observation.output, "Begin, with your first block of Python.")
         thinks_unopened = False
         while not observation.done:
             try:
@@ -81,7 +81,7 @@ def player_at(endpoint: Endpoint) -> Player:
 
 def _next_reply(client: httpx.Client, endpoint: Endpoint, conversation: Conversation) -> Reply:
     """A reply for this turn, with the usage of all that it took to get it."""
-    start, usage, was_blank = time.monotonic(), Usage(), False
+    start, usage, was_blank, longest = time.monotonic(), Usage(), False, 0
     while True:
         try:
             reply = ask(client, endpoint, conversation.messages())
@@ -96,7 +96,10 @@ def _next_reply(client: httpx.Client, endpoint: Endpoint, conversation: Conversa
             conversation.has_system_role = False
             continue
         usage += reply.usage
-        if _met_end_of_context(endpoint, reply) and conversation.compact():
+        # If more room gave no longer a reply, the limit is the provider's own and not the context.
+        written = reply.usage.completion_tokens
+        if written > longest and _met_end_of_context(endpoint, reply) and conversation.compact():
+            longest = written
             usage += Usage(compactions=1)
         elif not (reply.text.strip() or reply.called or reply.cut_off or was_blank):
             was_blank = True  # Providers drop a reply now and then, so the first costs no turn.

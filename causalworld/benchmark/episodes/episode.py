@@ -177,7 +177,7 @@ class Episode:
         return await asyncio.to_thread(self.reset, out, player=player)
 
     async def astep(self, code: str | None, **recorded: Any) -> Observation:
-        """`step`, with the same arguments, to be awaited. Other episodes run meanwhile."""
+        """`step`, with the same arguments, to be awaited. It runs on a thread of the loop's default executor."""
         return await asyncio.to_thread(self.step, code, **recorded)
 
     async def aclose(self) -> None:

@@ -9,6 +9,7 @@ import gymnasium
 
 from causalworld.benchmark.episodes.episode import Episode, Observation
 from causalworld.benchmark.episodes.limits import Limits
+from causalworld.benchmark.episodes.stream import WorldStream
 from causalworld.benchmark.episodes.text_space import AnyText
 from causalworld.core.errors import InputError
 
@@ -18,19 +19,25 @@ _ROOM_FOR_THE_BRIEF = 32_000  # characters
 class BiobankEnv(gymnasium.Env[str, str]):
     """Actions are Python and observations are text. The reward is the score over 100, on the last step.
 
-    `reset` draws one of `worlds`. Its options may name another `world`, and an `out` for the record.
-    `budget`, `limits`, `isolated` and `rubric` are as for `Episode`.
+    `worlds` are folders, or a `WorldStream`. `reset` draws one. Its options may name another `world`, by its path or
+    its number in the stream, and an `out` for the record. `budget`, `limits`, `isolated` and `rubric` are as for
+    `Episode`; a stream has its own.
     """
 
     def __init__(
         self,
-        worlds: Sequence[str | Path] = (),
+        worlds: Sequence[str | Path] | WorldStream = (),
         budget: str = "full-program",
         *,
         limits: Limits | None = None,
         isolated: bool = True,
         rubric: str = "0.9",
     ) -> None:
+        self._stream = None
+        if isinstance(worlds, WorldStream):
+            if (budget, limits, isolated, rubric) != ("full-program", None, True, "0.9"):
+                raise InputError("give the budget, limits, isolation and rubric to the stream")
+            self._stream, limits, worlds = worlds, worlds.limits, ()
         longest = (limits or Limits()).output_characters + _ROOM_FOR_THE_BRIEF
         self.observation_space, self.action_space = AnyText(longest), AnyText(longest)
         self._worlds = [worlds] if isinstance(worlds, str | Path) else list(worlds)
@@ -44,7 +51,10 @@ class BiobankEnv(gymnasium.Env[str, str]):
         super().reset(seed=seed)
         options = options or {}
         self.close()
-        self._episode = self._open(options.get("world") or self._draw_world())
+        if self._stream:
+            self._episode = self._stream.episode(options.get("world", self.np_random.integers(2**63)))
+        else:
+            self._episode = self._open(options.get("world") or self._draw_world())
         observation = self._episode.reset(options.get("out"))
         return str(observation), _remaining(observation)
 

@@ -1,0 +1,153 @@
+"""An endless supply of fresh worlds, for training."""
+
+import secrets
+import shutil
+import threading
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+from causalworld.benchmark.episodes.episode import Episode
+from causalworld.benchmark.episodes.folders import remove_tree
+from causalworld.benchmark.episodes.limits import Limits
+from causalworld.benchmark.host import scratch_folder
+from causalworld.benchmark.oracle.laboratory import Laboratory, running_programs
+from causalworld.core.errors import InputError, unknown
+from causalworld.formats.recipe import Recipe
+
+_SPLITS = ("train", "test")
+_IDLE_WORLDS_KEPT = 1  # so that rollouts that take turns share their world too
+
+
+@dataclass
+class _Loan:
+    """A world that is on disk, or about to be."""
+
+    folder: Path
+    borrowers: int = 0
+    laboratory: Laboratory | None = None
+    making: threading.Lock = field(default_factory=threading.Lock)
+
+
+class WorldStream:
+    """Frontier worlds, numbered from 0. Each is made when an episode needs it, and cleared when none does.
+
+    Args:
+        difficulty: From 1, with 3,000 people, to 5, at full size.
+        split: `train` or `test`. No training world is a test world, whatever the two streams' seeds.
+        seed: With the split and a number, it fixes a world. By default 128 random bits, kept as `stream.seed`.
+        recipe: Fields of a recipe for every world, such as `{"disease": "kidney"}`.
+        budget: As for `Episode`, and so are `limits`, `isolated` and `rubric`.
+
+    >>> with WorldStream(difficulty=1, seed=1, isolated=False) as stream:
+    ...     len(next(stream.groups(8)))
+    8
+    """
+
+    def __init__(
+        self,
+        difficulty: int = 1,
+        split: str = "train",
+        *,
+        seed: int | None = None,
+        recipe: Mapping[str, Any] | None = None,
+        budget: str = "full-program",
+        limits: Limits | None = None,
+        isolated: bool = True,
+        rubric: str = "1.0",
+    ) -> None:
+        # Here, so that the Gymnasium environment loads no JAX before its workers are forked.
+        from causalworld import recipes
+        from causalworld.core.streams import Streams
+
+        if split not in _SPLITS:
+            raise unknown("split", split, _SPLITS)
+        if recipe and "seed" in recipe:
+            raise InputError("a stream's recipe has no seed, since each world's comes from the stream's")
+        self.seed = secrets.randbits(128) if seed is None else seed
+        self.limits = limits or Limits()
+        self._streams, self._split = Streams(self.seed), split
+        self._recipe = recipes.frontier(difficulty, Recipe(**(recipe or {})))
+        self._build = recipes.build
+        self._terms = budget, self.limits, isolated, rubric
+        self.episode(0)  # Bad terms should fail here.
+        self._loans: dict[int, _Loan] = {}
+        self._lock = threading.Lock()
+        held = ExitStack()
+        self._folder = held.enter_context(scratch_folder(remove_tree))
+        self._release = weakref.finalize(self, held.close)
+
+    def episode(self, number: int) -> Episode:
+        """An episode in the world of this number. Its `reset` makes the world, unless another episode has."""
+        return _StreamedEpisode(self, _checked(number))
+
+    def groups(self, size: int, start: int = 0) -> Iterator[list[Episode]]:
+        """For ever: `size` episodes of one world, then of the next. `start` is the first world's number."""
+        for number in count(start):
+            yield [self.episode(number) for _ in range(size)]
+
+    def save(self, number: int, path: str | Path) -> None:
+        """Write the world of this number to a folder that lasts, as `explain` and `score` need."""
+        recipe = self._recipe.replace(seed=self._seed_of(_checked(number)))
+        with running_programs:
+            self._build(recipe).save(path, **recipe.presentation)
+
+    def close(self) -> None:
+        """Clear all its worlds. Its episodes must have ended."""
+        self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _seed_of(self, number: int) -> int:
+        """Even for training, and odd for testing."""
+        drawn = int.from_bytes(self._streams.rng(f"stream/{self._split}/{number}").bytes(16))
+        return drawn - drawn % 2 + _SPLITS.index(self._split)
+
+    @contextmanager
+    def _lend(self, number: int) -> Iterator[tuple[Path, Laboratory]]:
+        if not self._release.alive:
+            raise InputError("the stream is closed")
+        with self._lock:
+            # The most recently borrowed stands last.
+            loan = self._loans[number] = self._loans.pop(number, None) or _Loan(
+                self._folder / secrets.token_hex(8)
+            )
+            loan.borrowers += 1
+        try:
+            with loan.making:
+                if loan.laboratory is None:
+                    if not loan.folder.exists():
+                        self.save(number, loan.folder)
+                    loan.laboratory = Laboratory.of(loan.folder)
+            yield loan.folder, loan.laboratory
+        finally:
+            with self._lock:
+                loan.borrowers -= 1
+                idle = [each for each, kept in self._loans.items() if not kept.borrowers]
+                cleared = [self._loans.pop(each) for each in idle[:-_IDLE_WORLDS_KEPT]]
+            for each in cleared:
+                shutil.rmtree(each.folder, ignore_errors=True)
+
+
+class _StreamedEpisode(Episode):
+    def __init__(self, stream: WorldStream, number: int) -> None:
+        self._set_terms(*stream._terms)
+        self._stream, self._number = stream, number
+
+    def _borrow_world(self) -> AbstractContextManager[tuple[Path, Laboratory]]:
+        return self._stream._lend(self._number)
+
+
+def _checked(number: int) -> int:
+    if not isinstance(number, Integral) or number < 0:
+        raise InputError(f"a stream's worlds are numbered from 0, and {number!r} is not one")
+    return int(number)
