@@ -6,7 +6,7 @@ LOWEST_TESTS := tests/compatibility/test_format_1.py tests/cli/test_laptop.py te
 	tests/oracle/test_service.py tests/identification/test_identify.py tests/genetics/test_vcf.py \
 	tests/report/test_figures.py tests/episodes/test_gym.py
 
-.PHONY: demo test test-slow test-lowest lint timings
+.PHONY: demo test test-slow test-lowest test-extras lint timings
 
 demo: .venv/.installed
 	$(BIN)/causalworld demo
@@ -26,6 +26,13 @@ test-lowest: | $(BIN)/python
 	$(BIN)/uv pip install --python .venv-lowest msprime
 	.venv-lowest/bin/pytest --quiet $(LOWEST_TESTS)
 
+# Inspect and verifiers need different versions of openai, so each has an environment of its own.
+test-extras:
+	for extra in inspect verifiers; do \
+		$(PYTHON) -m venv .venv-$$extra && \
+		.venv-$$extra/bin/python -m pip install --quiet --editable ".[$$extra,testing]" && \
+		.venv-$$extra/bin/pytest --quiet tests/extras/test_$$extra.py || exit 1; done
+
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -33,7 +40,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 timings: .venv/.installed-dev
-	@missed=0; for name in generate peers certify identify images scan study training_worlds expert_tier frontier; do \
+	@missed=0; for name in generate peers certify identify proofs images scan study training_worlds episodes expert_tier frontier; do \
 		echo "== $$name"; $(BIN)/python timings/$$name.py || missed=1; done; exit $$missed
 
 $(BIN)/python:
