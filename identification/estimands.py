@@ -194,7 +194,8 @@ class Criteria:
 
         Treatments in turn follow Pearl and Robins (1995), and mediators Shpitser and VanderWeele (2011).
         """
-        question, doors = self.question, []
+        question = self.question
+        doors: list[tuple[tuple[str, ...], set[str], list[nx.DiGraph]]] = []
 
         def cut(causes: Set[str], effects: Set[str]) -> list[nx.DiGraph]:
             return [without_edges(dag, lambda a, b: a in causes or b in effects) for dag in self._dags]

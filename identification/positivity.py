@@ -142,8 +142,8 @@ class _Strata:
         from sklearn.tree import DecisionTreeClassifier
 
         rows = np.flatnonzero(needed | found)
-        if self.program.row in values:  # A row of a table counts once, however often it is drawn.
-            rows = rows[np.sort(np.unique(values[self.program.row][rows], return_index=True)[1])]
+        if row := self.program.row:  # A row of a table counts once, however often it is drawn.
+            rows = rows[np.sort(np.unique(values[row][rows], return_index=True)[1])]
         table, found = np.array([column[rows] for _, column in columns]).T, found[rows]
         tree = DecisionTreeClassifier(min_samples_leaf=_SMALLEST_GROUP, max_depth=_DEEPEST, random_state=0)
         leaves = tree.fit(table[::2], found[::2]).apply(table)

@@ -104,7 +104,11 @@ def _reads(equation: Any, inputs: Sequence[Value]) -> list[Any] | None:
         backwards = (params["axis"],) if params["reverse"] else ()
         return [np.flip(np.bitwise_or.accumulate(np.flip(reads[0], backwards), params["axis"]), backwards)]
     if name == "dot_general":
-        return [_product(*inputs, params["dimension_numbers"]).reshape(equation.outvars[0].aval.shape)]
+        return [
+            _product(inputs[0], inputs[1], params["dimension_numbers"]).reshape(
+                equation.outvars[0].aval.shape
+            )
+        ]
     if name in _PLACING:
         return _placed(equation, inputs)
     return None
@@ -146,7 +150,7 @@ def _placed(equation: Any, inputs: Sequence[Value]) -> list[Any] | None:
 def _looked_up(equation: Any, table: Value, index: Value) -> Value:
     """An entry reads all that its index could pick, and the index too unless those are the same number."""
     layout, aval = equation.params["dimension_numbers"], equation.outvars[0].aval
-    columns = index.reads.reshape(-1, index.reads.shape[-1]).astype(bool).any(axis=0)
+    columns: Any = index.reads.reshape(-1, index.reads.shape[-1]).astype(bool).any(axis=0)
     open_axes = tuple(axis for axis, is_open in zip(layout.start_index_map, columns, strict=True) if is_open)
     differs = table.number.min(open_axes, keepdims=True) != table.number.max(open_axes, keepdims=True)
     of_index = np.expand_dims(np.asarray(np.bitwise_or.reduce(index.reads, -1), object), layout.offset_dims)

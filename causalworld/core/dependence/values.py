@@ -73,7 +73,7 @@ def evaluated(equation: Any, numbers: Sequence[Array]) -> list[Any]:
 
 
 def _is_key(aval: Any) -> bool:
-    return bool(jax.dtypes.issubdtype(aval.dtype, jax.dtypes.extended))
+    return bool(jax.numpy.issubdtype(aval.dtype, jax.dtypes.extended))
 
 
 def _broadcast(array: Array, shape: Any, broadcast_dimensions: Any, **_: Any) -> Array:
@@ -82,7 +82,8 @@ def _broadcast(array: Array, shape: Any, broadcast_dimensions: Any, **_: Any) ->
 
 
 def _slice(array: Array, start_indices: Any, limit_indices: Any, strides: Any, **_: Any) -> Array:
-    return array[(*map(slice, start_indices, limit_indices, strides or [1] * array.ndim), ...)]
+    index: Any = *map(slice, start_indices, limit_indices, strides or [1] * array.ndim), ...
+    return np.asarray(array[index])
 
 
 def _reshape(array: Array, new_sizes: Any, dimensions: Any, **_: Any) -> Array:
