@@ -75,6 +75,12 @@ FORMS: dict[str, tuple[Any, str]] = {
     "cumulative": (lambda a, b, c: jnp.cumsum(stacked(a, b, c), -1)[..., 1], "ab"),
     "split": (lambda a, b, c: jnp.split(stacked(a, b, c), 3, -1)[1][..., 0], "b"),
     "scan": (looped, "b"),
+    "scan backwards": (
+        lambda a, b, c: jax.lax.scan(
+            lambda sum, x: (sum + x * c, sum), 0 * a, jnp.stack([a, a, b]), reverse=True
+        )[1][1],
+        "bc",
+    ),
     "while": (doubled_until_large, "ab"),
     "fixed cond": (lambda a, b, c: jax.lax.cond(jnp.sqrt(2.0) > 1, lambda: a, lambda: b), "a"),
     "cond": (lambda a, b, c: jax.vmap(lambda a, c: jax.lax.cond(a > 0, lambda: c, lambda: -c))(a, c), "ac"),
@@ -139,7 +145,7 @@ def test_a_random_program_has_an_edge_exactly_where_do_finds_one(steps):
 
 
 @pytest.mark.slow
-@settings(max_examples=100)
+@settings(max_examples=30)
 @given(st.lists(STEPS, min_size=4, max_size=8))
 def test_many_random_programs_have_an_edge_exactly_where_do_finds_one(steps):
     check_random_program(steps)

@@ -46,19 +46,22 @@ class Follower:
         if name == "cond":
             branches = [self.follow(branch, inputs[1:]) for branch in params["branches"]]
             return [selected(inputs[0], cases, aval) for aval, *cases in zip(avals, *branches, strict=True)]
-        if name == "scan" and params["length"] and "num_carry" in params:
+        if name == "scan" and params["length"]:
             return self._scan(params, inputs, avals)
         if name == "while":
             return self._while(params, inputs, avals)
         return results_of(equation, inputs)
 
     def _scan(self, params: Any, inputs: list[Value], avals: list[Any]) -> list[Value]:
-        fixed, carried = params["num_consts"], params["num_carry"]
+        # JAX's versions count the arguments in different ways, but only a sequence has an axis that the body lacks.
+        body = params["jaxpr"]
+        carried = sum(whole.ndim == one.ndim for whole, one in zip(avals, body.out_avals, strict=True))
+        fixed = sum(x.number.ndim == one.ndim for x, one in zip(inputs, body.in_avals, strict=True)) - carried
         constants, carry, sequences = inputs[:fixed], inputs[fixed:][:carried], inputs[fixed + carried :]
         order, steps = -1 if params["reverse"] else 1, []
         for step in range(params["length"])[::order]:
             rows = [Value(x.number[step, ...], x.reads[step, ...], x.is_constant) for x in sequences]
-            results = self.follow(params["jaxpr"], [*constants, *carry, *rows])
+            results = self.follow(body, [*constants, *carry, *rows])
             carry = results[:carried]
             steps.append(results[carried:])
         return carry + [
