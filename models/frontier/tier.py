@@ -38,7 +38,7 @@ class Realism(Settings):
     injury_correlation: Share = 0.75
     """That of the organ's injury with the liability. It limits how well the proteome reads the disease."""
     injury_share: Fraction = 0.60
-    injury_size: NonNegativeFloat = 0.21
+    injury_size: NonNegativeFloat = 0.19
     responder_share: Fraction = 0.15
     """The proteins that follow the liability itself, about as closely as drivers do."""
     regulated_share: Share = 0.50

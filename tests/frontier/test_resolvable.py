@@ -20,12 +20,16 @@ def knockdown_z(world, protein):
     sites = [*world.visits[-1].readouts.values(), "surv5y"]
     arms = (each.draw(1_024, sites=sites) for each in (world, world.do({protein: CLAMP})))
     control, treated = (np.array([*arm.values()], float) for arm in arms)
-    errors = world.disease.tier.trials.knockdown.standard_errors(EXPERIMENTS["knockdown"].people, control, treated)
+    errors = world.disease.tier.trials.knockdown.standard_errors(
+        EXPERIMENTS["knockdown"].people, control, treated
+    )
     return np.linalg.norm((treated - control).mean(axis=1) / errors)
 
 
 @pytest.mark.parametrize(("disease", "difficulty"), [("kidney", 1), ("cardiac", 5)])
-def test_a_knockdown_shows_each_direct_driver_and_an_instrument_ties_each_regulator_to_one(disease, difficulty):
+def test_a_knockdown_shows_each_direct_driver_and_an_instrument_ties_each_regulator_to_one(
+    disease, difficulty
+):
     recipe = frontier(difficulty, Recipe(seed=1, disease=disease))
     world = build(recipe)
     for driver in world.truth.drivers:
