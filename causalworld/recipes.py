@@ -10,6 +10,8 @@ from typing import Any, cast
 import numpy as np
 
 from causalworld.core.difficulty import HARDEST, difficulty_of
+from causalworld.core.drivers import truth_of
+from causalworld.core.enrolment import draw_enrolled
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.model import compose
 from causalworld.core.planting import applicable
@@ -80,6 +82,7 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
         world = build(_as_stored(recipe), traps)
         liability = world.visits[0]["liability"]
         redrawn = world.draw(PROBED_PEOPLE, sites=dict.fromkeys([*probe, *world.sites]))
+        redrawn |= draw_enrolled(world, PROBED_PEOPLE, [liability])[1]
     except InputError as error:
         raise InputError(f"cannot rebuild {path}: {error}") from None
     stored: dict[str, Any] = {**probe, liability: key.liability[:PROBED_PEOPLE]}
@@ -94,7 +97,8 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
             raise InputError(
                 f"{path} is damaged, or was made by other equations: {site} is not what was stored"
             )
-    if not _same_truth(key.manifest, world.truth):
+    # A manifest may hold what a trap's author stated, from before that was measured.
+    if not any(_same_truth(key.manifest, truth) for truth in (world.truth, truth_of(world, as_stated=True))):
         raise InputError(f"{path} is damaged: its manifest is not the truth of its recipe")
     return world
 

@@ -1,17 +1,37 @@
 """The calls to DoWhy, pgmpy and y0 that are safe to make. Each takes seconds to import, so it waits."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import networkx as nx
 
 from causalworld.identification.verdict import Instrument
+from causalworld.identification.walks import connected
+
+_asked = ContextVar("asked", default=True)
+
+
+@contextmanager
+def unasked() -> Iterator[None]:
+    """In here verdicts rest on our own searches alone, and their findings mean nothing.
+
+    It is for `check_trap`, which tests a verdict in numbers, and would spend a third of its time on these imports.
+    """
+    token = _asked.set(False)
+    try:
+        yield
+    finally:
+        _asked.reset(token)
 
 
 def dowhy_adjustment(
     graph: nx.DiGraph, treatments: Iterable[str], outcome: str, usable: Set[str]
 ) -> frozenset[str] | None:
+    if not _asked.get():
+        return None
     from dowhy.causal_identifier.auto_identifier import identify_generalized_adjustment_set
 
     sets = identify_generalized_adjustment_set(graph, list(treatments), [outcome], list(usable))
@@ -20,6 +40,8 @@ def dowhy_adjustment(
 
 def dowhy_front_door(graph: nx.DiGraph, treatment: str, outcome: str, shortlist: Set[str]) -> frozenset[str]:
     """DoWhy tries every subset of the shortlist, so keep it short."""
+    if not _asked.get():
+        return frozenset()
     from dowhy.causal_identifier.auto_identifier import identify_frontdoor
 
     return frozenset(identify_frontdoor(graph, [treatment], [outcome], list(shortlist)))
@@ -27,12 +49,16 @@ def dowhy_front_door(graph: nx.DiGraph, treatment: str, outcome: str, shortlist:
 
 def dowhy_instruments(graph: nx.DiGraph, treatment: str, outcome: str) -> set[str]:
     """These may be hidden, since DoWhy does not ask."""
+    if not _asked.get():
+        return set()
     from dowhy.graph import get_instruments
 
     return set(get_instruments(graph, [treatment], [outcome]))
 
 
 def pgmpy_dag(graph: nx.DiGraph, latents: Iterable[str] = ()) -> Any:
+    if not _asked.get():
+        return graph
     from pgmpy.base import DAG
 
     dag = DAG()  # Given edges, the constructor would search them for a cycle, in quadratic time.
@@ -61,6 +87,8 @@ def pgmpy_network(tables: Mapping[str, tuple[list[str], Any]], latents: Set[str]
 
 def separated(dag: Any, source: str, targets: Set[str], given: Set[str]) -> bool:
     """pgmpy's d-separation."""
+    if not _asked.get():
+        return targets.isdisjoint(connected(dag, source, given) - given)
     return targets.isdisjoint(dag.active_trail_nodes([source], list(given), include_latents=True)[source])
 
 
@@ -68,6 +96,8 @@ def pgmpy_instruments(
     back_door: nx.DiGraph, treatment: str, outcome: str, usable: Set[str]
 ) -> list[Instrument]:
     """Conditional instruments. pgmpy finds them for one edge, so one edge stands for all causal paths."""
+    if not _asked.get():
+        return []
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # pgmpy warns of its own imports.
         from pgmpy.inference import CausalInference
 
@@ -83,8 +113,10 @@ def y0_identifies(
     directed: Iterable[tuple[str, str]],
     bidirected: Iterable[tuple[str, str]],
     outcomes: Set[str],
-) -> bool:
+) -> bool | None:
     """Whether the effect of all other nodes on `outcomes` is identifiable. y0's formula is not trusted."""
+    if not _asked.get():
+        return None
     from y0.algorithm.identify import identify_outcomes
     from y0.dsl import Variable
     from y0.graph import NxMixedGraph

@@ -9,9 +9,10 @@ import matplotlib as mpl
 import networkx as nx
 
 import causalworld as cw
+from causalworld.core.dependence import dependence_of
 from causalworld.core.world import plan_of
 from causalworld.identification import CausalGraph, Certificate, certify
-from causalworld.identification.program import TrueGraph
+from causalworld.traps import SurvivorBias
 from causalworld.traps.registry import BUILT_IN
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -21,14 +22,16 @@ INTRODUCTION = """\
 # The traps
 
 A trap changes a world's program so that one usual analysis gives a wrong answer. T1 to T9 and A9 are those of
-DrugTargetWorld, and are what `--traps all` plants. X1 to X5 are chosen by id or by class name:
+DrugTargetWorld, and are what `--traps all` plants. X1 to X10 are chosen by id or by class name:
 `--traps all,X1,Epitope`. Every trap also has a `strength`, which scales it and at 0 leaves it out, and a `name`,
 which a second of one kind needs. A setting called `on_decoy`, `on_liability` and so on is a weight on that site.
 The decoy and the liability are standardised afterwards, so the effects that remain are not the weights themselves.
 
 `python scripts/trap_catalogue.py` writes this page. Its graphs and verdicts are read from the program of one cardiac
-world that has all fifteen traps. Each graph shows only the baseline sites that its trap touches, and leaves out the
-covariates and factors that all proteins share. Other mixes of traps can have other verdicts, so certify your own world.
+world that has every trap but X6. That one is planted alone, since hardly any effect is identified among its survivors.
+Each graph shows only the baseline sites that its trap touches, and leaves out the covariates and factors that all
+proteins share. Other mixes of traps can have other verdicts, so certify your own world. X7 to X9 add columns to a
+release's table `other_fields`. They start with the trap's label, so give it a `name` that tells an agent nothing.
 """
 BYSTANDERS = """\
 ## Associated proteins that are no decoys
@@ -60,11 +63,15 @@ VERDICTS = {
 
 def catalogue() -> tuple[str, dict[str, CausalGraph]]:
     """The page, and each trap's graph."""
-    world = cw.World(cw.compose(cw.models.cardiac(**SIZE), *(trap() for trap in BUILT_IN)), seed=1)
-    certificates = {each.trap: each for each in certify(world)}
-    graphs = {trap.id: _graph(world, certificates[trap.id]) for trap in BUILT_IN}
-    rows = [_row(trap, world, certificates[trap.id]) for trap in BUILT_IN]
-    summary = _table(["Id", "Class", "Misleads", "The truth", "Verdict", "Kidney"], rows)
+    graphs, rows = {}, {}
+    for traps in [trap for trap in BUILT_IN if trap is not SurvivorBias], [SurvivorBias]:
+        world = cw.World(cw.compose(cw.models.cardiac(**SIZE), *(trap() for trap in traps)), seed=1)
+        certificates = {each.trap: each for each in certify(world)}
+        graphs |= {trap.id: _graph(world, certificates[trap.id]) for trap in traps}
+        rows |= {trap.id: _row(trap, world, certificates[trap.id]) for trap in traps}
+    summary = _table(
+        ["Id", "Class", "Misleads", "The truth", "Verdict", "Kidney"], [rows[trap.id] for trap in BUILT_IN]
+    )
     sections = [_section(trap, graphs[trap.id]) for trap in BUILT_IN]
     return "\n".join([INTRODUCTION, summary, *sections, BYSTANDERS]), graphs
 
@@ -72,6 +79,10 @@ def catalogue() -> tuple[str, dict[str, CausalGraph]]:
 def _row(trap: type[cw.Trap], world: cw.World, certificate: Certificate) -> list[str]:
     roles = [f"a decoy: `{each.mechanism}`" for each in world.truth.decoys if each.trap == trap.id]
     roles += ["a pair" for each in world.truth.pairs if each.trap == trap.id]
+    if not roles and certificate.exposure in (
+        drivers := {each.molecule: each for each in world.truth.drivers}
+    ):
+        roles = [f"a driver: `{drivers[certificate.exposure].direction}`"]
     roles += ["a surrogate"] * (certificate.exposure in world.truth.surrogates)
     try:
         cw.World(cw.compose(cw.models.kidney(**SIZE), trap()), seed=1)
@@ -83,9 +94,17 @@ def _row(trap: type[cw.Trap], world: cw.World, certificate: Certificate) -> list
         f"`{trap.__name__}`",
         certificate.naive.replace("_", " "),
         ", ".join(roles) or "no protein",
-        VERDICTS[certificate.status] + ", by a twin" * bool(certificate.witness),
+        _verdict(certificate),
         on_kidney,
     ]
+
+
+def _verdict(certificate: Certificate) -> str:
+    if certificate.verdict.strategy == "g_formula":
+        return "identified by the g-formula"
+    if certificate.status == "unidentified" and not certificate.proof:
+        return "no strategy found"
+    return VERDICTS[certificate.status] + ", by a twin" * bool(certificate.witness)
 
 
 def _section(trap: type[cw.Trap], graph: CausalGraph) -> str:
@@ -116,7 +135,7 @@ def _notes_on_settings(trap: type[cw.Trap]) -> dict[str, str]:
 
 
 def _graph(world: cw.World, certificate: Certificate) -> CausalGraph:
-    program, baseline = TrueGraph.of(world), world.visits[0]
+    sites, baseline = dependence_of(world).graph, world.visits[0]
     shown = {certificate.exposure, certificate.outcome, baseline["liability"]}
     for term in plan_of(world).terms:
         if term.owner == certificate.trap:
@@ -126,34 +145,39 @@ def _graph(world: cw.World, certificate: Certificate) -> CausalGraph:
     labels = _labels(world, certificate, shown)
     variants = [site for site in shown | set(labels) if site.startswith("VAR_")]
     if len(set(variants)) > 1:
-        labels |= dict.fromkeys(set(program.graph.pred[variants[0]]) - {baseline["ancestry"]}, "haplotypes")
+        labels |= dict.fromkeys(set(sites.pred[variants[0]]) - {baseline["ancestry"]}, "haplotypes")
     later = ("late_drive", *(visit.suffix for visit in world.visits[1:]))
     # One trait stands for them all.
     spare = tuple(set(baseline.traits) - {next(iter(baseline.traits))})
     kept = {site for site in shown | set(labels) if not any(part in site for part in later + spare)}
     # Unless the trap itself reads a protein's basal level, that and the level are drawn as one.
-    graph = nx.relabel_nodes(program.graph.subgraph(kept), labels)
+    graph = nx.relabel_nodes(sites.subgraph(kept), labels)
     graph.remove_edges_from(list(nx.selfloop_edges(graph)))
-    hidden = {labels.get(site, site) for site in kept - program.observed}
-    hidden -= {labels.get(site, site) for site in kept & program.observed}
+    observed = {*world.released, *world.recoverable}
+    hidden = {labels.get(site, site) for site in kept - observed}
+    hidden -= {labels.get(site, site) for site in kept & observed}
+    cases = set(dict(certificate.asked.among)) - {certificate.exposure}
     return CausalGraph(
         graph.edges,
         hidden=hidden,
-        selected={baseline["selected"]} & kept,
-        suspect={labels[site] for site in kept & program.suspect},
+        selected={labels.get(site, site) for site in kept & {baseline["selected"], *world.enrolment, *cases}},
+        suspect={labels[site] for site in kept & set(world.cast)},
     )
 
 
 def _labels(world: cw.World, certificate: Certificate, shown: set[str]) -> dict[str, str]:
     """Names that do not vary with the seed, for the sites of the trap's proteins and variants."""
+    own = {site: site.partition(".")[2] for site in shown if site.startswith(f"{certificate.trap}.")}
     if certificate.exposure not in world.cast:
-        return {}
+        return own
     roles = {certificate.exposure: "surrogate" if certificate.exposure in world.truth.surrogates else "decoy"}
+    if certificate.exposure in {driver.molecule for driver in world.truth.drivers}:
+        roles = {certificate.exposure: "driver"}
     for pair in world.truth.pairs:
         if pair.trap == certificate.trap:
             roles = {pair.causal: "driver", pair.partner: "partner"}
     labels = {site: "neighbour" for site in shown if site.startswith("VAR_")}
-    labels |= {site: site.partition(".")[2] for site in shown & plan_of(world).private}
+    labels |= own
     for name, role in roles.items():
         protein = world.cast[name]
         labels |= {protein.variant: "cis variant", protein.level(): role}

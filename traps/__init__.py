@@ -6,6 +6,8 @@ from causalworld.traps.confounding import Confounding
 from causalworld.traps.epitope import Epitope
 from causalworld.traps.harmful_surrogate import HarmfulSurrogate
 from causalworld.traps.hidden_confounder import HiddenConfounder
+from causalworld.traps.immortal_time import ImmortalTime
+from causalworld.traps.index_event import IndexEvent
 from causalworld.traps.linkage import Linkage
 from causalworld.traps.pleiotropy import Pleiotropy
 from causalworld.traps.registry import PAPER, catalogue, find
@@ -15,7 +17,10 @@ from causalworld.traps.shared_cis_variant import SharedCisVariant
 from causalworld.traps.slow_effect import SlowEffect
 from causalworld.traps.stacks import stack
 from causalworld.traps.stratification import Stratification
+from causalworld.traps.survivor_bias import SurvivorBias
 from causalworld.traps.treatment import Treatment
+from causalworld.traps.treatment_feedback import TreatmentFeedback
+from causalworld.traps.u_shape import UShape
 from causalworld.traps.unit_mixing import UnitMixing
 
 __all__ = [
@@ -26,6 +31,8 @@ __all__ = [
     "Epitope",
     "HarmfulSurrogate",
     "HiddenConfounder",
+    "ImmortalTime",
+    "IndexEvent",
     "Linkage",
     "Pleiotropy",
     "ReverseCausation",
@@ -33,7 +40,10 @@ __all__ = [
     "SharedCisVariant",
     "SlowEffect",
     "Stratification",
+    "SurvivorBias",
     "Treatment",
+    "TreatmentFeedback",
+    "UShape",
     "UnitMixing",
     "catalogue",
     "find",

@@ -12,6 +12,8 @@ from causalworld.traps.confounding import Confounding
 from causalworld.traps.epitope import Epitope
 from causalworld.traps.harmful_surrogate import HarmfulSurrogate
 from causalworld.traps.hidden_confounder import HiddenConfounder
+from causalworld.traps.immortal_time import ImmortalTime
+from causalworld.traps.index_event import IndexEvent
 from causalworld.traps.linkage import Linkage
 from causalworld.traps.pleiotropy import Pleiotropy
 from causalworld.traps.reverse_causation import ReverseCausation
@@ -19,7 +21,10 @@ from causalworld.traps.selection import Selection
 from causalworld.traps.shared_cis_variant import SharedCisVariant
 from causalworld.traps.slow_effect import SlowEffect
 from causalworld.traps.stratification import Stratification
+from causalworld.traps.survivor_bias import SurvivorBias
 from causalworld.traps.treatment import Treatment
+from causalworld.traps.treatment_feedback import TreatmentFeedback
+from causalworld.traps.u_shape import UShape
 from causalworld.traps.unit_mixing import UnitMixing
 
 ENTRY_POINT_GROUP = "causalworld.traps"
@@ -38,7 +43,11 @@ PAPER: tuple[type[Trap], ...] = (
 )
 """The ten traps of DrugTargetWorld."""
 
-BUILT_IN: tuple[type[Trap], ...] = (*PAPER, HiddenConfounder, Epitope, Linkage, Stratification, Treatment)
+BUILT_IN: tuple[type[Trap], ...] = (
+    *PAPER,
+    *(HiddenConfounder, Epitope, Linkage, Stratification, Treatment),
+    *(SurvivorBias, IndexEvent, ImmortalTime, TreatmentFeedback, UShape),
+)
 
 
 def catalogue() -> dict[str, type[Trap]]:

@@ -173,7 +173,7 @@ class Stage:
         """
         if not any(term.site == site and term.verb == "define" and term.owner for term in self._draft.terms):
             raise InputError(
-                f"only a trap's own site can be released, by the name that `stage.site` gave; not {site!r}"
+                f"{site!r:.60} is not a trap's own site; release one by the name that `stage.site` gave"
             )
         if site not in self._draft.released:
             self._draft.released.append(site)

@@ -1,23 +1,32 @@
 """`check_trap`: one test for built-in traps and anyone else's."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 from threadpoolctl import threadpool_limits
 
+from causalworld.core.enrolment import first_enrolled
 from causalworld.core.errors import InputError
 from causalworld.core.model import Disease, compose
 from causalworld.core.roles import NotApplicable
+from causalworld.core.structures import unedited
 from causalworld.core.trap import Trap
-from causalworld.core.world import World
+from causalworld.core.world import World, plan_of
 from causalworld.identification import certify, twin_world
+from causalworld.identification.libraries import unasked
 from causalworld.testing import laws
-from causalworld.testing.analyses import Bait, best_bait, check_verdict
+from causalworld.testing.bait import Bait, best_bait, can_be_asked
+from causalworld.testing.certified import check_verdict
 from causalworld.testing.claims import check_truth
 from causalworld.testing.company import build, built_ins, small_disease
 from causalworld.testing.failure import TrapError
+from causalworld.traps import SurvivorBias
 
 _PARTICIPANTS = range(1_000, 500_001)
 _WORLDS_FOR_BAIT = 5
+_FAINT = 1e-6
+_MOST_LISTED = 60
 
 
 def check_trap(
@@ -25,8 +34,11 @@ def check_trap(
 ) -> dict[str, str]:
     """Raise `TrapError` at the first check that a trap fails, or return what each measured.
 
-    `participants` is the size at which the bait must work. A trap that needs something which the
-    disease lacks raises `NotApplicable`.
+    Args:
+        trap: Yours or a built-in one. If it needs something that the disease lacks, `NotApplicable` is raised.
+        disease: The model to plant it in, with no traps. By default a small cardiac one.
+        seed: Of the world that is checked. The bait is also tried on up to four that follow it.
+        participants: The size of cohort at which the bait must work.
     """
     disease = small_disease() if disease is None else disease
     if not isinstance(disease, Disease):
@@ -38,42 +50,66 @@ def check_trap(
         raise InputError("at strength 0 a trap is left out, so there is nothing to check")
     if not isinstance(participants, int) or participants not in _PARTICIPANTS:
         raise InputError(f"participants must be from {_PARTICIPANTS[0]:,} to {_PARTICIPANTS[-1]:,}")
-    clean = build(disease, (), seed)
     laws.check_settings(trap)
-    world = _running(disease, [trap], seed)
     # The regressions are narrow, and BLAS's threads would only spin.
-    with threadpool_limits(1, "blas"):
+    with unedited(), unasked(), threadpool_limits(1, "blas"):
+        clean, world = build(disease, (), seed), _running(disease, [trap], seed)
         laws.check_seeded(world, trap)
         laws.check_person_by_person(world, trap)
         laws.check_only_downstream(world, clean, trap)
         laws.check_cast_is_hidden(world, trap)
         check_truth(world)
-        return {
-            "verdict": _check_verdicts(world, trap),
-            "bait": _check_bait(disease, trap, seed, participants),
-            "composition": _check_composition(disease, trap, seed),
-        }
+        # The world of all traps mostly waits for XLA, which leaves the interpreter to the other two checks.
+        with ThreadPoolExecutor(1) as aside:
+            composition = aside.submit(copy_context().run, _check_composition, disease, trap, seed)
+            return {
+                "verdict": _check_verdicts(world, trap),
+                "bait": _check_bait(disease, trap, seed, participants),
+                "composition": composition.result(),
+            }
 
 
 def _running(disease: Disease, traps: Sequence[Trap], seed: int) -> World:
     try:
         world = build(disease, traps, seed)
         world.draw(1)
+        first_enrolled(world, _PARTICIPANTS[0])
     except NotApplicable:
         raise
     except InputError as error:
-        raise TrapError("program", str(error), "change that call in `plant`") from error
+        raise _with_its_remedy("program", error, "change that call in `plant`") from error
     return world
 
 
-def _check_verdicts(world: World, trap: Trap) -> str:
-    if not any(question.trap == trap.label for question in world.questions):
+def _with_its_remedy(check: str, error: InputError, otherwise: str) -> TrapError:
+    """A refusal that has a remedy of its own gives it after a semicolon."""
+    found, _, remedy = str(error).partition("; ")
+    return TrapError(check, found, f"in `plant`, {remedy}" if remedy else otherwise)
+
+
+def _check_questions(world: World, trap: Trap) -> None:
+    sites = [site for question in world.questions if question.trap == trap.label for site in question.sites]
+    if not sites:
         raise TrapError("question", "it asks no question", "end `plant` with `stage.ask(exposure, outcome)`")
+    readings = {recovery.through for recovery in world.recoverable.values()}
+    known = [*world.recoverable, *world.released]
+    if hidden := [site for site in sites if site not in known]:
+        askable = [site for site in dict.fromkeys(known) if site not in readings][:_MOST_LISTED]
+        release = "call `stage.release` for it, or " if hidden[0] in plan_of(world).private else ""
+        raise TrapError(
+            "question",
+            f"it asks about {hidden[0]!r}, which an analyst is neither given nor can recover",
+            f"{release}ask about one of these: {', '.join(askable)}",
+        )
+
+
+def _check_verdicts(world: World, trap: Trap) -> str:
+    _check_questions(world, trap)
     try:
         certificates = certify(world, trap.label)
+        said = "; ".join(check_verdict(world, certificate) for certificate in certificates)
     except InputError as error:
-        raise TrapError("question", str(error), "change the call of `stage.ask`, or the twin") from error
-    said = "; ".join(check_verdict(world, certificate) for certificate in certificates)
+        raise _with_its_remedy("question", error, "change the call of `stage.ask`") from error
     if len(world.traps) == 1 and any(certificate.witness for certificate in certificates):
         _check_twins_truth(twin_world(world, trap.label))
     return said
@@ -88,13 +124,16 @@ def _check_twins_truth(twin: World) -> None:
 
 
 def _check_bait(disease: Disease, trap: Trap, seed: int, participants: int) -> str:
-    """A chance association can cancel the trap's in one world, so it must work in most of a few."""
+    """A chance association can still cancel the trap's in one world, so it must work in most of a few."""
     hits: list[Bait] = []
     misses: list[Bait] = []
     for each in range(seed, seed + _WORLDS_FOR_BAIT):
-        world, clean = _running(disease, [trap], each), build(disease, (), each)
+        world, without = _running(disease, [trap], each), build(disease, (), each)
         questions = [question for question in world.questions if question.trap == trap.label]
-        baits = [best_bait(world, clean, question, participants) for question in questions]
+        if not all(can_be_asked(without, question) for question in questions):
+            # Its own sites are in the question, so it stays, but too faint to matter.
+            without = _running(disease, [trap.replace(strength=_FAINT * trap.strength)], each)
+        baits = [best_bait(world, without, question, participants) for question in questions]
         weakest = min(baits, key=lambda bait: bait.strength)
         (hits if weakest.works else misses).append(weakest)
         if max(len(hits), len(misses)) > _WORLDS_FOR_BAIT / 2:
@@ -104,15 +143,16 @@ def _check_bait(disease: Disease, trap: Trap, seed: int, participants: int) -> s
         return f"{hits[0]}; it misleads in {len(hits)} of {tried} worlds"
     raise TrapError(
         "bait",
-        f"the trap does not mislead the naive analysis of {participants:,} people "
+        f"the trap adds no error to the naive analysis of {participants:,} people "
         f"in {len(misses)} of {tried} worlds: {misses[0]}",
         "link the exposure to the outcome by a path that is not causal, raise the trap's weights, "
+        "scale that path by `self.strength`, "
         "or name in `stage.ask` the analysis that it does mislead",
     )
 
 
 def _check_composition(disease: Disease, trap: Trap, seed: int) -> str:
-    """Each new set of traps has to compile, so they are tried one by one only to explain a failure."""
+    """Each new set of traps has to compile, so fewer are tried only to explain a failure."""
     others = [other for other in built_ins(disease, seed) if other.label != trap.label]
     try:
         World(compose(disease, trap, trap.replace(name="SecondOfItsKind")), seed)
@@ -120,19 +160,31 @@ def _check_composition(disease: Disease, trap: Trap, seed: int) -> str:
         raise TrapError(
             "composition", f"with a second of its kind, {error}", "name sites with `stage.site`"
         ) from error
-    if together := _failure_with(disease, trap, others, seed):
-        singly = ((other.label, _failure_with(disease, trap, [other], seed)) for other in others)
-        culprit, failure = next(
-            ((label, failure) for label, failure in singly if failure), ("all the built-in traps", together)
-        )
-        raise TrapError("composition", f"with {culprit}, {failure.found}", failure.remedy)
+    if failure := _failure_with(disease, trap, others, seed):
+        culprits, failure = _narrowed(disease, trap, others, seed, failure)
+        labels = ", ".join(other.label for other in culprits)
+        raise TrapError("composition", f"with {labels}, {failure.found}", failure.remedy)
     return f"holds with {', '.join(other.label for other in others)}"
+
+
+def _narrowed(
+    disease: Disease, trap: Trap, others: Sequence[Trap], seed: int, failure: TrapError
+) -> tuple[Sequence[Trap], TrapError]:
+    """Halves the other traps for as long as one half fails too."""
+    middle = len(others) // 2
+    for half in (others[:middle], others[middle:]) if middle else ():
+        if found := _failure_with(disease, trap, half, seed):
+            return _narrowed(disease, trap, half, seed, found)
+    return others, failure
 
 
 def _failure_with(disease: Disease, trap: Trap, others: Sequence[Trap], seed: int) -> TrapError | None:
     try:
         laws.check_any_order(disease, trap, others, seed)
-        world = _running(disease, [trap, *others], seed)
+        # Among the enrolled alone hardly anything is identified, so no verdict would be put to the test.
+        world = _running(
+            disease, [trap, *(other for other in others if not isinstance(other, SurvivorBias))], seed
+        )
         check_truth(world)
         _check_verdicts(world, trap)
     except TrapError as failure:

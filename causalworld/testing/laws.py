@@ -48,14 +48,14 @@ def check_settings(trap: Trap) -> None:
 
 
 def check_seeded(world: World, trap: Trap) -> None:
-    if difference := _difference(plan_of(world), plan_of(World(plan_of(world).model, world.seed))):
+    if found := difference(plan_of(world), plan_of(World(plan_of(world).model, world.seed))):
         raise TrapError(
             "laws",
-            f"two worlds of one seed differ in {difference}",
+            f"two worlds of one seed differ in {found}",
             "draw parameters from `stage.rng` alone, and keep no state between calls of `plant`",
         )
     weaker = compose(world.disease, trap.replace(strength=trap.strength / 2))
-    if not _difference(plan_of(world), plan_of(World(weaker, world.seed))):
+    if not difference(plan_of(world), plan_of(World(weaker, world.seed))):
         raise TrapError(
             "laws", "`strength` changes nothing", "multiply the trap's weights by `self.strength`"
         )
@@ -118,11 +118,13 @@ def check_cast_is_hidden(world: World, trap: Trap) -> None:
 
 def check_any_order(disease: Disease, trap: Trap, others: Sequence[Trap], seed: int) -> None:
     hands: dict[Hashable, Any] = {}
-    last, first = (_planted(disease, order, seed, hands) for order in ([*others, trap], [trap, *others]))
-    if difference := _difference(first, last):
+    last, first = (
+        planted_in_order(disease, order, seed, hands) for order in ([*others, trap], [trap, *others])
+    )
+    if found := difference(first, last):
         raise TrapError(
             "composition",
-            f"planting it first and planting it last differ in {difference}",
+            f"planting it first and planting it last differ in {found}",
             "do not look at what other traps have planted, and do not edit what the stage hands out",
         )
 
@@ -143,14 +145,14 @@ class _Recast(Casting):
         return dealt
 
 
-def _planted(disease: Disease, order: Sequence[Trap], seed: int, hands: dict[Hashable, Any]) -> Plan:
+def planted_in_order(disease: Disease, order: Sequence[Trap], seed: int, hands: dict[Hashable, Any]) -> Plan:
     """A plan with the traps in an order of ours. A world would sort them."""
     streams = Streams(seed)
     casting = _Recast(streams, order, hands)
     return plant_in_order(compose(disease, *order), streams, disease.lay_out(streams), order, casting)
 
 
-def _difference(one: Plan, other: Plan) -> str | None:
+def difference(one: Plan, other: Plan) -> str | None:
     """Something that only one of two plans holds, whatever their order."""
     ours, theirs = _contents(one), _contents(other)
     return min((label for label, _ in (ours - theirs) + (theirs - ours)), default=None)
@@ -162,8 +164,10 @@ def _contents(plan: Plan) -> Counter[tuple[str, Hashable]]:
         return term.verb, term.function.__code__, frozenset(term.inputs.items()), numbers
 
     claims = [*plan.drivers, *plan.decoys, *plan.pairs, *plan.surrogates, *plan.questions]
+    given = [*plan.tabulated.items(), *plan.enrolment]
     return Counter(
         [(f"what {term.owner or 'the model'} does to {term.site}", content(term)) for term in plan.terms]
         + [(f"whether {site} is standardised", None) for site in plan.standardised]
         + [("what is said to be true", claim) for claim in claims]
+        + [("what an analyst is given", each) for each in given]
     )

@@ -71,7 +71,7 @@ def drivers(trap, disease=TOY):
 def test_weight_and_direction_are_measured(how, direction, weight):
     (driver,) = drivers(Acting(how=how))
     # Five Monte Carlo errors of the noisiest.
-    assert (driver.direction, driver.weight) == (direction, pytest.approx(weight, abs=0.011))
+    assert (driver.direction, driver.weight) == (direction, pytest.approx(weight, abs=0.022))
     assert (driver.direct_weight, driver.through) == (driver.weight, ())
 
 

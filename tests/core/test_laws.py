@@ -1,41 +1,98 @@
-"""The six laws of docs/concepts.md, over random stacks of traps with random settings.
+"""The six laws of docs/concepts.md, over both diseases, a user's model, and random stacks of all the built-in traps.
 
+Each world is compiled once and put to every law. LAW_EXAMPLES is the number of worlds of each model.
 `causalworld.testing.laws` holds what one trap's code can break, and is run here too. The rest is the engine's part.
 """
 
 import os
 
 import numpy as np
+import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
+from numpyro import sample
 
 import causalworld as cw
-from causalworld import models, traps
+from causalworld import models
 from causalworld.core.dependence import dependence_of
 from causalworld.core.streams import Streams
 from causalworld.core.structures import structure_of
 from causalworld.core.world import plan_of
 from causalworld.identification.walks import closure
 from causalworld.testing import laws, trap_stacks, worlds
+from causalworld.testing.claims import check_truth
+from causalworld.traps.registry import BUILT_IN
 
 PEOPLE = 1_500
-DISEASES = st.builds(
-    models.cardiac,
-    drivers=st.integers(1, 3),
-    tier=st.sampled_from(["standard", "hard"]),
-    archetype=st.sampled_from(["dcm", "hcm", "ischemic", "hfpef"]),
-    proteins=st.just(100),
-    variants=st.just(512),
-)
-WORLDS = worlds(DISEASES, trap_stacks(traps.PAPER, min_size=3, max_size=10))
+SIZE = {
+    "drivers": st.integers(1, 3),
+    "tier": st.sampled_from(["standard", "hard"]),
+    "proteins": st.just(100),
+    "variants": st.just(512),
+}
 
 
-def law(test):
-    # Every law gets the same worlds, so that each structure is compiled once.
-    examples = settings(max_examples=int(os.environ.get("LAW_EXAMPLES", 5)), phases=[Phase.generate])
-    return seed(2)(examples(given(world=WORLDS)(test)))
+def program():
+    sample("factors", dist.Normal().expand([4]).to_event(1))
+    weight = sample("weight", dist.Normal())
+    visits = sample("visits", dist.Poisson(np.e ** (0.3 * weight)))
+    severity = sample("severity", dist.StudentT(8, 0.3 * weight + 0.1 * visits, 0.8))
+    sample("sign", dist.Normal(0.6 * severity))
+    sample("treated", dist.Bernoulli(logits=weight - 1))
+    sample("examined", dist.Bernoulli(logits=sample("score", dist.Normal())))
+    sample("risk", dist.Delta(0.7 * severity))
+
+
+ROLES = {"liability": "severity", "risk_factor": "weight", "hazard": "risk", "treatment": "treated"}
+OWN = {
+    "function": program,
+    "roles": ROLES | {"selection": "score", "selected": "examined"},
+    "observed": ("weight", "visits", "severity", "sign", "treated", "examined", "risk"),
+    "traits": {"sign": 0.6},
+}
+MODELS = {
+    "cardiac": st.builds(
+        models.cardiac, archetype=st.sampled_from(["dcm", "hcm", "ischemic", "hfpef"]), **SIZE
+    ),
+    "kidney": st.builds(models.kidney, **SIZE),
+    "own": st.integers(1, 3).map(lambda drivers: models.custom(**OWN, drivers=drivers)),
+}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_laws_hold_of_random_worlds(model):
+    @seed(2)
+    @settings(max_examples=int(os.environ.get("LAW_EXAMPLES", 2)), phases=[Phase.generate])
+    @given(worlds(MODELS[model], trap_stacks(min_size=4, max_size=10)).filter(lambda world: world.traps))
+    def check(world):
+        put_to_every_law(world)
+
+    check()
+
+
+def test_the_laws_hold_of_all_the_traps_together():
+    assert len(BUILT_IN) == 20
+    disease = models.cardiac(drivers=1, proteins=100, variants=512)
+    put_to_every_law(cw.World(cw.compose(disease, *(kind() for kind in BUILT_IN)), seed=1))
+
+
+@given(st.integers(0, 2**128), st.text(max_size=20))
+@settings(max_examples=25)
+def test_law_1_streams_tell_nothing_of_each_other(number, name):
+    people = np.arange(4096)
+    draws = np.vstack(
+        [Streams(number).normal([name, name + "x"], people), Streams(number + 1).normal([name], people)]
+    )
+    correlations = np.corrcoef(draws)[np.triu_indices(3, 1)]
+    assert np.abs(correlations).max() < 5 / np.sqrt(len(people))  # 5 SE
+
+
+def put_to_every_law(world):
+    for name, law in globals().items():
+        if name.startswith("law_"):
+            law(world)
 
 
 def with_traps(world, *stack):
@@ -50,71 +107,62 @@ def changed(one, other):
     return {site for site in one.keys() & other.keys() if not np.array_equal(one[site], other[site])}
 
 
-@law
-def test_law_1_a_sites_noise_depends_on_the_seed_and_its_name_alone(world):
+def law_1_a_sites_noise_depends_on_the_seed_and_its_name_alone(world):
     drawn, people = world.draw(PEOPLE), np.arange(PEOPLE)
     streams = Streams(world.seed)
-    for site in ("heart_build", "factors[3]"):
-        values = drawn["factors"][:, 3] if "[" in site else drawn[site]
-        assert np.array_equal(values, streams.normal([site], people)[0])
+    assert np.array_equal(drawn["factors"][:, 3], streams.normal(["factors[3]"], people)[0])
     # Sites woven in among the program's own have their own streams too, wherever they come.
-    for protein in world.cast.values():
-        unexplained = drawn[protein.assay()] - drawn[protein.level()]
-        usual = (drawn["treated"] == 0) & (
-            drawn["centre"] != np.argmax(plan_of(world).layout.facts["centre_effects"])
-        )
-        noise = world.disease.omics.assay_noise_sd * streams.normal([protein.assay()], people)[0]
-        assert unexplained[usual] == pytest.approx(noise[usual], abs=1e-5)
+    misread = {term.site for term in plan_of(world).terms if term.owner}
+    for protein in (protein for protein in world.cast.values() if protein.assay() not in misread):
+        unexplained, untreated = drawn[protein.assay()] - drawn[protein.level()], drawn["treated"] == 0
+        noise = 0.15 * streams.normal([protein.assay()], people)[0]
+        assert np.allclose(unexplained[untreated], noise[untreated], atol=1e-5)
 
 
-@given(st.integers(0, 2**128), st.text(max_size=20))
-@settings(max_examples=25)
-def test_law_1_streams_tell_nothing_of_each_other(number, name):
-    people = np.arange(4096)
-    draws = np.vstack(
-        [Streams(number).normal([name, name + "x"], people), Streams(number + 1).normal([name], people)]
-    )
-    correlations = np.corrcoef(draws)[np.triu_indices(3, 1)]
-    assert np.abs(correlations).max() < 5 / np.sqrt(len(people))  # 5 SE
-
-
-@law
-def test_law_2_a_person_is_the_same_whoever_else_is_drawn(world):
+def law_2_a_person_is_the_same_whoever_else_is_drawn(world):
     background = [protein for protein in world.proteins if protein not in world.cast][:3]
-    start = 1 + world.seed % 9_000
+    start, site = 1 + world.seed % 9_000, world.visits[-1]["liability"]
     many, few = (
         world.sample(start + 700, proteins=background),
         world.sample(37, start=start, proteins=background[1:2]),
     )
     pd.testing.assert_frame_equal(few, many.loc[few.index, few.columns], check_exact=True)
-    assert np.array_equal(world.draw(37, start=start, sites=["ef"])["ef"], few["ef"])
+    assert np.array_equal(world.draw(37, start=start, sites=[site])[site], few[site])
 
 
-@law
-def test_laws_2_and_3_hold_of_each_traps_own_code(world):
+def law_2_holds_of_each_traps_own_code(world):
     for trap in world.traps:
         laws.check_settings(trap)
         laws.check_person_by_person(world, trap)
-        laws.check_any_order(
-            world.disease, trap, [other for other in world.traps if other is not trap], world.seed
-        )
 
 
-@law
-def test_law_3_order_has_no_effect(world):
-    stepwise = cw.compose(cw.compose(world.disease, *world.traps[:1:-1]), *world.traps[1::-1])
-    other = cw.World(stepwise, world.seed)
-    assert other.truth == world.truth
-    pd.testing.assert_frame_equal(other.sample(PEOPLE), world.sample(PEOPLE), check_exact=True)
+def law_3_the_order_of_planting_has_no_effect(world):
+    """`compose` sorts, so the traps are planted backward here, each with the proteins that it had."""
+    hands = {}
+    forward, backward = (
+        laws.planted_in_order(world.disease, order, world.seed, hands)
+        for order in (world.traps, world.traps[::-1])
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        plans = iter([backward])
+        patch.setattr("causalworld.core.world.make_plan", lambda *_: next(plans))
+        other = with_traps(world)
+    assert laws.difference(forward, backward) is laws.difference(forward, plan_of(world)) is None
+    assert [term.owner for term in backward.terms] != [term.owner for term in forward.terms] or len(
+        world.traps
+    ) < 2
+    ours, theirs = world.draw(PEOPLE), other.draw(PEOPLE)
+    assert ours.keys() == theirs.keys()
+    for site in ours:  # Sums in another order round otherwise, and that may flip a person's yes or no.
+        assert (~np.isclose(ours[site], theirs[site], 1e-3, 1e-3)).mean() < 0.003, site
 
 
-@law
-def test_law_3_a_trap_changes_only_what_is_downstream_and_at_strength_0_nothing(world):
+def law_3_a_trap_changes_only_what_is_downstream_and_at_strength_0_nothing(world):
     trap = world.traps[world.seed % len(world.traps)]
     others = [other for other in world.traps if other is not trap]
     without, at_zero = with_traps(world, *others), with_traps(world, *others, trap.replace(strength=0))
     assert at_zero.truth == without.truth
-    assert structure_of(plan_of(at_zero)) is structure_of(plan_of(without))
+    assert structure_of(plan_of(at_zero)).identity == structure_of(plan_of(without)).identity
     assert not changed(at_zero.draw(PEOPLE), without.draw(PEOPLE))
 
     touched = {term.site for term in plan_of(world).terms if term.owner == trap.label}
@@ -126,24 +174,20 @@ def test_law_3_a_trap_changes_only_what_is_downstream_and_at_strength_0_nothing(
         basal = world.cast[protein].basal()
         if basal not in downstream:
             before = without.sample(PEOPLE, proteins=[protein])[basal]
-            assert world.sample(PEOPLE)[basal].to_numpy() == pytest.approx(before.to_numpy(), abs=1e-5)
+            assert np.allclose(world.sample(PEOPLE)[basal], before, atol=1e-5)
 
 
-@law
-def test_law_3_a_built_in_trap_keeps_its_proteins(world):
+def law_3_a_built_in_trap_keeps_its_proteins(world):
     def exposures(of):
-        return [(question.trap, question.exposure) for question in of.questions]
+        return {(question.trap, question.exposure) for question in of.questions}
 
-    for trap in world.traps:
-        crowded = with_traps(world, *world.traps, trap.replace(name="A0"))
-        assert set(exposures(with_traps(world, trap))) <= set(exposures(world)) < set(exposures(crowded))
-        assert (
-            len(crowded.cast) == len(world.cast) + len(with_traps(world, trap).cast) - world.disease.drivers
-        )
+    for trap in world.traps[:10]:
+        alone, crowded = with_traps(world, trap), with_traps(world, *world.traps, trap.replace(name="A0"))
+        assert exposures(alone) <= exposures(world) < exposures(crowded)
+        assert len(crowded.cast) == len(world.cast) + len(alone.cast) - world.disease.drivers
 
 
-@law
-def test_law_4_what_a_protein_cannot_reach_is_unchanged_to_the_last_bit(world):
+def law_4_what_a_protein_cannot_reach_is_unchanged_to_the_last_bit(world):
     natural = world.draw(PEOPLE)
     for protein in world.cast.values():
         levels = {protein.level(visit) for visit in world.visits}
@@ -152,38 +196,40 @@ def test_law_4_what_a_protein_cannot_reach_is_unchanged_to_the_last_bit(world):
         assert not changed(world.do({protein.id: lambda level: level}).draw(PEOPLE), natural)
 
 
-@law
-def test_law_5_the_truth_is_what_intervening_shows(world):
+def law_5_the_truth_is_what_intervening_shows(world):
+    check_truth(world)
     truth, natural = world.truth, world.draw(PEOPLE)
+    liabilities = [visit["liability"] for visit in world.visits]
     drivers = {driver.molecule: driver for driver in truth.drivers}
-    ordinary = drivers.keys() - {pair.causal for pair in truth.pairs}
+    ordinary = {driver.protein for driver in plan_of(world).drivers if driver.trap is None}
+    # The ordinary drivers are held at 0, where the hard tier's product vanishes.
+    held = world.do(dict.fromkeys(ordinary, 0))
+    saturates = getattr(world.disease, "tier", None) and world.disease.tier.name == "hard"
     for protein in [*world.cast, *world.proteins[:3]]:
         delta = world.knockdown(protein)["delta"]
-        if protein in drivers:
-            driver = drivers[protein]
-            # The other ordinary drivers are held at 0, where the hard tier's product vanishes.
-            held = world.do(dict.fromkeys(ordinary, 0))
-            low, high = held.do({protein: 0}).draw(PEOPLE), held.do({protein: 1}).draw(PEOPLE)
-            step = 1.6 * np.tanh(1 / 1.6) if world.disease.tier.name == "hard" and protein in ordinary else 1
-            later = 0.75 * driver.weight + 0.35 * driver.late_weight
-            assert high["liability"] - low["liability"] == pytest.approx(step * driver.weight, abs=1e-5)
-            assert high["liability.visit2"] - low["liability.visit2"] == pytest.approx(step * later, abs=1e-5)
-            assert delta["surv5y"] > 0 if driver.direction == "inhibit" else delta["surv5y"] < 0
+        if protein not in drivers:
+            assert not changed(world.do({protein: -1.645}).draw(PEOPLE, sites=liabilities), natural)
+            assert delta.get("surv5y", 1) > 0 if protein in truth.surrogates else set(delta.values()) == {0.0}
             continue
-        assert not changed(
-            world.do({protein: -1.645}).draw(PEOPLE, sites=["liability", "liability.visit2"]), natural
+        driver = drivers[protein]
+        low, middle, high = (
+            held.do({protein: level}).draw(PEOPLE, sites=liabilities) for level in (-1, 0, 1)
         )
-        if protein in truth.surrogates:
-            wall_loading = world.visits[0].traits["wall_z"]
-            assert delta["surv5y"] > 0 and delta["wall_t"] * wall_loading > 0  # longer life, sicker heart
-        else:
-            assert set(delta.values()) == {0.0}
+        if driver.direction == "mixed":
+            assert all((low[site] > middle[site]).all() and (high[site] > middle[site]).all() for site in low)
+            continue
+        step = 1.6 * np.tanh(1 / 1.6) if saturates and protein in ordinary else 1
+        weights = driver.weight, 0.75 * driver.weight + 0.35 * driver.late_weight
+        for site, weight in zip(liabilities, weights, strict=False):
+            assert np.allclose(high[site] - middle[site], step * weight, atol=1e-5)
+        if "surv5y" in delta:
+            assert delta["surv5y"] > 0 if driver.direction == "inhibit" else delta["surv5y"] < 0
 
 
-@law
-def test_law_6_the_program_does_not_grow_with_the_background(world):
+def law_6_the_program_does_not_grow_with_the_background(world):
     assert {site.split(".")[0] for site in world.sites if site.startswith("PROT_")} == set(world.cast)
-    wide = cw.World(cw.compose(world.disease.replace(proteins=3_000), *world.traps), world.seed)
+    more = {"markers": {"count": 3_000}} if hasattr(world.disease, "markers") else {"proteins": 3_000}
+    wide = cw.World(cw.compose(world.disease.replace(**more), *world.traps), world.seed)
     assert structure_of(plan_of(wide)).identity == structure_of(plan_of(world)).identity
 
     asked = []

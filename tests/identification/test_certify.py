@@ -12,7 +12,7 @@ from causalworld.identification import certify, twin_world, world_graph
 from causalworld.identification.analyst import AnalystView
 from causalworld.identification.program import TrueGraph
 from causalworld.identification.verdict import Verdict
-from causalworld.testing.analyses import check_verdict
+from causalworld.testing.certified import check_verdict
 
 
 @pytest.fixture(scope="module", params=["standard", "hard"])

@@ -7,7 +7,7 @@ from testing.toy import TOY, normal
 import causalworld as cw
 from causalworld.core.stage import model_stage
 from causalworld.identification import certify, world_graph
-from causalworld.testing.analyses import check_verdict
+from causalworld.testing.certified import check_verdict
 
 
 def copy_of(source):

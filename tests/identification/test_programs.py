@@ -8,7 +8,7 @@ from numpyro import sample
 
 import causalworld as cw
 from causalworld.identification import certify, twin_world, world_graph
-from causalworld.testing.analyses import check_verdict
+from causalworld.testing.certified import check_verdict
 
 
 def asked(program, observed, *asks):

@@ -25,7 +25,7 @@ def test_the_page_is_what_the_code_gives(page):
     stale = "docs/traps.md is stale: run python scripts/trap_catalogue.py"
     assert (ROOT / "docs/traps.md").read_text(encoding="utf-8") == page, stale
     drawings = re.findall(r"\((graphs/\w+\.svg)\)", page)
-    assert len(drawings) == 15 and all((ROOT / "docs" / each).is_file() for each in drawings)
+    assert len(drawings) == 20 and all((ROOT / "docs" / each).is_file() for each in drawings)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,9 @@ def test_the_page_is_what_the_code_gives(page):
         ("X3", "pleiotropy", "identified"),
         ("X4", "confounding", "identified"),
         ("X5", "reverse_causation", "needs an instrument"),
+        ("X6", "selection", "(unidentified|no strategy found)"),
+        ("X7", "selection", "no strategy found"),
+        ("X10", "mixed", "identified"),
     ],
 )
 def test_mechanisms_and_computed_verdicts(page, trap, mechanism, verdict):

@@ -3,7 +3,9 @@
 import itertools
 
 import numpy as np
+import numpyro.distributions as dist
 import pytest
+from testing import literature
 from testing.toy import TOY
 
 import causalworld as cw
@@ -160,6 +162,104 @@ def constant(value):
     return value
 
 
+class Enrolling(cw.Trap):
+    """Survivor bias."""
+
+    id = "Z4"
+    base: float = 0.0
+    by_score: bool = False
+
+    def plant(self, stage):
+        decoy = stage.protein()
+        joined = stage.site("joined", yes_or_no, base=self.base)
+        for cause in decoy.level(), stage["liability"]:
+            stage.add_log_odds(joined, cause, self.strength)
+        stage.enrol(stage["selection"] if self.by_score else joined)
+        stage.decoy(decoy, "selection")
+        stage.ask(decoy.level(), stage["liability"])
+
+
+def yes_or_no(base):
+    return dist.Bernoulli(logits=base)
+
+
+class Mediating(cw.Trap):
+    """A habit acts on the disease partly through a sign, and a risk factor confounds the two."""
+
+    id = "Z5"
+    released: bool = True
+    effect: str = "direct"
+
+    def plant(self, stage):
+        habit, sign = stage.site("habit", yes_or_no, base=0.0), stage.site("sign", literature.normal)
+        stage.add(sign, habit, 0.8)
+        stage.add(sign, stage["risk_factor"], self.strength)
+        stage.add(stage["liability"], sign, 0.5)
+        stage.add(stage["liability"], habit, 0.2)
+        for site in (habit, sign) if self.released else (habit,):
+            stage.release(site)
+        stage.ask(habit, stage["liability"], mediators=sign, effect=self.effect)
+
+
+class ReleasesTheDisease(Sound):
+    def spoil(self, stage, decoy):
+        stage.release(stage["liability"])
+
+
+class IdleDriver(Sound):
+    def spoil(self, stage, decoy):
+        stage.driver(stage.protein())
+
+
+class HiddenRegulator(Sound):
+    def spoil(self, stage, decoy):
+        first, second = stage.protein(), stage.protein()
+        stage.add(second.level(), first.level(), 0.2)
+        stage.add(stage["drive"], second.level(), 0.3)
+        stage.driver(second)
+
+
+class ThresholdDecoy(Sound):
+    def spoil(self, stage, decoy):
+        stage.shift(stage["drive"], far_out, level=decoy.level())
+
+
+def far_out(level):
+    return 0.5 * (level > 2.5)
+
+
+class FlatCurve(traps.UShape):
+    id = "Z6"
+    on_liability: float = 1e-4
+
+
+@pytest.mark.parametrize(
+    ("trap", "verdict"),
+    [
+        (traps.SurvivorBias(), "unidentified"),
+        (traps.IndexEvent(), "unidentified"),
+        (traps.ImmortalTime(), "adjust for {X8.outlived_wait}"),
+        (traps.TreatmentFeedback(), "g-formula over {X9.marker}"),
+        (traps.UShape(), "where do() gives -0.450, -0.600, -0.450, 0.000"),
+        (literature.Bowl(), "adjust"),
+        (Mediating(), "where do() gives 0.200"),
+        (Mediating(effect="indirect"), "where do() gives 0.400"),
+    ],
+    ids=lambda value: type(value).__name__ if isinstance(value, cw.Trap) else "",
+)
+def test_every_kind_of_question_is_checked(trap, verdict):
+    assert verdict in check_trap(trap, disease=TOY)["verdict"]
+
+
+@pytest.mark.slow
+def test_the_literatures_traps_on_a_biobank():
+    assert "unidentified" in check_trap(literature.NoWayIn())["verdict"]
+    for trap in literature.Bowl(), literature.OppositeBySex():
+        assert "each person's effect" in check_trap(trap)["bait"]
+    with pytest.raises(TrapError, match=r"\[bait\] the trap adds no error"):
+        check_trap(literature.Mediator())
+
+
 @pytest.mark.parametrize("trap", [Sound(), Driving()])
 def test_what_the_broken_traps_are_made_from_passes(trap):
     assert "holds with" in check_trap(trap, disease=TOY)["composition"]
@@ -187,6 +287,22 @@ def test_what_the_broken_traps_are_made_from_passes(trap):
         (Driving(standardised=False), "laws", "give its role away", "stage.standardise"),
         (Driving(read_as=2), "verdict", "misses the effect", "units"),
         (Driving(asks=False), "question", "no question", "stage.ask"),
+        (literature.Mediator(), "bait", "adds no error", "a path that is not causal"),
+        (Enrolling(by_score=True), "program", "must be 0 or 1", "draw it from a Bernoulli"),
+        (Enrolling(base=-9), "program", "people are enrolled", "enrol at least 1%"),
+        (Enrolling(strength=1e-3), "bait", "adds no error", "raise the trap's weights"),
+        (
+            Mediating(released=False),
+            "question",
+            "'Z5.sign'",
+            "`stage.release` for it, or ask about one of these: ",
+        ),
+        (ReleasesTheDisease(), "program", "is not a trap's own", "stage.site"),
+        (IdleDriver(), "truth", "moves no liability", "stage.decoy"),
+        (HiddenRegulator(), "truth", "is said not to cause severity", "stage.driver"),
+        (ThresholdDecoy(), "truth", "is said not to cause severity", "remove the path"),
+        (FlatCurve(), "bait", "adds no error", "raise the trap's weights"),
+        (traps.ImmortalTime(wait_years=1e-3), "bait", "adds no error", "raise the trap's weights"),
     ],
     ids=lambda value: type(value).__name__ if isinstance(value, cw.Trap) else "",
 )

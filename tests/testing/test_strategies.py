@@ -10,7 +10,7 @@ from testing.toy import TOY
 import causalworld as cw
 from causalworld.identification import certify
 from causalworld.testing import trap_stacks, worlds
-from causalworld.testing.analyses import check_verdict
+from causalworld.testing.certified import check_verdict
 
 
 @given(trap_stacks(min_size=2, max_size=4))

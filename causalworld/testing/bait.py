@@ -1,0 +1,201 @@
+"""The naive analysis of a trap's question. The trap must add to its error."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from causalworld.core.drivers import responses
+from causalworld.core.effects import effects
+from causalworld.core.questions import Question
+from causalworld.core.roles import Protein
+from causalworld.core.streams import Array
+from causalworld.core.world import World, plan_of
+from causalworld.identification.effects import Slope, compared, controls, protein_of, slope
+from causalworld.testing.columns import enrolled, has_levels, reading_of
+from causalworld.testing.failure import TrapError
+
+_MISLED_AT_SE = 3
+
+
+class Bait(NamedTuple):
+    """A naive estimate, what it is taken for, and how far off it is with the trap and without."""
+
+    what: str
+    found: Slope
+    target: float
+    error: float
+    error_without: float
+
+    @property
+    def strength(self) -> float:
+        """The error that the trap adds, in standard errors."""
+        return (self.error - self.error_without) / self.found.se
+
+    @property
+    def works(self) -> bool:
+        return self.strength > _MISLED_AT_SE
+
+    def __str__(self) -> str:
+        return (
+            f"{self.what} gives {self.found.estimate:.3f} (SE {self.found.se:.3f}) for a true {self.target:.3f}; "
+            f"it is off by {self.error:.3f}, and without the trap by {self.error_without:.3f}"
+        )
+
+
+class _Look(NamedTuple):
+    """The analysis of `seen`, taken for `scale` times the answer to the question."""
+
+    question: Question
+    seen: str
+    scale: float = 1.0
+    among_selected: bool = False
+    for_each_person: bool = False
+
+
+def can_be_asked(world: World, question: Question) -> bool:
+    """Whether a world has all the question's sites, if only in its background."""
+    return all(site in world.sites or site in world.proteins for site in question.sites)
+
+
+def best_bait(world: World, without: World, question: Question, participants: int) -> Bait:
+    """The same people are analysed in the world and in one `without` the trap."""
+    protein = protein_of(world, question.exposure)
+    if question.naive == "cis_instrument" and protein is None:
+        raise TrapError(
+            "bait",
+            f"{question.exposure} has no cis variant",
+            'ask about a protein\'s level(), or leave `naive` at "association"',
+        )
+    looks, held = list(_looks(world, question, protein)), _chance_causes(world, question, protein)
+    planted = world.draw(participants)
+    unplanted = planted | without.draw(participants)
+    proteins = [each.id for site in question.sites if (each := protein_of(world, site))]
+    if outside := [each for each in proteins if each not in without.cast]:
+        unplanted |= plan_of(without).layout.proteome.background(
+            outside, unplanted, np.arange(participants), {}
+        )
+
+    def error(of: World, values: Mapping[str, Array], look: _Look) -> tuple[Slope, float, float]:
+        found = _naive(world, look, values, enrolled(of, values), held)
+        truths = look.scale * _truths(of, look, values[look.question.exposure])
+        return found, float(truths.mean()), float(np.sqrt(np.mean((found.estimate - truths) ** 2)))
+
+    tried = []
+    for look in looks:
+        tried.append(Bait(_in_words(look), *error(world, planted, look), error(without, unplanted, look)[2]))
+        if tried[-1].works:
+            break
+    return max(tried, key=lambda bait: bait.strength)
+
+
+def _looks(world: World, question: Question, protein: Protein | None) -> Iterator[_Look]:
+    """The question itself; then at later visits, with a trait standing in for the disease, or person by person."""
+    baseline, outcome = world.visits[0], question.outcome
+    # Only those who were examined have traits measured, or come back.
+    among_selected = question.naive == "association_among_selected" or outcome in baseline.traits
+    for contrast in pairwise(question.doses) if question.doses else [question.contrast]:
+        yield _Look(replace(question, contrast=contrast, doses=()), outcome, among_selected=among_selected)
+    if question.kind != "average" or (liability := baseline.roles.get("liability")) is None:
+        return
+    if outcome != liability:
+        for trait in [outcome] if outcome in baseline.traits else baseline.traits:
+            yield _Look(replace(question, outcome=liability), trait, baseline.traits[trait], True)
+    elif protein:
+        for visit in world.visits[1:]:
+            later = replace(question, exposure=protein.level(visit), outcome=visit["liability"])
+            yield _Look(later, visit["liability"], among_selected=True)
+        if not question.contrast:
+            yield _Look(question, outcome, among_selected=among_selected, for_each_person=True)
+
+
+def _chance_causes(world: World, question: Question, protein: Protein | None) -> list[str]:
+    """The hidden causes that all proteins share, unless the trap reads them.
+
+    They tie any protein to the disease, by a size and sign that change with the seed, and so would hide a trap's
+    own error or pass for one.
+    """
+    terms = plan_of(world).terms
+    read = {at.site for term in terms if term.owner == question.trap for at in term.inputs.values()}
+    equations = [term for term in terms if protein and term.site == protein.basal() and not term.owner]
+    causes = {at.site for term in equations for at in term.inputs.values()}
+    return sorted(causes - read - set(world.released))
+
+
+def _naive(world: World, look: _Look, values: Mapping[str, Array], cohort: Array, held: list[str]) -> Slope:
+    """One regression, in the people whom the question is about, whether or not they were treated."""
+    question, protein = look.question, protein_of(world, look.question.exposure)
+    among = tuple(each for each in question.among if each[0] not in question.exposures)
+    if look.among_selected and "selected" in world.visits[0].roles:
+        among += ((world.visits[0]["selected"], 1),)
+    people = cohort & replace(question, among=among).members(values)
+    exposures = [values[reading_of(world, site)] for site in question.exposures]
+    width, cause = 1.0, exposures[0].astype(float)
+    if question.then:
+        cause = _regime(question, exposures)
+    elif has_levels(exposures[0]):
+        levels, rows = compared(
+            exposures[0].astype(int) if not question.contrast else exposures[0], question.contrast
+        )
+        cause = np.full(len(cause), np.nan)
+        cause[rows] = levels
+    elif question.contrast:
+        width = question.contrast[1] - question.contrast[0]
+    people &= ~np.isnan(cause)
+    if people.sum() < 2 or not cause[people].std():
+        raise TrapError(
+            "bait",
+            f"too few people are there to compare for the effect of {question}",
+            "ask about values and a subgroup that some of the enrolled have",
+        )
+    kept = {site: values[reading_of(world, site)][people] for site in (look.seen, *held, *question.mediators)}
+    instrument = values[protein.variant][people] if protein and question.naive == "cis_instrument" else None
+    total = slope(cause[people], kept[look.seen], controls(kept, held, curved=False), instrument)
+    if question.mediators:
+        direct = slope(
+            cause[people], kept[look.seen], controls(kept, [*held, *question.mediators]), instrument
+        )
+        total = (
+            direct
+            if question.effect == "direct"
+            else direct._replace(estimate=total.estimate - direct.estimate)
+        )
+    return Slope(width * total.estimate, abs(width) * total.se)
+
+
+def _regime(question: Question, exposures: list[Array]) -> Array:
+    """0 for those who kept to the first course of treatments and 1 for the second. Between, if they are continuous."""
+    contrasts = [contrast or (0, 1) for contrast in question.contrasts]
+    if all(map(has_levels, exposures)):
+        kept_to = [
+            np.all([seen == each[arm] for seen, each in zip(exposures, contrasts, strict=True)], 0)
+            for arm in (0, 1)
+        ]
+        return np.select(kept_to, [0.0, 1.0], np.nan)
+    steps = np.array([second - first for first, second in contrasts], float)
+    along: Array = steps @ np.array(exposures) / (steps @ steps)
+    return along
+
+
+def _truths(world: World, look: _Look, exposure: Array) -> Array:
+    """The true answer, or each person's own."""
+    question = look.question
+    if not {question.exposure, question.outcome} <= set(world.sites):
+        return np.zeros(1)
+    if look.for_each_person:
+        return responses(world, question.exposure, [question.outcome])[question.outcome].mean(0)
+    if exposure.dtype.kind != "f" and not question.contrast and not question.then:
+        question = replace(question, contrast=(0, 1))
+    return np.ravel(effects(world, question, fewest=4_096, most=16_384)[0].value)
+
+
+def _in_words(look: _Look) -> str:
+    question = look.question
+    what = f"the {question.naive.replace('_', ' ')} of {' and '.join(question.exposures)} with {look.seen}"
+    what += question.qualifiers if question.kind != "treated" else ""
+    what += " from {:g} to {:g}".format(*question.contrast) if question.contrast and not question.then else ""
+    if look.for_each_person:
+        return f"{what}, taken for each person's effect,"
+    return what if look.seen == question.outcome else f"{what}, taken as a sign of the disease,"

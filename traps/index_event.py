@@ -1,0 +1,43 @@
+from statistics import NormalDist
+from typing import Annotated, Any
+
+import numpyro.distributions as dist
+from jax.scipy.special import ndtr
+from pydantic import Field
+
+from causalworld import Stage, Trap
+
+
+class IndexEvent(Trap):
+    """The disease and the decoy each bring on a first event. Among cases the decoy seems to slow progression."""
+
+    id = "X7"
+    seat = 12
+
+    cases: Annotated[float, Field(ge=0.02, lt=1)] = 0.25
+    """The share of people who have the event."""
+    liability_on_event: float = 0.8
+    """On the probit, for one SD of the liability."""
+    decoy_on_event: float = 0.8
+    """On the probit, for one SD of the decoy."""
+    on_progression: Annotated[float, Field(gt=0, lt=1)] = 0.7
+    """For one SD of the liability. Progression has an SD of 1."""
+
+    def plant(self, stage: Stage) -> None:
+        decoy, liability = stage.protein(), stage.z(stage["liability"])
+        a, b = self.strength * self.liability_on_event, self.strength * self.decoy_on_event
+        base = NormalDist().inv_cdf(self.cases) * (1 + a**2 + b**2) ** 0.5
+        case = stage.site("case", _case, base=base, a=a, liability=liability, b=b, level=decoy.level())
+        progression = stage.site("progression", _progression, weight=self.on_progression, liability=liability)
+        stage.release(case, "Had a first event: 0 or 1")
+        stage.release(progression, "Loss of function over the following years, in SDs")
+        stage.decoy(decoy, "selection")
+        stage.ask(decoy.level(), progression, among={case: 1})
+
+
+def _case(base: Any, a: Any, liability: Any, b: Any, level: Any) -> dist.Distribution:
+    return dist.Bernoulli(ndtr(base + a * liability + b * level))
+
+
+def _progression(weight: Any, liability: Any) -> dist.Distribution:
+    return dist.Normal(weight * liability, (1 - weight**2) ** 0.5)

@@ -1,0 +1,35 @@
+from statistics import NormalDist
+from typing import Annotated, Any
+
+import numpyro.distributions as dist
+from jax.scipy.special import ndtr
+from pydantic import Field
+
+from causalworld import Stage, Trap
+
+
+class SurvivorBias(Trap):
+    """The disease kills before recruitment, and so does the decoy. Among survivors it looks protective."""
+
+    id = "X6"
+    seat = 11
+
+    survivors: Annotated[float, Field(ge=0.05, lt=1)] = 0.7
+    """The share of people who live to be enrolled."""
+    liability_on_death: float = 0.6
+    """On the probit, for one SD of the liability."""
+    decoy_on_death: float = 0.6
+    """On the probit, for one SD of the decoy."""
+
+    def plant(self, stage: Stage) -> None:
+        decoy = stage.protein()
+        a, b = self.strength * self.liability_on_death, self.strength * self.decoy_on_death
+        reserve = NormalDist().inv_cdf(self.survivors) * (1 + a**2 + b**2) ** 0.5
+        causes = {"liability": stage.z(stage["liability"]), "level": decoy.level()}
+        stage.enrol(stage.site("survived", _survived, reserve=reserve, a=a, b=b, **causes))
+        stage.decoy(decoy, "selection")
+        stage.ask(decoy.level(), stage["liability"])
+
+
+def _survived(reserve: Any, a: Any, liability: Any, b: Any, level: Any) -> dist.Distribution:
+    return dist.Bernoulli(ndtr(reserve - a * liability - b * level))

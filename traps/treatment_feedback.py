@@ -1,0 +1,46 @@
+import numpyro.distributions as dist
+
+from causalworld import Stage, Trap
+
+
+class TreatmentFeedback(Trap):
+    """A first course of a drug lowers a marker, and a high marker prompts a second course.
+
+    The marker confounds the second course and carries part of the first one's effect, so a regression is wrong
+    with it and wrong without it. The g-formula is right.
+    """
+
+    id = "X9"
+
+    marker_on_course: float = 1.0
+    """On the log odds of the second course, for one unit of the marker."""
+    course_on_marker: float = -0.8
+    """For the first course. The marker also rises by 1 for one SD of the liability."""
+    course_on_damage: float = -0.2
+    """For each course, apart from what goes through the marker."""
+    marker_on_damage: float = 0.25
+    """Damage also rises by 1 for one SD of the liability."""
+
+    def plant(self, stage: Stage) -> None:
+        first, marker = stage.site("first_course", _even_odds), stage.site("marker", _noise)
+        second, damage = stage.site("second_course", _even_odds), stage.site("damage", _noise)
+        stage.add(marker, first, self.course_on_marker)
+        stage.add_log_odds(second, marker, self.strength * self.marker_on_course)
+        stage.add(damage, marker, self.marker_on_damage)
+        for course in first, second:
+            stage.add(damage, course, self.course_on_damage)
+        for site in marker, damage:
+            stage.add(site, stage.z(stage["liability"]), 1)
+        stage.release(first, "Had the first course of the drug: 0 or 1")
+        stage.release(marker, "The marker, measured between the two courses")
+        stage.release(second, "Had the second course of the drug: 0 or 1")
+        stage.release(damage, "Damage to the organ after both")
+        stage.ask((first, second), damage, contrast=(0, 1))
+
+
+def _even_odds() -> dist.Distribution:
+    return dist.Bernoulli(logits=0.0)
+
+
+def _noise() -> dist.Distribution:
+    return dist.Normal()
