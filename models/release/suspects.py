@@ -47,11 +47,14 @@ class NaiveAnalyses:
         truth, ids = world.truth, self._proteome.ids
         spared = [*(each.molecule for each in truth.drivers), *(pair.partner for pair in truth.pairs)]
         candidates = ~np.isin(ids, [*spared, *truth.surrogates])
-        ranked = set()
+        planted = {decoy.molecule: [decoy.mechanism] for decoy in truth.decoys}
+        # Where hundreds of proteins follow the disease, the very top is all of one kind. The decoys add the others.
+        decoys, ranked = np.flatnonzero(np.isin(ids, list(planted))), set()
         for scan in (*self._scans, self._cis_scan()):
             z = np.abs(scan.z()) * candidates
-            ranked |= {ids[row] for row in np.argsort(-z)[:_FROM_EACH_ANALYSIS] if z[row] > _LEAST_Z}
-        planted = {decoy.molecule: [decoy.mechanism] for decoy in truth.decoys}
+            ranked |= {
+                ids[row] for row in (*np.argsort(-z)[:_FROM_EACH_ANALYSIS], *decoys) if z[row] > _LEAST_Z
+            }
         people = min(len(self._cohort), _MOST_PEOPLE_EXPLAINED)
         suspects = {
             each.protein: tuple(dict.fromkeys([*planted.get(each.protein, []), *each.mechanisms]))

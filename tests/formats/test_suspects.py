@@ -26,6 +26,8 @@ def test_the_suspects_hold_the_top_of_a_plain_association_and_no_target(saved_wo
     ranking = assays.drop(columns=spared).corrwith(pd.Series(key.liability, assays.index)).abs()
     assert set(ranking.nlargest(4).index) <= key.suspects.keys()
     assert not key.suspects.keys() & set(spared)
+    tempting = ranking.index[ranking > 4.5 / len(assays) ** 0.5]
+    assert set() < {each.molecule for each in truth.decoys} & set(tempting) <= key.suspects.keys()
 
 
 def test_their_mechanisms_are_those_that_the_world_explains(world, key):
