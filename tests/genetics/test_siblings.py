@@ -135,7 +135,8 @@ def test_only_second_siblings_differ_from_the_world_without(related, pairs):
 def test_a_world_without_siblings_has_no_pedigree(saved_world):
     assert "pedigree" not in cw.Release(saved_world).tables
     lines = (saved_world / "release" / "genotypes.fam").read_text().splitlines()
-    assert lines[0] == "SUBJ_00001\tSUBJ_00001\t0\t0\t0\t-9"
+    sex = 1 if cw.Release(saved_world).table("covariates")["p31_i0"].iloc[0] else 2
+    assert lines[0] == f"SUBJ_00001\tSUBJ_00001\t0\t0\t{sex}\t-9"
 
 
 @pytest.mark.parametrize("share", [-0.1, 20, float("nan")])

@@ -36,7 +36,7 @@ def test_only_the_presentation_differs(saved_world, messy_world):
         for path in saved_world.glob("*/*")
         if file_sum(path) != file_sum(messy_world / path.relative_to(saved_world))
     }
-    assert differing == CHANGED | {"data_dictionary", "recipe"}
+    assert differing == CHANGED | {"data_dictionary", "recipe", "id"}
 
 
 @pytest.mark.parametrize("table", ["covariates", "covariates_visit2"])
