@@ -72,7 +72,7 @@ def phenotype_construction(correlation: float | None, baseline: float | None) ->
 
 
 @dataclass(frozen=True)
-class Marking:
+class PaperMarking:
     """A submission beside the truth. `tested` holds the proteins with a delivered experiment."""
 
     truth: Truth

@@ -8,7 +8,7 @@ from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer,
 from causalworld.benchmark.rubric.audit_log import read_tested_proteins
 from causalworld.benchmark.rubric.components import (
     SAFETY,
-    Marking,
+    PaperMarking,
     called,
     components_of,
     phenotype_construction,
@@ -94,7 +94,7 @@ def score(
     except InputError as error:
         phenotype = Correlation(cause=str(error))
 
-    points = Marking(key.manifest, answer, tested).points() if is_papers else _points(key, answer)
+    points = PaperMarking(key.manifest, answer, tested).points() if is_papers else _points(key, answer)
     points["phenotype_construction"] = phenotype_construction(phenotype.correlation, key.built_in_correlation)
     total = sum(points[field] for field in components_of(rubric))
     points |= {"TOTAL": min(max(total, 0), 100)} | ({} if is_papers else {"unfloored": total})

@@ -25,7 +25,7 @@ _RATIO = re.compile(r"(odds|hazard|risk).?ratios?|or|hr|rr", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Rows:
+class UsableRows:
     """The usable rows, harmonised, with their `alleles`. `left_out` and `notes` are keyed by variant."""
 
     frame: pd.DataFrame
@@ -45,7 +45,7 @@ def split_studies(table: Table, role: str) -> dict[str, Table]:
     return {label: table.rows(labels == label) for label in labels.unique()}
 
 
-def read_rows(table: Table, *, keep_incomplete: bool = False) -> Rows:
+def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
     """Of one exposure and one outcome."""
     variants = table.text("SNP")
     if (variants == "").any():
@@ -70,7 +70,7 @@ def read_rows(table: Table, *, keep_incomplete: bool = False) -> Rows:
         frame["eaf.outcome"] = frame["eaf.outcome"].where(signs > 0, 1 - frame["eaf.outcome"])
     frame["alleles"] = alleles_of(table, "exposure")
     reasons.update(remarks[signs == 0])
-    return Rows(
+    return UsableRows(
         frame[signs != 0],
         {variants[line]: reason for line, reason in reasons.items() if reason},
         {variants[line]: remark for line, remark in remarks[signs != 0].items() if remark},
