@@ -128,3 +128,37 @@ def test_a_twin_with_another_graph_overrules_this_ones():
     assert certificate.status == certificate.verdict.status == "unidentified"
     assert (certificate.witness.effect, certificate.witness.twin_effect) == (pytest.approx(0.5), 0)
     assert "rejects what the graph allows" in certificate.verdict.findings[0].said
+
+
+def test_the_traps_of_epidemiology_get_the_verdicts_of_their_own_estimands():
+    traps = cw.traps.IndexEvent(), cw.traps.ImmortalTime(), cw.traps.TreatmentFeedback(), cw.traps.UShape()
+    everyone = cw.Ask("X8.therapy", "X8.died", name="everyone")
+    of = {each.trap: each for each in certify(cw.World(cw.compose(TOY, *traps, everyone), 0))}
+
+    assert (of["X7"].status, of["X7"].verdict.complete) == ("unidentified", False)
+    assert of["X8"].verdict.adjustment_set == ("X8.outlived_wait",)
+    assert "nobody with X8.outlived_wait = 0 has X8.therapy = 1" in of["everyone"].verdict.findings[0].said
+    assert of["everyone"].status != "identified"
+    assert (of["X9"].verdict.strategy, of["X10"].verdict.strategy) == ("g_formula", "adjustment")
+
+
+def test_enrolment_on_the_disease_leaves_no_protein_identified():
+    world = cw.World(cw.compose(TOY, cw.traps.SurvivorBias()), 0)
+    assert world_graph(world).selected == {"X6.survived"}
+    assert [(each.status, each.verdict.selected) for each in certify(world)] == [
+        ("unidentified", ("X6.survived",))
+    ] * 2
+
+
+def test_enrolment_on_a_covariate_needs_a_census_and_someone_of_each_kind():
+    def enrolling(chance):
+        def mechanism(stage, decoy):
+            stage.enrol(stage.site("enrolled", chance, weight="weight"))
+
+        return certify(planted(mechanism), "Z1")[0]
+
+    some = enrolling(lambda weight: dist.Bernoulli(logits=weight))
+    assert some.verdict.adjustment_set == ("weight",)
+    assert "the distribution of {weight} is known in the population asked about" in some.assumptions
+    none = enrolling(lambda weight: dist.Bernoulli(0.5 * (weight < 1)))
+    assert none.status != "identified" and "nobody enrolled with weight from" in none.verdict.findings[0].said
