@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
 import jax
@@ -19,11 +19,9 @@ from causalworld.core.dependence.values import Value
 from causalworld.core.errors import InputError
 from causalworld.core.noise import FromNoise, Kind
 from causalworld.core.plan import Plan, SiteKey
+from causalworld.core.simulator import Simulator
 from causalworld.core.structures import once_per_structure, structure_of, unedited
 from causalworld.core.weaving import Message, run_plan
-
-if TYPE_CHECKING:
-    from causalworld.core.world import World
 
 # Everyone has the same equations. One person would do, but an axis of length 1 is easily squeezed away.
 _PEOPLE = 2
@@ -57,17 +55,26 @@ class Dependence:
         return nx.freeze(graph)
 
 
-_known: WeakKeyDictionary["World", Dependence] = WeakKeyDictionary()
+class Simulated(Protocol):
+    """What is needed here of a `World`."""
+
+    @property
+    def _plan(self) -> Plan: ...
+
+    def _simulator(self) -> Simulator: ...
 
 
-def dependence_of(world: "World") -> Dependence:
+_known: WeakKeyDictionary[Simulated, Dependence] = WeakKeyDictionary()
+
+
+def dependence_of(world: Simulated) -> Dependence:
     """Of the world left alone. Its numbers count, so a weight that this seed makes exactly 0 is no edge."""
     if world not in _known:
         with unedited():
             drawn_by, now = world._simulator()._program.structure, structure_of(world._plan)
             if now is not drawn_by and now.identity != drawn_by.identity:
                 raise InputError("the program has changed since this world first ran; make the World again")
-            _known[world] = _read(world._plan, world.sites)
+            _known[world] = _read(world._plan, tuple(world._simulator().sites))
     return _known[world]
 
 
@@ -103,7 +110,7 @@ def _read(plan: Plan, sites: tuple[str, ...]) -> Dependence:
     return Dependence({site: found[site] for site in sites})
 
 
-class _Marking(Messenger):  # type: ignore[misc]
+class _SiteMarks(Messenger):  # type: ignore[misc]
     """Marks each site's value before anything reads it. The marks leave all values as they are."""
 
     def __init__(self) -> None:
@@ -128,7 +135,7 @@ class _Marking(Messenger):  # type: ignore[misc]
 @once_per_structure
 def _marked_program(plan: Plan) -> tuple[Any, dict[str, tuple[SiteKey, bool]]]:
     """The traced program, and for each mark its site and whether it is on the noise."""
-    marking = _Marking()
+    marking = _SiteMarks()
 
     def run(numbers: Any, moments: Any) -> None:
         with numpyro.validation_enabled(False), marking, FromNoise(marking.noise, {}):
