@@ -82,6 +82,10 @@ class BiobankScenario(Scenario):
     def _measured_causes(self) -> list[str]:
         return [*_COVARIATES, *(site for site in self._plan.tabulated if site not in self._plan.genotypes)]
 
+    @property
+    def _adjusted_routinely(self) -> frozenset[str]:
+        return frozenset(_COVARIATES if self.question.exposure in self.world.cast else ())
+
     @cached_property
     def _measured_outcome(self) -> WeightedSum:
         if self.question.outcome == self._visit["hazard"]:

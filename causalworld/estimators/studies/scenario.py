@@ -147,6 +147,11 @@ class Scenario(ABC):
     def _measured_causes(self) -> list[str]:
         """The released sites that may serve as covariates."""
 
+    @property
+    def _adjusted_routinely(self) -> frozenset[str]:
+        """Those of them that an analyst takes as covariates without asking what changes them."""
+        return frozenset()
+
     @cached_property
     def _measured_outcome(self) -> WeightedSum:
         return WeightedSum.of(self._seen(self.question.outcome))
@@ -172,13 +177,14 @@ class Scenario(ABC):
         question = self.question
         named = {question.outcome, *question.exposures, *question.mediators}
         candidates = [site for site in self._measured_causes if site not in named]
-        if not candidates:  # Reading the graph costs more than a small world does.
-            return []
+        routine = self._adjusted_routinely
+        if routine.issuperset(candidates):  # Reading the graph would cost more than a small world does.
+            return candidates
         graph = dependence_of(self.world).graph
         ends = {exposure, question.outcome, self._visit.roles.get("liability", exposure)}
         later = ends.union(*(nx.descendants(graph, end) for end in ends if end in graph))
         readings = {each.through for site, each in self.world.recoverable.items() if site in named}
-        return [site for site in candidates if site not in later | readings]
+        return [site for site in candidates if site in routine or site not in later | readings]
 
     @cached_property
     def _covariates(self) -> list[str]:
