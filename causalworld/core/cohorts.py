@@ -19,6 +19,7 @@ from causalworld.core.tracing import Feed, Structure, blank_number, blanks_fille
 from causalworld.core.world import World, plan_of
 
 _MOST_BLOCKS_AT_ONCE = 24
+_FEW_NUMBERS = 16
 _OPTIMISED = CPU_OPTIONS | {
     "xla_backend_optimization_level": 1,
     # The other core is for the estimators.
@@ -53,10 +54,13 @@ def begin_cohort(
     of_kind: dict[str, list[str]] = {}
     for row, kind, (size, _) in kernel.draws:
         of_kind.setdefault(kind, []).extend(component_streams(names[row], size))
-    moments, parts = simulator.moments, []
-    for numbers in np.arange(start, start + chunks * blocks * BLOCK).reshape(chunks, blocks, BLOCK):
-        noise = {kind: streams.in_blocks(kind, each, numbers) for kind, each in of_kind.items()}
-        parts.append(kernel.compiled.result()(simulator.numbers, moments, noise))
+    moments, numbers, parts = simulator.moments, plan_of(world).numbers, []
+    # A few numbers are passed faster than they are put on the device, and a world may be drawn only once.
+    numbers = numbers if len(jax.tree.leaves(numbers)) <= _FEW_NUMBERS else simulator.numbers
+    for some in np.arange(start, start + chunks * blocks * BLOCK).reshape(chunks, blocks, BLOCK):
+        noise = {kind: streams.in_blocks(kind, each, some) for kind, each in of_kind.items()}
+        with jax.enable_x64(False):
+            parts.append(kernel.compiled.result()(numbers, moments, noise))
 
     def wait() -> dict[str, Array]:
         joined = (

@@ -38,8 +38,11 @@ class Simulator:
         self.forcible = [self._names[row] for row in self._program.forcible]
         self._row = {site: row for row, site in enumerate(self._names)}
         self._experiments: dict[tuple[int, ...], tuple[Noise, dict[str, Array]]] = {}
+
+    @cached_property
+    def numbers(self) -> Any:
         with jax.enable_x64(False):
-            self.numbers = jax.device_put(plan.numbers)
+            return jax.device_put(self._plan.numbers)
 
     def sd(self, site: str) -> float:
         """What a site is divided by to standardise it."""

@@ -29,6 +29,9 @@ from causalworld.estimators.slopes import Slopes
 
 Instruments = Literal["significant", "all"]
 
+# In this many, an r² of 0.01 is past genome-wide significance.
+_PEOPLE_TO_SEE_LD = 4000
+
 
 def find_instruments(data: Data, *, r2: float = INDEPENDENT_R2) -> list[str]:
     """The genotypes that reach genome-wide significance for the exposure, strongest first, in LD up to `r2`."""
@@ -200,11 +203,11 @@ def _associations(
 
 
 def _any_linked(people: Columns, variants: Sequence[str]) -> bool:
-    dosages = _dosages(people, variants)
+    dosages = _dosages(people, variants)[:_PEOPLE_TO_SEE_LD]
     means = dosages.mean(axis=0)
     if np.isnan(means).any():
         means = np.nanmean(dosages, axis=0)
         dosages = np.where(np.isnan(dosages), means, dosages)
-    covariance = dosages.T @ dosages / len(people) - np.outer(means, means)
-    least = max(INDEPENDENT_R2, GENOME_WIDE_Z**2 / len(people))
+    covariance = dosages.T @ dosages / len(dosages) - np.outer(means, means)
+    least = max(INDEPENDENT_R2, GENOME_WIDE_Z**2 / len(dosages))
     return bool(np.triu(covariance**2 > least * np.outer(*[np.diag(covariance)] * 2), 1).any())

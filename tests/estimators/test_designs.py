@@ -154,6 +154,41 @@ def test_a_bad_grid_is_refused_before_any_work(settings, cause):
         Study(model=BIOBANK, traps="T1", **settings)
 
 
+def with_priors(n, effect_sd=1.0):
+    effect = effect_sd * numpyro.sample("effect", dist.Normal())
+    confounding = numpyro.sample("confounding", dist.Normal())
+    with numpyro.plate("people", n):
+        hidden = numpyro.sample("hidden", dist.Normal())
+        x = numpyro.sample("x", dist.Normal(hidden))
+        numpyro.sample("y", dist.Normal(effect * x + confounding * hidden))
+
+
+def study_with_priors(**settings):
+    model = cw.models.from_numpyro(with_priors, size="n", observed=["x", "y"])
+    return Study(model=model, traps=cw.Ask("x", "y"), estimators="association", participants=100, **settings)
+
+
+def test_worlds_of_a_model_with_priors_have_their_own_effects_and_resume(tmp_path):
+    # An argument that was left at its default may be varied too.
+    study = study_with_priors(worlds=30, grid={"model.arguments.effect_sd": [0.0, 2.0]})
+    fits = study.fits(tmp_path, workers=1)
+    effects = [float(study.world(world=number).parameters["effect"]) for number in (0, 29)]
+    assert fits["truth"][[0, 29, 30, 59]].tolist() == pytest.approx([0, 0, *2 * np.array(effects)], abs=1e-4)
+    (tmp_path / "cell0001-from00025.parquet").unlink()
+    assert study.fits(tmp_path, workers=1).equals(fits)
+
+
+@pytest.mark.slow
+def test_intervals_for_the_bias_cover_over_repeated_studies():
+    """Each world's bias is half its confounding, which is 0 on average. Every six worlds are a study."""
+    studies = 200
+    fits = study_with_priors(worlds=6 * studies, replicates=2).fits(workers=1)
+    summary = summarise(fits.assign(participants=fits["world"] // 6))
+    covered = (summary["bias_lower"] <= 0) & (summary["bias_upper"] >= 0)
+    print(covered.mean())
+    assert covered.mean() == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / studies))
+
+
 def two_traits():
     hidden = numpyro.sample("hidden", dist.Normal())
     numpyro.sample("x", dist.Normal(hidden))

@@ -60,6 +60,18 @@ CLAIMS = {
         assert without_offer.lower < with_offer.lower < 0 < truth < naive < with_offer.upper
         assert abs(estimate - truth) < 4 * se and estimate > 1.96 * se
     """,
+    "8-published-mr-designs": """
+        rows = burgess[burgess["estimator"] != "selected"]
+        # Four standard errors, and the rounding of the published figures.
+        assert ((rows["bias"] - [0.990, 0.149, 0.960, 0.040]).abs() < 4 * rows["bias_mcse"] + 0.003).all()
+        assert ((bowden["bias"] - [0.388, 0.041]).abs() < 4 * bowden["bias_mcse"]).all()
+    """,
+    "9-learners-over-worlds": """
+        ours, linear = (summary[summary["estimator"] == name] for name in ("DoubleML", "linear"))
+        assert (ours["failures"] == 0).all() and ours["rmse"].max() < linear["rmse"].min() / 2
+        assert summary["on_target"].tolist() == [True, True, True, False]
+        assert distances["mean"][10_000] < distances["mean"][100]
+    """,
 }
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -80,9 +80,10 @@ def _with(owner: Any, path: Sequence[str], value: Any, key: str) -> Any:
     if not path:
         return value
     known = dict(owner) if isinstance(owner, Settings | Mapping) else {}
-    if path[0] not in known:
+    # A dict, such as a model's `arguments`, may gain a key. The model checks it.
+    if path[0] not in known and not (isinstance(owner, Mapping) and len(path) == 1):
         raise InputError(f"{key} in the grid: {unknown('setting', path[0], known)}")
-    changed = {path[0]: _with(known[path[0]], path[1:], value, key)}
+    changed = {path[0]: _with(known.get(path[0]), path[1:], value, key)}
     return owner.replace(**changed) if isinstance(owner, Settings) else known | changed
 
 
