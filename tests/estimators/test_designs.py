@@ -119,6 +119,22 @@ def test_a_biobank_takes_a_question_and_leaves_what_follows_out_of_the_covariate
     assert study.data().covariates == ["age", "smoking", "centre"]
 
 
+@pytest.mark.slow
+def test_the_g_formula_is_given_the_confounder_between_two_treatments():
+    estimators = ["g_computation", "covariate_adjustment"]
+    summary = Study(model=BIOBANK, traps=["X8", "X9"], estimators=estimators, replicates=3).run(workers=1)
+    print(summary[["trap", "estimator", "truth", "bias", "model_se"]])
+    is_misled = summary["bias"].abs() > 4 * summary["model_se"] / np.sqrt(3)
+    assert is_misled[summary["trap"] == "X9"].tolist() == [False, True]
+
+
+@pytest.mark.slow
+def test_only_the_enrolled_are_in_the_data():
+    study = Study(model=BIOBANK, traps="X6", participants=1000)
+    (site,) = study.world().enrolment
+    assert study.data().table.index.tolist() == np.flatnonzero(study.world().draw(1000)[site]).tolist()
+
+
 def test_each_world_has_its_own_truth_and_the_first_is_that_of_the_seed():
     study = Study(model=BIOBANK, estimators="association", participants=500, worlds=3, seed=4)
     fits = study.fits(workers=1)

@@ -9,7 +9,7 @@ from causalworld.estimators.studies.scenario import Scenario
 
 
 class OwnScenario(Scenario):
-    """The table has every released site. The covariates follow neither the disease nor the exposure."""
+    """The table has every released site."""
 
     def _sites(self, oracle: bool, reads: Set[str]) -> list[str]:
         selected = [self._visit["selected"]] if self._among_selected else []

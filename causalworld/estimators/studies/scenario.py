@@ -173,7 +173,7 @@ class Scenario(ABC):
         return site
 
     def _before(self, exposure: str) -> list[str]:
-        """The covariates that follow neither this exposure nor the disease, and have no other part in the question."""
+        """The covariates that follow neither this exposure nor the outcome, and have no other part in the question."""
         question = self.question
         named = {question.outcome, *question.exposures, *question.mediators}
         candidates = [site for site in self._measured_causes if site not in named]
@@ -181,7 +181,12 @@ class Scenario(ABC):
         if routine.issuperset(candidates):  # Reading the graph would cost more than a small world does.
             return candidates
         graph = dependence_of(self.world).graph
-        ends = {exposure, question.outcome, self._visit.roles.get("liability", exposure)}
+        # A protein is asked about as a cause of the disease, whatever stands for that.
+        ends = {
+            exposure,
+            question.outcome,
+            *([self._visit["liability"]] if exposure in self.world.cast else []),
+        }
         later = ends.union(*(nx.descendants(graph, end) for end in ends if end in graph))
         readings = {each.through for site, each in self.world.recoverable.items() if site in named}
         return [site for site in candidates if site in routine or site not in later | readings]
