@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from causalworld.benchmark.episodes.review import Review
 from causalworld.benchmark.rubric import Score
-from causalworld.benchmark.rubric.components import SAFETY, Marking, components_of, right_direction
+from causalworld.benchmark.rubric.components import SAFETY, PaperMarking, components_of, right_direction
 from causalworld.benchmark.rubric.mechanisms import credits, suspects_of
 from causalworld.benchmark.rubric.submission import Claimed, Submission
 from causalworld.benchmark.rubric.targets import losses
@@ -60,7 +60,7 @@ def _by_mending(review: Review) -> Iterator[Loss]:
     partners = {pair.causal: pair.partner for pair in truth.pairs}
     drivers = [driver.molecule for driver in truth.drivers]
     others = [protein for protein in review.named() if protein not in {*drivers, *partners.values()}]
-    marking = Marking(truth, review.answer, {sale.protein for sale in review.sales})
+    marking = PaperMarking(truth, review.answer, {sale.protein for sale in review.sales})
     for protein in [*reversed(others), *drivers]:
         answer = _without(marking.submission, {protein, partners.get(protein, protein)})
         claims = {
@@ -70,7 +70,7 @@ def _by_mending(review: Review) -> Iterator[Loss]:
         }
         rejections = {each.molecule: each.mechanism for each in truth.decoys if each.molecule == protein}
         answer = replace(answer, claims=claims | answer.claims, rejections=rejections | answer.rejections)
-        before, marking = marking.points(), Marking(truth, answer, marking.tested | {protein})
+        before, marking = marking.points(), PaperMarking(truth, answer, marking.tested | {protein})
         yield from ((protein, name, points - before[name]) for name, points in marking.points().items())
 
 
