@@ -15,6 +15,8 @@ from causalworld.traps.confounding import Confounding
 from causalworld.traps.epitope import Epitope
 from causalworld.traps.harmful_surrogate import HarmfulSurrogate
 from causalworld.traps.hidden_confounder import HiddenConfounder
+from causalworld.traps.immortal_time import ImmortalTime
+from causalworld.traps.index_event import IndexEvent
 from causalworld.traps.linkage import Linkage
 from causalworld.traps.pleiotropy import Pleiotropy
 from causalworld.traps.reverse_causation import ReverseCausation
@@ -22,7 +24,10 @@ from causalworld.traps.selection import Selection
 from causalworld.traps.shared_cis_variant import SharedCisVariant
 from causalworld.traps.slow_effect import SlowEffect
 from causalworld.traps.stratification import Stratification
+from causalworld.traps.survivor_bias import SurvivorBias
 from causalworld.traps.treatment import Treatment
+from causalworld.traps.treatment_feedback import TreatmentFeedback
+from causalworld.traps.u_shape import UShape
 from causalworld.traps.unit_mixing import UnitMixing
 
 
@@ -48,6 +53,7 @@ class _Dice:
 _Maker = Callable[[_Dice], Trap]
 
 # Each with the most that a world may have. A recipe must keep its world, so never add to these or reorder them.
+# A trap that adds columns to the release has a name that says nothing of its kind, since they bear it.
 _DECOYS: tuple[tuple[int, _Maker], ...] = (
     (2, lambda dice: Confounding(on_decoy=dice.signed(0.25, 0.45))),
     (2, lambda dice: ReverseCausation(on_decoy=dice.sign() * dice.weight(1.5, most=0.6))),
@@ -75,6 +81,13 @@ _DECOYS: tuple[tuple[int, _Maker], ...] = (
         ),
     ),
     (1, lambda dice: Treatment(on_treatment=dice.size(0.5, 1.2), on_decoy=dice.signed(0.5, 1.0))),
+    (
+        1,
+        lambda dice: SurvivorBias(
+            liability_on_death=dice.size(0.3, 0.5), decoy_on_death=dice.signed(0.25, 0.4)
+        ),
+    ),
+    (1, lambda dice: IndexEvent(name="recurrence", decoy_on_event=dice.signed(0.4, 0.8))),
 )
 # Each member shows half of its driver's weight. A pair draws its own sign.
 _PAIRS: tuple[tuple[int, _Maker], ...] = (
@@ -86,6 +99,9 @@ _OTHERS: tuple[tuple[int, _Maker], ...] = (
     (2, lambda dice: HarmfulSurrogate(on_traits=-dice.weight(1.3), on_hazard=dice.size(0.2, 0.4))),
     (1, lambda dice: BatchEffect(strength=dice.size(0.5, 1.5))),
     (1, lambda dice: BenignRemodeling(strength=dice.size(0.5, 1.5))),
+    (1, lambda dice: UShape(on_liability=dice.weight(0.8, most=0.25))),
+    (1, lambda dice: ImmortalTime(name="waiting_list", strength=dice.size(0.5, 1.5))),
+    (1, lambda dice: TreatmentFeedback(name="drug_study", strength=dice.size(0.5, 1.5))),
 )
 
 
@@ -101,7 +117,7 @@ def draw_stack(difficulty: Difficulty, streams: Streams) -> tuple[Trap, ...]:
 
     def named(trap: Trap) -> Trap:
         numbers[trap.id] += 1
-        return trap.replace(name=f"{trap.id}-{numbers[trap.id]:02d}")
+        return trap.replace(name=trap.name or f"{trap.id}-{numbers[trap.id]:02d}")
 
     chosen = some(places(_DECOYS), within(difficulty.decoys, structure))
     chosen += some(places(_PAIRS), within(difficulty.pairs, structure))

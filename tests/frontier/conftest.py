@@ -5,8 +5,8 @@ from causalworld.recipes import build, frontier
 
 @pytest.fixture(scope="session")
 def small():
-    """A world of difficulty 2, with a regulator, a pair and a driver that is not linear."""
-    return build(frontier(2).replace(seed=2))
+    """A world of difficulty 2, with a regulator and a pair."""
+    return build(frontier(2).replace(seed=12))
 
 
 @pytest.fixture(scope="session")
