@@ -161,6 +161,9 @@ def test_each_person_keeps_their_noise(arms, site):
             assert np.all(np.abs(error) < 5 * np.sqrt(share * (1 - share) / len(moved)))  # 5 SE
 
 
+@pytest.mark.skipif(
+    jax.__version_info__ >= (0, 11), reason="later versions of JAX have another Poisson sampler"
+)
 def test_those_laws_draw_what_they_always_have(arms):
     assert [arms[0][site][:4].tolist() for site in ("poisson", "binomial", "negative")] == [
         [49, 18, 28, 15],
