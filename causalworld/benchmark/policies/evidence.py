@@ -33,7 +33,7 @@ class Suspect:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FreeEvidence:
     """Suspects are strongest first."""
 
     suspects: list[Suspect]
@@ -41,7 +41,7 @@ class Evidence:
     phenotype: pd.Series
 
 
-def gather(path: Path) -> Evidence:
+def gather(path: Path) -> FreeEvidence:
     return _Investigation(Release(path)).evidence()
 
 
@@ -52,7 +52,7 @@ class _Investigation:
         self._outcomes = self._clinic.outcomes
         self._rejections: dict[str, Mechanism] = {}
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> FreeEvidence:
         proteome, outcomes = self._proteome, self._outcomes
         self._reject(proteome.in_other_units(), "measurement_artifact")
         associated, markers = self._screen()
@@ -78,7 +78,7 @@ class _Investigation:
         marker_variants = self._genome[self._genome.leads(proteome[markers]).values()]
         baseline = beside(readings, causes, nuisance, marker_variants)
         z["late"] = self._late_scan(baseline, loadings, associated, markers)
-        return Evidence(self._suspects(z, drivers, associated), self._rejections, phenotype)
+        return FreeEvidence(self._suspects(z, drivers, associated), self._rejections, phenotype)
 
     def _reject(self, proteins: Sequence[str], mechanism: Mechanism) -> None:
         """The first reason stands."""
