@@ -6,7 +6,7 @@ from dataclasses import replace
 import networkx as nx
 
 from causalworld.identification import libraries
-from causalworld.identification.problem import Problem, Rival, shrunk
+from causalworld.identification.problem import CandidateGraph, Problem, minimal_subset
 from causalworld.identification.verdict import OpenPath, listed
 from causalworld.identification.walks import (
     closure,
@@ -44,7 +44,7 @@ def find_adjustment(problem: Problem) -> frozenset[str] | None:
         proposals += [frozenset[str]().union(*separators), usable]
     for nodes in sorted(dict.fromkeys(proposals), key=len):
         if problem.check(f"adjusting for {listed(nodes)}", problem.adjusts(nodes)):
-            return shrunk(nodes, problem.adjusts) if several else nodes
+            return minimal_subset(nodes, problem.adjusts) if several else nodes
     return None
 
 
@@ -76,7 +76,7 @@ def find_front_door(problem: Problem) -> frozenset[str] | None:
             proposals.insert(0, proposal)
     for nodes in proposals:
         if problem.check(f"the front door {listed(nodes)}", problem.mediates(nodes)):
-            return shrunk(nodes, problem.mediates)
+            return minimal_subset(nodes, problem.mediates)
     return None
 
 
@@ -95,8 +95,8 @@ def find_stratified_front_door(problem: Problem) -> tuple[frozenset[str], frozen
             break
     else:
         return None
-    mediators = shrunk(mediators, within(strata).mediates)
-    strata = shrunk(strata, lambda nodes: within(nodes).mediates(mediators))
+    mediators = minimal_subset(mediators, within(strata).mediates)
+    strata = minimal_subset(strata, lambda nodes: within(nodes).mediates(mediators))
     problem.note("pgmpy", f"confirms the front door {listed(mediators)} given {listed(strata)}")
     return mediators, strata
 
@@ -106,7 +106,7 @@ def _unconfounded_mediators(problem: Problem) -> frozenset[str]:
     treatment, selected = problem.treatment, problem.selected
     mediators = problem.readable & set[str]().union(*(rival.causal for rival in problem.rivals))
 
-    def confounded(rival: Rival) -> set[str]:
+    def confounded(rival: CandidateGraph) -> set[str]:
         before = without_edges(rival.graph, lambda cause, _: cause == treatment)
         after = without_edges(rival.graph, lambda cause, _: cause in mediators)
         return connected(before, treatment, selected) | connected(

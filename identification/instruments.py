@@ -3,7 +3,7 @@
 import networkx as nx
 
 from causalworld.identification import libraries
-from causalworld.identification.problem import Problem, shrunk
+from causalworld.identification.problem import Problem, minimal_subset
 from causalworld.identification.verdict import Instrument, listed
 from causalworld.identification.walks import connected, nearest_separator
 
@@ -38,7 +38,7 @@ def _with_less_given(problem: Problem, instrument: Instrument) -> Instrument:
     def holding(given: frozenset[str]) -> Instrument:
         return Instrument(node=instrument.node, given=tuple(sorted(given)))
 
-    return holding(shrunk(set(instrument.given), lambda given: problem.instruments(holding(given))))
+    return holding(minimal_subset(set(instrument.given), lambda given: problem.instruments(holding(given))))
 
 
 def _ask_dowhy(problem: Problem, offered: frozenset[str]) -> list[Instrument]:

@@ -27,7 +27,7 @@ def marked(
     return replace(graph, hidden=graph.hidden | names(hidden), selected=graph.selected | names(selected))
 
 
-def shrunk(nodes: Set[str], valid: Callable[[frozenset[str]], bool]) -> frozenset[str]:
+def minimal_subset(nodes: Set[str], valid: Callable[[frozenset[str]], bool]) -> frozenset[str]:
     """A valid set less the members that it can do without. A large one would take too many checks."""
     kept = frozenset(nodes)
     for node in sorted(kept) if len(kept) <= _LARGEST_SET_SHRUNK else ():
@@ -37,7 +37,7 @@ def shrunk(nodes: Set[str], valid: Callable[[frozenset[str]], bool]) -> frozense
 
 
 @dataclass(frozen=True)
-class Rival:
+class CandidateGraph:
     """One graph, as the question sees it."""
 
     graph: nx.DiGraph
@@ -108,7 +108,7 @@ class Rival:
 class Problem:
     """A strategy counts only if it is valid in every rival. `findings` collects what the libraries say."""
 
-    rivals: tuple[Rival, ...]
+    rivals: tuple[CandidateGraph, ...]
     treatments: tuple[str, ...]
     outcome: str
     hidden: frozenset[str]
@@ -136,7 +136,7 @@ class Problem:
         if effect in causes:
             raise InputError(f"{effect!r} is both the treatment and the outcome")
         return cls(
-            rivals=tuple(Rival(graph.to_networkx(), causes, effect) for graph in graphs),
+            rivals=tuple(CandidateGraph(graph.to_networkx(), causes, effect) for graph in graphs),
             treatments=causes,
             outcome=effect,
             hidden=first.hidden,

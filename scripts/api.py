@@ -18,6 +18,7 @@ from typer.main import get_command
 
 import causalworld
 from causalworld.cli import app
+from causalworld.core.interventions import Assignment
 
 INTRODUCTION = """# API
 
@@ -39,6 +40,8 @@ These come back from the calls above. Their fields and members are public; makin
 _NOT_MADE = (causalworld.Disease, causalworld.Model, causalworld.Protein, causalworld.Stage)
 # The rest of a disease's members are hooks for the built-in models.
 _ONLY_MEMBERS = {causalworld.Disease: ("replace",)}
+# These come back from a call, only to be handed to another.
+_OPAQUE = (Assignment,)
 _METHODS = (property, cached_property, classmethod, staticmethod)
 _SHORT_LITERAL = re.compile(r"None|True|False|[-\d'(][\w.', ()-]{0,27}")
 
@@ -143,7 +146,7 @@ def _returned(exported: list[Any]) -> set[type]:
     waiting = list(exported)
     while waiting:
         for hint in _given_by(waiting.pop()):
-            ours = inspect.isclass(hint) and hint.__module__.startswith("causalworld")
+            ours = inspect.isclass(hint) and hint.__module__.startswith("causalworld") and hint not in _OPAQUE
             if ours and hint not in found and not any(hint is each for each in exported):
                 found.add(hint)
                 waiting.append(hint)

@@ -58,7 +58,7 @@ class Rule:
 
 
 @dataclass(frozen=True, eq=False)
-class _Column:
+class _PersonValues:
     """A value for each of the people numbered from `start`."""
 
     values: Array
@@ -70,7 +70,7 @@ class Assignment:
     """A checked intervention whose value differs from person to person."""
 
     site: str
-    given: Callable[[Any], Any] | Rule | _Column
+    given: Callable[[Any], Any] | Rule | _PersonValues
     categories: range | None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -86,7 +86,7 @@ class Assignment:
     def __call__(
         self, natural: Any, sites: Mapping[str, Any] = MappingProxyType({}), people: Array | None = None
     ) -> Any:
-        if isinstance(self.given, _Column):
+        if isinstance(self.given, _PersonValues):
             return self._looked_up(self.given, np.arange(len(natural)) if people is None else people)
         try:
             if isinstance(self.given, Rule):
@@ -103,7 +103,7 @@ class Assignment:
             raise InputError(f"the function for {self.site!r} must return one value for each person")
         return values if isinstance(values, jax.core.Tracer) else _allowed(self.site, values, self.categories)
 
-    def _looked_up(self, column: _Column, people: Array) -> Array:
+    def _looked_up(self, column: _PersonValues, people: Array) -> Array:
         last = column.start + len(column.values) - 1
         if people.min() < column.start or people.max() > last:
             raise InputError(
@@ -139,7 +139,7 @@ def checked(site: str, value: Any, categories: range | None = None) -> Intervent
 
 def per_person(site: str, values: Array, start: int) -> Assignment:
     """Values that the site itself has taken, for the people numbered from `start`."""
-    return Assignment(site, _Column(values, start), None)
+    return Assignment(site, _PersonValues(values, start), None)
 
 
 def check_reads(site: str, intervention: Intervention, sites: Sequence[str]) -> None:
@@ -182,14 +182,14 @@ def _allowed(site: str, values: Any, categories: range | None) -> Any:
     return values
 
 
-def _column(site: str, values: Array, index: Any) -> _Column:
+def _column(site: str, values: Array, index: Any) -> _PersonValues:
     """A column of `world.sample` knows its people. Any other array starts at person 0."""
     if getattr(index, "name", None) != "person":
-        return _Column(values, 0)
+        return _PersonValues(values, 0)
     order = np.argsort(people := np.asarray(index))
     if np.any(np.diff(people[order]) != 1):
         raise InputError(f"the values for {site!r} leave out or repeat some people; give one for each")
-    return _Column(values[order], int(people.min()))
+    return _PersonValues(values[order], int(people.min()))
 
 
 def _unpickled(pickled: bytes) -> Assignment:

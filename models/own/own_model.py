@@ -32,6 +32,7 @@ class OwnModel(Disease):
     function: Callable[..., object]
     roles: Mapping[str, str] = Field(default_factory=dict)
     """The site that has each role. Proteins and traps need `liability`."""
+    observed: tuple[str, ...] | None = None
     readings: Mapping[str, str] = Field(default_factory=dict)
     """Hidden sites that an analyst is taken to know, each with the observed site that measures it in its units."""
     traits: Mapping[str, float] = Field(default_factory=dict)

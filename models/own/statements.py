@@ -24,7 +24,7 @@ class Column(NamedTuple):
 
 
 @dataclass
-class Statement:
+class ModelStatement:
     """One site as traced. It reads columns, and sample sites, which are known by their names."""
 
     kind: str
@@ -40,9 +40,9 @@ class Statement:
 
 def traced_statements(
     call: Call, people: int, aliases: Mapping[str, str], also: str | None = None
-) -> tuple[ClosedJaxpr, dict[str, Statement]]:
+) -> tuple[ClosedJaxpr, dict[str, ModelStatement]]:
     """Each column and each sample is a blank, so the trace shows which of them a site reads directly."""
-    statements: dict[str, Statement] = {}
+    statements: dict[str, ModelStatement] = {}
     values: dict[str, Any] = {}
     outputs: list[tuple[list[Any], list[Any]]] = []
     blanks: list[Any] = []
@@ -58,7 +58,7 @@ def traced_statements(
                 raise InputError(f"two sites are called {name!r}; all sites must have unique names")
             return values[name]
         if msg["type"] != "sample":
-            statements[name], values[name] = Statement(msg["type"], shape), value
+            statements[name], values[name] = ModelStatement(msg["type"], shape), value
             outputs.append(([value], []))
             return value
         if isinstance(law := unwrapped(msg["fn"]), dist.Unit):
@@ -66,7 +66,7 @@ def traced_statements(
                 f"{name!r} is a factor, which changes a density and gives no way to draw. Write it as "
                 "numpyro.sample(name, distribution, obs=column), or leave it out and give the fitted `posterior`"
             )
-        statements[name] = Statement("sample", shape, type(law), law.event_dim, value is not None)
+        statements[name] = ModelStatement("sample", shape, type(law), law.event_dim, value is not None)
         outputs.append((jax.tree.leaves(law), jax.tree.leaves(value)))
         values[name] = cut(name, shape, dtype_of(msg))
         return values[name]

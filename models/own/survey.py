@@ -18,7 +18,7 @@ from causalworld.core.fingerprints import fingerprint
 from causalworld.core.structures import Memo
 from causalworld.models.own.calls import Call
 from causalworld.models.own.program import explained
-from causalworld.models.own.statements import Column, Statement, traced_statements
+from causalworld.models.own.statements import Column, ModelStatement, traced_statements
 
 FEW, _MORE = 11, 13
 
@@ -99,7 +99,7 @@ def _survey(call: Call, aliases: Mapping[str, str]) -> Survey:
     )
 
 
-def _axis(name: str, site: Statement, larger: tuple[int, ...]) -> int | None:
+def _axis(name: str, site: ModelStatement, larger: tuple[int, ...]) -> int | None:
     """The site's axis of people. A deterministic site of any other shape is no person's, and is left out."""
     grown = {
         axis: pair for axis, pair in enumerate(zip(site.shape, larger, strict=True)) if pair[0] != pair[1]
@@ -117,7 +117,7 @@ def _axis(name: str, site: Statement, larger: tuple[int, ...]) -> int | None:
 
 
 def _observed_columns(
-    sites: Mapping[str, Statement], personal: set[str]
+    sites: Mapping[str, ModelStatement], personal: set[str]
 ) -> tuple[dict[str, str], frozenset[Any]]:
     """The columns that a simulated site stands in for, and those that reach `obs` only after some change."""
     observed = {name: at for name, at in sites.items() if name in personal and at.is_observed}
@@ -143,7 +143,7 @@ def _observed_columns(
     return simulated, unusable
 
 
-def _turns(sites: Mapping[str, Statement], simulated: Mapping[str, str]) -> dict[str, int]:
+def _turns(sites: Mapping[str, ModelStatement], simulated: Mapping[str, str]) -> dict[str, int]:
     turns: dict[str, int] = {}
     for turn in range(len(simulated) + 1):
         awaited = {Column(column) for column, site in simulated.items() if site not in turns}

@@ -42,7 +42,7 @@ class _Function(BaseModel):
     arguments: JsonValue = None
 
 
-class _Call(BaseModel):
+class _ToolCall(BaseModel):
     index: int | None = None
     function: _Function = _Function()
 
@@ -52,7 +52,7 @@ class _Message(BaseModel):
     refusal: str | None = None
     reasoning_content: JsonValue = None
     reasoning: JsonValue = None
-    tool_calls: list[_Call] | None = None
+    tool_calls: list[_ToolCall] | None = None
 
 
 class _Choice(BaseModel):

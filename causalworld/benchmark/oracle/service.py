@@ -29,7 +29,7 @@ _HTTP_STATUS = {
 }
 
 
-class _Purchase(BaseModel, extra="forbid", strict=True):
+class _PurchaseRequest(BaseModel, extra="forbid", strict=True):
     kind: str = Field(max_length=64)
     protein: str = Field(max_length=64)
     n: int | None = None
@@ -92,12 +92,12 @@ def _fill_order(ledger: Ledger, body: bytes) -> Payload:
         raise
 
 
-def _parse(ledger: Ledger, body: bytes) -> _Purchase:
+def _parse(ledger: Ledger, body: bytes) -> _PurchaseRequest:
     if len(body) > MOST_REQUEST_BYTES:
         refusal = OracleError("too_large", f"a request may have at most {MOST_REQUEST_BYTES:,} bytes")
     else:
         try:
-            return _Purchase.model_validate_json(body)
+            return _PurchaseRequest.model_validate_json(body)
         except ValidationError as error:
             refusal = OracleError("malformed", str(invalid('expected {"kind": ..., "protein": ...}', error)))
     ledger.note_refusal(refusal)

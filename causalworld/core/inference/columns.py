@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from causalworld.core.errors import InputError
+from causalworld.core.inference.program import Inferable
 from causalworld.core.streams import Array
-
-if TYPE_CHECKING:
-    from causalworld.core.world import World
 
 
 @dataclass(frozen=True)
-class Rows:
+class ReleasedRows:
     labels: Array
     values: Mapping[str, Array]
     """By site, in the order drawn and in the site's type, with 0 where it is missing."""
@@ -24,7 +22,7 @@ class Rows:
     """The table's other columns, each with the reason."""
 
 
-def read_rows(world: "World", table: Any) -> Rows:
+def read_rows(world: Inferable, table: Any) -> ReleasedRows:
     """`table` is a DataFrame, in which `name[0]`, `name[1]`, ... make up a vector site, or a mapping of arrays."""
     if not hasattr(table, "keys"):
         raise InputError(f"the table must be a DataFrame or a dict of arrays, not {type(table).__name__}")
@@ -58,7 +56,7 @@ def read_rows(world: "World", table: Any) -> Rows:
             "the table has no values of a released site; name its columns as `world.released` does: "
             + ", ".join(world.released)
         )
-    return Rows(np.asarray(getattr(table, "index", range(count))), values, seen, ignored)
+    return ReleasedRows(np.asarray(getattr(table, "index", range(count))), values, seen, ignored)
 
 
 def _numbers(name: str, column: Any) -> Array:
@@ -79,7 +77,7 @@ def _check_fits(site: str, numbers: Array, like: Any) -> None:
         raise InputError(f"{site!r} takes whole numbers, and its column has {numbers[numbers % 1 > 0][0]}")
 
 
-def _why_not(world: "World", name: str) -> str:
+def _why_not(world: Inferable, name: str) -> str:
     recovery = world.recoverable.get(name)
     if recovery and recovery.through:
         return f"it is a hidden site, whose measurement is called {recovery.through.replace(name, 'NAME', 1)}"

@@ -9,7 +9,7 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions import biject_to
 
-from causalworld.core.inference.evidence import Evidence
+from causalworld.core.inference.evidence import RowEvidence
 from causalworld.core.inference.program import Run, by_row, drawn, run_choosing
 
 BySite = Mapping[str, Any]
@@ -22,7 +22,7 @@ class Known(NamedTuple):
     seen: BySite
 
     @classmethod
-    def of(cls, evidence: Evidence, rows: Any) -> "Known":
+    def of(cls, evidence: RowEvidence, rows: Any) -> "Known":
         parts = evidence.rows.values, evidence.rows.seen
         return cls(*({site: part[site][rows] for site in evidence.used} for part in parts))
 
@@ -41,7 +41,7 @@ class Scored(NamedTuple):
 
 
 class Density:
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: RowEvidence) -> None:
         self.evidence, prior = evidence, evidence.prior
         self.discrete = [site for site in evidence.latent if site in prior.discrete]
         self.continuous = [site for site in evidence.latent if site not in self.discrete]

@@ -8,23 +8,21 @@ If its hidden causes matter to nothing else, it is held at its data. Otherwise i
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 
 from causalworld.core.dependence import dependence_of
 from causalworld.core.errors import InputError
-from causalworld.core.inference.columns import Rows, read_rows
+from causalworld.core.inference.columns import ReleasedRows, read_rows
 from causalworld.core.inference.prior import Prior
-
-if TYPE_CHECKING:
-    from causalworld.core.world import World
+from causalworld.core.inference.program import Inferable
 
 
 @dataclass(frozen=True)
-class Evidence:
-    world: "World"
-    rows: Rows
+class RowEvidence:
+    world: Inferable
+    rows: ReleasedRows
     prior: Prior
     graph: nx.DiGraph
     noisy: frozenset[str]
@@ -48,7 +46,7 @@ class Evidence:
         return noise.union(*(nx.descendants(onward, site) for site in noise)) - set(self.needed)
 
 
-def evidence_of(world: "World", table: Any) -> Evidence:
+def evidence_of(world: Inferable, table: Any) -> RowEvidence:
     if world.interventions:
         raise InputError(
             "rows are of a world left alone, and this one is under do(); see world.counterfactual"
@@ -66,7 +64,9 @@ def evidence_of(world: "World", table: Any) -> Evidence:
 
 
 class _Sorting:
-    def __init__(self, world: "World", rows: Rows, graph: nx.DiGraph, noisy: frozenset[str]) -> None:
+    def __init__(
+        self, world: Inferable, rows: ReleasedRows, graph: nx.DiGraph, noisy: frozenset[str]
+    ) -> None:
         self._world, self._rows, self._graph, self._noisy = world, rows, graph, noisy
         self._used, self._unused = list(rows.values), dict(rows.ignored)
         self._prior = Prior(world, noisy)
@@ -91,7 +91,7 @@ class _Sorting:
         self._used.remove(site)
         self._take_stock()
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> RowEvidence:
         solved = self._solved
         held = [site for site in self._computed() if site not in solved]
         unused = self._unused | {
@@ -101,7 +101,7 @@ class _Sorting:
         }
         needed = self._needed()
         fixed = self._complete | {solved[site] for site in solved.keys() & self._complete}
-        return Evidence(
+        return RowEvidence(
             self._world,
             self._rows,
             self._prior,

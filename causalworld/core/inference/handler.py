@@ -15,7 +15,7 @@ from jax.scipy.special import logsumexp, ndtr
 
 from causalworld.core.errors import InputError
 from causalworld.core.inference.density import Density, Known
-from causalworld.core.inference.evidence import Evidence, evidence_of
+from causalworld.core.inference.evidence import RowEvidence, evidence_of
 from causalworld.core.inference.posterior import warn_of_unused
 
 _MOST_COMBINATIONS = 512
@@ -94,13 +94,13 @@ def observe(model: Callable[..., Any], table: Any) -> Callable[[], None]:
     return conditioned
 
 
-def _is_plain(evidence: Evidence, site: str) -> bool:
+def _is_plain(evidence: RowEvidence, site: str) -> bool:
     """Whether the site's place on the real line is its value, in every row."""
     is_fixed_somewhere = site in evidence.used or site in evidence.solved.values()
     return not is_fixed_somewhere and np.array_equal(evidence.prior.places[site], evidence.prior.values[site])
 
 
-def _combinations(evidence: Evidence, sites: list[str]) -> Any:
+def _combinations(evidence: RowEvidence, sites: list[str]) -> Any:
     categories = evidence.prior.categories
     if endless := [site for site in sites if site not in categories]:
         raise InputError(f"the hidden {endless[0]!r} is discrete and cannot be summed out; use `world.infer`")

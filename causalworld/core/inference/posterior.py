@@ -17,16 +17,14 @@ from numpyro.diagnostics import split_gelman_rubin
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.inference.carrying import carried
 from causalworld.core.inference.density import Density
-from causalworld.core.inference.evidence import Evidence, evidence_of
-from causalworld.core.inference.program import Run, by_row, drawn, quickly_compiled, run_choosing
+from causalworld.core.inference.evidence import RowEvidence, evidence_of
+from causalworld.core.inference.program import Inferable, Run, by_row, drawn, quickly_compiled, run_choosing
 from causalworld.core.inference.sampler import CHAINS, sample_rows
 from causalworld.core.interventions import forced_value
 from causalworld.core.streams import Array
 
 if TYPE_CHECKING:
     import arviz as az
-
-    from causalworld.core.world import World
 
 MOST_NUMBERS = 2**29
 _FEWEST_DRAWS, _MOST_R_HAT = 4, 1.2
@@ -36,7 +34,7 @@ Finish = Callable[[dict[str, Any], Array, np.random.Generator], Mapping[str, Any
 
 
 def infer(
-    world: "World", table: Any, sites: Iterable[str] | None, draws: int, seed: int
+    world: Inferable, table: Any, sites: Iterable[str] | None, draws: int, seed: int
 ) -> "az.InferenceData":
     evidence = evidence_of(world, table)
     complete = {site for site in evidence.used if evidence.rows.seen[site].all()}
@@ -45,7 +43,7 @@ def infer(
 
 
 def counterfactual(
-    world: "World", table: Any, given: Mapping[str, Any], sites: Iterable[str] | None, draws: int, seed: int
+    world: Inferable, table: Any, given: Mapping[str, Any], sites: Iterable[str] | None, draws: int, seed: int
 ) -> "az.InferenceData":
     evidence = evidence_of(world, table)
     if isinstance(given, Mapping):
@@ -56,7 +54,7 @@ def counterfactual(
         for site, value in given.items():
             if np.ndim(value) == 1 and len(value) != len(evidence.rows.labels):
                 raise InputError(f"{site!r} has {len(value)} values, for {len(evidence.rows.labels)} rows")
-    forces = world._on_sites(world.do(given).interventions)
+    forces = {site: force for site, force in world.do(given).interventions.items() if site in world.sites}
     moved = set[str]().union(*(nx.descendants(evidence.graph, site) for site in forces))
     for site, noise in evidence.held.items():
         if noise and site in moved:
@@ -88,7 +86,7 @@ def counterfactual(
 
 
 def _carried_over(
-    site: str, law: dist.Distribution, factual: Run, evidence: Evidence, rng: np.random.Generator
+    site: str, law: dist.Distribution, factual: Run, evidence: RowEvidence, rng: np.random.Generator
 ) -> Any:
     value, before = factual.values[site], factual.laws[site]
     if site not in evidence.noisy:
@@ -106,7 +104,7 @@ def _carried_over(
     return jnp.where(new == old, value, new)
 
 
-def _wanted(evidence: Evidence, sites: Iterable[str] | None, usual: Iterable[str]) -> list[str]:
+def _wanted(evidence: RowEvidence, sites: Iterable[str] | None, usual: Iterable[str]) -> list[str]:
     beyond = evidence.unknown
     if sites is None:
         return [site for site in usual if site not in beyond]
@@ -123,7 +121,7 @@ def _wanted(evidence: Evidence, sites: Iterable[str] | None, usual: Iterable[str
 
 
 def _collected(
-    evidence: Evidence, sites: list[str], draws: int, seed: int, finish: Finish | None = None
+    evidence: RowEvidence, sites: list[str], draws: int, seed: int, finish: Finish | None = None
 ) -> "az.InferenceData":
     import arviz as az
 
@@ -167,7 +165,7 @@ def _collected(
         )
 
 
-def warn_of_unused(evidence: Evidence) -> None:
+def warn_of_unused(evidence: RowEvidence) -> None:
     by_reason: dict[str, list[str]] = {}
     for column, reason in evidence.unused.items():
         by_reason.setdefault(reason, []).append(column)
@@ -180,7 +178,7 @@ def warn_of_unused(evidence: Evidence) -> None:
 
 
 def _completed(
-    evidence: Evidence, sites: list[str], sampled: Mapping[str, Any], key: jax.Array
+    evidence: RowEvidence, sites: list[str], sampled: Mapping[str, Any], key: jax.Array
 ) -> dict[str, Any]:
     """Some sites, for each draw. Those that no column depends on are drawn given the others."""
     flat = {site: value.reshape(-1, *value.shape[3:]) for site, value in sampled.items()}

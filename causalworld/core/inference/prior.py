@@ -1,24 +1,21 @@
 """People drawn with no regard to any row. They show each site's scale, and how it follows from its causes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions import biject_to, constraints
 
-from causalworld.core.inference.program import Run, drawn, quickly_compiled, run_choosing
+from causalworld.core.inference.program import Inferable, Run, drawn, quickly_compiled, run_choosing
 from causalworld.core.people_first import unwrapped
 from causalworld.core.streams import Array
-
-if TYPE_CHECKING:
-    from causalworld.core.world import World
 
 _PEOPLE = 4_096
 
 
 class Prior:
-    def __init__(self, world: "World", noisy: frozenset[str]) -> None:
+    def __init__(self, world: Inferable, noisy: frozenset[str]) -> None:
         self._world, self._noisy = world, noisy
         self.values = world.draw(_PEOPLE)
         self.discrete: set[str] = set()

@@ -1,8 +1,8 @@
 """Runs a world's program with every site's value chosen from outside."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,15 +11,39 @@ import numpyro.distributions as dist
 from numpyro.primitives import Messenger
 
 from causalworld.core.compiling import CPU_OPTIONS
+from causalworld.core.dependence.sites import Simulated
+from causalworld.core.interventions import Intervention
 from causalworld.core.people_first import unwrapped
+from causalworld.core.roles import Recovery
+from causalworld.core.streams import Array
 from causalworld.core.tracing import tracing
 from causalworld.core.weaving import Message
 
-if TYPE_CHECKING:
-    from causalworld.core.world import World
-
 Choose = Callable[[str, dist.Distribution, "Run"], Any]
 """Gives a site's value, from its distribution and the run so far."""
+
+
+class Inferable(Simulated, Protocol):
+    """What is needed here of a `World`."""
+
+    @property
+    def sites(self) -> tuple[str, ...]: ...
+
+    @property
+    def released(self) -> tuple[str, ...]: ...
+
+    @property
+    def recoverable(self) -> Mapping[str, Recovery]: ...
+
+    @property
+    def interventions(self) -> Mapping[str, Intervention]: ...
+
+    @property
+    def model(self) -> Callable[..., dict[str, Any]]: ...
+
+    def draw(self, people: int) -> dict[str, Array]: ...
+
+    def do(self, interventions: Mapping[str, Any]) -> Self: ...
 
 
 @dataclass
@@ -51,7 +75,7 @@ class _Choosing(Messenger):  # type: ignore[misc]
             msg["natural"] = self.run.natural[site]
 
 
-def run_choosing(world: "World", people: int, choose: Choose, *, checked: bool = False) -> Run:
+def run_choosing(world: Inferable, people: int, choose: Choose, *, checked: bool = False) -> Run:
     """If `checked`, a value outside its distribution's support has a density of 0."""
     model, choosing = world.model, _Choosing(world._simulator().sites, choose)
     with tracing(), numpyro.validation_enabled(checked), choosing:
