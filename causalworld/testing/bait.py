@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalworld.core.drivers import responses
+from causalworld.core.dependence import dependence_of
+from causalworld.core.drivers import disease_sites, responses
 from causalworld.core.effects import effects
 from causalworld.core.questions import Question
 from causalworld.core.roles import Protein
 from causalworld.core.streams import Array
 from causalworld.core.world import World, plan_of
 from causalworld.identification.effects import Slope, compared, controls, protein_of, slope
+from causalworld.identification.walks import closure
 from causalworld.testing.columns import enrolled, has_levels, reading_of
 from causalworld.testing.failure import TrapError
 
@@ -53,6 +55,7 @@ class _Look(NamedTuple):
     scale: float = 1.0
     among_selected: bool = False
     for_each_person: bool = False
+    given: tuple[str, ...] = ()
 
 
 def can_be_asked(world: World, question: Question) -> bool:
@@ -70,16 +73,15 @@ def best_bait(world: World, without: World, question: Question, participants: in
             'ask about a protein\'s level(), or leave `naive` at "association"',
         )
     looks, held = list(_looks(world, question, protein)), _chance_causes(world, question, protein)
-    planted = world.draw(participants)
-    unplanted = planted | without.draw(participants)
+    planted, unplanted = world.draw(participants), without.draw(participants)
     proteins = [each.id for site in question.sites if (each := protein_of(world, site))]
     if outside := [each for each in proteins if each not in without.cast]:
-        unplanted |= plan_of(without).layout.proteome.background(
-            outside, unplanted, np.arange(participants), {}
-        )
+        background = plan_of(without).layout.proteome.background
+        unplanted |= background(outside, unplanted, np.arange(participants), {})
+    unplanted = planted | unplanted  # A variant is the same in both, but only the cast's has a site.
 
     def error(of: World, values: Mapping[str, Array], look: _Look) -> tuple[Slope, float, float]:
-        found = _naive(world, look, values, enrolled(of, values), held)
+        found = _naive(world, look, values, enrolled(of, values), [*held, *look.given])
         truths = look.scale * _truths(of, look, values[look.question.exposure])
         return found, float(truths.mean()), float(np.sqrt(np.mean((found.estimate - truths) ** 2)))
 
@@ -87,8 +89,8 @@ def best_bait(world: World, without: World, question: Question, participants: in
     for look in looks:
         tried.append(Bait(_in_words(look), *error(world, planted, look), error(without, unplanted, look)[2]))
         if tried[-1].works:
-            break
-    return max(tried, key=lambda bait: bait.strength)
+            return tried[-1]
+    return tried[0]
 
 
 def _looks(world: World, question: Question, protein: Protein | None) -> Iterator[_Look]:
@@ -106,22 +108,31 @@ def _looks(world: World, question: Question, protein: Protein | None) -> Iterato
     elif protein:
         for visit in world.visits[1:]:
             later = replace(question, exposure=protein.level(visit), outcome=visit["liability"])
-            yield _Look(later, visit["liability"], among_selected=True)
+            # Given the baseline, or any cause's earlier effect would pass for an error.
+            yield _Look(later, visit["liability"], among_selected=True, given=(liability,))
         if not question.contrast:
             yield _Look(question, outcome, among_selected=among_selected, for_each_person=True)
 
 
 def _chance_causes(world: World, question: Question, protein: Protein | None) -> list[str]:
-    """The hidden causes that all proteins share, unless the trap reads them.
+    """The causes that all proteins share, such as age and the factors, unless the trap works through them.
 
-    They tie any protein to the disease, by a size and sign that change with the seed, and so would hide a trap's
-    own error or pass for one.
+    They tie any protein to the disease, and so would hide a trap's own error or pass for one.
     """
+    if protein is None:
+        return []
     terms = plan_of(world).terms
+    causes = {
+        at.site
+        for term in terms
+        if term.site == protein.basal() and not term.owner
+        for at in term.inputs.values()
+    }
     read = {at.site for term in terms if term.owner == question.trap for at in term.inputs.values()}
-    equations = [term for term in terms if protein and term.site == protein.basal() and not term.owner]
-    causes = {at.site for term in equations for at in term.inputs.values()}
-    return sorted(causes - read - set(world.released))
+    # Nearly everything leads to the disease and to proteins, so the search stops at those.
+    graph, ends = dependence_of(world).graph, {*disease_sites(plan_of(world)), *world.cast}
+    onward = {site for site in graph if site not in ends and site.partition(".")[0] not in ends}
+    return sorted(causes - closure(graph.pred, read & onward, onward) - {protein.variant})
 
 
 def _naive(world: World, look: _Look, values: Mapping[str, Array], cohort: Array, held: list[str]) -> Slope:
@@ -196,6 +207,7 @@ def _in_words(look: _Look) -> str:
     what = f"the {question.naive.replace('_', ' ')} of {' and '.join(question.exposures)} with {look.seen}"
     what += question.qualifiers if question.kind != "treated" else ""
     what += " from {:g} to {:g}".format(*question.contrast) if question.contrast and not question.then else ""
+    what += f" given {', '.join(look.given)}" if look.given else ""
     if look.for_each_person:
         return f"{what}, taken for each person's effect,"
     return what if look.seen == question.outcome else f"{what}, taken as a sign of the disease,"

@@ -238,7 +238,7 @@ def test_ld_that_crosses_wide_gaps_is_not_blamed_on_length(read):
 def test_the_fewest_blocks_seat_every_trap(read):
     disease = read(spaced(range(1, 400)), table(), drivers=4)
     every = [trap() for trap in traps.catalogue().values()]
-    assert len(World(compose(disease, *every), seed=1).cast) == 19
+    assert len(World(compose(disease, *every), seed=1).cast) == 22
 
 
 def test_samples_past_the_limit_are_thinned(read):

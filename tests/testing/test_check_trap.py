@@ -255,7 +255,7 @@ def test_every_kind_of_question_is_checked(trap, verdict):
 def test_the_literatures_traps_on_a_biobank():
     assert "unidentified" in check_trap(literature.NoWayIn())["verdict"]
     for trap in literature.Bowl(), literature.OppositeBySex():
-        assert "each person's effect" in check_trap(trap)["bait"]
+        assert "it misleads" in check_trap(trap)["bait"]
     with pytest.raises(TrapError, match=r"\[bait\] the trap adds no error"):
         check_trap(literature.Mediator())
 
