@@ -16,7 +16,7 @@ test: .venv/.installed-dev
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest --quiet -m slow
-	LAW_EXAMPLES=40 $(BIN)/pytest --quiet tests/core/test_laws.py
+	LAW_EXAMPLES=50 $(BIN)/pytest --quiet tests/core/test_laws.py
 
 # The lowest version of each dependency that pyproject.toml allows, without torch, on some quick tests.
 test-lowest: | $(BIN)/python
@@ -40,7 +40,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 timings: .venv/.installed-dev
-	@missed=0; for name in generate peers certify identify proofs images scan study worlds training_worlds episodes expert_tier frontier; do \
+	@missed=0; for name in generate peers certify check_trap identify proofs images scan study worlds training_worlds episodes expert_tier frontier; do \
 		echo "== $$name"; $(BIN)/python timings/$$name.py || missed=1; done; exit $$missed
 
 $(BIN)/python:

@@ -177,7 +177,9 @@ class Stage:
             )
         if site not in self._draft.released:
             self._draft.released.append(site)
-        self._draft.tabulated[site] = description or site.partition(".")[2].replace("_", " ").capitalize()
+        self._draft.tabulated[site] = (
+            " ".join(description.split()) or site.partition(".")[2].replace("_", " ").capitalize()
+        )
 
     def enrol(self, site: str) -> None:
         """Only people for whom this yes-or-no site is 1 are in the cohort, and so in a release or a study.

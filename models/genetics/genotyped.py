@@ -14,7 +14,7 @@ from causalworld.models.genetics.genome import Genetics, Genome
 from causalworld.models.genetics.haplotypes import Haplotypes
 from causalworld.models.population import Population
 
-# Every cut costs LD, so no more than the fifteen traps and four drivers need.
+# Every cut costs LD, so no more than the built-in traps and four drivers need.
 _FEWEST_BLOCKS_OF_A_VCF = 32
 
 
