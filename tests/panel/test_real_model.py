@@ -4,6 +4,7 @@ SmolLM2-135M-Instruct will do. It solves nothing, and is here to behave as scrip
 """
 
 import json
+import math
 import os
 import socket
 import subprocess
@@ -22,7 +23,8 @@ from causalworld.benchmark.episodes.brief import write_brief
 from causalworld.benchmark.episodes.record import read_result
 
 SERVER, WEIGHTS = os.environ.get("CAUSALWORLD_LLAMA_SERVER"), os.environ.get("CAUSALWORLD_GGUF")
-BUDGET, TURNS, TOKENS = "observational", 7, 24
+BUDGET, TOKENS = "observational", 8
+FEWEST_TOKENS_A_TURN = 40
 
 pytestmark = [
     pytest.mark.slow,
@@ -51,8 +53,8 @@ def serving(context):
             return httpx.get(f"{url}/health").is_success
 
     flags = f"--host 127.0.0.1 --port {port} --ctx-size {context} --parallel 1 --offline"
-    # Threads that spin, and BLAS on small batches, are very slow on a busy machine.
-    flags += " --threads 1 --threads-batch 1 --poll 0 --ubatch-size 24 --no-warmup"
+    # Threads that spin are very slow on a busy machine, and so is half precision in a build for any processor.
+    flags += " --threads 1 --threads-batch 1 --poll 0 --flash-attn off -ctk f32 -ctv f32"
     with subprocess.Popen([SERVER, "--model", WEIGHTS, *flags.split()]) as server:
         try:
             wait_until(is_ready, server)
@@ -65,14 +67,15 @@ def test_it_finishes_a_panel_with_repeats_through_a_kill_and_a_full_context(tmp_
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     built = small.build(tmp_path / "panel", worlds=2)
     panel.run(built.path, ["omniscient"], [BUDGET])
-    brief = write_brief(built.worlds()[0] / "release", BUDGET, Limits(turns=TURNS))
+    brief = write_brief(built.worlds()[0] / "release", BUDGET, Limits())
     with serving(256) as url:
         length = len(httpx.post(f"{url}/tokenize", json={"content": brief}, timeout=60).json()["tokens"])
 
-    # llama.cpp rounds the context up to a multiple of 256, which leaves room for one to five turns.
-    with serving(length + 100) as url:
+    context = 256 * math.ceil((length + 100) / 256)  # llama.cpp allows only multiples of 256
+    turns = (context - length) // FEWEST_TOKENS_A_TURN + 2
+    with serving(context) as url:
         flags = (
-            f"--endpoint {url}/v1 --model smol --budgets {BUDGET} --repeats 2 --turns {TURNS} --seconds 20"
+            f"--endpoint {url}/v1 --model smol --budgets {BUDGET} --repeats 2 --turns {turns} --seconds 20"
         )
         settings = json.dumps({"max_tokens": TOKENS, "temperature": 0.7})
         command = [sys.executable, "-m", "causalworld", "panel", "run", built.path, *flags.split()]

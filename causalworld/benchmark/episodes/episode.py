@@ -64,6 +64,11 @@ class Episode:
         rubric: "0.9" or "1.0".
     """
 
+    _attempt: _Attempt | None
+    _result: Result | None
+    _held: ExitStack
+    _busy: "threading.RLock"
+
     def __init__(
         self,
         world: str | Path,
@@ -203,9 +208,7 @@ class Episode:
             isolated,
             rubric,
         )
-        self._attempt: _Attempt | None = None
-        self._result: Result | None = None
-        self._held = ExitStack()
+        self._attempt, self._result, self._held = None, None, ExitStack()
         # A caller that stops waiting for a turn may close the episode while that turn still runs.
         self._busy = threading.RLock()
 

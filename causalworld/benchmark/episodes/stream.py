@@ -118,9 +118,8 @@ class WorldStream:
             raise InputError("the stream is closed")
         with self._lock:
             # The most recently borrowed stands last.
-            loan = self._loans[number] = self._loans.pop(number, None) or _Loan(
-                self._folder / secrets.token_hex(8)
-            )
+            loan = self._loans.pop(number, _Loan(self._folder / secrets.token_hex(8)))
+            self._loans[number] = loan
             loan.borrowers += 1
         try:
             with loan.making:

@@ -126,7 +126,8 @@ def _as_they_finish(
 
     def work() -> None:
         with suppress(IndexError):
-            while episode := waiting.popleft():
+            while True:
+                episode = waiting.popleft()
                 try:
                     finished.put(episode(each_turn))
                 except Exception as error:
