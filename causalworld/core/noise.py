@@ -85,4 +85,7 @@ class FromNoise(Messenger):  # type: ignore[misc]
         """
         key = jax.lax.bitcast_convert_type(self._source(site, "uniform", 1)[0, :2], jnp.uint32)
         with jax.named_scope(SITE_SCOPE):
-            return law.expand(shape[: len(shape) - law.event_dim]).sample(jax.random.wrap_key_data(key))
+            return self._from_key(site, law, shape, jax.random.wrap_key_data(key))
+
+    def _from_key(self, site: str, law: dist.Distribution, shape: tuple[int, ...], key: jax.Array) -> Any:
+        return law.expand(shape[: len(shape) - law.event_dim]).sample(key)

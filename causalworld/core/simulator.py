@@ -156,6 +156,7 @@ class Simulator:
         rows = {self._row[site] for site in interventions}
         downstream = {row for row in kernel.nothing_carried if row > min(rows)}
         left_alone = jax.device_get(run(forced, carried)[1]) if downstream else {}
+        carried |= {row: left_alone[row][0] for row in downstream}
         for row in sorted(rows | downstream):
             site = self._names[row]
             if row in downstream:

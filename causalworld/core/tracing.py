@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -114,13 +115,20 @@ class _FromBlanks(FromNoise):
             return None
         return lambda natural: _unless_nan(self._blank(site, "forced", shape), natural)
 
-    def _sampled(self, site: str, law: dist.Distribution, shape: tuple[int, ...]) -> Any:
-        value = super()._sampled(site, law, shape)
+    def _from_key(self, site: str, law: dist.Distribution, shape: tuple[int, ...], key: jax.Array) -> Any:
+        sample = partial(super()._from_key, site, law, shape, key)
         if keeps_noise(law) or (found := family_of(law, shape)) is None:
-            return value
+            return sample()
         family, parameters = found
+        # These samplers take longer than all the rest of a program, and under `do` their values are given.
+        carried, dtype = self._blank(site, "carried", shape), np.int32 if law.is_discrete else np.float32
+        value = jax.lax.cond(
+            jnp.isnan(carried).any(),
+            lambda: _unless_nan(carried, sample().astype(dtype)),
+            lambda: carried.astype(dtype),
+        )
         self.families[site] = family, jnp.stack([value, *parameters], dtype=np.float32)
-        return _unless_nan(self._blank(site, "carried", shape), value)
+        return value
 
 
 def trace_plan(plan: Plan, people: int) -> Structure:
