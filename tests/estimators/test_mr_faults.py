@@ -171,3 +171,12 @@ def test_colocalisation_takes_its_prior_from_the_units():
     )
     assert mr.colocalise(in_mg).details == pytest.approx(mr.colocalise(plain).details)
     assert "only if the exposure's SD is 1 mg/dL" in mr.colocalise(replace(in_mg, n_exposure=None)).message
+
+
+@pytest.mark.parametrize("name", ["A1", "EA", "ALT", "Allele1"])
+def test_alleles_that_differ_under_a_gwas_tools_name_are_not_ignored(name):
+    effects = {"beta.exposure": 0.2, "se.exposure": 0.01, "beta.outcome": 0.1, "se.outcome": 0.01}
+    frame = pd.DataFrame({"SNP": ["rs1"], **effects, f"{name}.exposure": "A", f"{name}.outcome": "a"})
+    assert mr.ivw(from_frame(frame)).estimate == pytest.approx(0.5)
+    with pytest.raises(InputError, match=f"is 'G', unlike {name}.exposure"):
+        from_frame(frame.assign(**{f"{name}.outcome": "G"}))

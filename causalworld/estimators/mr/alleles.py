@@ -1,5 +1,7 @@
 """Which allele each effect is given for."""
 
+import re
+
 import pandas as pd
 
 from causalworld.formats.headed import Table
@@ -10,6 +12,8 @@ Alleles = tuple[str, str]
 _PALINDROMES = ({"A", "T"}, {"C", "G"})
 # As in TwoSampleMR, a frequency from 0.42 to 0.58 does not show which allele is the rarer.
 _NEAR_HALF = 0.08
+# What GWAS tools call their alleles. They disagree on which of them an effect is given for.
+_OTHER_NAMES = re.compile(r"(a[012]|n?ea|oa|ref|alt|.*allele.?[012]?)\.exposure")
 
 
 def alleles_of(table: Table, role: str) -> pd.Series:
@@ -33,8 +37,24 @@ def orientation(ours: Alleles, theirs: Alleles) -> int | None:
     return None if any(ours) and any(theirs) else 1
 
 
+def _refuse_unread_alleles(table: Table) -> None:
+    """Alleles under other names are not read, which is safe only if both studies have the same."""
+    if any(f"{kind}_allele.outcome" in table for kind in ("effect", "other")):
+        return
+    for ours in filter(_OTHER_NAMES.fullmatch, table.cells):
+        theirs = ours.removesuffix("exposure") + "outcome"
+        letters, others = (table.labels(column).str.upper() for column in (ours, theirs))
+        table.refuse(
+            (letters != others) & (letters != "") & (others != ""),
+            theirs,
+            f"unlike {table.headings[ours]}; to have them harmonised, call the columns effect_allele.exposure, "
+            "other_allele.exposure, effect_allele.outcome and other_allele.outcome",
+        )
+
+
 def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """What to multiply each effect on the outcome by (0 to leave it out), and what to tell the user of it."""
+    _refuse_unread_alleles(table)
     signs, remarks = pd.Series(1, table.cells.index), pd.Series("", table.cells.index, object)
     unsettled, strands_differ = [], False
     pairs = zip(alleles_of(table, "exposure"), alleles_of(table, "outcome"), strict=True)

@@ -37,6 +37,7 @@ def read(
     """Read a file of summary statistics. If it holds several exposures or outcomes, name those to analyse.
 
     `ld` is a file of signed correlations. `exposures` and `outcome` are names or ids in the file.
+    With one exposure, `(statistics,) = read(path).exposures.values()` is what `ivw` and the others take.
     """
     table = read_table(path, ["SNP", *COLUMNS.values()], MOST_ROWS)
     left_out = {f"line {line}": f"it is a comment: {text:.40}" for line, text in table.commented.items()}
