@@ -407,6 +407,13 @@ class World:
         if site not in simulator.forcible:
             if site in simulator.sites:
                 raise InputError(f"do() sets sample sites with one number a person, and {site!r} is not one")
+            if site in self.parameters:
+                raise InputError(
+                    f"do() sets a person's sites, and {site!r} is a parameter that everyone shares; "
+                    "choose its value with from_numpyro's `posterior`"
+                )
+            if not self.proteins:
+                raise unknown("site", site, simulator.sites)
             raise InputError(f"{unknown('protein or site', site, self.proteins)}, and those in `world.sites`")
         if simulator.sites[site].dtype.kind == "f":
             return None

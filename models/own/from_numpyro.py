@@ -24,6 +24,8 @@ from causalworld.models.own.arrays import (
     split_data,
 )
 from causalworld.models.own.calls import Call
+from causalworld.models.own.derived import warn_of_derived
+from causalworld.models.own.indexes import check_indexes
 from causalworld.models.own.own_model import OwnModel
 from causalworld.models.own.parameters import parameter_drawer, posterior_of
 from causalworld.models.own.people import Givens, draw_people
@@ -155,7 +157,7 @@ def from_numpyro(
     if posterior is not None:
         with tracing():
             draws = posterior_of(survey_of(call), posterior_samples(posterior))
-    return FromNumpyro(
+    model = FromNumpyro(
         function=function,
         data=call.data,
         size=size,
@@ -165,6 +167,13 @@ def from_numpyro(
         posterior=draws,
         **settings,
     )
+    with tracing():
+        check_indexes(call)
+        covariates = survey_of(call).covariates
+    warn_of_derived(
+        {site: part for name in covariates for site, part in column_sites(name, call.data[name]).items()}
+    )
+    return model
 
 
 def _names(sites: Iterable[str]) -> tuple[str, ...]:

@@ -27,6 +27,8 @@ from causalworld.core.weaving import Message
 # Unlike any likely length of a user's vectors, so that a missing `to_event` cannot broadcast by chance.
 _PEOPLE = 1009
 _FEW = np.arange(_PEOPLE)[-40::-80]
+# The few, and then copies of each: the few may well have everyone's least and greatest values.
+_COMPANIES = np.vstack([_FEW, np.repeat(_FEW[:, None], len(_FEW), axis=1)])
 
 _passed: Memo[bool] = Memo()
 
@@ -91,12 +93,17 @@ def checked_sites(program: Callable[[Any], object], parameters: Any) -> dict[str
 
 
 def _refuse_mixed_people(program: Callable[[Any], object], parameters: Any, pool: Any) -> None:
-    """Run a few people again, alone and in another order. If their equations notice, no truth would hold."""
+    """Run a few people again, in other company. If their equations notice, no truth would hold."""
 
     def twice(parameters: Any, pool: Any) -> Any:
         many = _trace(program, parameters, _PEOPLE, pool, {})
-        values = {name: at["value"][_FEW] for name, at in many.items() if at["type"] == "sample"}
-        return _equations(many), _equations(_trace(program, parameters, len(_FEW), pool, values))
+        drawn = {name: jnp.asarray(at["value"]) for name, at in many.items() if at["type"] == "sample"}
+
+        def again(company: Any) -> Any:
+            values = {name: value[company] for name, value in drawn.items()}
+            return _equations(_trace(program, parameters, len(_FEW), pool, values))
+
+        return _equations(many), jax.lax.map(again, _COMPANIES)
 
     run = compile_aside(jax.jit(twice).lower(parameters, pool)).result()
     many, few = jax.device_get(run(parameters, pool))
@@ -109,10 +116,13 @@ def _refuse_mixed_people(program: Callable[[Any], object], parameters: Any, pool
 
 
 def _agree(among_many: Any, alone: Any) -> bool:
+    """`alone` has a first axis of companies."""
     for axis, length in enumerate(np.shape(among_many)):
-        if (length, *np.shape(alone)[axis : axis + 1]) == (_PEOPLE, len(_FEW)):
-            among_many = among_many.take(_FEW, axis)
+        if (length, *np.shape(alone)[axis + 1 : axis + 2]) == (_PEOPLE, len(_FEW)):
+            among_many = np.moveaxis(among_many.take(_COMPANIES, axis), axis, 0)
             break
+    else:
+        among_many = np.broadcast_to(among_many, (len(_COMPANIES), *np.shape(among_many)))
     if np.shape(among_many) != np.shape(alone):
         return False
     size = np.abs(np.asarray(alone, float)).max(initial=0, where=np.isfinite(alone))

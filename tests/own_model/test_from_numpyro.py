@@ -221,6 +221,8 @@ def own_key(x, y):
     [
         (centred, {}, "'y' depends on other people"),
         (by_position, {}, "'y' depends on other people"),
+        (lambda x, y: sample("y", dist.Normal(x - x.min()), obs=y), {"x": GROUP + 1}, "on other people"),
+        (lambda x, y: sample("y", dist.Normal(x / x.max()), obs=y), {"x": FLAG}, "on other people"),
         (gaussian_process, {}, "'y' draws people together"),
         (time_series, {}, "more sites for more people"),
         (with_a_factor, {}, "'likelihood' is a factor"),
@@ -242,3 +244,11 @@ def own_key(x, y):
 def test_what_cannot_be_a_world_is_refused(function, data, cause):
     with pytest.raises(cw.InputError, match=re.escape(cause)):
         from_numpyro(function, {"x": X, "y": Y} | data)
+
+
+def test_do_says_what_it_can_set():
+    world, _ = world_of(tutorials.regression, {"age": X, "income": Z, "spending": Y})
+    with pytest.raises(cw.InputError, match="is a parameter that everyone shares"):
+        world.do({next(iter(world.parameters)): 0})
+    with pytest.raises(cw.InputError, match=r"unknown site 'agee'; known: .*age, income"):
+        world.do({"agee": 0})

@@ -17,6 +17,7 @@ from causalworld.core.errors import InputError
 from causalworld.core.inference.columns import ReleasedRows, read_rows
 from causalworld.core.inference.prior import Prior
 from causalworld.core.inference.program import Inferable
+from causalworld.core.roles import DATA_ROW
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,10 @@ class _Sorting:
             f"it is computed from the hidden {_some(self._shared(site))}, with no noise of its own to give it a "
             "density"
         )
+        if DATA_ROW in self._shared(site):
+            self._unused[site] = (
+                "the model's own columns count only if every row has them all; infer the complete rows on their own"
+            )
         self._used.remove(site)
         self._take_stock()
 
