@@ -48,14 +48,22 @@ def is_relevant(values: Mapping[str, Array], instrument: Instrument, exposure: s
     return bool(explained > _LEAST_Z_OF_AN_INSTRUMENT**2)
 
 
-def controls(values: Mapping[str, Array], sites: Iterable[str], *, curved: bool = True) -> Span:
-    """The terms of an additive adjustment: indicators of categories, and numbers, as splines if `curved`."""
+def controls(
+    values: Mapping[str, Array], sites: Iterable[str], *, curved: bool = True, rows: int | None = None
+) -> Span:
+    """The terms of an additive adjustment: indicators of categories, and numbers, as splines if `curved`.
+
+    If people are drawn from a table of so many `rows`, indicators take up half of them at most. Else a short
+    column of measurements would pass for categories, and explain everything.
+    """
+    sites = list(sites)
+    most = _MOST_CATEGORIES if rows is None else min(_MOST_CATEGORIES, rows // (2 * max(len(sites), 1)))
     columns = [np.ones(len(next(iter(values.values()))))]
     for site in sites:
         value = values[site]
         if value.ndim > 1:
             columns += list(value.reshape(len(value), -1).T)
-        elif len(categories := np.unique(value)) <= _MOST_CATEGORIES:
+        elif len(categories := np.unique(value)) <= most:
             columns += [value == category for category in categories[1:]]
         else:
             knots = np.quantile(value, _KNOTS) if curved else ()

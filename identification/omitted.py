@@ -33,7 +33,7 @@ def sensitivity_of(view: AnalystView, verdict: Verdict) -> Sensitivity | None:
     )
     rows = program.enrolled(values) & np.isfinite(values[exposure] + values[outcome])
     values = {node: each[rows].astype(float) for node, each in values.items()}
-    held = controls(values, sorted(covariates), curved=False)
+    held = controls(values, sorted(covariates), curved=False, rows=program.rows)
     if (df := int(rows.sum()) - held.columns.shape[1] - 1) < 1 or not held.complete.all():
         return None
     cause, effect = held.residuals(values[exposure]), held.residuals(values[outcome])
@@ -45,7 +45,7 @@ def sensitivity_of(view: AnalystView, verdict: Verdict) -> Sensitivity | None:
         true_effect = program.world.effect(question, BLOCK).value
     except InputError:  # The exposure cannot be set, or not so far.
         return None
-    omitted = controls(values, sorted(confounders or ()), curved=False).columns[:, 1:]
+    omitted = controls(values, sorted(confounders or ()), curved=False, rows=program.rows).columns[:, 1:]
     return Sensitivity(
         covariates=tuple(sorted(covariates)),
         estimate=line.coefficients(effect).item(),

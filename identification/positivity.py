@@ -7,6 +7,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import networkx as nx
 import numpy as np
 
 from causalworld.core.questions import Question
@@ -118,7 +119,8 @@ class _Strata:
             return frozenset()
         if self._is_a_column:  # A table's columns all come from its row, and yet they vary apart.
             values = program.sample([self.node, *self.given])
-            left = controls(values, self.given, curved=False).residuals(values[self.node].astype(float))
+            held = controls(values, self.given, curved=False, rows=program.rows)
+            left = held.residuals(values[self.node].astype(float))
             if left.var() > _ROUNDING * values[self.node].var():
                 return frozenset()
         return frozenset(node for node in self.given if own & program.noise_of([node]))
@@ -142,7 +144,8 @@ class _Strata:
         from sklearn.tree import DecisionTreeClassifier
 
         rows = np.flatnonzero(needed | found)
-        if row := self.program.row:  # A row of a table counts once, however often it is drawn.
+        # If a row of a table settles who is found, drawing that row again tells nothing new.
+        if (row := self.program.row) and self._is_reached_from(row, but):
             rows = rows[np.sort(np.unique(values[row][rows], return_index=True)[1])]
         table, found = np.array([column[rows] for _, column in columns]).T, found[rows]
         tree = DecisionTreeClassifier(min_samples_leaf=_SMALLEST_GROUP, max_depth=_DEEPEST, random_state=0)
@@ -160,6 +163,11 @@ class _Strata:
                 group = " and ".join(map(_in_words, nodes, low, high))
                 return Gap(frozenset(nodes), f"{nobody} with {group} {what}")
         return None
+
+    def _is_reached_from(self, row: str, but: str | None) -> bool:
+        """Whether the row has a say in who is found, other than through the nodes that make the groups."""
+        graph = nx.restricted_view(self.program.graph, self.given - {but}, ())
+        return not nx.descendants(graph, row).isdisjoint({self.node, but, *self.program.enrolment})
 
     def _draw(self, people: int) -> dict[str, Array]:
         program = self.program

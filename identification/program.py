@@ -84,6 +84,11 @@ class TrueGraph:
         """The hidden site that picks each person's row, if people are drawn from a table."""
         return DATA_ROW if DATA_ROW in self.places.keys() - self.observed else None
 
+    @cached_property
+    def rows(self) -> int | None:
+        """How many rows of that table are drawn."""
+        return len(np.unique(self._people[self.row])) if self.row else None
+
     def marked(self, graph: nx.DiGraph) -> CausalGraph:
         """A graph of these nodes, in which whatever read a hidden computed one reads its inputs.
 

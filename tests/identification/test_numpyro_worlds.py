@@ -2,6 +2,7 @@
 
 import types
 
+import jax.numpy as jnp
 import networkx as nx
 import numpy as np
 import numpyro.distributions as dist
@@ -37,7 +38,15 @@ def test_the_columns_of_a_table_go_together_and_still_vary_apart():
         abs(found.estimate - found.true_effect), abs=5 * found.se
     )
 
-    copied = certified(from_numpyro(tutorials.regression, data | {"income": 2 * X}), "age", "obs")
+    short = certified(
+        from_numpyro(tutorials.regression, {name: data[name][:30] for name in data}), "age", "obs"
+    )
+    assert short.status == "identified"
+    found = short.sensitivity
+    assert found.estimate == pytest.approx(found.true_effect, abs=5 * found.se)
+
+    with pytest.warns(UserWarning, match="'income' is a function of 'age'"):
+        copied = certified(from_numpyro(tutorials.regression, data | {"income": 2 * X}), "age", "obs")
     assert "leaves age nothing to vary by" in copied.verdict.findings[0].said
 
 
@@ -49,6 +58,15 @@ def test_positivity_counts_each_row_of_a_table_once():
         for treated in (FLAG, FLAG * (Z > 0))
     )
     assert (by_chance.status, by_rule.status) == ("identified", "unidentified")
+
+
+def test_positivity_of_a_simulated_exposure_needs_no_long_table():
+    def model(x, z, most):
+        treated = sample("treated", dist.Bernoulli(jnp.where(x > 0.5, most, 0.5)))
+        sample("y", dist.Normal(treated + x + z))
+
+    worlds = (from_numpyro(model, {"x": X[:30], "z": Z[:30], "most": most}) for most in (0.95, 1.0))
+    assert [certified(each, "treated", "y").status for each in worlds] == ["identified", "unidentified"]
 
 
 def test_a_parameter_of_0_is_no_edge():
