@@ -1,6 +1,8 @@
 import asyncio
+import gc
 import json
 import tempfile
+import weakref
 
 import pytest
 from oracle import toy
@@ -57,6 +59,19 @@ def test_a_world_is_cleared_when_nobody_needs_it_and_not_before(made, tmp_path):
     assert made == [0, 1, 2, 3] and not list(tmp_path.iterdir())
     with pytest.raises(InputError, match="stream is closed"):
         stream.episode(0).reset()
+
+
+def test_a_cleared_world_leaves_memory_too(made, monkeypatch):
+    alive = weakref.WeakValueDictionary()
+    monkeypatch.setattr(Laboratory, "of", lambda world: alive.setdefault(world, toy.laboratory()))
+    with WorldStream(isolated=False) as stream:
+        for number in range(3):
+            with stream.episode(number) as episode:
+                episode.reset()
+                assert episode.step(f"request_experiment('knockdown', '{toy.CAUSAL}')\n{toy.SUBMIT}").done
+                assert episode.result.spent
+        gc.collect()
+        assert len(alive) == 1
 
 
 def test_training_and_test_seeds_cannot_meet():

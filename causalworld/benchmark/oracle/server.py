@@ -3,6 +3,7 @@
 import errno
 import socket
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,7 +24,8 @@ def serving(ledger: Ledger, address: Path | int, token: str | None = None) -> It
     """Answer on a thread, at a socket's path or at a port (0 for any), and yield a client for it."""
     token = token or ledger.token
     config = uvicorn.Config(
-        create_app(ledger, token),
+        # FastAPI caches thousands of routes' functions, and each would keep a whole world in memory.
+        create_app(weakref.proxy(ledger), token),
         lifespan="off",
         ws="none",
         log_config=None,
