@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 
@@ -58,5 +59,5 @@ def fingerprint(traced: ClosedJaxpr) -> Fingerprint:
 
 def as_numpy(constant: Any) -> Any:
     """A traced computation's constant, which may be a random key."""
-    is_key = jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key)
+    is_key = jnp.issubdtype(constant.dtype, jax.dtypes.prng_key)
     return np.asarray(jax.random.key_data(constant) if is_key else constant)

@@ -124,7 +124,8 @@ def checked(site: str, value: Any, categories: range | None = None) -> Intervent
     if isinstance(value, Rule) or callable(value):
         return Assignment(site, value, categories)
     if isinstance(value, Real):
-        return float(_allowed(site, float(value) if abs(value) <= _LARGEST else math.inf, categories))
+        size: Any = abs(value)  # A whole number may be too large for a float.
+        return float(_allowed(site, float(value) if size <= _LARGEST else math.inf, categories))
     values = np.array(value if isinstance(value, list | tuple) or hasattr(value, "dtype") else None)
     if values.dtype.kind not in "biuf" or values.ndim > 1 or not values.size:
         raise InputError(

@@ -59,5 +59,4 @@ def _causes(traced: Any, people: int) -> Iterator[str]:
 
 def _differs_by_person(constant: Any, people: int) -> bool:
     axes = [axis for axis, length in enumerate(np.shape(constant)) if length == people]
-    values = as_numpy(constant) if axes else None
-    return any(np.unique(np.nan_to_num(values), axis=axis).shape[axis] > 1 for axis in axes)
+    return any(np.unique(np.nan_to_num(as_numpy(constant)), axis=axis).shape[axis] > 1 for axis in axes)

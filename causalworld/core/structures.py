@@ -104,7 +104,7 @@ def _has_only_our_code(setting: Any) -> bool:
     return not callable(setting)
 
 
-def _wiring(plan: Plan) -> Hashable:
+def _wiring(plan: Plan) -> tuple[Any, ...]:
     """All that the program depends on, as long as its functions stay as they are."""
     place = plan.site_keys(plan.defined)
     terms = tuple(

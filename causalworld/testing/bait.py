@@ -184,7 +184,7 @@ def _regime(question: Question, exposures: list[Array]) -> Array:
             np.all([seen == each[arm] for seen, each in zip(exposures, contrasts, strict=True)], 0)
             for arm in (0, 1)
         ]
-        return np.select(kept_to, [0.0, 1.0], np.nan)
+        return np.asarray(np.select(kept_to, [0.0, 1.0], np.nan))
     steps = np.array([second - first for first, second in contrasts], float)
     along: Array = steps @ np.array(exposures) / (steps @ steps)
     return along

@@ -117,7 +117,9 @@ def draws_of(samples: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> A
 
 
 def _canonical(name: str, given: Any) -> Array:
-    values = np.asarray(given.astype(float).filled(np.nan) if isinstance(given, np.ma.MaskedArray) else given)
+    values = np.asarray(
+        np.ma.filled(given.astype(float), np.nan) if isinstance(given, np.ma.MaskedArray) else given
+    )
     if values.dtype == object and hasattr(given, "isna"):  # pandas' types with a missing value of their own
         with suppress(TypeError, ValueError):
             values = given.to_numpy(float, na_value=np.nan)

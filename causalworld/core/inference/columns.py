@@ -47,7 +47,7 @@ def read_rows(world: Inferable, table: Any) -> ReleasedRows:
             continue
         _check_fits(site, numbers, like)
         if (present := ~np.isnan(numbers).any(tuple(range(1, numbers.ndim)))).any():
-            values[site], seen[site] = np.nan_to_num(numbers).astype(like.dtype), present
+            values[site], seen[site] = np.nan_to_num(numbers).astype(like.dtype), np.asarray(present)
         else:
             ignored[site] = "it has no values"
     ignored |= {name: _why_not(world, name) for name in columns}

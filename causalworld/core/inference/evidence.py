@@ -158,7 +158,7 @@ class _Sorting:
         for pivot in (each for each in reversed(list(self._graph)) if each in own):
             between = nx.descendants(self._graph, pivot) & own
             if self._prior.is_number(pivot) and not between and self._is_linear(site, pivot):
-                return pivot
+                return str(pivot)
         return None
 
 
