@@ -80,13 +80,14 @@ def test_reasoning_and_unfinished_code_neither_spend_nor_submit(run, server):
     result = run(
         f"<think>\n{fenced(both)}\n</think>\n{fenced('print(1 + 1)')}",
         completion(f"```python\n{both}", "length"),
+        completion(f"```python\n{both}", "MAX_TOKENS"),
         completion(None, "length", reasoning_content=fenced(both)),
         call("python", json.dumps({"code": both}), finish_reason="length"),
         f"{fenced(both)}\n</think>\nNot yet.",
         completion(fenced(both), "length"),  # This model's reasoning has no opening tag.
-        turns=6,
+        turns=7,
     )
-    assert (result.spent, result.turns, result.score.status) == (0, 6, "no_submission")
+    assert (result.spent, result.turns, result.score.status) == (0, 7, "no_submission")
     told = [message["content"] for message in server.requests[-1]["messages"]]
     assert told[3].startswith("2\n") and "cut off" in told[5] and BUY not in told[2]
 
@@ -134,6 +135,8 @@ def test_the_address_may_be_pasted_in_either_form(run, server, suffix):
         ([refusal("Insufficient credits", 200, code=402)], "Insufficient credits"),
         ([refusal("upstream is overloaded", 200)] * 3, "overloaded"),
         ([completion(SUBMIT, "error")] * 3, "with an error"),
+        ([completion(f"```python\n{BUY}", "insufficient_system_resource")] * 3, "insufficient_system"),
+        ([stream({"content": f"```python\n{BUY}"}, finish_reason="abort")] * 3, "error: abort"),
         ([stream({"content": SUBMIT}, finish_reason=None)] * 3, "broke off"),
         ([2.0, Raw((b" ",) * 40, pause=0.05), 2.0], "took more than 0.5 s"),
         ([500] * 3, "answered 500"),

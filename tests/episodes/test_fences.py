@@ -16,6 +16,7 @@ DRAFT, CODE = "```python\ndraft()\n```", "```python\nanswer()\n```"
         "Here it is:```\nanswer()```",
         "So ```python answer()``` should do.",
         "```python\nanswer()\n``` That is all.",
+        "```tool_code\nanswer()\n```\n```tool_output\n1\n```",
         "```python title='a.py'\nanswer()\n```",
         f"I will send ```python``` blocks, and no `<think>` tags.\n{CODE}",
         f"<think>\n{DRAFT}\n</think>\n{CODE}",

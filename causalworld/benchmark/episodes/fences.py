@@ -5,7 +5,8 @@ import textwrap
 
 from markdown_it import MarkdownIt
 
-_PYTHON = {"", "py", "python", "python3"}
+# Gemini and Gemma mark the Python that they mean to run as `tool_code`.
+_PYTHON = {"", "py", "python", "python3", "ipython", "tool_code"}
 
 _TAGS = "think|thinking|thought|reasoning"
 # A tag in quotes is only spoken of.

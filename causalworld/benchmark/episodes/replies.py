@@ -12,6 +12,8 @@ from causalworld.benchmark.episodes.record import Usage
 
 _CODE_ARGUMENTS = ("code", "python", "script", "source")
 _CODE_TOOLS = re.compile(r"python|code", re.IGNORECASE)
+# The server stopped the reply, not the model or a limit: DeepSeek's, vLLM's and OpenRouter's words for that.
+_SERVER_GAVE_UP = {"error", "abort", "aborted", "insufficient_system_resource"}
 
 
 class ProviderError(Exception):
@@ -89,9 +91,11 @@ def read_reply(body: str) -> Reply:
     except (ValueError, RecursionError):
         raise ProviderError(f"the endpoint's answer is not a completion: {body}") from None
     choices = [choice for chunk in chunks for choice in chunk.choices or [] if not choice.index]
-    finish_reason = next((choice.finish_reason for choice in reversed(choices) if choice.finish_reason), None)
+    finish_reason = next(
+        (each.finish_reason.lower() for each in reversed(choices) if each.finish_reason), None
+    )
     errors = [chunk.error for chunk in chunks] + [choice.error for choice in choices]
-    if error := next(filter(None, errors), finish_reason == "error"):
+    if error := next(filter(None, errors), finish_reason if finish_reason in _SERVER_GAVE_UP else None):
         code = str(error.get("code")) if isinstance(error, dict) else ""
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else None
         raise ProviderError(f"the endpoint answered with an error: {error}", status)
