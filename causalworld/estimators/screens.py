@@ -42,8 +42,8 @@ class Screen:
 
     Args:
         function: Returns a DataFrame indexed by protein, with a column `p_value`, or `discovered`, or both.
-            A column `score` ranks the proteins, the highest first, in place of their p-values. A Series of
-            p-values or of booleans will do. A protein that is left out is not discovered, and ranks last.
+            A column `score` ranks the proteins, the highest first, in place of their p-values. A Series or
+            dict of p-values or of booleans will do. A protein that is left out is not discovered, and ranks last.
         evidence: "association", "association_among_selected" or "cis". By default a false discovery is put
             down to the path that moves any of the three most.
         adjusts_for: Sites, such as "age". A path through one of them explains none of its false discoveries.
@@ -52,7 +52,7 @@ class Screen:
     'cis'
     """
 
-    function: Callable[[Release], pd.DataFrame | pd.Series]
+    function: Callable[[Release], pd.DataFrame | pd.Series | Mapping[str, float]]
     _: KW_ONLY
     evidence: str | None = None
     adjusts_for: Collection[str] = ()

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import causalworld as cw
 from causalworld.estimators import DiscoveryStudy, Screen, read_fits, summarise
+from causalworld.estimators.studies.discoveries import _read
 
 DISEASE = cw.models.cardiac(drivers=1, proteins=100, variants=512)
 MODEL = cw.compose(DISEASE, cw.traps.Pleiotropy(strength=2))
@@ -24,7 +25,7 @@ def by_number(release):
 @pytest.fixture(scope="module")
 def fits():
     methods = {name: name for name in ("association", "cis_mr", "cis_mr_coloc")}
-    methods |= {"by_number": by_number, "broken": Screen(lambda release: pd.Series({"PROT_1": 0.0}))}
+    methods |= {"by_number": by_number, "broken": Screen(lambda release: pd.Series({"PROT_1": 0.01}))}
     return DiscoveryStudy(model=MODEL, methods=methods, participants=10_000, worlds=2, seed=1).fits(workers=1)
 
 
@@ -53,6 +54,28 @@ def test_a_method_that_fails_discovers_nothing_and_says_why(fits):
     row = summarise(fits).set_index("estimator").loc["broken"]
     assert (row["failures"], row["power"], row["auc"]) == (1, 0, 0.5)
     assert "'PROT_1' is not one" in fits.query("estimator == 'broken'")["message"].iloc[0]
+
+
+FLAGS = pd.Series({"a": True, "b": False})
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        FLAGS.reindex(["a", "b", "c"]),
+        FLAGS.astype(int).rename("discovered"),
+        dict(FLAGS),
+        {"a": 1e-9, "b": 0.5},
+    ],
+    ids=["flags with a gap", "named numbers", "dict of flags", "dict of p-values"],
+)
+def test_flags_are_never_read_as_p_values(answer):
+    assert _read(answer, pd.Index(["a", "b", "c"]), 0.05)["discovered"].tolist() == [True, False, False]
+
+
+def test_bare_zeros_and_ones_are_refused():
+    with pytest.raises(ValueError, match="p-values or flags"):
+        _read(FLAGS.astype(int), FLAGS.index, 0.05)
 
 
 @pytest.mark.slow

@@ -80,8 +80,10 @@ def _run(screen: Screen, release: Release, world: World, fdr: float) -> tuple[pd
 
 
 def _read(answer: Any, proteins: pd.Index, fdr: float) -> pd.DataFrame:
+    if isinstance(answer, Mapping):
+        answer = pd.Series(answer)
     if isinstance(answer, pd.Series):
-        answer = answer.to_frame("discovered" if pd.api.types.is_bool_dtype(answer) else "p_value")
+        answer = answer.to_frame(_meaning_of(answer))
     if not isinstance(answer, pd.DataFrame) or not {"p_value", "discovered"} & set(answer):
         raise TypeError(f"return a DataFrame with `p_value` or `discovered`, or a Series, not {answer!r:.60}")
     if len(strays := answer.index[~answer.index.isin(proteins) | answer.index.duplicated()]):
@@ -101,6 +103,17 @@ def _read(answer: Any, proteins: pd.Index, fdr: float) -> pd.DataFrame:
     )
     rank = order.rank(ascending=False, na_option="bottom")
     return pd.DataFrame({"discovered": table["discovered"] == 1, "rank": rank, "p_value": table["p_value"]})
+
+
+def _meaning_of(answer: pd.Series) -> str:
+    """By its values, since a gap changes a Series' type. Read as p-values, flags would mean their opposite."""
+    if pd.api.types.infer_dtype(answer) == "boolean":
+        return "discovered"
+    if answer.name in ("discovered", "p_value"):
+        return str(answer.name)
+    if len(values := answer.dropna()) and values.isin([0, 1]).all():
+        raise ValueError("0 and 1 could be p-values or flags; name the Series `p_value` or `discovered`")
+    return "p_value"
 
 
 def _roles(world: World) -> dict[str, str]:
