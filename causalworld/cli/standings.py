@@ -77,7 +77,8 @@ def _usage(rows: Sequence[Standing]) -> Table:
                 row.episodes,
                 "" if row.repeat_sd is None else f"{row.repeat_sd:.1f}",
                 *(
-                    f"{row.usage.get(name, 0):,.0f}"
+                    # Some endpoints count no tokens.
+                    f"{row.usage[name]:,.0f}" if row.usage.get(name) else ""
                     for name in ("prompt_tokens", "completion_tokens", "seconds")
                 ),
                 _interval(row.points_per_doubling),
