@@ -98,7 +98,9 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
                 f"{path} is damaged, or was made by other equations: {site} is not what was stored"
             )
     # A manifest may hold what a trap's author stated, from before that was measured.
-    if not any(_same_truth(key.manifest, truth) for truth in (world.truth, truth_of(world, as_stated=True))):
+    if not (
+        _same_truth(key.manifest, truth_of(world, as_stated=True)) or _same_truth(key.manifest, world.truth)
+    ):
         raise InputError(f"{path} is damaged: its manifest is not the truth of its recipe")
     return world
 

@@ -57,9 +57,11 @@ class Weight:
 def truth_of(world: Planted, *, as_stated: bool = False) -> Truth:
     """`as_stated` takes every author's word, as the manifests of the first release did."""
     plan = world._plan
+    if not as_stated and _foreign(plan):
+        _require_the_others_inert(world)
     drivers = [
         _as_stated(world, driver)
-        if _has_one_stated_direction(driver) and (as_stated or _is_built_in(plan, driver))
+        if _has_one_stated_direction(driver) and (as_stated or _is_built_in(world, driver))
         else _as_measured(world, driver)
         for driver in plan.drivers
     ]
@@ -116,18 +118,38 @@ def _has_one_stated_direction(driver: PlantedDriver) -> bool:
     return driver.weight * driver.late_weight >= 0 and bool(driver.weight or driver.late_weight)
 
 
-def _is_built_in(plan: Plan, driver: PlantedDriver) -> bool:
-    """Whether only this package's code touches it. Tests hold those weights to `do`, so no world need."""
-    foreign = {
-        trap.label for trap in plan.model.traps if not type(trap).__module__.startswith("causalworld.")
+def _foreign(plan: Plan) -> set[str]:
+    """The traps from outside this package. Tests hold the others' claims to `do`, so no world need."""
+    return {trap.label for trap in plan.model.traps if not type(trap).__module__.startswith("causalworld.")}
+
+
+def _is_built_in(world: Planted, driver: PlantedDriver) -> bool:
+    """Whether it reaches the disease by this package's code alone."""
+    plan, foreign = world._plan, _foreign(world._plan)
+    reads = [
+        (term.site, at.site) for term in plan.terms if term.owner in foreign for at in term.inputs.values()
+    ]
+    if driver.trap in foreign or any(site.partition(".")[0] == driver.protein for _, site in reads):
+        return False
+    causes = {
+        *disease_sites(plan),
+        *(level for each in plan.drivers for level in _levels(plan, each.protein)),
     }
-    read = {
-        at.site.partition(".")[0]
-        for term in plan.terms
-        if term.owner in foreign
-        for at in term.inputs.values()
-    }
-    return driver.trap not in foreign and driver.protein not in read
+    fed = list(dict.fromkeys(site for target, site in reads if target in causes))
+    return not (fed and any(rise.any() for rise in responses(world, driver.protein, fed, BLOCK).values()))
+
+
+def _require_the_others_inert(world: Planted) -> None:
+    """A trap may open a path from any protein of the cast, even another trap's decoy."""
+    plan = world._plan
+    drivers = {driver.protein for driver in plan.drivers}
+    for protein in (each for each in plan.cast if each not in drivers):
+        rises = responses(world, protein, disease_sites(plan), BLOCK)
+        if moved := [site for site, rise in rises.items() if rise.any()]:
+            raise InputError(
+                f"{protein} is no driver, yet with {' and '.join(sorted(_foreign(plan)))} do() on it moves "
+                f"{moved[0]}; remove that path, or call `stage.driver` for it, and nothing else"
+            )
 
 
 def _as_stated(world: Planted, driver: PlantedDriver) -> Driver:

@@ -96,6 +96,42 @@ def test_a_driver_that_does_nothing_is_refused():
         drivers(Acting(how="not_at_all"))
 
 
+class Upstream(cw.Trap):
+    """Its author has not seen that what moves a driver is one too."""
+
+    id = "upstream"
+    called_a_decoy: bool
+
+    def plant(self, stage):
+        first, second = stage.protein(), stage.protein()
+        stage.add(second.level(), first.level(), 0.5)
+        stage.add(stage["drive"], second.level(), 0.4)
+        stage.driver(second)
+        if self.called_a_decoy:
+            stage.decoy(first, "confounding")
+
+
+@pytest.mark.parametrize("called_a_decoy", [True, False])
+def test_a_cause_that_is_not_called_a_driver_is_refused(called_a_decoy):
+    with pytest.raises(cw.InputError, match=r"is no driver, yet with upstream .* `stage.driver`"):
+        drivers(Upstream(called_a_decoy=called_a_decoy))
+
+
+class Feedback(cw.Trap):
+    id = "feedback"
+
+    def plant(self, stage):
+        stage.add(stage.visits[1]["drive"], stage["liability"], 1.0)
+
+
+def test_the_models_own_driver_is_measured_if_a_trap_carries_its_effect_further():
+    disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+    world = cw.World(cw.compose(disease, Feedback()), seed=0)
+    (driver,) = world.truth.drivers
+    low, high = (world.do({driver.molecule: at}).draw(1)["liability.visit2"][0] for at in (0, 1))
+    assert 0.75 * driver.weight + 0.35 * driver.late_weight == pytest.approx(high - low, abs=1e-4)
+
+
 def test_the_truth_is_of_the_world_left_alone():
     world = cw.World(cw.compose(TOY, Chain()), seed=0)
     assert world.do({"severity": 0}).truth.drivers[1].weight == pytest.approx(-0.2, abs=1e-5)
