@@ -136,7 +136,8 @@ class _Explainer:
             changes = [_change(old, new) for old, new in zip(before, (association, cis), strict=True)]
             if any(stands_out for _, stands_out in changes):
                 (change, _), (cis_change, _) = changes
-                paths.append(Route(site, "selection", self._owner(protein, site), change, change, cis_change))
+                owner = next((term.owner for term in self._plan.terms if term.site == site), None)
+                paths.append(Route(site, "selection", owner, change, change, cis_change))
         among_selected = None
         if (selected := self._roles.get("selected")) and (
             cohort := cohort & (self._sites[selected] == 1)
