@@ -72,6 +72,11 @@ CLAIMS = {
         assert summary["on_target"].tolist() == [True, True, True, False]
         assert distances["mean"][10_000] < distances["mean"][100]
     """,
+    "8-worlds-of-a-fitted-model": """
+        off = summary["bias"].abs() / summary["bias_mcse"]  # in standard errors
+        assert off["association"] > 5 > off["poisson_robust"] and truth.value > 5 * truth.mcse
+        assert summary.at["poisson", "coverage"] < summary.at["poisson_robust", "coverage"]
+    """,
 }
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
