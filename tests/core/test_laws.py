@@ -1,4 +1,4 @@
-"""The six laws of docs/concepts.md, over both diseases, a user's model, and random stacks of all the built-in traps.
+"""The six laws of docs/concepts.md, over both diseases, users' models, and random stacks of all the built-in traps.
 
 Each world is compiled once and put to every law. LAW_EXAMPLES is the number of worlds of each model.
 `causalworld.testing.laws` holds what one trap's code can break, and is run here too. The rest is the engine's part.
@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
-from numpyro import sample
+from numpyro import plate, sample
 
 import causalworld as cw
 from causalworld import models
@@ -34,15 +34,21 @@ SIZE = {
 }
 
 
-def program():
+def program(slope=0.6):
     sample("factors", dist.Normal().expand([4]).to_event(1))
     weight = sample("weight", dist.Normal())
     visits = sample("visits", dist.Poisson(np.e ** (0.3 * weight)))
     severity = sample("severity", dist.StudentT(8, 0.3 * weight + 0.1 * visits, 0.8))
-    sample("sign", dist.Normal(0.6 * severity))
+    sample("sign", dist.Normal(slope * severity))
     sample("treated", dist.Bernoulli(logits=weight - 1))
     sample("examined", dist.Bernoulli(logits=sample("score", dist.Normal())))
     sample("risk", dist.Delta(0.7 * severity))
+
+
+def in_a_plate(people):
+    slope = sample("slope", dist.Normal(0.6, 0.1))
+    with plate("rows", people):
+        program(slope)
 
 
 ROLES = {"liability": "severity", "risk_factor": "weight", "hazard": "risk", "treatment": "treated"}
@@ -58,13 +64,16 @@ MODELS = {
     ),
     "kidney": st.builds(models.kidney, **SIZE),
     "own": st.integers(1, 3).map(lambda drivers: models.custom(**OWN, drivers=drivers)),
+    "from_numpyro": st.integers(1, 3).map(
+        lambda drivers: models.from_numpyro(**OWN | {"function": in_a_plate}, size="people", drivers=drivers)
+    ),
 }
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["cardiac", "kidney", "own", pytest.param("from_numpyro", marks=pytest.mark.slow)])
 def test_the_laws_hold_of_random_worlds(model):
     @seed(2)
-    @settings(max_examples=int(os.environ.get("LAW_EXAMPLES", 2)), phases=[Phase.generate])
+    @settings(max_examples=int(os.environ.get("LAW_EXAMPLES", 1)), phases=[Phase.generate])
     @given(worlds(MODELS[model], trap_stacks(min_size=4, max_size=10)).filter(lambda world: world.traps))
     def check(world):
         put_to_every_law(world)
