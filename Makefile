@@ -16,7 +16,7 @@ test: .venv/.installed-dev
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest --quiet -m slow
-	LAW_EXAMPLES=50 $(BIN)/pytest --quiet tests/core/test_laws.py
+	LAW_EXAMPLES=50 $(BIN)/pytest --quiet -m "" tests/core/test_laws.py
 
 # The lowest version of each dependency that pyproject.toml allows, without torch, on some quick tests.
 test-lowest: | $(BIN)/python

@@ -70,7 +70,9 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("model", ["cardiac", "kidney", "own", pytest.param("from_numpyro", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "model", ["cardiac", "kidney", "own", pytest.param("from_numpyro", marks=pytest.mark.slow)]
+)
 def test_the_laws_hold_of_random_worlds(model):
     @seed(2)
     @settings(max_examples=int(os.environ.get("LAW_EXAMPLES", 1)), phases=[Phase.generate])
