@@ -79,7 +79,7 @@ def _at_dose(people: _People, regress: Regress) -> Floats:
         return np.c_[given, np.vander((doses - exposure.mean()) / exposure.std(), _DEGREE + 1)[:, :-1]]
 
     dose = np.full(len(given), people.data.question.doses[0])
-    return terms(dose) @ regress(terms(exposure), people.outcome)
+    return np.asarray(terms(dose) @ regress(terms(exposure), people.outcome))
 
 
 def _mediated(people: _People, regress: Regress) -> Floats:

@@ -230,6 +230,18 @@ def test_each_kind_of_pleiotropy_misleads_the_methods_that_it_should():
     assert (summary["truth"] == 0).all()
 
 
+@pytest.mark.slow
+def test_polygenic_instruments_fit_a_biobank_and_a_binary_outcome():
+    trap = Polygenic(effects=(0.2, 0.3), count=10)
+    traps = [trap, trap.replace(name="binary", outcome="prevalent", binary=["outcome"], invalid=1)]
+    study = Study(model=BIOBANK, traps=traps, estimators={"all": TwoStage(instruments="all")}, replicates=4)
+    valid, invalid = (row for _, row in study.run(workers=1).iterrows())
+    assert len(study.data().genotypes) == 10
+    assert valid["truth"] == invalid["truth"] == 0
+    assert abs(valid["bias"]) < 4 * valid["model_se"] / 2
+    assert invalid["bias"] > 4 * invalid["model_se"] / 2
+
+
 def test_all_instruments_skips_the_selection_and_notices_ld():
     data = Study(model=TWO_TRAITS, traps=Polygenic(exposure="x"), participants=1000).data()
     assert TwoStage()(data).status == "not_applicable"

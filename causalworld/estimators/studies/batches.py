@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain, pairwise
 from math import nan
 from typing import Any
 
@@ -134,8 +133,11 @@ def fit_batch(estimators: Mapping[str, Estimator], batch: Batch) -> pd.DataFrame
 
     # Each dataset is fitted while the next is being drawn.
     with unedited(traces):
-        turns = pairwise(chain(map(begin, batch.datasets), [list]))
-        return pd.DataFrame([row for finish, _ in turns for row in finish()])
+        rows: list[dict[str, Any]] = []
+        finish = begin(batch.datasets[0])
+        for finish_next in map(begin, batch.datasets[1:]):
+            rows, finish = rows + finish(), finish_next
+        return pd.DataFrame(rows + finish())
 
 
 @lru_cache(maxsize=4)

@@ -54,7 +54,7 @@ def variations(
         parts: dict[str, Any] = {each.label: each for each in (*model.traps, trap) if each}
         parts[_MODEL] = model.disease
         keys = [key for key in grid if key.partition(".")[0] in parts]
-        own = list(strengths) if trap and not isinstance(trap, Ask) else []
+        own: list[Any] = list(strengths) if trap and not isinstance(trap, Ask) else []
         for strength, *point in product(own or [None], *(grid[key] for key in keys)):
             varied, settings = dict(parts), _differences(trap, traps)
             for key, value in zip(keys, point, strict=True):
