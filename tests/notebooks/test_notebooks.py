@@ -72,7 +72,7 @@ CLAIMS = {
         assert summary["on_target"].tolist() == [True, True, True, False]
         assert distances["mean"][10_000] < distances["mean"][100]
     """,
-    "8-worlds-of-a-fitted-model": """
+    "10-worlds-of-a-fitted-model": """
         off = summary["bias"].abs() / summary["bias_mcse"]  # in standard errors
         assert off["association"] > 5 > off["poisson_robust"] and truth.value > 5 * truth.mcse
         assert summary.at["poisson", "coverage"] < summary.at["poisson_robust", "coverage"]
@@ -87,7 +87,7 @@ def code_cells(notebook):
 
 
 def test_every_claim_has_its_notebook():
-    assert [path.stem for path in NOTEBOOKS] == list(CLAIMS)
+    assert [path.stem for path in NOTEBOOKS] == sorted(CLAIMS)
 
 
 @each_notebook
