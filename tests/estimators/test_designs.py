@@ -232,7 +232,8 @@ def test_each_kind_of_pleiotropy_misleads_the_methods_that_it_should():
 
 @pytest.mark.slow
 def test_polygenic_instruments_fit_a_biobank_and_a_binary_outcome():
-    trap = Polygenic(effects=(0.2, 0.3), count=10)
+    # Prevalent disease is rare, so it takes large log odds to move its mean.
+    trap = Polygenic(effects=(0.2, 0.3), count=10, pleiotropic_effects=(0.4, 0.6))
     traps = [trap, trap.replace(name="binary", outcome="prevalent", binary=["outcome"], invalid=1)]
     study = Study(model=BIOBANK, traps=traps, estimators={"all": TwoStage(instruments="all")}, replicates=4)
     valid, invalid = (row for _, row in study.run(workers=1).iterrows())
