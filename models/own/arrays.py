@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from causalworld.core.errors import InputError, unknown
+from causalworld.core.errors import InputError
 from causalworld.core.streams import Array
 
 _WIDEST_SPLIT = 64
@@ -54,8 +54,6 @@ def split_data(function: Callable[..., object], data: Any) -> tuple[dict[str, An
         raise InputError(
             f'data maps the model\'s arguments to columns, as {{"age": ages}} does, not {data!r:.40}'
         )
-    if not takes_any and (extra := [name for name in data if name not in parameters]):
-        raise unknown("argument", extra[0], parameters)
     if len({tuple(values.index) for values in data.values() if hasattr(values, "iloc")}) > 1:
         raise InputError(
             "the columns have different indexes, so their rows may be other people; take them from one table"

@@ -1,5 +1,6 @@
 """Calls a user's model on given columns, and decides the value of each of its sites."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpyro
 import numpyro.distributions as dist
 from numpyro.primitives import Messenger
 
+from causalworld.core.errors import unknown
 from causalworld.core.people_first import unwrapped
 from causalworld.core.stray_noise import refuse_keys
 from causalworld.core.tracing import LOCK
@@ -28,6 +30,12 @@ class Call:
     data: Arrays
     size: str | None
     arguments: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        taken = inspect.signature(self.function).parameters
+        extra = [name for name in (*self.data, *self.arguments, self.size) if name and name not in taken]
+        if extra and not any(each.kind is each.VAR_KEYWORD for each in taken.values()):
+            raise unknown("argument", extra[0], taken)
 
     def run(self, handler: "Sealed", people: int, columns: Mapping[str, Any]) -> None:
         size = {self.size: people} if self.size else {}

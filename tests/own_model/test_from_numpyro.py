@@ -252,3 +252,9 @@ def test_do_says_what_it_can_set():
         world.do({next(iter(world.parameters)): 0})
     with pytest.raises(cw.InputError, match=r"unknown site 'agee'; known: .*age, income"):
         world.do({"agee": 0})
+
+
+@pytest.mark.parametrize("options", [{"arguments": {"z": 1}}, {"size": "z"}])
+def test_a_misspelt_argument_is_named(options):
+    with pytest.raises(cw.InputError, match="unknown argument 'z'; known: x, y"):
+        from_numpyro(centred, {"x": X, "y": Y}, **options)
