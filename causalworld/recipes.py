@@ -65,7 +65,7 @@ def build(recipe: Recipe, traps: Iterable[type[Trap]] = ()) -> World:
     if recipe.seed is None:
         recipe = recipe.replace(seed=secrets.randbits(128))
     entries = recipe.traps.split(",") if isinstance(recipe.traps, str) else recipe.traps
-    classes = (*traps, FoundTwin)
+    classes: tuple[type[Trap], ...] = (*traps, FoundTwin)
     planted = [trap for entry in entries for trap in _traps_of(entry, disease, recipe, classes)]
     return World(compose(disease, *planted), recipe.seed)
 

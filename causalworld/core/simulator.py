@@ -134,7 +134,7 @@ class Simulator:
         blocks = []
         for place, block in enumerate(noise):
             run = partial(kernel, self.numbers, moments, block)
-            forced, carried = self._program.nothing_forced, {}
+            forced, carried = self._program.nothing_forced, dict[int, Array]()
             if interventions:
                 forced, carried = self._forced(kernel, run, interventions, people[place * BLOCK :][:BLOCK])
             blocks.append(run(forced, carried)[0])

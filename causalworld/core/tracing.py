@@ -30,11 +30,13 @@ _filling: ContextVar[Mapping[int, Any] | None] = ContextVar("filling", default=N
 class _Blank(Primitive):
     def bind(self, *args: Any, **params: Any) -> Any:
         values = _filling.get()
-        return super().bind(*args, **params) if values is None else values[params["place"]]
+        if values is not None:
+            return values[params["place"]]
+        return super().bind(*args, **params)  # type: ignore[no-untyped-call]
 
 
 _blank = _Blank("blank")
-_blank.def_abstract_eval(lambda place, shape, dtype: jax.core.ShapedArray(shape, dtype))
+_blank.def_abstract_eval(lambda place, shape, dtype: jax.core.ShapedArray(shape, dtype))  # type: ignore[no-untyped-call]
 
 
 def blank(place: int, shape: tuple[int, ...], dtype: Any = np.float32) -> jax.Array:
