@@ -245,13 +245,17 @@ def trap_that(plant):
         (lambda stage: stage.add("bmi", "liability", 1), "Z1 makes 'bmi' depend on 'liability'"),
         (lambda stage: stage.add("centre", "ancestry", 1), "'centre' is discrete"),
         (lambda stage: stage.shift("bmi", lambda: stage.rng.rand()), "no captured variable"),
-        (lambda stage: stage.driver(stage.protein(), 0.1, -0.2), "has no one direction"),
+        (
+            lambda stage: stage.driver(stage.protein(), 0.1, -0.2),
+            "a driver, yet do.. on it moves no liability",
+        ),
         (lambda stage: stage["pancreas"], "cannot plant Z1: the model has no 'pancreas' role"),
     ],
 )
 def test_a_traps_mistake_is_named(plant, message):
     with pytest.raises(cw.InputError, match=message):
-        cw.World(cw.compose(SMALL, trap_that(plant)), seed=1).sample(1)
+        world = cw.World(cw.compose(SMALL, trap_that(plant)), seed=1)
+        print(world.sample(1), world.truth)
 
 
 def test_a_trap_may_draw_from_any_distribution():

@@ -6,7 +6,7 @@ import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from inference import programs
-from numpyro import sample
+from numpyro import plate, sample
 
 import causalworld as cw
 
@@ -78,6 +78,19 @@ def test_chains_that_do_not_mix_are_named(world_of):
 def test_a_bad_table_is_refused(world_of, table, message):
     with pytest.raises(cw.InputError, match=message):
         world_of(programs.mixture, ["y", "count"]).infer(table)
+
+
+def test_a_group_that_the_models_data_lack_is_refused():
+    def intercepts(group, y=None):
+        by_group = sample("by_group", dist.Normal().expand([3]).to_event(1))
+        with plate("rows", len(group)):
+            sample("y", dist.Normal(by_group[group] + sample("u", dist.Normal()), 1), obs=y)
+
+    world = cw.World(
+        cw.models.from_numpyro(intercepts, {"group": np.arange(30) % 3, "y": np.zeros(30)}), seed=1
+    )
+    with pytest.raises(cw.InputError, match="'group' has a value that this world's data lack"):
+        world.infer({"group": [1, 3], "y": [0.0, 0.0]})
 
 
 def test_a_result_past_the_limit_is_refused(world_of):

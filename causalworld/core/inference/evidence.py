@@ -58,10 +58,22 @@ def evidence_of(world: Inferable, table: Any) -> RowEvidence:
         for site, parts in dependence.sources.items()
         if any(at.is_noise for part in parts for at in part)
     )
+    _refuse_unknown_categories(world, rows, dependence.graph)
     sorting = _Sorting(world, rows, dependence.graph, noisy)
     while (site := sorting.last_misfit()) is not None:
         sorting.leave_out(site)
     return sorting.evidence()
+
+
+def _refuse_unknown_categories(world: Inferable, rows: ReleasedRows, graph: nx.DiGraph) -> None:
+    """A column of a model's data has no density to rule a value out, and JAX would clamp an index past the end."""
+    for site in rows.values.keys() & graph.succ.get(DATA_ROW, {}).keys():
+        try:
+            world.do({site: rows.values[site][rows.seen[site]]})
+        except InputError as error:
+            raise InputError(
+                f"the column {site!r} has a value that this world's data lack: {error}"
+            ) from None
 
 
 class _Sorting:
