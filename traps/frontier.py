@@ -1,5 +1,6 @@
 """The frontier tier's traps. The seed draws how many there are of each kind, their strengths and their signs."""
 
+import secrets
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalworld import Trap
-from causalworld.core.difficulty import Difficulty, within
+from causalworld.core.difficulty import HARDEST as HARDEST
+from causalworld.core.difficulty import difficulty_of, within
 from causalworld.core.streams import Streams
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
@@ -105,7 +107,8 @@ _OTHERS: tuple[tuple[int, _Maker], ...] = (
 )
 
 
-def draw_stack(difficulty: Difficulty, streams: Streams) -> tuple[Trap, ...]:
+def draw_stack(level: int, seed: int | None) -> tuple[Trap, ...]:
+    difficulty, streams = difficulty_of(level), Streams(secrets.randbits(128) if seed is None else seed)
     structure = difficulty.structure_rng(streams, "traps")
     dice, numbers = _Dice(streams.rng("frontier/traps"), difficulty.weight_range), Counter[str]()
 

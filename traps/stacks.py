@@ -1,19 +1,16 @@
 """The traps that a tier plants when none are named."""
 
-import secrets
 from collections.abc import Iterable, Iterator
 from itertools import cycle
 
 import numpy as np
 
 from causalworld import Trap
-from causalworld.core.difficulty import HARDEST, difficulty_of
-from causalworld.core.streams import Streams
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
 from causalworld.traps.confounding import Confounding
 from causalworld.traps.epitope import Epitope
-from causalworld.traps.frontier import draw_stack
+from causalworld.traps.frontier import HARDEST, draw_stack
 from causalworld.traps.harmful_surrogate import HarmfulSurrogate
 from causalworld.traps.hidden_confounder import HiddenConfounder
 from causalworld.traps.linkage import Linkage
@@ -42,7 +39,7 @@ def stack(tier: str, seed: int | None = None, difficulty: int = HARDEST) -> tupl
     ['T1', 'T2', 'T3']
     """
     if tier == "frontier":
-        return draw_stack(difficulty_of(difficulty), Streams(secrets.randbits(128) if seed is None else seed))
+        return draw_stack(difficulty, seed)
     return tuple(_expert()) if tier == "expert" else tuple(trap() for trap in PAPER)
 
 

@@ -85,7 +85,7 @@ def test_no_trap_file_knows_a_disease(file):
     source = file.read_text(encoding="utf-8")
     diseases = r"cardi|heart|kidney|renal|egfr|albumin|\b(dcm|hcm|hfpef|ischemic|ecg)\b"
     assert not re.search(diseases, source, re.IGNORECASE)
-    if file.stem not in ("registry", "__init__"):
+    if file.stem not in ("registry", "frontier", "__init__"):  # These define no trap.
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.ImportFrom) and node.module == "causalworld":
                 assert {alias.name for alias in node.names} <= set(cw.__all__) - {"models"}

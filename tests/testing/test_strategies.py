@@ -11,6 +11,10 @@ import causalworld as cw
 from causalworld.identification import certify
 from causalworld.testing import trap_stacks, worlds
 from causalworld.testing.certified import check_verdict
+from causalworld.traps.registry import BUILT_IN
+
+# Selection on the disease leaves other questions unidentified too.
+WITHOUT_SELECTION = [kind for kind in BUILT_IN if kind not in (cw.traps.SurvivorBias, cw.traps.IndexEvent)]
 
 
 @given(trap_stacks(min_size=2, max_size=4))
@@ -25,7 +29,7 @@ def test_a_default_world_is_planned_with_every_trap_drawn(world):
 
 
 @settings(max_examples=3, phases=[Phase.generate])
-@given(worlds(st.just(TOY), trap_stacks(min_size=5, max_size=10)))
+@given(worlds(st.just(TOY), trap_stacks(WITHOUT_SELECTION, min_size=5, max_size=10)))
 def test_verdicts_hold_in_random_worlds(world):
     balanced = {trap.label for trap in world.traps if getattr(trap, "balanced", False)}
     for certificate in certify(world):
