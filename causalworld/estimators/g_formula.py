@@ -76,7 +76,8 @@ def _at_dose(people: _People, regress: Regress) -> Floats:
     exposure, given = people.exposure, people.covariates
 
     def terms(doses: Floats) -> Floats:
-        return np.c_[given, np.vander((doses - exposure.mean()) / exposure.std(), _DEGREE + 1)[:, :-1]]
+        powers = np.vander((doses - exposure.mean()) / exposure.std(), _DEGREE + 1)[:, :-1]
+        return np.column_stack([given, powers])
 
     dose = np.full(len(given), people.data.question.doses[0])
     return np.asarray(terms(dose) @ regress(terms(exposure), people.outcome))

@@ -235,10 +235,11 @@ def test_ld_that_crosses_wide_gaps_is_not_blamed_on_length(read):
     assert "name them with populations" in read(text(rows)).haplotypes.summary
 
 
-def test_the_fewest_blocks_seat_every_trap(read):
-    disease = read(spaced(range(1, 400)), table(), drivers=4)
-    every = [trap() for trap in traps.catalogue().values()]
-    assert len(World(compose(disease, *every), seed=1).cast) == 22
+@pytest.mark.parametrize(("genetics", "kinds", "cast"), [({}, 15, 19), ({"fewest_blocks": 48}, 20, 22)])
+def test_the_fewest_blocks_have_room_for_the_traps_that_the_manual_says(read, genetics, kinds, cast):
+    disease = read(spaced(range(1, 400)), table(), drivers=4, genetics=genetics)
+    chosen = [trap() for trap in traps.catalogue().values()][:kinds]
+    assert len(World(compose(disease, *chosen), seed=1).cast) == cast
 
 
 def test_samples_past_the_limit_are_thinned(read):
