@@ -196,7 +196,7 @@ def _truths(world: World, look: _Look, exposure: Array) -> Array:
     if not {question.exposure, question.outcome} <= set(world.sites):
         return np.zeros(1)
     if look.for_each_person:
-        return responses(world, question.exposure, [question.outcome])[question.outcome].mean(0)
+        return np.asarray(responses(world, question.exposure, [question.outcome])[question.outcome].mean(0))
     if exposure.dtype.kind != "f" and not question.contrast and not question.then:
         question = replace(question, contrast=(0, 1))
     return np.ravel(effects(world, question, fewest=4_096, most=16_384)[0].value)
