@@ -142,7 +142,7 @@ def _made(kind: type[Trap], settings: dict[str, Any]) -> Trap:
 def _stack_of(disease: Biobank, recipe: Recipe) -> list[Trap]:
     if not disease.frontier:
         return list(_all_that_apply(disease, recipe.messy))
-    drawn = stack(disease.tier.name, recipe.seed, disease.frontier.difficulty)
+    drawn = stack(disease.tier.name, seed=recipe.seed, difficulty=disease.frontier.difficulty)
     kinds = _kinds_that_apply(disease, recipe.messy)
     return [trap for trap in drawn if type(trap) in kinds]
 

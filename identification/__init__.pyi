@@ -1,5 +1,4 @@
 # ruff: noqa: TID251 (lazy_loader reads only relative imports)
-from .bounding import Bounds as Bounds
 from .bounding import bounds as bounds
 from .certificate import Certificate as Certificate
 from .certificate import Certificates as Certificates
@@ -8,7 +7,6 @@ from .counterexamples import counterexample as counterexample
 from .decide import find_instrument as find_instrument
 from .decide import identify as identify
 from .decide import identify_among as identify_among
-from .formula import Formula as Formula
 from .graph import CausalGraph as CausalGraph
 from .observed import observed_graph as observed_graph
 from .program import world_graph as world_graph

@@ -68,6 +68,7 @@ def bounds(
     table: pd.DataFrame,
     hidden: Iterable[Hashable] = (),
     weights: ArrayLike | str | None = None,
+    *,
     contrast: tuple[Hashable, Hashable] | None = None,
 ) -> Bounds:
     """Bound the average effect of `treatment` on `outcome`, from discrete data.

@@ -21,7 +21,7 @@ from causalworld.identification.walks import first_beyond
 _MOST_NODES_FOR_A_PAG = 25
 
 
-def observed_graph(world: World, sites: Iterable[str] | None = None) -> "ObservedGraph":
+def observed_graph(world: World, *, sites: Iterable[str] | None = None) -> "ObservedGraph":
     """The true graph among some columns of `world.sample`, with all other sites hidden.
 
     Args:
@@ -30,7 +30,7 @@ def observed_graph(world: World, sites: Iterable[str] | None = None) -> "Observe
 
     >>> import causalworld as cw
     >>> world = cw.World(cw.models.cardiac(proteins=100, variants=512), seed=1)
-    >>> graph = observed_graph(world, ["age", "male", "bmi", "centre"])
+    >>> graph = observed_graph(world, sites=["age", "male", "bmi", "centre"])
     >>> graph.edges, graph.confounded
     ((('age', 'bmi'), ('male', 'bmi')), ())
     """

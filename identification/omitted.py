@@ -42,7 +42,7 @@ def sensitivity_of(view: AnalystView, verdict: Verdict) -> Sensitivity | None:
     if cause.var() <= _COLLINEAR * values[exposure].var() or not left.any():
         return None
     try:
-        true_effect = program.world.effect(question, BLOCK).value
+        true_effect = program.world.effect(question, people=BLOCK).value
     except InputError:  # The exposure cannot be set, or not so far.
         return None
     omitted = controls(values, sorted(confounders or ()), curved=False, rows=program.rows).columns[:, 1:]

@@ -103,7 +103,7 @@ def _override(program: TrueGraph, exposure: str, site: str) -> FoundTwin:
     if values.ndim > 1 or not cause.std():
         raise FalseTwin(f"{exposure} cannot move {site}")
     question = with_contrast(program, Question(None, exposure, site))
-    rises = program.world.effect(question, BLOCK).value >= 0
+    rises = program.world.effect(question, people=BLOCK).value >= 0
     if values.dtype.kind != "f" or program.is_binary(site):
         low, high = int(values.min()), int(values.max())
         return FoundTwin(exposure=exposure, site=site, categories=(low, high) if rises else (high, low))

@@ -19,6 +19,8 @@ from typer.main import get_command
 import causalworld
 from causalworld.cli import app
 from causalworld.core.interventions import Assignment
+from causalworld.core.questions import Question
+from causalworld.identification.steps import Step
 
 INTRODUCTION = """# API
 
@@ -38,10 +40,10 @@ These come back from the calls above. Their fields and members are public; makin
 """
 # Users are handed these, and never make one.
 _NOT_MADE = (causalworld.Disease, causalworld.Model, causalworld.Protein, causalworld.Stage)
-# The rest of a disease's members are hooks for the built-in models.
-_ONLY_MEMBERS = {causalworld.Disease: ("replace",)}
+# Their other members are for the package's own use.
+_ONLY_MEMBERS = {causalworld.Disease: ("replace",), Question: ("kind", "exposures", "contrasts")}
 # These come back from a call, only to be handed to another.
-_OPAQUE = (Assignment,)
+_OPAQUE = (Assignment, *typing.get_args(Step))
 _METHODS = (property, cached_property, classmethod, staticmethod)
 _SHORT_LITERAL = re.compile(r"None|True|False|[-\d'(][\w.', ()-]{0,27}")
 
@@ -161,7 +163,8 @@ def _given_by(thing: Any) -> list[Any]:
     if isinstance(thing, property | cached_property):
         return _given_by(thing.fget if isinstance(thing, property) else thing.func)
     if inspect.isroutine(thing):
-        return [inspect.signature(thing).return_annotation]
+        given = inspect.signature(thing).return_annotation
+        return [thing.__globals__.get(given) if isinstance(given, str) else given]
     if not inspect.isclass(thing) or issubclass(thing, causalworld.Disease | causalworld.Trap):
         return []
     hints = [hint for name, hint in inspect.get_annotations(thing).items() if not name.startswith("_")]
@@ -172,13 +175,17 @@ def _parameters(thing: Any) -> list[Parameter]:
     if typing.is_typeddict(thing):
         return [Parameter(name, Parameter.KEYWORD_ONLY) for name in thing.__annotations__]
     if inspect.isclass(thing) and issubclass(thing, BaseModel):
-        return [
+        # A class may take its first few fields by position.
+        own = list(inspect.signature(thing.__init__).parameters.values())[1:]
+        first = {each.name: each for each in own if each.kind is each.POSITIONAL_OR_KEYWORD}
+        return [*first.values()] + [
             Parameter(
                 name,
                 Parameter.KEYWORD_ONLY,
                 default=Parameter.empty if field.is_required() else field.default,
             )
             for name, field in thing.model_fields.items()
+            if name not in first
         ]
     if inspect.isclass(thing) and issubclass(thing, Exception) and not inspect.isfunction(thing.__init__):
         return [Parameter("message", Parameter.POSITIONAL_ONLY)]

@@ -5,7 +5,7 @@ class Confounding(Trap):
     """A measured risk factor raises both the decoy and the disease."""
 
     id = "T1"
-    seat = 0
+    reserved_place = 0
 
     on_decoy: float = 0.55
     """For one SD of the risk factor."""

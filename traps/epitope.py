@@ -5,7 +5,7 @@ class Epitope(Trap):
     """A risk variant in the decoy's gene changes what the assay reads, and not how much protein there is."""
 
     id = "X2"
-    seat = 7
+    reserved_place = 7
 
     on_assay: float = 0.60
     """For one SD of the variant: enough to make it the strongest pQTL."""

@@ -7,7 +7,7 @@ class HarmfulSurrogate(Trap):
     """A protein moves the structure traits toward health, and shortens life."""
 
     id = "T8"
-    seat = 4
+    reserved_place = 4
 
     on_traits: NegativeFloat = -0.25
     """One SD of the protein moves the traits as this much liability would."""

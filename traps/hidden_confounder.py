@@ -7,7 +7,7 @@ class HiddenConfounder(Trap):
     """An unmeasured cause of the disease moves the decoy and no other protein, so no component reveals it."""
 
     id = "X1"
-    seat = 6
+    reserved_place = 6
 
     on_decoy: float = 0.60
     """For one SD of the confounder."""

@@ -12,7 +12,7 @@ class IndexEvent(Trap):
     """The disease and the decoy each bring on a first event. Among cases the decoy seems to slow progression."""
 
     id = "X7"
-    seat = 12
+    reserved_place = 12
 
     cases: Annotated[float, Field(ge=0.02, lt=1)] = 0.25
     """The share of people who have the event."""

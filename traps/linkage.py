@@ -7,7 +7,7 @@ class Linkage(Trap):
     """A neighbour in LD with the decoy's cis variant causes the disease, so the instrument only tags it."""
 
     id = "X3"
-    seat = 8
+    reserved_place = 8
 
     on_liability: PositiveFloat = 0.10
     """As seen through one SD of the cis variant."""

@@ -5,7 +5,7 @@ class Pleiotropy(Trap):
     """The decoy's cis variant also acts on the disease directly, so it is no valid instrument."""
 
     id = "T7"
-    seat = 3
+    reserved_place = 3
 
     on_liability: float = 0.10
     """For one SD of the cis variant."""

@@ -5,7 +5,7 @@ class ReverseCausation(Trap):
     """The disease raises the decoy."""
 
     id = "T2"
-    seat = 1
+    reserved_place = 1
 
     on_decoy: float = 0.50
     """For one SD of the liability."""

@@ -5,7 +5,7 @@ class Selection(Trap):
     """The disease and the decoy both get people examined, so among the examined they go together."""
 
     id = "T3"
-    seat = 2
+    reserved_place = 2
 
     liability_on_selection: float = 0.55
     """For one SD of the liability."""

@@ -8,7 +8,7 @@ class SlowEffect(PairTrap):
     """A pair whose driver does next to nothing at baseline, and more than any other by visit 2."""
 
     id = "A9"
-    seat = 1
+    reserved_place = 1
 
     late_multiple: tuple[PositiveFloat, PositiveFloat] = (1.15, 1.45)
     """The range of its later weight, as a multiple of the largest ordinary driver's."""

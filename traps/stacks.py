@@ -27,7 +27,7 @@ from causalworld.traps.unit_mixing import UnitMixing
 _PAIR_STRENGTH = 4
 
 
-def stack(tier: str, seed: int | None = None, difficulty: int = HARDEST) -> tuple[Trap, ...]:
+def stack(tier: str, *, seed: int | None = None, difficulty: int = HARDEST) -> tuple[Trap, ...]:
     """The traps that `--traps all` stands for on a tier, before those that do not apply are left out.
 
     Args:
@@ -53,7 +53,7 @@ def _expert() -> Iterator[Trap]:
     yield from _named(
         HiddenConfounder(on_decoy=next(signs) * 0.45, on_liability=size) for size in _steps(0.10, 0.06, 18)
     )
-    # Only an experiment tells a pair's members apart, and a slow pair needs the dear kind.
+    # Only an experiment tells a pair's members apart, and a slow pair needs the expensive kind.
     yield from _named([SharedCisVariant(strength=_PAIR_STRENGTH)] * 3)
     yield from _named([SlowEffect(strength=_PAIR_STRENGTH)] * 5)
     # So many drivers give every protein a chance association, which must not cancel a decoy's.

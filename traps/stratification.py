@@ -7,7 +7,7 @@ class Stratification(Trap):
     """The ancestries in which the decoy's cis allele is more common have more decoy, and more disease."""
 
     id = "X4"
-    seat = 9
+    reserved_place = 9
 
     on_decoy: float = 0.50
     """For one SD of the ancestries' ranks by allele frequency."""

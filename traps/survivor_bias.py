@@ -12,7 +12,7 @@ class SurvivorBias(Trap):
     """The disease kills before recruitment, and so does the decoy. Among survivors it looks protective."""
 
     id = "X6"
-    seat = 11
+    reserved_place = 11
 
     survivors: Annotated[float, Field(ge=0.05, lt=1)] = 0.7
     """The share of people who live to be enrolled."""

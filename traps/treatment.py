@@ -9,7 +9,7 @@ class Treatment(Trap):
     """
 
     id = "X5"
-    seat = 10
+    reserved_place = 10
 
     on_treatment: float = 1.0
     """On the log odds, for one SD of the liability. It reaches those who have no diagnosis too."""

@@ -9,7 +9,7 @@ class UShape(Trap):
     """Too little of a driver does as much harm as too much, so its cis variant shows no effect."""
 
     id = "X10"
-    seat = 13
+    reserved_place = 13
 
     on_liability: PositiveFloat = 0.15
     """For the square of the driver's level, in SDs."""

@@ -7,7 +7,7 @@ class UnitMixing(Trap):
     """The centre with the most disease reports the decoy in other units."""
 
     id = "T9"
-    seat = 5
+    reserved_place = 5
 
     factor: float = 2.2
     """What that centre multiplies the assay by."""

@@ -8,6 +8,7 @@ their equations are not repeated here.
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from causalworld.core.back_doors import BackDoors, centred
 from causalworld.core.drivers import Planted, responses
 from causalworld.core.effects import effects
-from causalworld.core.explanation import Explanation, Measured, Route
+from causalworld.core.explanation import Explanation, Measured, Route, size_of
 from causalworld.core.least_squares import slope_and_influence
 from causalworld.core.questions import pose
 from causalworld.core.roles import Protein
@@ -148,7 +149,7 @@ class _Explainer:
                 owner = self._owner(protein, self._roles.get("selection", selected))
                 paths.append(Route(selected, "selection", owner, 0.0, change, 0.0))
         found = Explanation(protein.id, effect, association, among_selected, cis, ())
-        return replace(found, paths=tuple(sorted(paths, key=found.size, reverse=True)))
+        return replace(found, paths=tuple(sorted(paths, key=partial(size_of, found), reverse=True)))
 
     def _back_doors(
         self, protein: Protein, columns: _Centred, shared: list[str], is_instrument: bool

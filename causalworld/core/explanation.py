@@ -58,12 +58,7 @@ class Explanation:
         for path in self.paths:
             if path.mechanism:
                 paths.setdefault(path.mechanism, []).append(path)
-        return tuple(sorted(paths, key=lambda mechanism: self.size(*paths[mechanism]), reverse=True))
-
-    def size(self, *paths: Route) -> float:
-        """By how many standard errors some paths together move the estimate that they move most."""
-        found = {name: estimate for name in ANALYSES if (estimate := getattr(self, name))}
-        return float(max(abs(sum(getattr(path, name) for path in paths)) / found[name].se for name in found))
+        return tuple(sorted(paths, key=lambda mechanism: size_of(self, *paths[mechanism]), reverse=True))
 
     def __str__(self) -> str:
         found = {name: estimate for name in ANALYSES if (estimate := getattr(self, name))}
@@ -85,6 +80,12 @@ class Explanation:
             f"{label:<{width}}" + "".join(f"{each:>16.3f}" for each in values) for label, values in rows
         ]
         return "\n".join(lines)
+
+
+def size_of(explanation: Explanation, *paths: Route) -> float:
+    """By how many standard errors some paths together move the estimate that they move most."""
+    found = {name: estimate for name in ANALYSES if (estimate := getattr(explanation, name))}
+    return float(max(abs(sum(getattr(path, name) for path in paths)) / found[name].se for name in found))
 
 
 def _in_words(path: Route) -> str:

@@ -42,7 +42,7 @@ def applicable(disease: Disease, traps: Iterable[Trap], seed: int = 0) -> tuple[
 
 def reserved_places(traps: Iterable[Trap]) -> dict[str, int]:
     """By label. A place is neither inherited by a subclass nor shared with a second, named trap of the kind."""
-    places = {trap.label: vars(type(trap)).get("seat") for trap in traps if trap.label == trap.id}
+    places = {trap.label: vars(type(trap)).get("reserved_place") for trap in traps if trap.label == trap.id}
     return {label: place for label, place in places.items() if place is not None}
 
 

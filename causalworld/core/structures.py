@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from causalworld.core.plan import Plan
 from causalworld.core.stray_noise import refuse_stray_noise
 from causalworld.core.streams import BLOCK
+from causalworld.core.terms import NaturalInput
 from causalworld.core.tracing import LOCK, Structure, trace_plan, tracing
 
 Made = TypeVar("Made")
@@ -114,7 +115,7 @@ def _wiring(plan: Plan) -> tuple[Any, ...]:
             term.function.__module__,
             term.function.__code__,
             tuple(
-                (key, place.get(read.site, read.site), read.standardised, read.natural)
+                (key, place.get(read.site, read.site), read.standardised, isinstance(read, NaturalInput))
                 for key, read in term.inputs.items()
             ),
         )

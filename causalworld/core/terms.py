@@ -21,8 +21,10 @@ class Input:
 
     site: str
     standardised: bool = False
-    natural: bool = False
-    """Whether it is read as it was before `do` set it."""
+
+
+class NaturalInput(Input):
+    """A site as it was before `do` set it."""
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ class Trap(Settings):
     id: ClassVar[str]
     """The short name by which recipes and stored worlds find the class."""
 
-    seat: ClassVar[int | None] = None
-    """A reserved place among the proteins, which stays this trap's whichever others are present."""
+    reserved_place: ClassVar[int | None] = None
+    """A place among the proteins, which stays this trap's whichever others are present."""
 
     after_casting: ClassVar[bool] = False
     """Whether it is planted once all other traps have their proteins. It may then read `stage.cast`."""

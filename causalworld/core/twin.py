@@ -6,7 +6,7 @@ import jax.numpy as jnp
 
 from causalworld.core.roles import Protein
 from causalworld.core.stage import Stage
-from causalworld.core.terms import Input
+from causalworld.core.terms import NaturalInput
 from causalworld.core.trap import Trap
 
 
@@ -25,7 +25,7 @@ class FoundTwin(Trap):
     categories: tuple[int, int] | None = None
 
     def plant(self, stage: Stage) -> None:
-        inputs = {"exposure": self.exposure, "natural": Input(self.exposure, natural=True)}
+        inputs = {"exposure": self.exposure, "natural": NaturalInput(self.exposure)}
         if self.categories:
             low, high = self.categories
             stage._write("override", self.site, _pushed, inputs | {"low": low, "high": high})

@@ -16,6 +16,7 @@ from numpyro.primitives import _PYRO_STACK, Messenger
 from causalworld.core.errors import InputError
 from causalworld.core.interventions import Intervention, forced_value
 from causalworld.core.plan import Input, Plan, Term
+from causalworld.core.terms import NaturalInput
 
 Message = dict[str, Any]
 
@@ -118,7 +119,8 @@ class Weave(Messenger):  # type: ignore[misc]
                 "which is not a site or comes after it"
             )
         # The barrier has it computed on its own, as the site's value is, and so to the same last bit.
-        value = optimization_barrier(self._natural[read.site]) if read.natural else self._values[read.site]
+        is_natural = isinstance(read, NaturalInput)
+        value = optimization_barrier(self._natural[read.site]) if is_natural else self._values[read.site]
         if read.standardised and read.site not in self._standardised:
             mean, sd = self._moments[read.site]
             return (value - mean) / sd

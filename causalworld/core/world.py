@@ -231,7 +231,7 @@ class World:
                 check_reads(site, value, self.sites)
         return world
 
-    def effect(self, ask: Ask | Question, people: int | None = None) -> Effect:
+    def effect(self, ask: Ask | Question, *, people: int | None = None) -> Effect:
         """The true answer to a question, by `do` on the same people in each arm.
 
         Args:
@@ -249,7 +249,7 @@ class World:
         people = _whole("people", people, 2, 2**26)
         return effects(self, question_of(ask), fewest=people, most=people)[0]
 
-    def explain(self, protein: str, people: int = 54_000) -> Explanation:
+    def explain(self, protein: str, *, people: int = 54_000) -> Explanation:
         """A protein's true effect on the liability, its association and cis estimate, and the paths between them.
 
         Args:

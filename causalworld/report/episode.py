@@ -41,7 +41,7 @@ class _ProteinRow:
     turns: list[int]
 
 
-def write_explanation(run: str | Path, out: str | Path, world: str | Path | None = None) -> None:
+def write_explanation(run: str | Path, out: str | Path, *, world: str | Path | None = None) -> None:
     """Write one self-contained page on how an episode went. It reveals the world's answer key.
 
     Args:

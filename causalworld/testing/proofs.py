@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from causalworld.core.errors import unknown
-from causalworld.identification import CausalGraph, Formula
+from causalworld.identification import CausalGraph
+from causalworld.identification.formula import Formula
 from causalworld.testing.enumeration import Array, Enumeration, multiplied_out
 
 # Sums are exact but for rounding. A linear program is solved to about 1e-7.
@@ -25,6 +26,7 @@ def check_formula(
     model: Any,
     treatment: Hashable | list[Hashable],
     outcome: Hashable,
+    *,
     selected: Iterable[Hashable] = (),
 ) -> None:
     """Raise `ProofError` unless a formula gives the outcome's mean in `model`, however the treatments are set.
@@ -52,6 +54,7 @@ def check_bounds(
     model: Any,
     treatment: Hashable,
     outcome: Hashable,
+    *,
     contrast: tuple[Hashable, Hashable] = (0, 1),
 ) -> None:
     """Raise `ProofError` unless some bounds hold the average effect in `model`.

@@ -66,7 +66,13 @@ def biobank(
 
     def streamed() -> WorldStream:
         return WorldStream(
-            difficulty, "test", seed=seed, budget=budget, limits=limits, isolated=isolated, rubric=rubric
+            difficulty,
+            split="test",
+            seed=seed,
+            budget=budget,
+            limits=limits,
+            isolated=isolated,
+            rubric=rubric,
         )
 
     return Task(

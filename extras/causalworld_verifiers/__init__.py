@@ -96,7 +96,7 @@ class BiobankEnvironment(vf.Env[BiobankEnvironmentConfig]):
         self._stream = (
             None
             if given.worlds
-            else WorldStream(given.difficulty, given.split, seed=given.seed, **self._terms)
+            else WorldStream(given.difficulty, split=given.split, seed=given.seed, **self._terms)
         )
 
     async def run(self, task: BiobankTask, agents: vf.Agents) -> None:
@@ -129,7 +129,7 @@ class BiobankEnvironment(vf.Env[BiobankEnvironmentConfig]):
         result = episode.result
         if result.score is None:
             raise RuntimeError(f"the episode has no score, since {result.error}")
-        rewards = {"score": result.reward} | result.rewards
+        rewards = {"score": result.reward} | result.component_rewards
         if strangers := self._given.weights.keys() - rewards:
             raise ValueError(f"unknown weights {sorted(strangers)}; known: {', '.join(rewards)}")
         for name, reward in rewards.items():

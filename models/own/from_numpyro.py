@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, field_serializer, model_validator
 
 from causalworld.core.errors import InputError
+from causalworld.core.model import Disease
 from causalworld.core.roles import DATA_ROW, Layout
 from causalworld.core.streams import Streams
 from causalworld.core.structures import afresh
@@ -120,7 +121,7 @@ def from_numpyro(
     posterior: Any = None,
     arguments: Mapping[str, Any] | None = None,
     **settings: Any,
-) -> FromNumpyro:
+) -> Disease:
     """A NumPyro model, as people write one, made a family of worlds.
 
     Sites that do not grow with the people are parameters, which each seed draws once. The others are drawn for each

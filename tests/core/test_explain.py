@@ -87,7 +87,7 @@ def test_refusals(world):
 
 def test_enrolment_is_put_down_to_its_trap_for_any_protein():
     world = cw.World(cw.compose(TOY, traps.SurvivorBias(strength=2)), seed=0)
-    paths = world.explain(world.truth.drivers[0].molecule, 200_000).paths
+    paths = world.explain(world.truth.drivers[0].molecule, people=200_000).paths
     assert [(path.mechanism, path.trap) for path in paths if path.site in world.enrolment] == [
         ("selection", "X6")
     ]

@@ -78,7 +78,7 @@ def test_training_and_test_seeds_cannot_meet():
     seeds = {}
     for split in ("train", "test"):
         for seed in (1, 2):
-            with WorldStream(1, split, seed=seed, isolated=False) as stream:
+            with WorldStream(1, split=split, seed=seed, isolated=False) as stream:
                 seeds[split, seed] = {stream._seed_of(number) for number in range(200)}
     assert len(set().union(*seeds.values())) == 800
     assert all({each % 2 for each in drawn} == {split == "test"} for (split, _), drawn in seeds.items())
@@ -92,7 +92,7 @@ def test_gymnasium_gets_the_reward_before_the_floor_and_its_parts(made):
         _, reward, done, _, info = env.step(submit(wrong))
         env.reset(options={"world": 0})
     assert done and reward < 0 == info["result"].score.TOTAL and made[1:] == [0]
-    assert sum(info["result"].rewards.values()) == pytest.approx(reward)
+    assert sum(info["result"].component_rewards.values()) == pytest.approx(reward)
 
 
 def test_mistakes_are_named_at_once(made):

@@ -23,6 +23,6 @@ def by_score(world, folder, rubric):
     eval(PHENOTYPE, {"pd": pd, "RELEASE": world / "release"}).to_csv(folder / "phenotype.csv")
     (folder / "submission.json").write_text(json.dumps(SUBMISSION))
     (folder / "audit.jsonl").write_text(json.dumps(toy.answer("knockdown", toy.CAUSAL)))
-    points = score(world, folder / "submission.json", folder / "audit.jsonl", rubric)
+    points = score(world, folder / "submission.json", folder / "audit.jsonl", rubric=rubric)
     assert 0 < points.phenotype_construction < 10 < points.TOTAL < 100
     return points

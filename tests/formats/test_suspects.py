@@ -48,5 +48,5 @@ def test_they_do_not_depend_on_how_the_people_are_grouped(world, key, tmp_path, 
 @pytest.mark.parametrize("stored", [False, True])
 def test_omniscient_earns_everything_with_no_budget(saved_world, stored):
     folder = STORED / "cardiac" if stored else saved_world
-    result = run_policy(folder, policies.find("omniscient", "1.0"), "observational", rubric="1.0")
+    result = run_policy(folder, policies.find("omniscient", rubric="1.0"), "observational", rubric="1.0")
     assert result.score.TOTAL == 100 and bool(result.score.warnings) == stored

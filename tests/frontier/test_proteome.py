@@ -100,7 +100,7 @@ def test_exactly_the_drivers_move_the_disease_in_their_direction(small):
 
 def test_the_stated_weights_are_what_do_gives(small):
     for driver in small.truth.drivers:
-        effect = small.effect(cw.Ask(driver.molecule, "liability"), 4_096)
+        effect = small.effect(cw.Ask(driver.molecule, "liability"), people=4_096)
         # A level is only nearly standard normal, which moves a curve's mean slope by a few percent.
         assert abs(driver.weight - effect.value) < 0.06 * abs(driver.weight) + 4 * effect.mcse
 
@@ -117,7 +117,7 @@ def test_the_truth_explains_the_background(small, proteome, links):
 
     def strongest(weights):
         ranked = (proteome.ids[row] for row in np.argsort(-np.abs(weights)))
-        return small.explain(next(protein for protein in ranked if protein not in small.cast), 20_000)
+        return small.explain(next(protein for protein in ranked if protein not in small.cast), people=20_000)
 
     assert strongest(responses.injury).mechanisms[0] == "reverse_causation"
     assert "confounding" in strongest(responses.hidden_cause).mechanisms

@@ -15,8 +15,8 @@ from causalworld.traps.registry import BUILT_IN
 
 
 def test_the_seed_draws_counts_sizes_and_signs_from_the_whole_catalogue():
-    stacks = [cw.traps.stack("frontier", seed) for seed in range(100)]
-    assert stacks[0] == cw.traps.stack("frontier", 0)
+    stacks = [cw.traps.stack("frontier", seed=seed) for seed in range(100)]
+    assert stacks[0] == cw.traps.stack("frontier", seed=0)
     assert {type(trap) for each in stacks for trap in each} == set(BUILT_IN)
     assert {Counter(trap.id for trap in each)["T7"] for each in stacks} >= {0, 1, 2}
     sizes = [trap.on_decoy for each in stacks for trap in each if trap.id == "X1"]

@@ -33,9 +33,9 @@ def test_hidden_sites_pass_effects_on_and_only_noise_confounds(world):
     graph = observed_graph(world)
     assert graph.nodes == ("a", "b", "c", "d", "e", "lone")
     assert (graph.edges, graph.confounded) == ((("a", "c"), ("a", "e"), ("b", "c"), ("c", "d")), ())
-    assert observed_graph(world, ["c", "e"]).confounded == (("c", "e"),)
+    assert observed_graph(world, sites=["c", "e"]).confounded == (("c", "e"),)
     with pytest.raises(cw.InputError, match="unknown site with one number a person 'h'"):
-        observed_graph(world, ["a", "h"])
+        observed_graph(world, sites=["a", "h"])
 
 
 def test_causal_learns_pc_finds_the_cpdag(world):
@@ -71,7 +71,7 @@ def test_with_a_hidden_cause_no_dag_is_true_and_fci_finds_the_pag(world):
     from causallearn.graph.SHD import SHD
     from causallearn.search.ConstraintBased.FCI import fci
 
-    graph = observed_graph(world, list("abcdfg"))
+    graph = observed_graph(world, sites=list("abcdfg"))
     assert graph.confounded == (("f", "g"),)
     with pytest.raises(cw.InputError, match="f and g share a hidden cause"):
         graph.to_pgmpy()

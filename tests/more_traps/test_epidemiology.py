@@ -66,7 +66,7 @@ def slope_after_truncation(weight, share):
 def test_survivor_bias():
     world, people = planted(traps.SurvivorBias)
     assert people.survived.mean() == pytest.approx(0.7, abs=0.01)
-    assert world.enrolment == ("X6.survived",) and world.effect(world.questions[0], 1_000).value == 0
+    assert world.enrolment == ("X6.survived",) and world.effect(world.questions[0], people=1_000).value == 0
     expected = slope_after_truncation(0.6 * STRENGTH, 0.7)
     assert_slope(people[people.survived == 1], "liability", ["level"], expected, unbiased=0)
 
@@ -74,7 +74,7 @@ def test_survivor_bias():
 def test_index_event_bias():
     world, people = planted(traps.IndexEvent)
     assert people.case.mean() == pytest.approx(0.25, abs=0.01)
-    assert world.effect(world.questions[0], 1_000).value == 0
+    assert world.effect(world.questions[0], people=1_000).value == 0
     expected = 0.7 * slope_after_truncation(0.8 * STRENGTH, 0.25)
     assert_slope(people[people.case == 1], "progression", ["level"], expected, unbiased=0)
 
@@ -84,7 +84,7 @@ def test_immortal_time():
     rate = 0.06 * np.exp(0.5 * NODES)
     waited = np.exp(-2 * STRENGTH * rate)
     untreated, treated = (1 - mean(waited * np.exp(-3 * ratio * rate)) / mean(waited) for ratio in (1, 0.9))
-    effect = world.effect(world.questions[0], PEOPLE)
+    effect = world.effect(world.questions[0], people=PEOPLE)
     assert abs(effect.value - (treated - untreated)) < 5 * effect.mcse < 0.005
     never = (1 - mean(waited) + 0.6 * mean(waited) * untreated) / (1 - 0.4 * mean(waited))
     assert_slope(people, "died", ["therapy"], treated - never, unbiased=treated - untreated)
@@ -95,7 +95,7 @@ def test_immortal_time():
 def test_treatment_that_follows_and_changes_a_confounder():
     world, people = planted(traps.TreatmentFeedback)
     truth = 2 * -0.2 + 0.25 * -0.8
-    assert world.effect(world.questions[0], 1_000).value == pytest.approx(truth, abs=1e-5)
+    assert world.effect(world.questions[0], people=1_000).value == pytest.approx(truth, abs=1e-5)
 
     def mean_damage(courses):
         # The marker is `rest` plus the first course's part, and the liability is on average half of `rest`.
@@ -114,7 +114,7 @@ def test_treatment_that_follows_and_changes_a_confounder():
 def test_a_u_shape_that_linear_mr_misses():
     world, people = planted(traps.UShape)
     weight, (question,) = 0.15 * STRENGTH, world.questions
-    curve = world.effect(question, 1_000).value
+    curve = world.effect(question, people=1_000).value
     assert curve - curve[2] == pytest.approx(weight * np.array(question.doses) ** 2, abs=1e-5)
     assert world.truth.drivers[0].direction == "mixed"
     # A symmetric variant leaves the square's mean even in its count. A driver of that weight would show.

@@ -41,7 +41,7 @@ def command(*arguments):
 
 
 def record(built, entrant, world, repeat, total, budget=BUDGET, tokens=1_000):
-    folder = built.record(entrant, budget, built.worlds()[world], repeat)
+    folder = built.record(entrant, budget, built.worlds()[world], repeat=repeat)
     folder.mkdir(parents=True)
     result = Result(
         world_id=world_id(built.worlds()[world]),

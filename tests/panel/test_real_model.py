@@ -80,7 +80,7 @@ def test_it_finishes_a_panel_with_repeats_through_a_kill_and_a_full_context(tmp_
         settings = json.dumps({"max_tokens": TOKENS, "temperature": 0.7})
         command = [sys.executable, "-m", "causalworld", "panel", "run", built.path, *flags.split()]
         command += ["--settings", settings]
-        folder = built.runs() / "smol" / BUDGET
+        folder = built.path / "runs" / "smol" / BUDGET
         with subprocess.Popen(command) as first:
             try:
                 wait_until(

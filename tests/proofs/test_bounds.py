@@ -7,7 +7,8 @@ import pytest
 from proofs.chains import NAPKIN, checked_bounds, dag
 
 from causalworld import InputError
-from causalworld.identification import Bounds, bounding, bounds
+from causalworld.identification import bounding, bounds
+from causalworld.identification.bounding import Bounds
 from causalworld.testing.enumeration import Enumeration
 from causalworld.testing.networks import random_model
 
@@ -23,7 +24,7 @@ def test_vitamin_a_as_balke_and_pearl_give_it():
     assert found.sharp and not found.refuted and "-0.1946 to 0.005394" in str(found)
     assert bounds(INSTRUMENT, "X", "Y", CELLS.loc[CELLS.index.repeat(VITAMIN_A)]) == found
     assert Bounds.model_validate_json(found.model_dump_json()) == found
-    back = bounds(INSTRUMENT, "X", "Y", CELLS.assign(Y=10 * CELLS["Y"] + 3), (), VITAMIN_A, (1, 0))
+    back = bounds(INSTRUMENT, "X", "Y", CELLS.assign(Y=10 * CELLS["Y"] + 3), (), VITAMIN_A, contrast=(1, 0))
     assert (back.lower, back.upper) == pytest.approx((-10 * found.upper, -10 * found.lower))
 
 

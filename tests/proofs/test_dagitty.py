@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 from causalworld import InputError
 from causalworld.cli import app
-from causalworld.identification import CausalGraph, Formula
+from causalworld.identification import CausalGraph
+from causalworld.identification.formula import Formula
 
 FROM_THE_WEB = """dag {
 bb="-3.5,-2.1,4.0,2.2"

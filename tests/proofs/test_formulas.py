@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from proofs.chains import NAPKIN, dag
 
 from causalworld import InputError
-from causalworld.identification import CausalGraph, Formula, Verdict, find_instrument, identify
+from causalworld.identification import CausalGraph, Verdict, find_instrument, identify
+from causalworld.identification.formula import Formula
 from causalworld.identification.frequencies import NotCoveredError
 from causalworld.testing import check_formula, discrete_models
 from causalworld.testing.networks import random_model
@@ -40,7 +41,9 @@ def formula_of(graph, treatment="X"):
 def test_formulas_read_as_in_textbooks_and_are_right(graph, treatment, text, data):
     formula = formula_of(graph, treatment)
     assert str(formula) == text
-    check_formula(formula, data.draw(discrete_models(dag(graph))), treatment, "Y", dag(graph).selected)
+    check_formula(
+        formula, data.draw(discrete_models(dag(graph))), treatment, "Y", selected=dag(graph).selected
+    )
 
 
 def test_latex():

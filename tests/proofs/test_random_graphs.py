@@ -62,7 +62,7 @@ def test_every_verdict_is_proved(count):
         model = random_model(graph, len(asked), max_states=3 if len(graph.nodes) < 9 else 2)
         verdict = identify(graph, treatments, "Y")
         if verdict.status == "identified":
-            check_formula(verdict.formula, model, treatments, "Y", graph.selected)
+            check_formula(verdict.formula, model, treatments, "Y", selected=graph.selected)
             assert model_pair(graph, treatments, "Y") is None
         elif verdict.complete:
             check_pair(graph, treatments)
@@ -106,4 +106,4 @@ def test_a_formula_for_rivals_holds_in_each_and_reads_no_barred_node(question, d
 
     for each in rivals if formula else ():
         model = data.draw(discrete_models(replace(each, hidden=each.hidden | barred), max_states=2))
-        check_formula(formula, model, treatments, "Y", graph.selected)
+        check_formula(formula, model, treatments, "Y", selected=graph.selected)

@@ -146,7 +146,7 @@ def test_the_world_is_found_or_asked_for_and_a_fault_is_shown(tmp_path):
         write_explanation(run, tmp_path / "page.html")
     with pytest.raises(InputError, match="is not an episode's record"):
         write_explanation(moved, tmp_path / "page.html")
-    write_explanation(run, tmp_path / "page.html", moved)
+    write_explanation(run, tmp_path / "page.html", world=moved)
     assert "has no score" in Page(tmp_path / "page.html").text
 
 
@@ -155,4 +155,4 @@ def test_a_record_of_format_1_is_explained_from_the_world_beside_it(tmp_path):
     write_explanation(stored / "episode", tmp_path / "page.html")
     assert "cell perturbation, $150,000" in Page(tmp_path / "page.html").text
     with pytest.raises(InputError, match="was not played in"):
-        write_explanation(stored / "episode", tmp_path / "other.html", stored / "kidney")
+        write_explanation(stored / "episode", tmp_path / "other.html", world=stored / "kidney")

@@ -69,7 +69,7 @@ class Desk1(Desk):
 
     def hand_in(self, tested=(), **document):
         super().hand_in(tested, **document)
-        return score(self.world, self.submission, self.audit, "1.0")
+        return score(self.world, self.submission, self.audit, rubric="1.0")
 
     def figure(self, *claims, **document):
         return self.hand_in(drivers=claims, **document).unfloored

@@ -9,7 +9,7 @@ from statistics import fmean
 from causalworld.benchmark.audit.finding import Finding, by_faults
 from causalworld.benchmark.episodes.record import LOGS, SCORE, SUBMISSION, WORK
 from causalworld.benchmark.oracle.ledger import AUDIT_LOG
-from causalworld.benchmark.panel.layout import Panel
+from causalworld.benchmark.panel.layout import Panel, runs_of
 from causalworld.benchmark.panel.running import run
 from causalworld.benchmark.rubric import Score
 from causalworld.formats.sealed import read_json, read_manifest
@@ -30,7 +30,7 @@ def score_is_deterministic(panel: Panel, rubric: str) -> Finding:
     stored = {
         (world, file.parent): read_json(file, Score)
         for world in panel.worlds()
-        for file in sorted(panel.runs(rubric).glob(f"*/*/{world.name}/{SCORE}"))
+        for file in sorted(runs_of(panel, rubric).glob(f"*/*/{world.name}/{SCORE}"))
     }
     stored = {episode: score for episode, score in stored.items() if score.status == "ok"}
     paths = [

@@ -181,9 +181,19 @@ class Episode:
         """`reset`, to be awaited."""
         return await asyncio.to_thread(self.reset, out, player=player)
 
-    async def astep(self, code: str | None, **recorded: Any) -> Observation:
+    async def astep(
+        self,
+        code: str | None,
+        *,
+        remarks: str | None = None,
+        reasoning: str | None = None,
+        finish_reason: str | None = None,
+        usage: Usage | None = None,
+    ) -> Observation:
         """`step`, with the same arguments, to be awaited. It runs on a thread of the loop's default executor."""
-        return await asyncio.to_thread(self.step, code, **recorded)
+        return await asyncio.to_thread(
+            self.step, code, remarks=remarks, reasoning=reasoning, finish_reason=finish_reason, usage=usage
+        )
 
     async def aclose(self) -> None:
         """`close`, to be awaited. A turn that is still running ends first."""

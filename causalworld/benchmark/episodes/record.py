@@ -74,7 +74,7 @@ class Result(Stored, frozen=True):
         return (self.score.TOTAL if self.score.unfloored is None else self.score.unfloored) / 100
 
     @property
-    def rewards(self) -> dict[str, float]:
+    def component_rewards(self) -> dict[str, float]:
         """Each of the score's components over 100, as denser rewards."""
         return {name: getattr(self.score, name, 0.0) / 100 for name in components_of(self.rubric)}
 

@@ -87,7 +87,7 @@ class Session:
         if outcome == "fault":
             return None
         if outcome == "finished" and os.path.lexists(submission):
-            return score(self.world, submission, self.record / LOGS / AUDIT_LOG, self._rubric)
+            return score(self.world, submission, self.record / LOGS / AUDIT_LOG, rubric=self._rubric)
         cause = "the agent crashed" if outcome == "crashed" else f"the agent wrote no {SUBMISSION}"
         return Score.model_validate(
             {"rubric_version": self._rubric, "status": "no_submission", "cause": cause}

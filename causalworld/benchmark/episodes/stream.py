@@ -52,8 +52,8 @@ class WorldStream:
     def __init__(
         self,
         difficulty: int = 1,
-        split: str = "train",
         *,
+        split: str = "train",
         seed: int | None = None,
         recipe: Mapping[str, Any] | None = None,
         budget: str = "full-program",
@@ -86,7 +86,7 @@ class WorldStream:
         """An episode in the world of this number. Its `reset` makes the world, unless another episode has."""
         return _StreamedEpisode(self, _checked(number))
 
-    def groups(self, size: int, start: int = 0) -> Iterator[list[Episode]]:
+    def groups(self, size: int, *, start: int = 0) -> Iterator[list[Episode]]:
         """For ever: `size` episodes of one world, then of the next. `start` is the first world's number."""
         for number in count(start):
             yield [self.episode(number) for _ in range(size)]

@@ -10,7 +10,7 @@ from causalworld.core.errors import InputError
 
 def verify(world: Path, submission: Path, audit: Path, out: Path, rubric: str = "0.9") -> None:
     """A fault of ours writes no reward, which Harbor reports as an error and not as a zero."""
-    points = score(world, submission, audit, rubric)
+    points = score(world, submission, audit, rubric=rubric)
     if any(json.loads(line)["status"] == "fault" for line in audit.read_text().splitlines()):
         raise InputError(f"the oracle failed during this trial; see {audit}")
     (out / "score.json").write_text(points.model_dump_json(indent=2))

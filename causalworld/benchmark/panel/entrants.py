@@ -11,7 +11,7 @@ from scipy import special
 
 from causalworld.benchmark.episodes.record import Result, Usage, read_result
 from causalworld.benchmark.episodes.review import NO_ROLE, VERDICTS, Review, roles_in
-from causalworld.benchmark.panel.layout import Panel
+from causalworld.benchmark.panel.layout import Panel, played_repeats
 from causalworld.benchmark.rubric.components import components_of
 from causalworld.core.errors import InputError
 from causalworld.formats.sealed import Manifest
@@ -44,7 +44,7 @@ class Entrant:
         self._scored: dict[Path, list[Result]] = defaultdict(list)
         self._reviews: list[Review] = []
         for world, truth in truths.items():
-            for record in panel.records(entrant, budget, world, rubric):
+            for record in played_repeats(panel.record(entrant, budget, world, rubric=rubric)):
                 result = _placed_rightly(record, world, budget, rubric)
                 self.outcomes.append(result.outcome)
                 if result.score:

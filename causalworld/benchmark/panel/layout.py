@@ -49,22 +49,22 @@ class Panel:
             raise InputError(f"{missing[0]} is missing; `causalworld panel build` finishes a panel")
         return folders
 
-    def runs(self, rubric: str = "0.9") -> Path:
-        """The folder of the episodes that were played under a rubric. Each has its own, so that none are mixed."""
-        components_of(rubric)
-        return self.path / ("runs" if rubric == "0.9" else f"runs-{rubric}")
-
-    def record(self, entrant: str, budget: str, world: Path, repeat: int = 1, rubric: str = "0.9") -> Path:
+    def record(self, entrant: str, budget: str, world: Path, *, repeat: int = 1, rubric: str = "0.9") -> Path:
         """Where the leaderboard looks for this episode. Repeats are counted from 1."""
-        return (
-            self.runs(rubric) / entrant / budget / (world.name if repeat == 1 else f"{world.name}.{repeat}")
-        )
+        name = world.name if repeat == 1 else f"{world.name}.{repeat}"
+        return runs_of(self, rubric) / entrant / budget / name
 
-    def records(self, entrant: str, budget: str, world: Path, rubric: str = "0.9") -> list[Path]:
-        """The repeats that have been played."""
-        first = self.record(entrant, budget, world, rubric=rubric)
-        later = [path for path in first.parent.glob(f"{world.name}.*") if path.suffix[1:].isdigit()]
-        return [path for path in [first, *sorted(later)] if path.is_dir()]
+
+def runs_of(panel: Panel, rubric: str) -> Path:
+    """The folder of the episodes that were played under a rubric. Each has its own, so that none are mixed."""
+    components_of(rubric)
+    return panel.path / ("runs" if rubric == "0.9" else f"runs-{rubric}")
+
+
+def played_repeats(first: Path) -> list[Path]:
+    """The records that exist of one episode, given where its first belongs."""
+    later = [path for path in first.parent.glob(f"{first.name}.*") if path.suffix[1:].isdigit()]
+    return [path for path in [first, *sorted(later)] if path.is_dir()]
 
 
 def has_score(record: Path) -> bool:

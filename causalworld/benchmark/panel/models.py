@@ -17,7 +17,7 @@ from causalworld.benchmark.episodes.record import RESULT
 from causalworld.benchmark.formats import read_stored
 from causalworld.benchmark.host import holding
 from causalworld.benchmark.oracle.laboratory import BUDGETS, dollars
-from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score
+from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score, runs_of
 from causalworld.core.errors import InputError
 from causalworld.core.progress import Progress, unreported
 
@@ -64,7 +64,7 @@ def run_model(
     entrant, limits = entrant_name(endpoint.model, entrant), limits or Limits()
     panel = Panel(Path(path).absolute())
     wanted = {
-        panel.record(entrant, budget, world, repeat, rubric): (world, budget)
+        panel.record(entrant, budget, world, repeat=repeat, rubric=rubric): (world, budget)
         for world, budget, repeat in product(panel.worlds(split), budgets, range(1, repeats + 1))
     }
 
@@ -73,7 +73,7 @@ def run_model(
         clear_fault(record)
         return play(episode, endpoint, record, progress=each_turn)
 
-    folder = panel.runs(rubric) / entrant
+    folder = runs_of(panel, rubric) / entrant
     folder.mkdir(parents=True, exist_ok=True)
     with holding(folder, f"another command is playing {entrant} on {path}"):
         _require_same_terms(folder, endpoint, limits)

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from causalworld.benchmark.oracle.laboratory import BUDGETS
 from causalworld.benchmark.panel.entrants import Entrant, Mean, mean_of
-from causalworld.benchmark.panel.layout import Panel
+from causalworld.benchmark.panel.layout import Panel, runs_of
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.output import is_litter
 from causalworld.formats.sealed import read_manifest
@@ -65,10 +65,10 @@ def leaderboard(
     panel = Panel(path)
     truths = {world: read_manifest(world) for world in panel.worlds(split)}
     truths = {world: truth for world, truth in truths.items() if null or truth.drivers}
-    entrants = sorted(folder.name for folder in panel.runs(rubric).glob("*") if folder.is_dir())
+    entrants = sorted(folder.name for folder in runs_of(panel, rubric).glob("*") if folder.is_dir())
     if against is not None and against not in entrants:
         raise unknown("entrant", against, entrants)
-    for folder in panel.runs(rubric).glob("*/*"):
+    for folder in runs_of(panel, rubric).glob("*/*"):
         if folder.is_dir() and folder.name not in BUDGETS and not is_litter(folder):
             raise InputError(f"{folder} is misplaced: {unknown('budget', folder.name, BUDGETS)}")
     entries = [Entrant(panel, entrant, budget, rubric, truths) for budget in BUDGETS for entrant in entrants]

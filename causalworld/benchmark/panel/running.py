@@ -50,5 +50,5 @@ def _play(panel: Panel, rubric: str, episodes: list[tuple[str, str]], world: Pat
     for policy, budget in left:
         record = panel.record(policy, budget, world, rubric=rubric)
         clear_fault(record)
-        run_policy(world, find(policy, rubric), budget, record, laboratory=laboratory, rubric=rubric)
+        run_policy(world, find(policy, rubric=rubric), budget, record, laboratory=laboratory, rubric=rubric)
     return len(left)

@@ -31,7 +31,7 @@ def _analysts(rubric: str = "0.9") -> dict[str, Callable[[Path, Client], Answer]
 POLICIES = tuple(_analysts())
 
 
-def find(name: str, rubric: str = "0.9") -> Policy:
+def find(name: str, *, rubric: str = "0.9") -> Policy:
     """A reference policy, for `run_policy`. `rubric` is the one that it will be scored by."""
     components_of(rubric)
     if name not in POLICIES:

@@ -67,7 +67,7 @@ class Score(BaseModel, frozen=True):
 
 
 def score(
-    world: str | Path, submission: str | Path, audit: str | Path | None = None, rubric: str = "0.9"
+    world: str | Path, submission: str | Path, audit: str | Path | None = None, *, rubric: str = "0.9"
 ) -> Score:
     """Score a submission's JSON file against a world's folder, given the oracle's audit log if any.
 

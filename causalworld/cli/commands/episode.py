@@ -25,7 +25,7 @@ def command(
     from causalworld.cli.results import print_result
 
     with stderr.status("Playing"):
-        result = run_policy(world, policies.find(policy, rubric), budget, out, rubric=rubric)
+        result = run_policy(world, policies.find(policy, rubric=rubric), budget, out, rubric=rubric)
     print_result(result, out, as_json)
     if result.error:
         raise InputError(f"the policy crashed, and scores 0; see {out}")

@@ -18,5 +18,5 @@ def command(
     """Write one HTML page about an episode: its turns, each protein's truth and claim, and the points lost."""
     from causalworld.report import write_explanation
 
-    write_explanation(run, out, world)
+    write_explanation(run, out, world=world)
     stdout.print(f"Wrote {out}. It reveals the world's key.", soft_wrap=True)

@@ -28,7 +28,7 @@ def command(
     from causalworld.benchmark.rubric import score
     from causalworld.cli.results import print_score
 
-    result = score(world, submission, audit, rubric)
+    result = score(world, submission, audit, rubric=rubric)
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:

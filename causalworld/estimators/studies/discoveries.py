@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from causalworld.core.explaining import explain
-from causalworld.core.explanation import Explanation, Route
+from causalworld.core.explanation import Explanation, Route, size_of
 from causalworld.core.world import World
 from causalworld.estimators.screens import Screen
 from causalworld.estimators.studies.grid import Variation, in_words
@@ -132,7 +132,7 @@ def _why(explanation: Explanation, screen: Screen) -> dict[str, str]:
 
     def size(*paths: Route) -> float:
         if screen.evidence is None:
-            return explanation.size(*paths)
+            return size_of(explanation, *paths)
         return float(abs(sum(getattr(path, screen.evidence) for path in paths)))
 
     open_paths = [path for path in explanation.paths if path.site not in screen.adjusts_for and size(path)]

@@ -68,7 +68,7 @@ def heat_map(summary: pd.DataFrame, metric: str = "coverage") -> Figure:
     return figure
 
 
-def curves(summary: pd.DataFrame, metric: str = "bias", across: str | None = None) -> Figure:
+def curves(summary: pd.DataFrame, metric: str = "bias", *, across: str | None = None) -> Figure:
     """A measure with its 95% Monte Carlo bars, and a line for each estimator.
 
     Args:
