@@ -10,19 +10,21 @@ ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 
 _FENCE = re.compile(
-    r'text|(?P<language>python|sh)(?P<slow> slow)?|(python|toml|json|csv) title="(?P<file>[\w./-]+)"'
+    r"text(?P<output> output)?|(?P<language>python|sh)(?P<slow> slow)?"
+    r'|(python|toml|json|csv) title="(?P<file>[\w./-]+)"'
 )
 
 
 @dataclass(frozen=True)
 class Block:
-    """Code to run in a `language`, a `file` to save, or with neither some output that is only shown."""
+    """Code to run in a `language`, a `file` to save, the `output` of the last code, or else text that is only shown."""
 
     text: str
     line: int
     language: str | None
     file: str | None
     slow: bool
+    output: bool
 
     @property
     def commands(self):
@@ -46,4 +48,6 @@ def _block(token, page):
     line, fence = token.map[0] + 1, _FENCE.fullmatch(token.info)
     if not fence:
         raise ValueError(f"{page.name}:{line}: no test can run a block fenced as {token.info!r}")
-    return Block(token.content, line, fence["language"], fence["file"], bool(fence["slow"]))
+    return Block(
+        token.content, line, fence["language"], fence["file"], bool(fence["slow"]), bool(fence["output"])
+    )

@@ -1,16 +1,15 @@
 """Every code block of the manual runs. docs/architecture.md gives the rules for writing one."""
 
-import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from docs.pages import PAGES, blocks
 from docs.reader import NOT_RUN, Reader
 
-from causalworld import InputError, load
-from causalworld.benchmark.rubric import score
+from causalworld import InputError
 
 
 def commands(name):
@@ -33,9 +32,9 @@ def follow(page_blocks, folder):
 
 @pytest.fixture(scope="module")
 def w1(tmp_path_factory):
-    """The tutorial's world, which other pages take for granted."""
+    """The agent tutorial's world, which other pages take for granted."""
     folder = tmp_path_factory.mktemp("tutorial")
-    first = next(block for block in blocks(PAGES["tutorial.md"]) if "generate w1 " in block.text)
+    first = next(block for block in blocks(PAGES["tutorial-agent.md"]) if "generate w1 " in block.text)
     follow([first], folder)
     return folder / "work" / "w1"
 
@@ -59,22 +58,13 @@ def test_a_page_runs(name, whole, tmp_path, request):
     shutil.rmtree(tmp_path)
 
 
-def test_the_tutorials_naive_analysis_earns_what_it_says(w1, tmp_path):
-    shutil.copytree(w1, tmp_path / "work" / "w1")
-    follow([next(block for block in blocks(PAGES["tutorial.md"]) if block.language == "python")], tmp_path)
-    submission = tmp_path / "work" / "submission.json"
-    drivers = {driver.molecule for driver in load(w1).truth.drivers}
-    assert len(drivers.intersection(json.loads(submission.read_text())["nominated"])) == 2
-    said = f"about {score(w1, submission).TOTAL:.0f} points of 100, for only two of the five"
-    assert said in PAGES["tutorial.md"].read_text(encoding="utf-8")
-
-
 @pytest.mark.parametrize("name", PAGES)
 def test_a_file_that_a_page_shows_is_used_by_a_later_block(name):
     found = blocks(PAGES[name])
     for block in found:
-        later = [each.text for each in found if each.language and each.line > block.line]
-        assert not block.file or any(block.file in text for text in later), f"nothing reads {block.file}"
+        later = [each.text for each in found if (each.language or each.file) and each.line > block.line]
+        called = Path(block.file or "").name.removesuffix(".py")  # A module may be imported.
+        assert any(called in text for text in later) or not block.file, f"nothing reads {block.file}"
 
 
 @pytest.mark.parametrize("start", NOT_RUN)
@@ -94,6 +84,9 @@ def test_a_block_that_nothing_would_run_is_refused(block, tmp_path):
     [
         ("```python\n1 / 0\n```", ZeroDivisionError),
         ("```sh\nfalse\ntrue\n```", subprocess.CalledProcessError),
+        ("```python\nprint('bias', 0.5)\n```\n```text output\nbias 0.6\n```", AssertionError),
+        ("```python\nprint('bias', 0.5)\n```\n```text output\nrmse 0.5\n```", AssertionError),
+        ('```python title="a.py"\n1 / 0\n```\n```sh\npython a.py\n```', ZeroDivisionError),
         ("```sh\ncausalworld traps --jason\n```", AssertionError),
         (
             '```toml title="r.toml"\nsead = 1\n```\n```sh\ncausalworld generate w --recipe r.toml\n```',

@@ -70,7 +70,11 @@ def test_a_wrong_command_or_flag_is_noticed():
 def test_a_page_imports_only_public_names(name, api):
     modules = api["public_modules"]()
     public = {*modules, *(f"{path}.{each}" for path, module in modules.items() for each in module.__all__)}
-    code = [block.text for block in blocks(PAGES[name]) if block.language == "python"]
+    code = [
+        block.text
+        for block in blocks(PAGES[name])
+        if block.language == "python" or str(block.file).endswith(".py")
+    ]
     imported = {
         ".".join(filter(None, [getattr(node, "module", None), each.name]))
         for node in ast.walk(ast.parse("\n".join(code)))
