@@ -8,13 +8,13 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.interpreters.partial_eval import dce_jaxpr
 
 from causalworld.core.compile_cache import heal_compile_cache
 from causalworld.core.plan import Plan
+from causalworld.core.pruning import Pruned
 from causalworld.core.streams import BLOCK, Array
 from causalworld.core.structures import Memo, structure_of
-from causalworld.core.tracing import Feed, Structure, blank_number, blanks_filled
+from causalworld.core.tracing import Feed, Structure
 
 # A program is hundreds of tiny loops. Unoptimised, it compiles seven times as fast and runs half as fast.
 CPU_OPTIONS: dict[str, Any] = {
@@ -35,8 +35,7 @@ class Kernel:
     """Computes some sites, for one block of people."""
 
     compiled: Future[Any]
-    draws: list[Feed]
-    """The noise that it takes."""
+    pruned: Pruned
     nothing_carried: dict[int, Array]
     """NaN for each of its sites that has a `Family`."""
     places: dict[int, tuple[str, slice]]
@@ -47,7 +46,7 @@ class Kernel:
     ) -> tuple[dict[str, jax.Array], dict[int, jax.Array]]:
         """The flat arrays, and the value and parameters of each site that has a `Family`.
 
-        `noise` has the `draws` of each kind stacked, and `forced` has a row for each site.
+        `noise` has a row for each of `pruned.streams`, and `forced` has a row for each site.
         """
         flat, drawn = self.compiled.result()(
             numbers, moments, noise, forced, {**self.nothing_carried, **carried}
@@ -80,37 +79,24 @@ class Program:
 
     def _compile(self, rows: frozenset[int]) -> Kernel:
         structure = self.structure
-        wanted = [row in rows for row in range(len(structure.shapes))]
-        pruned, used = dce_jaxpr(structure.traced.jaxpr, wanted + [False] * len(structure.families))
-        feeds = {
-            place: structure.feeds[place] for place in map(blank_number, pruned.eqns) if place is not None
-        }
-        draws = [feed for feed in feeds.values() if feed.kind in ("normal", "uniform")]
+        pruned = Pruned(structure, rows)
         nothing_carried = {
             row: np.full(shape, np.nan, np.float32)
-            for row, kind, shape in feeds.values()
+            for row, kind, shape in pruned.feeds.values()
             if kind == "carried"
         }
         if nothing_carried:
-            wanted += [row in nothing_carried for row in structure.families]
-            pruned, used = dce_jaxpr(structure.traced.jaxpr, wanted)
+            families = enumerate(structure.families, len(structure.shapes))
+            pruned = Pruned(structure, rows | {output for output, row in families if row in nothing_carried})
         places: dict[int, tuple[str, slice]] = {}
 
         def block(numbers: Any, moments: Any, noise: Any, forced: Any, carried: Any) -> Any:
-            fed, taken = {}, Counter[str]()
-            for place, (row, kind, shape) in feeds.items():
-                if kind == "carried":
-                    fed[place] = carried[row]
-                elif kind == "forced":
-                    fed[place] = jax.lax.index_in_dim(forced, row, keepdims=False)
-                else:
-                    fed[place] = jax.lax.slice_in_dim(noise[kind], taken[kind], taken[kind] + shape[0])
-                    taken[kind] += shape[0]
-            leaves = zip(jax.tree.leaves((numbers, moments)), used, strict=True)
-            with blanks_filled(fed):
-                outputs = jax.core.eval_jaxpr(
-                    pruned, structure.traced.consts, *(leaf for leaf, is_used in leaves if is_used)
-                )
+            def given(feed: Feed) -> Any:
+                if feed.kind == "carried":
+                    return carried[feed.row]
+                return jax.lax.index_in_dim(forced, feed.row, keepdims=False)
+
+            outputs = pruned((numbers, moments), noise, given)
             values = jax.lax.optimization_barrier(outputs[: len(rows)])
             # One array for each type, since fetching an array costs more than computing a site.
             parts: dict[str, list[jax.Array]] = {}
@@ -123,14 +109,11 @@ class Program:
             return flat, dict(zip(nothing_carried, outputs[len(rows) :], strict=True))
 
         noise = {
-            kind: jax.ShapeDtypeStruct(
-                (sum(draw.shape[0] for draw in draws if draw.kind == kind), BLOCK), "float32"
-            )
-            for _, kind, _ in draws
+            kind: jax.ShapeDtypeStruct((size, BLOCK), "float32") for kind, size in pruned.noise_rows.items()
         }
         with jax.enable_x64(False):
             lowered = jax.jit(block).lower(*structure.arguments, noise, self.nothing_forced, nothing_carried)
-        return Kernel(compile_aside(lowered), draws, nothing_carried, places)
+        return Kernel(compile_aside(lowered), pruned, nothing_carried, places)
 
 
 def compile_aside(lowered: jax.stages.Lowered, cpu_options: dict[str, Any] = CPU_OPTIONS) -> Future[Any]:

@@ -38,6 +38,7 @@ class Simulator:
         self.forcible = [self._names[row] for row in self._program.forcible]
         self._row = {site: row for row, site in enumerate(self._names)}
         self._experiments: dict[tuple[int, ...], tuple[Noise, dict[str, Array]]] = {}
+        self._categories: dict[str, range] = {}
 
     @cached_property
     def numbers(self) -> Any:
@@ -49,6 +50,17 @@ class Simulator:
         if site not in self._plan.standardised:
             return 1.0
         return float(self.moments[self._plan.calibrated.index(site), 1])
+
+    def categories(self, site: str) -> range | None:
+        """The values that a discrete site takes, or None for a continuous one."""
+        if self.sites[site].dtype.kind == "f":
+            return None
+        if site not in self._categories:
+            seen = self.run(0, REFERENCE_PEOPLE, {}, [site])[site]
+            least, most = int(seen.min()), int(seen.max())
+            # A yes or no may be so rare that nobody shows it.
+            self._categories[site] = range(2) if {least, most} <= {0, 1} else range(least, most + 1)
+        return self._categories[site]
 
     def run(
         self,
@@ -113,9 +125,7 @@ class Simulator:
         return frozenset(self._row[site] for site in (*sites, *read))
 
     def _noise(self, kernel: Kernel, first: int, count: int) -> Noise:
-        streams: dict[str, list[str]] = {}
-        for row, kind, (size, _) in kernel.draws:
-            streams.setdefault(kind, []).extend(component_streams(self._names[row], size))
+        streams = kernel.pruned.streams(self._names)
         blocks = -(-count // BLOCK)
         people = np.arange(first, first + blocks * BLOCK)
         draw = {"normal": self._streams.normal, "uniform": self._streams.uniform}

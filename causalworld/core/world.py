@@ -3,7 +3,7 @@
 import copy
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from numbers import Integral
 from pathlib import Path
 from types import MappingProxyType
@@ -15,10 +15,9 @@ from causalworld.core.ask import Ask, question_of
 from causalworld.core.drivers import truth_of
 from causalworld.core.effects import Arm, Effect, effects
 from causalworld.core.errors import InputError, unknown
-from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL
+from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL, run_paired
 from causalworld.core.explaining import explain
 from causalworld.core.explanation import Explanation
-from causalworld.core.inference import posterior
 from causalworld.core.inference.rounding import ForgiveRounding
 from causalworld.core.interventions import Intervention, check_reads, checked, forced_value, reads_of
 from causalworld.core.model import Disease, Model, compose
@@ -28,7 +27,7 @@ from causalworld.core.pooled_noise import PooledNoise
 from causalworld.core.progress import Progress, unreported
 from causalworld.core.questions import Question
 from causalworld.core.roles import Protein, Recovery, Visit
-from causalworld.core.simulator import MOST_PEOPLE, REFERENCE_PEOPLE, Simulator
+from causalworld.core.simulator import MOST_PEOPLE, Simulator
 from causalworld.core.streams import Array, Streams
 from causalworld.core.trap import Trap
 from causalworld.core.truth import Truth
@@ -61,7 +60,6 @@ class World:
         self._plan = plan = make_plan(compose(model), Streams(seed))
         # Compiled on first use, once for this world and all that `do` makes of it.
         self._simulator = cache(lambda: Simulator(plan))
-        self._found: dict[str, Truth] = {}
         self._interventions: dict[str, Intervention] = {}
 
     def __repr__(self) -> str:
@@ -147,11 +145,7 @@ class World:
     @property
     def truth(self) -> Truth:
         """Who drives the disease, and who only seems to, in the world left alone."""
-        if "truth" not in self._found:
-            left_alone = copy.copy(self)
-            left_alone._interventions = {}
-            self._found["truth"] = truth_of(left_alone)
-        return self._found["truth"]
+        return self._truth
 
     @property
     def model(self) -> Callable[..., dict[str, Any]]:
@@ -225,7 +219,8 @@ class World:
                 for visit in self.visits:
                     world._interventions[name + visit.suffix] = checked(name, value)
             else:
-                world._interventions[name] = checked(name, value, self._categories(name))
+                self._require_forcible(name)
+                world._interventions[name] = checked(name, value, self._simulator().categories(name))
         for site, value in world._interventions.items():
             if reads_of(value):
                 check_reads(site, value, self.sites)
@@ -280,6 +275,8 @@ class World:
             draws: How many in each of four chains.
             seed: The sampler's.
         """
+        from causalworld.core.inference import posterior
+
         return posterior.infer(self, table, sites, draws, seed)
 
     def counterfactual(
@@ -300,6 +297,8 @@ class World:
             draws: How many in each of four chains.
             seed: The sampler's.
         """
+        from causalworld.core.inference import posterior
+
         return posterior.counterfactual(self, table, interventions, sites, draws, seed)
 
     def experiment(self, kind: str, protein: str) -> dict[str, Any]:
@@ -310,10 +309,6 @@ class World:
         readouts = dict(self.visits[-1 if design.follows_up else 0].readouts)
         if design.follows_up and "survival" in self.visits[0].roles:
             readouts[SURVIVAL] = self.visits[0]["survival"]
-
-        def rounded(values: Array) -> dict[str, float | None]:
-            return {name: round(float(value), 4) + 0.0 for name, value in zip(readouts, values, strict=True)}
-
         sites = list(readouts.values())
         layout, streams = self._plan.layout, self._plan.streams
         clamped, liability = self.do({protein: CLAMP}), self.visits[0]["liability"]
@@ -323,19 +318,10 @@ class World:
         arms = self._simulator().run_experiment(
             [self._on_sites(arm._interventions) for arm in (self, clamped)], sites
         )
-        payload: dict[str, Any] = {"action": kind, "status": "ok", "protein": protein}
-        if layout.trials:
-            left_alone, dosed = (np.array([values[site] for site in sites], float) for values in arms)
-            return payload | layout.trials.run(kind, protein, list(readouts), left_alone, dosed, streams)
-        control, treated = (
-            np.array([values[site][: design.people].mean(dtype=float) for site in sites]) for values in arms
-        )
-        delta = treated - control
-        if design.follows_up:
-            return payload | {"delta": rounded(delta), "control": rounded(control), kind: rounded(treated)}
-        noise = self._plan.streams.rng(f"{kind}/{protein}").standard_normal(len(delta))
-        delta += noise * (design.relative_noise * np.abs(delta) + design.noise_floor)
-        return payload | {"delta": rounded(delta) | {SURVIVAL: None}}
+        untreated, treated = (np.array([values[site] for site in sites], float) for values in arms)
+        run = layout.trials.run if layout.trials else run_paired
+        results = run(kind, protein, list(readouts), untreated, treated, streams)
+        return {"action": kind, "status": "ok", "protein": protein} | results
 
     def knockdown(self, protein: str) -> dict[str, Any]:
         """The expensive experiment: the last visit and survival, without noise."""
@@ -376,6 +362,12 @@ class World:
             self, Path(path), participants=participants, imaging=imaging, messy=messy, progress=progress
         )
 
+    @cached_property
+    def _truth(self) -> Truth:
+        left_alone = copy.copy(self)
+        left_alone._interventions = {}
+        return truth_of(left_alone)
+
     def _arms(self, start: int, people: int, sites: Sequence[str]) -> Arm:
         """The same people's sites under further interventions, each on one of those sites alone."""
         simulator = self._simulator()
@@ -383,8 +375,8 @@ class World:
 
         def arm(interventions: Mapping[str, Intervention]) -> dict[str, Array]:
             on_sites = self._on_sites(interventions)
-            for site in on_sites.keys() - simulator.forcible:
-                self._categories(site)  # It says why the site cannot be set.
+            for site in on_sites:
+                self._require_forcible(site)
             return draw(on_sites)
 
         return arm
@@ -401,26 +393,20 @@ class World:
         """No site reads a protein outside the cast, so setting one leaves the program as it is."""
         return {site: value for site, value in interventions.items() if site in self._simulator().sites}
 
-    def _categories(self, site: str) -> range | None:
-        """The values that a discrete site takes, or None for a continuous one."""
+    def _require_forcible(self, site: str) -> None:
         simulator = self._simulator()
-        if site not in simulator.forcible:
-            if site in simulator.sites:
-                raise InputError(f"do() sets sample sites with one number a person, and {site!r} is not one")
-            if site in self.parameters:
-                raise InputError(
-                    f"do() sets a person's sites, and {site!r} is a parameter that everyone shares; "
-                    "choose its value with from_numpyro's `posterior`"
-                )
-            if not self.proteins:
-                raise unknown("site", site, simulator.sites)
-            raise InputError(f"{unknown('protein or site', site, self.proteins)}, and those in `world.sites`")
-        if simulator.sites[site].dtype.kind == "f":
-            return None
-        seen = simulator.run(0, REFERENCE_PEOPLE, {}, [site])[site]
-        least, most = int(seen.min()), int(seen.max())
-        # A yes or no may be so rare that nobody shows it.
-        return range(2) if {least, most} <= {0, 1} else range(least, most + 1)
+        if site in simulator.forcible:
+            return
+        if site in simulator.sites:
+            raise InputError(f"do() sets sample sites with one number a person, and {site!r} is not one")
+        if site in self.parameters:
+            raise InputError(
+                f"do() sets a person's sites, and {site!r} is a parameter that everyone shares; "
+                "choose its value with from_numpyro's `posterior`"
+            )
+        if not self.proteins:
+            raise unknown("site", site, simulator.sites)
+        raise InputError(f"{unknown('protein or site', site, self.proteins)}, and those in `world.sites`")
 
 
 def plan_of(world: World) -> Plan:
