@@ -1,10 +1,12 @@
-"""The six laws of docs/concepts.md, over both diseases, users' models, and random stacks of all the built-in traps.
+"""The six laws of docs/concepts.md, over both diseases, users' models, frontier worlds and all the built-in traps.
 
-Each world is compiled once and put to every law. LAW_EXAMPLES is the number of worlds of each model.
+LAW_EXAMPLES is the number of worlds of each model. Compiling costs far more than the laws do, so worlds come in
+families that share a program, and differ in their seeds and their traps' strengths.
 `causalworld.testing.laws` holds what one trap's code can break, and is run here too. The rest is the engine's part.
 """
 
 import os
+import zlib
 
 import numpy as np
 import numpyro.distributions as dist
@@ -13,18 +15,23 @@ import pytest
 from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
 from numpyro import plate, sample
+from scipy.special import ndtri
 
 import causalworld as cw
 from causalworld import models
 from causalworld.core.dependence import dependence_of
+from causalworld.core.planting import applicable
 from causalworld.core.streams import Streams
-from causalworld.core.structures import structure_of
+from causalworld.core.structures import structure_of, unedited
 from causalworld.core.world import plan_of
 from causalworld.identification.walks import closure
+from causalworld.recipes import build, frontier
 from causalworld.testing import laws, trap_stacks, worlds
 from causalworld.testing.claims import check_truth
 from causalworld.traps.registry import BUILT_IN
 
+EXAMPLES = int(os.environ.get("LAW_EXAMPLES", 1))
+FAMILY = min(EXAMPLES, 5)
 PEOPLE = 1_500
 SIZE = {
     "drivers": st.integers(1, 3),
@@ -58,6 +65,7 @@ OWN = {
     "observed": ("weight", "visits", "severity", "sign", "treated", "examined", "risk"),
     "traits": {"sign": 0.6},
 }
+OWN_IN_A_PLATE = OWN | {"function": in_a_plate, "size": "people"}
 MODELS = {
     "cardiac": st.builds(
         models.cardiac, archetype=st.sampled_from(["dcm", "hcm", "ischemic", "hfpef"]), **SIZE
@@ -65,28 +73,51 @@ MODELS = {
     "kidney": st.builds(models.kidney, **SIZE),
     "own": st.integers(1, 3).map(lambda drivers: models.custom(**OWN, drivers=drivers)),
     "from_numpyro": st.integers(1, 3).map(
-        lambda drivers: models.from_numpyro(**OWN | {"function": in_a_plate}, size="people", drivers=drivers)
+        lambda drivers: models.from_numpyro(**OWN_IN_A_PLATE, drivers=drivers)
     ),
 }
 
 
-@pytest.mark.parametrize(
-    "model", ["cardiac", "kidney", "own", pytest.param("from_numpyro", marks=pytest.mark.slow)]
-)
+def slow(case):
+    return pytest.param(case, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize("model", [slow("cardiac"), "kidney", "own", slow("from_numpyro")])
 def test_the_laws_hold_of_random_worlds(model):
     @seed(2)
-    @settings(max_examples=int(os.environ.get("LAW_EXAMPLES", 1)), phases=[Phase.generate])
+    @settings(max_examples=EXAMPLES // FAMILY, phases=[Phase.generate])
     @given(worlds(MODELS[model], trap_stacks(min_size=4, max_size=10)).filter(lambda world: world.traps))
     def check(world):
-        put_to_every_law(world)
+        put_to_every_law(family_of(world))
 
     check()
 
 
-def test_the_laws_hold_of_all_the_traps_together():
-    assert len(BUILT_IN) == 20
-    disease = models.cardiac(drivers=1, proteins=100, variants=512)
-    put_to_every_law(cw.World(cw.compose(disease, *(kind() for kind in BUILT_IN)), seed=1))
+@pytest.mark.parametrize("model", ["cardiac", slow("kidney"), slow("own"), slow("from_numpyro")])
+def test_the_laws_hold_of_all_the_traps_together(model):
+    """A model takes those that apply to it, and the cardiac one takes all twenty."""
+    disease = {
+        "cardiac": lambda: models.cardiac(drivers=1, proteins=100, variants=512),
+        "kidney": lambda: models.kidney(drivers=1, proteins=100, variants=512),
+        "own": lambda: models.custom(**OWN, drivers=1),
+        "from_numpyro": lambda: models.from_numpyro(**OWN_IN_A_PLATE, drivers=1),
+    }[model]()
+    stack = applicable(disease, (kind() for kind in BUILT_IN))
+    assert len(stack) == 20 or model != "cardiac"
+    put_to_every_law(family_of(cw.World(cw.compose(disease, *stack), seed=1)))
+
+
+def test_the_laws_hold_of_the_easiest_frontier_worlds():
+    """Their seeds choose among eight programs, so they need no families."""
+    put_to_every_law(build(frontier(1).replace(seed=12 + each)) for each in range(-(-EXAMPLES // 2)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("disease", "difficulty"), [("kidney", 2), ("cardiac", 3), ("kidney", 4), ("cardiac", 5)]
+)
+def test_the_laws_hold_of_a_harder_frontier_world(disease, difficulty):
+    put_to_every_law([build(frontier(difficulty).replace(disease=disease, seed=difficulty))])
 
 
 @given(st.integers(0, 2**128), st.text(max_size=20))
@@ -100,10 +131,25 @@ def test_law_1_streams_tell_nothing_of_each_other(number, name):
     assert np.abs(correlations).max() < 5 / np.sqrt(len(people))  # 5 SE
 
 
-def put_to_every_law(world):
-    for name, law in globals().items():
-        if name.startswith("law_"):
-            law(world)
+def put_to_every_law(examples):
+    with unedited():
+        for world in examples:
+            print(f"Trying seed {world.seed} of {plan_of(world).model!r}")
+            for name, law in globals().items():
+                if name.startswith("law_"):
+                    law(world)
+
+
+def family_of(world):
+    yield world
+    rng = Streams(world.seed).rng("family")
+    for _ in range(FAMILY - 1):
+        stack = [trap.replace(strength=rng.uniform(0.25, 2)) for trap in world.traps]
+        yield cw.World(cw.compose(world.disease, *stack), int.from_bytes(rng.bytes(16)))
+
+
+def tier_of(world):
+    return world.disease.tier.name if hasattr(world.disease, "tier") else None
 
 
 def with_traps(world, *stack):
@@ -118,6 +164,11 @@ def changed(one, other):
     return {site for site in one.keys() & other.keys() if not np.array_equal(one[site], other[site])}
 
 
+def assay_noise_sd(world, protein):
+    proteome = plan_of(world).layout.proteome
+    return proteome.assay_noise_sd[proteome.row[protein]] if tier_of(world) == "frontier" else 0.15
+
+
 def law_1_a_sites_noise_depends_on_the_seed_and_its_name_alone(world):
     drawn, people = world.draw(PEOPLE), np.arange(PEOPLE)
     streams = Streams(world.seed)
@@ -126,7 +177,7 @@ def law_1_a_sites_noise_depends_on_the_seed_and_its_name_alone(world):
     misread = {term.site for term in plan_of(world).terms if term.owner}
     for protein in (protein for protein in world.cast.values() if protein.assay() not in misread):
         unexplained, untreated = drawn[protein.assay()] - drawn[protein.level()], drawn["treated"] == 0
-        noise = 0.15 * streams.normal([protein.assay()], people)[0]
+        noise = assay_noise_sd(world, protein.id) * streams.normal([protein.assay()], people)[0]
         assert np.allclose(unexplained[untreated], noise[untreated], atol=1e-5)
 
 
@@ -169,7 +220,8 @@ def law_3_the_order_of_planting_has_no_effect(world):
 
 
 def law_3_a_trap_changes_only_what_is_downstream_and_at_strength_0_nothing(world):
-    trap = world.traps[world.seed % len(world.traps)]
+    # A whole family leaves out the same trap, so that what is left shares a program too.
+    trap = world.traps[zlib.crc32(repr(world).encode()) % len(world.traps)]
     others = [other for other in world.traps if other is not trap]
     without, at_zero = with_traps(world, *others), with_traps(world, *others, trap.replace(strength=0))
     assert at_zero.truth == without.truth
@@ -192,10 +244,11 @@ def law_3_a_built_in_trap_keeps_its_proteins(world):
     def exposures(of):
         return {(question.trap, question.exposure) for question in of.questions}
 
-    for trap in world.traps[:10]:
+    clean = with_traps(world)
+    for trap in [trap for trap in world.traps if trap.label == trap.id][:10]:
         alone, crowded = with_traps(world, trap), with_traps(world, *world.traps, trap.replace(name="A0"))
         assert exposures(alone) <= exposures(world) < exposures(crowded)
-        assert len(crowded.cast) == len(world.cast) + len(alone.cast) - world.disease.drivers
+        assert len(crowded.cast) == len(world.cast) + len(alone.cast) - len(clean.cast)
 
 
 def law_4_what_a_protein_cannot_reach_is_unchanged_to_the_last_bit(world):
@@ -207,34 +260,74 @@ def law_4_what_a_protein_cannot_reach_is_unchanged_to_the_last_bit(world):
         assert not changed(world.do({protein.id: lambda level: level}).draw(PEOPLE), natural)
 
 
-def law_5_the_truth_is_what_intervening_shows(world):
+def law_5_only_drivers_move_the_disease(world):
     check_truth(world)
-    truth, natural = world.truth, world.draw(PEOPLE)
+    natural, liabilities = world.draw(PEOPLE), [visit["liability"] for visit in world.visits]
+    drivers = {driver.molecule for driver in world.truth.drivers}
+    for protein in {*world.cast, *world.proteins[:3]} - drivers:
+        assert not changed(world.do({protein: -1.645}).draw(PEOPLE, sites=liabilities), natural)
+        delta = knocked_down(world, protein)
+        assert (
+            delta.get("surv5y", 1) > 0 if protein in world.truth.surrogates else set(delta.values()) == {0.0}
+        )
+
+
+def law_5_a_driver_has_the_weight_and_the_direction_that_the_truth_states(world):
     liabilities = [visit["liability"] for visit in world.visits]
-    drivers = {driver.molecule: driver for driver in truth.drivers}
-    ordinary = {driver.protein for driver in plan_of(world).drivers if driver.trap is None}
-    # The ordinary drivers are held at 0, where the hard tier's product vanishes.
-    held = world.do(dict.fromkeys(ordinary, 0))
-    saturates = getattr(world.disease, "tier", None) and world.disease.tier.name == "hard"
-    for protein in [*world.cast, *world.proteins[:3]]:
-        delta = world.knockdown(protein)["delta"]
-        if protein not in drivers:
-            assert not changed(world.do({protein: -1.645}).draw(PEOPLE, sites=liabilities), natural)
-            assert delta.get("surv5y", 1) > 0 if protein in truth.surrogates else set(delta.values()) == {0.0}
-            continue
-        driver = drivers[protein]
+    planted = plan_of(world).drivers
+    ordinary = {driver.protein for driver in planted if driver.trap is None and driver.weight is not None}
+    for driver in world.truth.drivers:
+        protein = driver.molecule
+        # The other ordinary drivers are held at 0, where the hard tier's product vanishes.
+        held = world.do(dict.fromkeys(ordinary - set(driver.through), 0))
         low, middle, high = (
             held.do({protein: level}).draw(PEOPLE, sites=liabilities) for level in (-1, 0, 1)
         )
         if driver.direction == "mixed":
             assert all((low[site] > middle[site]).all() and (high[site] > middle[site]).all() for site in low)
             continue
-        step = 1.6 * np.tanh(1 / 1.6) if saturates and protein in ordinary else 1
+        harm = 1 if driver.direction == "inhibit" else -1
+        assert harm * knocked_down(world, protein).get("surv5y", harm) > 0
+        assert all((harm * (high[site] - low[site]) > -1e-5).all() for site in low)
+        if driver.through:
+            blocked = world.do(dict.fromkeys(driver.through, 0))
+            assert driver.direct_weight == 0
+            assert not changed(
+                *(each.draw(PEOPLE, sites=liabilities) for each in (blocked, blocked.do({protein: 1})))
+            )
+            continue
+        rises = {site: high[site] - middle[site] for site in liabilities}
+        if protein in ordinary and tier_of(world) == "frontier":
+            rises = mean_rises(held, protein, liabilities)
+        step = 1.6 * np.tanh(1 / 1.6) if protein in ordinary and tier_of(world) == "hard" else 1
         weights = driver.weight, 0.75 * driver.weight + 0.35 * driver.late_weight
         for site, weight in zip(liabilities, weights, strict=False):
-            assert np.allclose(high[site] - middle[site], step * weight, atol=1e-5)
-        if "surv5y" in delta:
-            assert delta["surv5y"] > 0 if driver.direction == "inhibit" else delta["surv5y"] < 0
+            assert np.allclose(rises[site], step * weight, atol=1e-5)
+
+
+def knocked_down(world, protein):
+    """The frontier's experiments have error and stray off target, so there `do` stands in for them."""
+    if tier_of(world) != "frontier":
+        return world.knockdown(protein)["delta"]
+    sites = {**world.visits[-1].readouts, "surv5y": world.visits[0]["survival"]}
+    natural, lowered = (
+        each.draw(PEOPLE, sites=sites.values()) for each in (world, world.do({protein: -1.645}))
+    )
+    return {name: (lowered[site] - natural[site]).mean() for name, site in sites.items()}
+
+
+def mean_rises(world, protein, sites):
+    """A curve's weight is what one unit adds, on average over a standard normal level and both sexes."""
+    levels, men = ndtri(np.arange(1, 1_000) / 1_000), world.disease.population.male_share
+    rises = dict.fromkeys(sites, 0.0)
+    for male, share in enumerate([1 - men, men]):
+        low, high = (
+            world.do({protein: levels + step, "male": male}).draw(len(levels), sites=sites)
+            for step in (-0.5, 0.5)
+        )
+        for site in sites:
+            rises[site] += share * (high[site] - low[site]).mean(dtype=float)
+    return rises
 
 
 def law_6_the_program_does_not_grow_with_the_background(world):
