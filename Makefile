@@ -6,6 +6,9 @@ LOWEST_TESTS := tests/compatibility/test_format_1.py tests/cli/test_laptop.py te
 	tests/oracle/test_service.py tests/identification/test_identify.py tests/genetics/test_vcf.py \
 	tests/report/test_figures.py tests/episodes/test_gym.py
 
+# The tests start many processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow test-lowest test-extras lint timings
 
 demo: .venv/.installed

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -9,9 +10,17 @@ from hypothesis import settings
 # Shared by the workers and the commands that they start, so that each program is compiled once.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".jax_cache"))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.02")
+# Each core has a worker already, so BLAS's and torch's threads would only spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Importing and tracing make millions of objects, which the collector would scan again and again.
+gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -95,8 +95,8 @@ def test_the_release_only_page_has_nothing_of_the_key(public_file, world):
 
 def test_the_release_only_page_comes_from_the_release_alone(saved_world, public_file, cli, tmp_path):
     shutil.copytree(saved_world / "release", tmp_path / "hard-hcm-seed-7")
-    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    done = cli("report", "hard-hcm-seed-7", "--release-only", cwd=tmp_path, env=one_thread)
+    two_threads = os.environ | {"OPENBLAS_NUM_THREADS": "2"}  # This process has one.
+    done = cli("report", "hard-hcm-seed-7", "--release-only", cwd=tmp_path, env=two_threads)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "report.html").read_bytes() == public_file.read_bytes()
 
