@@ -71,9 +71,19 @@ def build(recipe: Recipe, traps: Iterable[type[Trap]] = ()) -> World:
 
 
 def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
-    """The world that was saved at `path`. Its traps are found among those installed, and in `traps`.
+    """Open a world that was saved.
 
     No code is run from its files. A few people are drawn again, and must be those of the release.
+
+    Args:
+        path: The world's folder, with `release/` and `sealed/`.
+        traps: The classes of its traps that are neither built in nor installed.
+
+    >>> import causalworld as cw
+    >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+    >>> world.save("w1", participants=300)
+    >>> cw.load("w1").truth == world.truth
+    True
     """
     path = Path(path)
     key = AnswerKey.read(path)

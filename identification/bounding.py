@@ -25,10 +25,16 @@ from causalworld.identification.walks import closure, connected
 
 
 class Bounds(Statement):
-    """The range of the average effect of moving the treatment from one value in `contrast` to the other.
+    """The range in which an average effect lies.
 
-    If `sharp`, the graph and the data allow no narrower range. Otherwise the range is valid, and a narrower one
-    may exist. If the data refute the graph, `refutation` says how, and `lower` and `upper` are None.
+    Attributes:
+        treatment, outcome: The two nodes.
+        contrast: The treatment's two values, the control first.
+        lower, upper: The ends of the range. They are None if the data refute the graph.
+        sharp: Whether the graph and the data allow no narrower range. If not, the range is still valid.
+        method: How it was found, in words.
+        refutation: How the data refute the graph, if they do.
+        notes: Caveats, in words.
     """
 
     treatment: str
@@ -73,11 +79,21 @@ def bounds(
 ) -> Bounds:
     """Bound the average effect of `treatment` on `outcome`, from discrete data.
 
-    `graph` and `hidden` are as in `identify`. `table` has a column for each observed node, which is taken to
-    have no values but those in it. `weights` is a count or a probability for each row, or the name of such a
-    column. `contrast` is the treatment's two values to compare, the control first; it is needed only if there
-    are more than two. The bounds are those of the table's own distribution, and are no confidence interval.
+    The bounds are those of the table's own distribution. They are no confidence interval.
 
+    Args:
+        graph: A `CausalGraph`, a networkx DiGraph or a pgmpy DAG.
+        treatment: The node that is set.
+        outcome: The node whose mean is compared. Its values must be numbers.
+        table: A DataFrame with a column for each observed node. A node is taken to have no values but those in it.
+        hidden: Nodes that the data lack, besides those that the graph marks.
+        weights: A count or a probability for each row, or the name of such a column. By default each row counts
+            once.
+        contrast: The treatment's two values to compare, the control first. It is needed only if there are more than
+            two.
+
+    >>> import pandas as pd
+    >>> from causalworld.identification import CausalGraph, bounds
     >>> bow = CausalGraph([("X", "Y"), ("U", "X"), ("U", "Y")], hidden=["U"])
     >>> table = pd.DataFrame({"X": [0, 0, 1, 1], "Y": [0, 1, 0, 1]})
     >>> found = bounds(bow, "X", "Y", table, weights=[3, 1, 1, 3])

@@ -16,7 +16,14 @@ SUMMARY_COLUMNS = ("Trap", "Effect of", "Status", "Strategy", "Experiment")
 
 
 class Witness(Record):
-    """A verified twin: `sites` were equal for each of `people`, and `do` gave these two effects."""
+    """The evidence that a twin yields the same data, and another effect.
+
+    Attributes:
+        effect: What `do` gave in this world.
+        twin_effect: What it gave in the twin.
+        sites: How many sites were found equal to the last bit.
+        people: In how many people.
+    """
 
     effect: float
     twin_effect: float
@@ -31,7 +38,14 @@ class Witness(Record):
 
 
 class Purchase(Record):
-    """An experiment, its price in dollars, and its chance of showing the effect at stake."""
+    """An experiment that settles a question.
+
+    Attributes:
+        kind: "knockdown" or "cell_perturbation".
+        protein: The id of the protein to test.
+        price: In dollars.
+        power: Its chance of showing the effect at stake.
+    """
 
     kind: str
     protein: str
@@ -43,7 +57,29 @@ class Purchase(Record):
 
 
 class Certificate(Statement):
-    """The answer to one question of a trap, or of an ordinary driver if `trap` is None."""
+    """What observation can learn about one question of a world.
+
+    Attributes:
+        trap: The label of the trap or `Ask` that poses it, or None for an ordinary driver.
+        exposure, outcome: The two sites.
+        contrast: The exposure's two values that are compared, if the question names them.
+        naive: The analysis that is meant to go wrong.
+        verdict: Whether the effect is identified, and how.
+        assumptions: What the verdict rests on, in words.
+        not_released: The sites that the strategy needs, and that a release saved without imaging gives no reading
+            of.
+        cis_instrument: The exposure's cis variant, if it is a valid instrument, whether or not one is needed.
+        among_selected: The verdict if only those who were examined are analysed. None in a model with no selection.
+        witness: The evidence of a twin, if there is one.
+        twin_rejected: Why the twin that the trap offers is no witness.
+        experiment: The cheapest one that settles the question, if one does.
+        graph: The analyst's graph around the question. Of two that an analyst must allow, it is the one that holds
+            the truth.
+        asked: The whole question, with its subgroup, mediators, doses or later treatments.
+        sensitivity: What an omitted confounder could do. Only for the average effect of a continuous exposure.
+        counterexample: Two models on `graph` that agree on all that is observed. It stands in where there is no
+            twin.
+    """
 
     trap: str | None
     exposure: str
@@ -53,23 +89,15 @@ class Certificate(Statement):
     verdict: Verdict
     assumptions: tuple[str, ...]
     not_released: tuple[str, ...]
-    """The sites that the strategy needs, and that a release saved without imaging gives no reading of."""
     cis_instrument: Instrument | None
-    """The exposure's cis variant, if it is a valid instrument, whether or not one is needed."""
     among_selected: Verdict | None
-    """The verdict if only those who were examined are analysed. None in a model with no selection."""
     witness: Witness | None
     twin_rejected: str | None
-    """Why the twin that the trap offers is no witness."""
     experiment: Purchase | None
     graph: InstanceOf[CausalGraph] = Field(exclude=True, repr=False)
-    """The analyst's graph around the question. Of two rivals, it is the one that the truth lies in."""
     asked: Question | None = None
-    """The whole question, with its subgroup, mediators, doses or later treatments."""
     sensitivity: Sensitivity | None = None
-    """For the average effect of a continuous exposure."""
     counterexample: Counterexample | None = None
-    """Two models on `graph` that agree on all that is observed. It stands in where there is no twin."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -131,7 +159,11 @@ class Certificate(Statement):
 
 
 class Certificates(tuple[Certificate, ...]):
-    """A world's certificates. Together they read as a summary, and each alone in full."""
+    """A world's certificates. Together they read as a summary, and each alone in full.
+
+    Args:
+        iterable: The certificates, as for a tuple.
+    """
 
     def __repr__(self) -> str:
         lines = (

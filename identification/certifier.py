@@ -26,9 +26,9 @@ def certify(world: World, trap: str | None = None, *, imaging: str = "measuremen
 
     >>> import causalworld as cw
     >>> disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)
-    >>> world = cw.World(cw.compose(disease, cw.traps.ReverseCausation()), seed=1)
-    >>> certify(world, "T2")[0].status
-    'instrument'
+    >>> world = cw.World(cw.compose(disease, cw.traps.Confounding()), seed=1)
+    >>> cw.identification.certify(world, "T1")[0].status
+    'identified'
     """
     program, unread = TrueGraph.of(world), _unread(world, imaging)
     asking = sorted({question.trap for question in world.questions}, key=lambda label: (not label, label))

@@ -52,10 +52,17 @@ def counterexample(
 ) -> tuple[Any, Any]:
     """Prove that an effect is not identifiable, by two pgmpy `DiscreteBayesianNetwork`s on the graph.
 
-    They give the observed nodes the same, strictly positive, distribution. In the first, a treatment changes
-    the outcome's mean, and in the second none does. Both have all the graph's nodes, and some of its edges.
-    The treatments and the outcome take the values 0 and 1. The arguments are those of `identify`.
+    They give the observed nodes the same, strictly positive, distribution. In the first, a treatment changes the
+    outcome's mean, and in the second none does. Both have all the graph's nodes, and some of its edges. The
+    treatments and the outcome take the values 0 and 1. An effect that is identifiable raises `InputError`.
 
+    Args:
+        graph: A `CausalGraph`, a networkx DiGraph or a pgmpy DAG.
+        treatment: The node that is set, or a list of nodes that are set together.
+        outcome: The node that it may change.
+        hidden: Nodes that the data lack, besides those that the graph marks.
+
+    >>> from causalworld.identification import CausalGraph, counterexample
     >>> bow = CausalGraph([("X", "Y"), ("U", "X"), ("U", "Y")], hidden=["U"])
     >>> first, second = counterexample(bow, "X", "Y")
     >>> sorted(first.get_parents("Y")), second.get_parents("Y")
@@ -73,7 +80,12 @@ def counterexample(
 
 
 class NodeTable(Record):
-    """A node's chances: a row for each setting of `parents`, the last varying fastest, and a column a state."""
+    """The distribution of one node, given its parents.
+
+    Attributes:
+        parents: Their names.
+        chances: A row for each setting of the parents, the last varying fastest, and a column for each state.
+    """
 
     parents: tuple[str, ...]
     chances: tuple[tuple[float, ...], ...]
@@ -82,8 +94,11 @@ class NodeTable(Record):
 class Counterexample(Record):
     """Two Bayesian networks with the same distribution of the observed nodes, as plain tables.
 
-    `effects` is what setting `treatment` from 0 to 1 adds to the outcome's mean in each, with any other
-    treatments set to 0. `hedge` holds the confounded nodes that are to blame.
+    Attributes:
+        treatment: The node that is set from 0 to 1. Any other treatments are set to 0.
+        effects: What that adds to the outcome's mean in each network.
+        hedge: The confounded nodes that are to blame.
+        models: The two networks, each with a table for every node.
     """
 
     treatment: str

@@ -30,10 +30,14 @@ def identify(
 ) -> Verdict:
     """Say whether the total effect of `treatment` on `outcome` can be learned from observation, and how.
 
-    `graph` is a `CausalGraph`, a networkx DiGraph or a pgmpy DAG. `treatment` is a node, or a list of nodes
-    that are set together. The data hold no `hidden` node, and are conditional on every `selected` one. Both
-    add to any marks that the graph carries.
+    Args:
+        graph: A `CausalGraph`, a networkx DiGraph or a pgmpy DAG.
+        treatment: The node that is set, or a list of nodes that are set together.
+        outcome: The node that it may change.
+        hidden: Nodes that the data lack, besides those that the graph marks.
+        selected: Nodes that the data are conditional on, besides those that the graph marks.
 
+    >>> from causalworld.identification import CausalGraph, identify
     >>> graph = CausalGraph([("X", "M"), ("M", "Y"), ("U", "X"), ("U", "Y")])
     >>> print(identify(graph, "X", "Y", hidden=["U"]).formula)
     P(y | do(x)) = Σ_m P(m | x) Σ_{x'} P(y | x', m) P(x')
@@ -49,10 +53,14 @@ def identify_among(
     barred: Iterable[Hashable] = (),
     instruments: Iterable[Hashable] | None = None,
 ) -> Verdict:
-    """Like `identify`, but a strategy counts only if it is valid in every one of the rival `graphs`.
+    """Like `identify`, but a strategy counts only if it is valid in every one of several graphs.
 
-    `barred` nodes are observed, but no strategy may use them, except as the treatment or the outcome.
-    Only `instruments`, if given, may serve as one.
+    Args:
+        graphs: `CausalGraph`s with the same nodes, of which the same ones are hidden and selected.
+        treatment: The node that is set, or a list of nodes that are set together.
+        outcome: The node that it may change.
+        barred: Observed nodes that no strategy may use, except as the treatment or the outcome.
+        instruments: The only nodes that may serve as one. By default any may.
     """
     whole = Problem.pose(graphs, treatment, outcome, barred, instruments)
     problem = whole.pruned()
@@ -108,7 +116,12 @@ def find_instrument(
     barred: Iterable[Hashable] = (),
     instruments: Iterable[Hashable] | None = None,
 ) -> Instrument | None:
-    """A valid instrument, whether or not the effect needs one. The arguments are `identify_among`'s."""
+    """An instrument that is valid in every graph, whether or not the effect needs one. None if none is found.
+
+    Args:
+        graphs, outcome, barred, instruments: As for `identify_among`.
+        treatment: The one node that is set.
+    """
     return search(Problem.pose(graphs, treatment, outcome, barred, instruments))
 
 

@@ -16,9 +16,14 @@ if TYPE_CHECKING:
 
 
 class Formula(Record):
-    """The distribution of the outcome if the treatments were set. It is the last of the `steps`.
+    """The distribution of the outcome if the treatments were set, in terms of the observed one.
 
-    With `selected` nodes, the effect and every probability are those among the people selected.
+    Attributes:
+        treatments: The nodes that are set.
+        outcome: The node whose distribution it gives.
+        selected: If there are any, the effect and every probability are those among the people selected on these
+            nodes.
+        steps: How `mean` computes it. Their form is not public.
     """
 
     treatments: tuple[str, ...]
@@ -50,9 +55,13 @@ class Formula(Record):
     ) -> float:
         """The outcome's mean if the treatments were set, from discrete data.
 
-        `table` has a row for each person, and a column for each node that the formula reads. `do` gives each
-        treatment its value. `weights` is a count or a probability for each row, or the name of such a column.
-        If the formula needs a stratum in which the table has no one, the `InputError` names it.
+        If the formula needs a stratum in which the table has no one, an `InputError` names it.
+
+        Args:
+            table: A DataFrame with a column for each node that the formula reads.
+            do: The value of each treatment, such as `{"X": 1}`.
+            weights: A count or a probability for each row, or the name of such a column. By default each row counts
+                once.
 
         >>> import pandas as pd
         >>> from causalworld.identification import CausalGraph, identify

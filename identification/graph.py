@@ -27,9 +27,14 @@ def names(nodes: Iterable[Hashable]) -> frozenset[str]:
 
 @dataclass(frozen=True, repr=False, init=False)
 class CausalGraph:
-    """Data hold no `hidden` node, and are conditional on every `selected` one. `suspect` is only drawn.
+    """A directed acyclic graph whose nodes may be hidden or selected on. Nodes are known by their text.
 
-    Nodes are known by their text. `nodes` is needed only for those that have no edge.
+    Args:
+        edges: Pairs of a cause and its effect.
+        nodes: Further nodes, which have no edge.
+        hidden: The nodes that the data lack.
+        selected: The nodes that the data are conditional on.
+        suspect: Nodes to highlight in a drawing. They change no verdict.
     """
 
     edges: tuple[Edge, ...]
@@ -61,7 +66,12 @@ class CausalGraph:
 
     @classmethod
     def from_networkx(cls, graph: nx.DiGraph) -> Self:
-        """Read a DiGraph, with the marks that `to_networkx` writes and the latents of a pgmpy DAG."""
+        """Read a graph of networkx or pgmpy.
+
+        Args:
+            graph: A DiGraph, whose nodes may have the attributes that `to_networkx` writes. A pgmpy DAG's latents
+                are hidden.
+        """
         if not isinstance(graph, nx.DiGraph):
             raise InputError(f"expected a networkx.DiGraph, not a {type(graph).__name__}")
         if len(names(graph)) < len(graph):
@@ -77,6 +87,10 @@ class CausalGraph:
         `latent` nodes are hidden, and `selected` ones selected. `A <-> B` becomes a hidden cause of both, called
         `U(A,B)`. Positions, and the marks `exposure`, `outcome` and `adjusted`, are no part of a graph.
 
+        Args:
+            text: The graph's source, and not the name of a file.
+
+        >>> from causalworld.identification import CausalGraph
         >>> CausalGraph.from_dagitty("dag { Z -> X -> Y; X <-> Y }").hidden
         frozenset({'U(X,Y)'})
         """
@@ -86,15 +100,24 @@ class CausalGraph:
         return [mark for mark in MARKS if node in getattr(self, mark)]
 
     def rewired(self, *, add: Iterable[Edge] = (), remove: Iterable[Edge] = ()) -> Self:
-        """The same nodes with other edges, such as a rival account of the same data."""
+        """A graph with the same nodes and other edges, such as another account of the same data.
+
+        Args:
+            add: The edges to add, as pairs of a cause and its effect.
+            remove: The edges to take out.
+        """
         added, removed = set(add), set(remove)
         known(self, [node for edge in added | removed for node in edge])
         return replace(self, edges=tuple(set(self.edges) - removed | added))
 
     def around(self, nodes: Iterable[Hashable]) -> Self:
-        """`nodes`, the selected nodes and their ancestors, less the hidden nodes that only pass an effect on.
+        """The part of the graph that bears on some nodes.
 
+        It keeps those, the selected nodes and their ancestors, less the hidden nodes that only pass an effect on.
         Every d-separation among the nodes that remain is as it was.
+
+        Args:
+            nodes: The nodes of interest.
         """
         kept = known(self, nodes) | self.selected
         whole = self.to_networkx()
@@ -121,7 +144,13 @@ class CausalGraph:
         return pgmpy_dag(self.to_networkx(), self.hidden)
 
     def to_dowhy(self, data: "pd.DataFrame", treatment: str, outcome: str) -> Any:
-        """A `dowhy.CausalModel`. DoWhy takes any column as observed, so hidden ones are left out."""
+        """A `dowhy.CausalModel` of this graph.
+
+        Args:
+            data: A DataFrame with a column for each observed node. Columns of hidden nodes are left out, since
+                DoWhy would use them.
+            treatment, outcome: Two observed nodes.
+        """
         from dowhy import CausalModel
 
         asked = known(self, [treatment, outcome])

@@ -29,8 +29,8 @@ def observed_graph(world: World, *, sites: Iterable[str] | None = None) -> "Obse
         sites: The columns that a learner is given. By default, the released sites with one number a person.
 
     >>> import causalworld as cw
-    >>> world = cw.World(cw.models.cardiac(proteins=100, variants=512), seed=1)
-    >>> graph = observed_graph(world, sites=["age", "male", "bmi", "centre"])
+    >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+    >>> graph = cw.identification.observed_graph(world, sites=["age", "male", "bmi", "centre"])
     >>> graph.edges, graph.confounded
     ((('age', 'bmi'), ('male', 'bmi')), ())
     """
@@ -52,25 +52,34 @@ def observed_graph(world: World, *, sites: Iterable[str] | None = None) -> "Obse
 
 @dataclass(frozen=True)
 class ObservedGraph:
-    """An edge is an effect that passes through no other node. Each `confounded` pair shares a hidden cause."""
+    """The true graph among some sites, with all others hidden.
+
+    Attributes:
+        nodes: The sites.
+        edges: Pairs of a cause and an effect that passes through no other node.
+        confounded: The pairs that share a hidden cause.
+    """
 
     nodes: tuple[str, ...]
     edges: tuple[Edge, ...]
     confounded: tuple[Edge, ...]
 
     def to_pgmpy(self, form: Literal["dag", "cpdag", "edges"] = "dag") -> Any:
-        """For `pgmpy.metrics`: a `DAG`, or its equivalence class as a `PDAG`.
+        """The graph for the scores of `pgmpy.metrics`.
 
-        If a pair is confounded, no DAG is true. Only `form="edges"` is then given: a DAG of the effects alone.
+        Args:
+            form: "dag" for a `DAG`, or "cpdag" for its equivalence class as a `PDAG`. Both are refused if a pair is
+                confounded, since no DAG is then true. "edges" gives a `DAG` of the effects alone.
         """
         dag = pgmpy_dag(self._dag(form, ("dag", "cpdag", "edges")))
         return dag.to_pdag() if form == "cpdag" else dag
 
     def to_causallearn(self, form: Literal["dag", "cpdag", "pag", "edges"] = "dag") -> Any:
-        """For causal-learn's `SHD`, `AdjacencyConfusion` and `ArrowConfusion`. Give the learner `node_names`.
+        """The graph for causal-learn's `SHD`, `AdjacencyConfusion` and `ArrowConfusion`. Give the learner `node_names`.
 
-        `form` is "cpdag" for PC and GES, "pag" for FCI, and otherwise as in `to_pgmpy`.
-        A PAG allows for hidden causes.
+        Args:
+            form: "cpdag" for PC and GES. "pag" for FCI, which allows for hidden causes. "dag" and "edges" are as
+                for `to_pgmpy`.
         """
         from causallearn.graph.Dag import Dag
         from causallearn.graph.GraphNode import GraphNode

@@ -23,11 +23,14 @@ _SHARED = ".shared_noise"
 
 
 def world_graph(world: World) -> CausalGraph:
-    """The true graph of a `world`, with an edge wherever one site is computed from another.
+    """The true graph of a world, with an edge wherever one site is computed from another.
 
-    What an analyst can recover counts as observed, the cast's proteins are suspect, and the sites that
-    decide who is enrolled are selected. A vector site whose
-    components differ in their causes or effects has a node for each, such as `errors[0]`.
+    What an analyst can recover counts as observed, the cast's proteins are suspect, and the sites that decide who
+    is enrolled are selected. A vector site whose components differ in their causes or effects has a node for each,
+    such as `errors[0]`.
+
+    Args:
+        world: A world that is not under `do`.
     """
     program = TrueGraph.of(world)
     return replace(program.marked(program.graph), selected=program.enrolment)

@@ -12,9 +12,17 @@ if TYPE_CHECKING:
 
 
 class Sensitivity(Record):
-    """A linear regression of the outcome on the exposure and the `covariates`, and what a confounder could do to it.
+    """A linear regression of the outcome on the exposure, and what an omitted confounder could do to it.
 
     A confounder's strength is two partial R²: with the exposure, and with the outcome given the exposure.
+
+    Attributes:
+        covariates: What the regression adjusts for.
+        estimate, se: The exposure's slope, and its standard error.
+        degrees_of_freedom: Those of the residuals.
+        true_effect: What `do` gives.
+        true_confounding: The two R² of the common causes that the regression omits. None if no such cause accounts
+            for its error.
     """
 
     covariates: tuple[str, ...]
@@ -23,7 +31,6 @@ class Sensitivity(Record):
     degrees_of_freedom: int
     true_effect: float
     true_confounding: tuple[float, float] | None
-    """The two R² of the common causes that the regression omits. None if no such cause accounts for its error."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -33,11 +40,21 @@ class Sensitivity(Record):
         return float(2 / (1 + np.sqrt(1 + 4 / squared))) if squared else 0.0
 
     def bias(self, r2_exposure: Any, r2_outcome: Any) -> Any:
-        """The size of the bias from a confounder with these two R², which may be arrays."""
+        """The size of the bias that a confounder would cause.
+
+        Args:
+            r2_exposure: Its partial R² with the exposure. It may be an array.
+            r2_outcome: Its partial R² with the outcome, given the exposure.
+        """
         return self.se * np.sqrt(self.degrees_of_freedom * r2_outcome * r2_exposure / (1 - r2_exposure))
 
     def curve(self, r2_exposure: Any, effect: float = 0.0) -> Any:
-        """For each R² with the exposure, the R² with the outcome that would bring the estimate to `effect`."""
+        """The partial R² with the outcome that a confounder would need, to bring the estimate to some effect.
+
+        Args:
+            r2_exposure: Its partial R² with the exposure. It may be an array.
+            effect: Where the estimate is to be brought.
+        """
         return ((self.estimate - effect) / self.bias(r2_exposure, 1)) ** 2
 
     def draw(self) -> "Figure":

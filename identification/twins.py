@@ -33,10 +33,14 @@ class FalseTwin(InputError):
 
 
 def twin_world(world: World, trap: str) -> World:
-    """A world that yields the same data as this one, and answers a question of the `trap` differently.
+    """A world that yields the same data as this one, and answers a trap's question differently.
 
-    `trap` is the label of a trap or an `Ask`. The twin is the one that the trap offers, or else one that is built
-    within the analyst's graph. Both programs are run to show that it is a twin.
+    The twin is the one that the trap offers, or else one that is built within the analyst's graph. Both programs
+    are run to show that it is a twin. If there is none, `InputError` is raised.
+
+    Args:
+        world: A world that is not under `do`.
+        trap: The label of one of its traps or `Ask`s.
     """
     program, label = TrueGraph.of(world), planted(world, trap).label
     questions = [with_contrast(program, question) for question in world.questions if question.trap == label]

@@ -34,7 +34,12 @@ def listed(nodes: Iterable[str]) -> str:
 
 
 class Instrument(Record):
-    """A node that, among people alike in `given`, moves the outcome through the treatment alone."""
+    """A node that moves the outcome through the treatment alone.
+
+    Attributes:
+        node: Its name.
+        given: The nodes that must be adjusted for.
+    """
 
     node: str
     given: tuple[str, ...] = ()
@@ -44,7 +49,12 @@ class Instrument(Record):
 
 
 class OpenPath(Record):
-    """A path of the graph. `arrows[i]` lies between `nodes[i]` and `nodes[i + 1]`."""
+    """A path between the treatment and the outcome that could not be blocked.
+
+    Attributes:
+        nodes: In order.
+        arrows: `arrows[i]` is "->" or "<-", and lies between `nodes[i]` and `nodes[i + 1]`.
+    """
 
     nodes: tuple[str, ...]
     arrows: tuple[Literal["->", "<-"], ...]
@@ -55,17 +65,34 @@ class OpenPath(Record):
 
 
 class LibraryFinding(Record):
-    """What one library said on the way to a verdict."""
+    """What one library said on the way to a verdict.
+
+    Attributes:
+        library: "DoWhy", "pgmpy", "y0" or "causalworld".
+        said: What it found, in words.
+    """
 
     library: Library
     said: str
 
 
 class Verdict(Statement):
-    """The answer for one outcome, and a treatment or a tuple of several.
+    """Whether an effect can be learned from observation, and how.
 
-    Every identified total effect has a `formula`. `complete` is false when the criteria tried are only sufficient:
-    a strategy that they find is valid, but one that they miss may exist.
+    Attributes:
+        treatment: The node that is set, or a tuple of several.
+        outcome: The node that it may change.
+        strategy: "no_causal_path", "adjustment", "front_door", "id_algorithm", "mediation_formula", "g_formula" or
+            "instrument". None if none was found.
+        complete: False if the criteria tried are only sufficient. A strategy that they find is valid, but one that
+            they miss may exist.
+        selected: The nodes that the data are conditional on.
+        adjustment_set: What the strategy adjusts for.
+        mediators: What a front door or a mediation formula goes through.
+        instrument: The instrument, if that is the strategy.
+        open_paths: Paths that adjustment leaves open, if it is not enough.
+        findings: What each library said on the way.
+        formula: The effect in terms of the observed distribution. `identify` gives one for every identified effect.
     """
 
     treatment: str | tuple[str, ...]

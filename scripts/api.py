@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cached_property
 from inspect import Parameter
+from itertools import starmap
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -29,7 +30,7 @@ INTRODUCTION = """# API
 else may change, whether or not it starts with an underscore. So may the module in which a name is defined: import it
 from the one listed here.
 
-`python scripts/api.py` writes this page. `help(name)` has the types and the rest of a description, and a command's
+`python scripts/api.py` writes this page. `help(name)` explains each argument, and a command's
 `--help` explains each flag. The arguments of a record or of a set of settings are also its attributes. A class shown
 without arguments is one that you are handed, and do not make. `=...` is a default too long to show, such as a group of
 a [model's figures](cardiac.md). A user's mistake raises `InputError`.
@@ -40,11 +41,13 @@ These come back from the calls above. Their fields and members are public; makin
 """
 # Users are handed these, and never make one.
 _NOT_MADE = (causalworld.Disease, causalworld.Model, causalworld.Protein, causalworld.Stage)
+_BASES = (causalworld.Disease, causalworld.InputError, causalworld.Trap)
 # Their other members are for the package's own use.
 _ONLY_MEMBERS = {causalworld.Disease: ("replace",), Question: ("kind", "exposures", "contrasts")}
 # These come back from a call, only to be handed to another.
 _OPAQUE = (Assignment, *typing.get_args(Step))
 _METHODS = (property, cached_property, classmethod, staticmethod)
+_ARGUMENTS = re.compile(r"^(?:Args|Attributes):((?:\n    .+)+)", re.MULTILINE)
 _SHORT_LITERAL = re.compile(r"None|True|False|[-\d'(][\w.', ()-]{0,27}")
 
 
@@ -62,21 +65,38 @@ def public_modules() -> dict[str, ModuleType]:
     }
 
 
-def page() -> str:
-    modules = public_modules()
-    names = {
+def public_names() -> dict[str | None, dict[str, Any]]:
+    """All that is public, by module and name. Methods follow their class, and returned objects are under None."""
+    sections: dict[str | None, dict[str, Any]] = {
         path: {name: each for name in module.__all__ if not inspect.ismodule(each := getattr(module, name))}
-        for path, module in modules.items()
+        for path, module in public_modules().items()
     }
-    exported = [each for found in names.values() for each in found.values()]
-    classes = [each for each in exported if inspect.isclass(each)]
+    exported = [each for found in sections.values() for each in found.values()]
+    sections[None] = {each.__name__: each for each in _returned(exported)}
+    return {
+        path: dict(
+            entry
+            for name in sorted(found, key=str.casefold if path else str)
+            for entry in _with_members(name, found[name])
+        )
+        for path, found in sections.items()
+    }
+
+
+def page() -> str:
     parts = [INTRODUCTION, "## Commands\n", _table("Command", _commands("causalworld", get_command(app)))]
-    for path, found in names.items():
-        rows = [row for name in sorted(found, key=str.casefold) for row in _rows(name, found[name], classes)]
-        parts += [f"## {path}\n", f"{_summary(modules[path])}\n", _table("Name", rows)]
-    returned = sorted(_returned(exported), key=lambda each: each.__name__)
-    rows = [row for each in returned for row in _rows(each.__name__, each, classes)]
-    return "\n".join([*parts, RETURNED, _table("Name", rows)])
+    for path, found in public_names().items():
+        parts.append(f"## {path}\n\n{_summary(importlib.import_module(path))}\n" if path else RETURNED)
+        parts.append(_table("Name", starmap(_row, found.items())))
+    return "\n".join(parts)
+
+
+def explained_arguments(thing: Any) -> dict[str, str]:
+    """What a docstring says of each argument or field. Several may share an entry, as in `a, b: Text.`"""
+    section = _ARGUMENTS.search(inspect.cleandoc(thing.__doc__ or ""))
+    entries = re.split(r"\n(?=    \S)", section[1].strip("\n")) if section else []
+    parted = [" ".join(entry.split()).partition(": ") for entry in entries]
+    return {name: text for names, _, text in parted for name in names.split(", ")}
 
 
 def _table(heading: str, rows: Any) -> str:
@@ -101,21 +121,28 @@ def _usage(parameter: Any) -> str:
     return flag if parameter.required else f"[{flag}]"
 
 
-def _rows(name: str, thing: Any, public_classes: list[type]) -> Iterator[tuple[str, str]]:
+def _with_members(name: str, thing: Any) -> Iterator[tuple[str, Any]]:
+    yield name, thing
+    # What a built-in disease or trap adds to its base, apart from settings, is its own business.
+    if inspect.isclass(thing) and not _public_base(thing):
+        yield from ((f"{name}.{member}", each) for member, each in _members(thing).items())
+
+
+def _public_base(kind: type) -> type | None:
+    return next((each for each in kind.__mro__[1:] if each in _BASES), None)
+
+
+def _row(name: str, thing: Any) -> tuple[str, str]:
     if isinstance(thing, Mapping | tuple):
         kind = "A mapping with the keys" if isinstance(thing, Mapping) else "A tuple of"
-        yield name, f"{kind} {', '.join(f'`{_name(each)}`' for each in thing)}."
-    elif typing.get_origin(thing):
-        yield name, "The type `{}`.".format(re.sub(r"\w+\.", "", repr(thing)))
-    elif not inspect.isclass(thing):
-        yield name + _signature(thing), _summary(thing)
-    elif base := next((each for each in thing.__mro__[1:] if each in public_classes), None):
-        # What a built-in disease or trap adds to its base, apart from settings, is its own business.
-        yield name + _signature(thing), f"{_summary(thing)} Extends `{base.__name__}`."
-    else:
-        yield _heading(name, thing)
-        for member, each in _members(thing).items():
-            yield f"{name}.{member}{_signature(each) if callable(each) else ''}", _summary(each)
+        return name, f"{kind} {', '.join(f'`{_name(each)}`' for each in thing)}."
+    if typing.get_origin(thing):
+        return name, "The type `{}`.".format(re.sub(r"\w+\.", "", repr(thing)))
+    if not inspect.isclass(thing):
+        return name + (_signature(thing) if callable(thing) else ""), _summary(thing)
+    if base := _public_base(thing):
+        return name + _signature(thing), f"{_summary(thing)} Extends `{base.__name__}`."
+    return _heading(name, thing)
 
 
 def _heading(name: str, kind: type) -> tuple[str, str]:
@@ -171,7 +198,7 @@ def _given_by(thing: Any) -> list[Any]:
     return [*hints, *(hint for member in _members(thing).values() for hint in _given_by(member))]
 
 
-def _parameters(thing: Any) -> list[Parameter]:
+def parameters_of(thing: Any) -> list[Parameter]:
     if typing.is_typeddict(thing):
         return [Parameter(name, Parameter.KEYWORD_ONLY) for name in thing.__annotations__]
     if inspect.isclass(thing) and issubclass(thing, BaseModel):
@@ -194,7 +221,7 @@ def _parameters(thing: Any) -> list[Parameter]:
 
 def _signature(thing: Any) -> str:
     words = []
-    for each in _parameters(thing):
+    for each in parameters_of(thing):
         if each.kind is each.KEYWORD_ONLY and not any(word.startswith("*") for word in words):
             words.append("*")
         stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")

@@ -17,19 +17,21 @@ class Ask(Trap):
     Args:
         exposure: The site that is set. Several sites are treatments in turn.
         outcome: The site whose mean is compared.
-        contrast: The values to compare, from the first to the second. With several exposures each may be a
-            tuple. Left out, it is (0, 1) for a binary exposure, and a continuous one gets its slope.
-        among: A subgroup, by sites' values in the world left alone. Each site has a value, or a range
-            `(low, high)` that holds `low` and not `high`, with None for an open end. `{exposure: 1}` is the treated.
-        mediators: The site or sites that `effect` goes through or round.
+        contrast: The values to compare, from the first to the second. With several exposures each may be a tuple.
+            Left out, it is (0, 1) for a binary exposure, and a continuous one gets its slope.
+        among: A subgroup, by sites' values in the world left alone. Each site has a value, or a range `(low, high)`
+            that holds `low` and not `high`, with None for an open end. `{exposure: 1}` is the treated.
+        mediators: The site or sites that `effect` goes through or around.
         effect: With mediators, "direct" or "indirect". The natural direct effect holds each person's mediators
             where the first value of the exposure puts them. The indirect effect is the rest of the total.
         doses: Values of the exposure. The answer is then the mean outcome at each.
-        naive: The analysis that a certificate says is misled.
+        naive: The analysis that a certificate names as misled: "association", "association_among_selected" or
+            "cis_instrument".
         name: Its label in certificates and studies. Otherwise that is the question in words.
+        strength: At 0 the question is left out of the world. Other values make no difference.
 
     >>> import causalworld as cw
-    >>> world = cw.World(cw.models.cardiac(proteins=100, variants=512), seed=1)
+    >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
     >>> round(world.effect(cw.Ask("male", "bmi", among={"age": (60, None)})).value, 1)
     0.4
     """

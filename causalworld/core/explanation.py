@@ -9,7 +9,12 @@ ANALYSES = ("association", "association_among_selected", "cis")
 
 @dataclass(frozen=True)
 class Measured:
-    """A slope of the true liability on a protein's assay, with nothing adjusted for."""
+    """A slope of the true liability on a protein's assay, with nothing adjusted for.
+
+    Attributes:
+        value: The slope.
+        se: Its standard error.
+    """
 
     value: float
     se: float
@@ -22,13 +27,19 @@ class Measured:
 
 @dataclass(frozen=True)
 class Route:
-    """The paths that reach a protein's assay through one site, and what they add to each estimate."""
+    """The paths that reach a protein's assay through one site, and what they add to each estimate.
+
+    Attributes:
+        site: The site through which they reach the protein.
+        mechanism: The kind of bias. It is None where the protein is a cause whose effect varies between people, and
+            an estimate weighs them unequally.
+        trap: The label of the trap that opened them, if one did.
+        association, association_among_selected, cis: What they add to the estimate of that name.
+    """
 
     site: str
     mechanism: Mechanism | None
-    """None where the protein is a cause, and an estimate weighs people's effects otherwise than their mean does."""
     trap: str | None
-    """The label of a trap that opened it."""
     association: float
     association_among_selected: float
     cis: float
@@ -39,17 +50,22 @@ class Explanation:
     """A protein's true effect on the baseline liability, what analyses make of it, and the paths between the two.
 
     An estimate is the effect, plus its part of each of the paths, plus chance.
+
+    Attributes:
+        protein: Its id.
+        effect: The true change of the liability for one SD of it.
+        association: The slope in everyone.
+        association_among_selected: The slope among those who were examined, if the model has such people.
+        cis: The Wald ratio by its cis variant. It is None if that hardly moves the assay.
+        paths: Those that stand out from chance by four standard errors, the largest first.
     """
 
     protein: str
     effect: float
     association: Measured
     association_among_selected: Measured | None
-    """Among those who were examined, if the model has such."""
     cis: Measured | None
-    """The Wald ratio by its cis variant, unless that hardly moves the assay."""
     paths: tuple[Route, ...]
-    """Those that stand out from chance by four standard errors, the largest first."""
 
     @property
     def mechanisms(self) -> tuple[Mechanism, ...]:

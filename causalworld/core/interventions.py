@@ -27,13 +27,14 @@ class Rule:
     """For `do`: sets a site from each person's values of earlier sites, as a treatment policy does.
 
     Args:
-        function: Each argument without a default reads the site of that name, after the other interventions.
-            The site that is being set reads as its natural value. It gets arrays, and must treat each person alone.
+        function: Each argument without a default reads the site of that name, after the other interventions. The
+            site that is being set reads as its natural value. It gets arrays, and must treat each person alone.
         sites: For an argument that is named otherwise than its site, the site's name.
 
     >>> import causalworld as cw
-    >>> world = cw.World(cw.models.cardiac(proteins=100, variants=512), seed=1)
-    >>> people = world.do({"treated": cw.Rule(lambda age, mass: (age > 60) | (mass > 30), mass="bmi")}).sample(100)
+    >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+    >>> rule = cw.Rule(lambda age, mass: (age > 60) | (mass > 30), mass="bmi")
+    >>> people = world.do({"treated": rule}).sample(100)
     >>> bool(people.treated[people.age > 60].all())
     True
     """

@@ -32,14 +32,29 @@ class Disease(Settings):
 
 @dataclass(frozen=True)
 class Model:
-    """What `compose` returns. The traps are in order of label, so the order given has no effect."""
+    """A disease model with its traps, as `compose` returns it.
+
+    Attributes:
+        disease: The model without them.
+        traps: In order of label, so the order in which they were given has no effect.
+    """
 
     disease: Disease
     traps: tuple[Trap, ...] = ()
 
 
 def compose(model: Disease | Model, *traps: Trap) -> Model:
-    """Add traps to a disease model, or to one that has traps already."""
+    """Add traps to a disease model. The result and a seed make a `World`.
+
+    Args:
+        model: A disease model, or one that has traps already.
+        traps: Traps and `Ask`s, in any order. Two of one kind need different names.
+
+    >>> import causalworld as cw
+    >>> disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+    >>> [trap.label for trap in cw.compose(disease, cw.traps.Selection(), cw.traps.Confounding()).traps]
+    ['T1', 'T3']
+    """
     if isinstance(model, Disease):
         model = Model(model)
     if not isinstance(model, Model):

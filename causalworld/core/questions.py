@@ -22,22 +22,31 @@ _MOST_DOSES = 200
 
 @dataclass(frozen=True)
 class Question:
-    """What an analyst asks about a trap or a driver, and the analysis that is meant to go wrong."""
+    """What an analyst asks about a trap or a driver, and the analysis that is meant to go wrong.
+
+    Attributes:
+        trap: The label of the trap or `Ask` that poses it, or None for an ordinary driver.
+        exposure: The site that is set, or the first of several.
+        outcome: The site whose mean is compared.
+        naive: The analysis that is meant to go wrong.
+        contrast: The two values to compare: from the first to the second.
+        among: The subgroup: sites, each with its value or range in the world left alone.
+        mediators: The sites that `effect` goes through or around.
+        effect: "total"; or, with mediators, the natural "direct" or "indirect" effect.
+        doses: Values of the exposure, if a curve is asked for.
+        then: The later treatments of a sequence, each with its contrast.
+    """
 
     trap: str | None
     exposure: str
     outcome: str
     naive: Naive = "association"
     contrast: Contrast | None = None
-    """The two values to compare: from the first to the second."""
     among: tuple[tuple[str, Condition], ...] = ()
-    """The subgroup: sites, each with its value or range in the world left alone."""
     mediators: tuple[str, ...] = ()
     effect: Pathway = "total"
-    """With mediators: the natural effect that goes round them, or the one that goes through them."""
     doses: tuple[float, ...] = ()
     then: tuple[tuple[str, Contrast | None], ...] = ()
-    """The later treatments of a sequence, each with its contrast."""
 
     def __str__(self) -> str:
         text = f"{' then '.join(self.exposures)} on {self.outcome}"

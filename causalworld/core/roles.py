@@ -18,17 +18,26 @@ class NotApplicable(InputError):
 
 @dataclass(frozen=True)
 class Visit:
-    """The sites of one visit. `visit["liability"]` is the name of the site that has that role."""
+    """The sites of one visit. `visit["liability"]` is the name of the site that has that role.
+
+    Attributes:
+        roles: The name of the site that has each role.
+        traits: Each standardised structure trait, with its loading on the liability.
+        readouts: What an experiment reports at this visit, and from which site.
+        suffix: What this visit adds to a site's name, such as ".visit2".
+    """
 
     roles: Mapping[str, str]
     traits: Mapping[str, float] = field(default_factory=dict)
-    """Each standardised structure trait, with its loading on the liability."""
     readouts: Mapping[str, str] = field(default_factory=dict)
-    """What an experiment reports at this visit, and from which site."""
     suffix: str = ""
 
     def __getitem__(self, role: str) -> str:
-        """The site that has a role."""
+        """The name of the site that has a role. It raises `NotApplicable` if none has.
+
+        Args:
+            role: One of `roles`.
+        """
         if role not in self.roles:
             raise NotApplicable(f"the model has no {role!r} role; it has: {', '.join(self.roles)}")
         return self.roles[role]
@@ -39,32 +48,52 @@ BASELINE = Visit({})
 
 @dataclass(frozen=True)
 class Protein:
-    """A protein of the cast, and the names of its sites."""
+    """A protein of the cast, and the names of its sites.
+
+    Attributes:
+        id: Such as "PROT_0123".
+        variant: The site of its cis variant.
+    """
 
     id: str
     variant: str
-    """The site of its cis variant."""
 
     def basal(self, visit: Visit = BASELINE) -> str:
-        """Its level before any trap or intervention. Hidden."""
+        """The name of the hidden site of its level before any trap or intervention.
+
+        Args:
+            visit: One of `visits`. By default the baseline.
+        """
         return f"{self.id}{visit.suffix}.basal"
 
     def level(self, visit: Visit = BASELINE) -> str:
-        """Its untreated level, which `do` sets. Hidden."""
+        """The name of the hidden site of its untreated level, which `do` sets.
+
+        Args:
+            visit: One of `visits`. By default the baseline.
+        """
         return f"{self.id}{visit.suffix}"
 
     def assay(self, visit: Visit = BASELINE) -> str:
-        """What the release shows of it."""
+        """The name of the site that the release shows of it.
+
+        Args:
+            visit: One of `visits`. By default the baseline.
+        """
         return f"{self.id}{visit.suffix}.assay"
 
 
 @dataclass(frozen=True)
 class Recovery:
-    """How an analyst gets at a site that is not released."""
+    """How an analyst gets at a site that is not released.
+
+    Attributes:
+        assumption: What must hold, in words.
+        through: The released site that reads it, if a single one does.
+    """
 
     assumption: str
     through: str | None = None
-    """The released site that reads it, if a single one does."""
 
 
 class ModelStage(Protocol):
@@ -109,14 +138,17 @@ class ProteinSource(Protocol):
 
 @dataclass(frozen=True)
 class Locus:
-    """The surroundings of a protein's cis variant."""
+    """The surroundings of a protein's cis variant.
+
+    Attributes:
+        frequencies: The frequency of the cis variant's effect allele in each ancestry.
+        neighbours: Each other variant nearby, and its correlation with the cis variant within ancestries.
+        effect: What one SD of the cis variant adds to the protein, in SDs.
+    """
 
     frequencies: tuple[float, ...]
-    """Of the cis variant's effect allele, in each ancestry."""
     neighbours: Mapping[str, float]
-    """Each other variant nearby, and its correlation with the cis variant within ancestries."""
     effect: float = 0.0
-    """What one SD of the cis variant adds to the protein, in SDs."""
 
 
 class Loci(Protocol):

@@ -21,7 +21,11 @@ class Settings(BaseModel):
                 super().__init__(**_over_defaults(type(self), values))
 
     def replace(self, **changes: Any) -> Self:
-        """A checked copy with some settings changed."""
+        """A checked copy with some settings changed.
+
+        Args:
+            changes: The new value of each setting, by its name.
+        """
         return type(self)(**{**dict(self), **changes})
 
 

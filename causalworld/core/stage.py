@@ -19,10 +19,10 @@ from causalworld.core.truth import Decoy, Mechanism, Pair
 
 
 class Stage:
-    """One trap's view of the world that is being built.
+    """One trap's view of the world that is being built. `Trap.plant` is handed one.
 
-    `shift`, `scale` and `site` take a plain function and its arguments by keyword. A string stands for
-    the values of the site with that name, `stage.z(name)` for those standardised, and anything else for itself.
+    Its methods cast proteins, change sites, release them, and say what is true. Sites are known by their names.
+    `help(Trap)` has an example.
     """
 
     def __init__(self, draft: Draft, casting: Casting | None, label: str | None) -> None:
@@ -31,7 +31,11 @@ class Stage:
     # What the model offers
 
     def __getitem__(self, role: str) -> str:
-        """The site that has a role at baseline."""
+        """The name of the site that has a role at baseline. It raises `NotApplicable` if none has.
+
+        Args:
+            role: Such as "liability", "risk_factor" or "centre". `stage.visits[0].roles` has them all.
+        """
         return self.visits[0][role]
 
     @property
@@ -50,13 +54,21 @@ class Stage:
         return [each.weight for each in self._draft.drivers if each.trap is None and each.weight is not None]
 
     def fact(self, name: str) -> Any:
-        """A parameter that the model shares, such as `centre_effects`."""
+        """A parameter that the model shares with traps. It raises `NotApplicable` if there is none.
+
+        Args:
+            name: Such as "centre_effects" or "ancestry_shares".
+        """
         if name not in self._draft.layout.facts:
             raise NotApplicable(f"the model has no {name!r}")
         return self._draft.layout.facts[name]
 
     def reading(self, site: str) -> str:
-        """The released site that measures a hidden one."""
+        """The name of the released site that measures a hidden one. It raises `NotApplicable` if there is none.
+
+        Args:
+            site: The hidden site, such as a structure trait.
+        """
         recovery = self._draft.recoverable.get(site)
         if recovery is None or recovery.through is None:
             raise NotApplicable(f"the model has no measurement of {site!r}")
@@ -83,19 +95,29 @@ class Stage:
         return self._cast(self._deal(self._draft.layout.proteome.singles))
 
     def pair(self, *, swapped: bool = False) -> tuple[Protein, Protein]:
-        """Two proteins that share their cis variant, in random order or the reverse of it."""
+        """Two proteins that share their cis variant, and have no other role.
+
+        Args:
+            swapped: Whether to reverse their order, which is random.
+        """
         members = self._deal(self._draft.layout.proteome.pairs)
         first, second = members[::-1] if swapped else members
         return self._cast(first), self._cast(second)
 
     def locus(self, protein: Protein) -> Locus:
-        """The frequencies of a protein's cis variant, and the variants near it."""
+        """The frequencies of a protein's cis variant, and the variants near it.
+
+        Args:
+            protein: One of the cast, as `stage.protein` gives.
+        """
         return self._loci.locus(protein.id)
 
     def neighbour(self, protein: Protein, *, correlation: float) -> tuple[str, float]:
         """The site of a variant near the protein's cis variant, and their correlation.
 
-        It is the variant whose correlation is closest in size to the one asked for.
+        Args:
+            protein: One of the cast, as `stage.protein` gives.
+            correlation: From 0 to 1. The variant is the one whose correlation is closest to this in size.
         """
         neighbours = self.locus(protein).neighbours
         if not neighbours:
@@ -106,31 +128,73 @@ class Stage:
     # Changing the program
 
     def add(self, target: str, source: str | Input, weight: float) -> None:
-        """Add `weight` times one site to another."""
+        """Add a multiple of one site to another.
+
+        Args:
+            target: The name of the site to change.
+            source: The name of the site to add, or `stage.z(name)` for it standardised.
+            weight: What `source` is multiplied by.
+        """
         self.shift(target, _weighted, source=source, weight=float(weight))
 
     def add_log_odds(self, target: str, source: str | Input, weight: float) -> None:
-        """Add `weight` times one site to the log odds of another, which is yes or no."""
+        """Add a multiple of one site to the log odds of another.
+
+        Args:
+            target: The name of a site that is 0 or 1.
+            source: The name of the site to add, or `stage.z(name)` for it standardised.
+            weight: What `source` is multiplied by.
+        """
         self._write("tilt", target, _weighted, {"source": source, "weight": float(weight)})
 
     def add_by(self, target: str, category: str, amounts: ArrayLike) -> None:
-        """Add an amount that depends on a category, such as the centre: `amounts[category]`."""
+        """Add to a site an amount that depends on a category.
+
+        Args:
+            target: The name of the site to change.
+            category: The name of a site that counts from 0, such as the centre.
+            amounts: One for each of its values.
+        """
         self.shift(target, _look_up, table=np.asarray(amounts, float), row=category)
 
     def scale_by(self, target: str, category: str, factors: ArrayLike) -> None:
-        """Multiply a site by `factors[category]`."""
+        """Multiply a site by a factor that depends on a category.
+
+        Args:
+            target: The name of the site to change.
+            category: The name of a site that counts from 0, such as the centre.
+            factors: One for each of its values.
+        """
         self.scale(target, _look_up, table=np.asarray(factors, float), row=category)
 
     def shift(self, target: str, function: Callable[..., Any], /, **arguments: Any) -> None:
-        """Add what the function returns to a site."""
+        """Add to a site what a function returns.
+
+        Args:
+            target: The name of the site to change.
+            function: A plain function of one person's values, with no captured variable and no default.
+            arguments: Its arguments. A string stands for the site of that name, `stage.z(name)` for that site
+                standardised, and anything else for itself.
+        """
         self._write("shift", target, function, arguments)
 
     def scale(self, target: str, function: Callable[..., Any], /, **arguments: Any) -> None:
-        """Multiply a site by what the function returns. All scales apply before any shift."""
+        """Multiply a site by what a function returns. All scales apply before any shift.
+
+        Args:
+            target: The name of the site to change.
+            function, arguments: As for `shift`.
+        """
         self._write("scale", target, function, arguments)
 
     def site(self, name: str, function: Callable[..., Any], /, **arguments: Any) -> str:
-        """A new hidden site, drawn from the distribution that the function returns. Gives its full name."""
+        """Make a new hidden site, and return its full name.
+
+        Args:
+            name: Its name within this trap. The trap's label is put before it.
+            function: Returns the NumPyro distribution of one person's value. It must be plain, as for `shift`.
+            arguments: The function's arguments, as for `shift`.
+        """
         site = f"{self._label}.{name}" if self._label else name
         if self._draft.defines(site):
             raise InputError(f"the site {site!r} is defined twice")
@@ -138,9 +202,13 @@ class Stage:
         return site
 
     def variants(self, name: str, frequencies: ArrayLike) -> str:
-        """A new released site of independent variants, which studies offer as instruments. Gives its full name.
+        """Make a released site of independent variants, which studies offer as instruments. Returns its full name.
 
-        A person has a count of alleles, 0, 1 or 2, for each of the `frequencies`.
+        A person has a count of alleles, 0, 1 or 2, for each variant.
+
+        Args:
+            name: Its name within this trap.
+            frequencies: Each variant's allele frequency, between 0 and 1.
         """
         share = np.asarray(frequencies, float)
         if share.ndim != 1 or not len(share) or not ((share > 0) & (share < 1)).all():
@@ -153,13 +221,21 @@ class Stage:
         return site
 
     def standardise(self, site: str) -> None:
-        """Give a site mean 0 and SD 1 after all its shifts, with constants fixed when the world is built."""
+        """Give a site mean 0 and SD 1 after all its shifts, with constants fixed when the world is built.
+
+        Args:
+            site: Its name.
+        """
         if site not in self._draft.standardised:
             self._draft.standardised.append(site)
 
     @staticmethod
     def z(site: str) -> Input:
-        """A site as a standardised input. The site itself stays as it is."""
+        """A site as a standardised input. The site itself stays as it is.
+
+        Args:
+            site: Its name.
+        """
         return Input(site, standardised=True)
 
     # Saying what an analyst gets
@@ -182,9 +258,12 @@ class Stage:
         )
 
     def enrol(self, site: str) -> None:
-        """Only people for whom this yes-or-no site is 1 are in the cohort, and so in a release or a study.
+        """Keep out of the cohort, and so of releases and studies, everyone for whom a site is 0.
 
         `draw`, `sample` and every true effect stay those of the whole population.
+
+        Args:
+            site: The name of a site that is 0 or 1.
         """
         if not isinstance(site, str):
             raise InputError(f"enrolment takes the name of a site that is 0 or 1, not {site!r:.60}")
@@ -194,29 +273,45 @@ class Stage:
     # Saying what is true
 
     def driver(self, protein: Protein, weight: float | None = None, late_weight: float | None = None) -> None:
-        """The protein causes the disease, in any way. `do` measures its weights and its direction.
+        """Say that a protein causes the disease. `do` measures its weights and its direction.
 
         Args:
-            protein: It may act through another protein, in a subgroup, above a threshold or in a U.
-            weight: If given, `check_trap` holds it to the protein's total effect on the baseline's `drive` role.
-            late_weight: Likewise for later visits.
+            protein: One of the cast. It may act through another protein, in a subgroup, above a threshold or in a
+                U.
+            weight: If given, `check_trap` checks that this is the protein's total effect on the baseline's `drive`
+                role.
+            late_weight: The same for later visits.
         """
         if self._draft.layout.null:
             raise NotApplicable("it plants a driver, and a null world has none")
         self._draft.drivers.append(PlantedDriver(protein.id, weight, late_weight, self._label))
 
     def decoy(self, protein: Protein, mechanism: Mechanism) -> None:
-        """The protein causes nothing, and is to be rejected with this mechanism."""
+        """Say that a protein causes nothing, and why it seems to.
+
+        Args:
+            protein: One of the cast.
+            mechanism: "confounding", "reverse_causation", "selection", "pleiotropy" or "measurement_artifact".
+        """
         if mechanism not in get_args(Mechanism):
             raise unknown("mechanism", mechanism, get_args(Mechanism))
         self._draft.decoys.append(Decoy(molecule=protein.id, trap=str(self._label), mechanism=mechanism))
 
     def partner(self, protein: Protein, *, of: Protein) -> None:
-        """The protein causes nothing, and forms a pair with a driver."""
+        """Say that a protein causes nothing, and forms a pair with a driver.
+
+        Args:
+            protein: The member of the pair that causes nothing.
+            of: The driver.
+        """
         self._draft.pairs.append(Pair(trap=str(self._label), causal=of.id, partner=protein.id))
 
     def surrogate(self, protein: Protein) -> None:
-        """The protein improves the structure traits and harms survival."""
+        """Say that a protein improves the structure traits and harms survival.
+
+        Args:
+            protein: One of the cast.
+        """
         self._draft.surrogates.append(protein.id)
 
     def ask(
@@ -231,9 +326,13 @@ class Stage:
         effect: Pathway = "total",
         doses: Sequence[float] = (),
     ) -> None:
-        """The question that the trap is about, and the analysis that it is meant to mislead.
+        """Say which question the trap is about, and which analysis it is meant to mislead.
 
-        `naive` is "association", "association_among_selected" or "cis_instrument". `Ask` explains the others.
+        Args:
+            exposure: The name of the site that is set, such as `protein.level()`. Several are treatments in turn.
+            outcome: The name of the site whose mean is compared.
+            naive: "association", "association_among_selected" or "cis_instrument".
+            contrast, among, mediators, effect, doses: As for `Ask`.
         """
         question = pose(self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses)
         if naive == "association_among_selected" and "selected" not in self.visits[0].roles:

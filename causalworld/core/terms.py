@@ -17,7 +17,12 @@ _CAPTURES = ("__closure__", "__defaults__", "__kwdefaults__", "__self__")
 
 @dataclass(frozen=True)
 class Input:
-    """A site as an input, either as it is or standardised."""
+    """A site as the input of a trap's function.
+
+    Attributes:
+        site: Its name.
+        standardised: Whether it is given mean 0 and SD 1 first.
+    """
 
     site: str
     standardised: bool = False

@@ -10,7 +10,29 @@ from causalworld.core.stage import Stage
 
 
 class Trap(Settings):
-    """A transform of a world's program. Its fields are its settings."""
+    """A transform of a world's program. To write one, give a subclass an `id`, its settings as fields, and `plant`.
+
+    A subclass that sets `after_casting = True` is planted once all other traps have their proteins.
+
+    Args:
+        strength: Scales the mechanism, from 0 to 100. At 0 the trap is left out.
+        name: Its label, which a second trap of one kind needs.
+
+    >>> import causalworld as cw
+    >>> class Smoking(cw.Trap):
+    ...     id = "smoking"
+    ...     on_decoy: float = 0.5
+    ...
+    ...     def plant(self, stage: cw.Stage) -> None:
+    ...         decoy = stage.protein()
+    ...         stage.add(decoy.level(), stage.z("smoking"), self.strength * self.on_decoy)
+    ...         stage.standardise(decoy.level())
+    ...         stage.decoy(decoy, "confounding")
+    ...         stage.ask(decoy.level(), stage["liability"])
+    >>> disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+    >>> cw.World(cw.compose(disease, Smoking(on_decoy=0.3)), seed=1).questions[-1].trap
+    'smoking'
+    """
 
     id: ClassVar[str]
     """The short name by which recipes and stored worlds find the class."""
@@ -22,10 +44,8 @@ class Trap(Settings):
     """Whether it is planted once all other traps have their proteins. It may then read `stage.cast`."""
 
     strength: Annotated[float, Field(ge=0, le=100)] = 1.0
-    """Scales the mechanism. At 0 the trap is left out."""
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z][\w-]{0,63}$")] | None = None
-    """Tells a second trap of one kind from the first."""
 
     @property
     def label(self) -> str:
@@ -34,7 +54,11 @@ class Trap(Settings):
 
     @abstractmethod
     def plant(self, stage: Stage) -> None:
-        """Cast proteins, change sites, and say what is true and what an analyst will ask."""
+        """Cast proteins, change sites, and say what is true and what an analyst will ask.
+
+        Args:
+            stage: The world that is being built.
+        """
 
     def twin(self) -> Self | None:
         """A trap that yields the same data and another truth, if there is one."""

@@ -10,17 +10,24 @@ Mechanism = Literal["confounding", "reverse_causation", "selection", "pleiotropy
 
 
 class Driver(BaseModel, frozen=True):
-    """A cause of the disease. Weights are total effects, on the scale of the standardised liability."""
+    """A cause of the disease. Weights are total effects, on the scale of the standardised liability.
+
+    Attributes:
+        molecule: The protein's id.
+        direction: What a drug should do to it: "inhibit" or "activate". It is "mixed" if neither helps nearly
+            everyone, at every visit.
+        weight: The mean change of the baseline's liability for one SD of the protein.
+        late_weight: Its weight in what the later visit adds to the liability.
+        direct_weight: The part of `weight` that goes through no other driver.
+        through: The other drivers that it moves.
+    """
 
     molecule: str
     direction: DriverDirection
-    """It is "mixed" if neither lowering nor raising the protein helps nearly everyone, at every visit."""
     weight: float
     late_weight: float
     direct_weight: float
-    """The part of `weight` that goes through no other driver."""
     through: tuple[str, ...] = ()
-    """The other drivers that it moves."""
 
     # A driver that acts through no other is stored without the last two, as stored logs hash the manifest.
 
@@ -36,7 +43,13 @@ class Driver(BaseModel, frozen=True):
 
 
 class Decoy(BaseModel, frozen=True):
-    """A protein that looks causal and is not."""
+    """A protein that looks causal and is not.
+
+    Attributes:
+        molecule: The protein's id.
+        trap: The label of the trap that planted it.
+        mechanism: Why it looks causal.
+    """
 
     molecule: str
     trap: str
@@ -44,7 +57,13 @@ class Decoy(BaseModel, frozen=True):
 
 
 class Pair(BaseModel, frozen=True):
-    """A driver, and a partner that shares its cis variant."""
+    """A driver, and a partner that shares its cis variant.
+
+    Attributes:
+        trap: The label of the trap that planted them.
+        causal: The driver's id.
+        partner: The id of the protein that causes nothing.
+    """
 
     trap: str
     causal: str
@@ -52,7 +71,14 @@ class Pair(BaseModel, frozen=True):
 
 
 class Truth(BaseModel, frozen=True):
-    """The answer key. A surrogate improves the structure traits and harms survival."""
+    """The answer key.
+
+    Attributes:
+        drivers: The proteins that cause the disease.
+        decoys: The proteins that traps made look causal.
+        pairs: Each driver that shares its cis variant with a partner.
+        surrogates: The ids of the proteins that improve the structure traits and harm survival.
+    """
 
     drivers: tuple[Driver, ...] = ()
     decoys: tuple[Decoy, ...] = ()

@@ -53,7 +53,18 @@ class Imaging(Protocol):
 
 
 class World:
-    """One world. Without a seed it takes 128 random bits, for a guessable seed is the answer key."""
+    """One world: people to sample, interventions to run, and the truth.
+
+    Args:
+        model: A disease model such as `models.cardiac()`, or what `compose` returns.
+        seed: A whole number that fixes every parameter and person. By default it is 128 random bits, since a seed
+            that can be guessed gives away the answer key.
+
+    >>> import causalworld as cw
+    >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+    >>> len(world.truth.drivers), len(world.proteins)
+    (1, 100)
+    """
 
     def __init__(self, model: Model | Disease, seed: int | None = None) -> None:
         seed = secrets.randbits(128) if seed is None else _whole("seed", seed, 0, 2**256)
@@ -163,7 +174,18 @@ class World:
     # Running it
 
     def draw(self, people: int, *, start: int = 0, sites: Iterable[str] | None = None) -> dict[str, Array]:
-        """Sites as arrays, for the people numbered from `start`. Person 0 is `SUBJ_00001`."""
+        """Some people's values of each site, as a dict of arrays with the people first.
+
+        Args:
+            people: How many.
+            start: The number of the first. Person 0 is `SUBJ_00001`, unless a trap enrols only some.
+            sites: The names of those to give, from `world.sites`. By default all.
+
+        >>> import causalworld as cw
+        >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+        >>> world.draw(5, sites=["factors"])["factors"].shape
+        (5, 12)
+        """
         start = _whole("start", start, 0, MOST_PEOPLE - 1)
         people = _whole("people", people, 1, MOST_PEOPLE - start)
         simulator = self._simulator()
@@ -174,9 +196,18 @@ class World:
         return simulator.run(start, people, self._on_sites(self._interventions), sites)
 
     def sample(self, people: int, *, start: int = 0, proteins: Iterable[str] = ()) -> "pd.DataFrame":
-        """A row for each person, and a column for each scalar site, hidden ones too.
+        """A DataFrame with a row for each person and a column for each scalar site, hidden ones too.
 
-        A protein outside the cast has columns if it is in `proteins`, or was given to `do`.
+        Args:
+            people: How many.
+            start: The number of the first. A person is the same in every sample that holds them.
+            proteins: Ids of proteins outside the cast that should have columns too. One that was given to `do`
+                always has.
+
+        >>> import causalworld as cw
+        >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+        >>> world.sample(3, start=10).index.tolist()
+        [10, 11, 12]
         """
         import pandas as pd
 
@@ -200,13 +231,13 @@ class World:
         """The same people, had these proteins or sites been set. At one site, the later `do` wins.
 
         Args:
-            interventions: For each protein or site, one of four things. A number. A function that takes an array
-                of natural values and treats each person alone. A `Rule`, which reads earlier sites too. Or an array
-                with a value for each person, counted from 0; a column of `sample` keeps its own people.
-                A protein is set at every visit.
+            interventions: For each protein or site, one of four things. A number. A function that takes an array of
+                natural values and treats each person alone. A `Rule`, which reads earlier sites too. Or an array
+                with a value for each person, counted from 0; a column of `sample` keeps its own people. A protein
+                is set at every visit.
 
         >>> import causalworld as cw
-        >>> world = cw.World(cw.models.cardiac(proteins=100, variants=512), seed=1)
+        >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
         >>> world.do({"bmi": [20, 25, 30]}).sample(3).bmi.tolist()
         [20.0, 25.0, 30.0]
         """
@@ -231,11 +262,11 @@ class World:
 
         Args:
             ask: An `Ask`, which need not be among the world's traps, or one of `world.questions`.
-            people: How many to draw. By default from 32,768 up to 262,144, until the Monte Carlo error
-                is 0.2% of the value.
+            people: How many to draw. By default it starts with 32,768, and adds more until the Monte Carlo error is
+                0.2% of the value or there are 262,144.
 
         >>> import causalworld as cw
-        >>> world = cw.World(cw.models.cardiac(proteins=100, variants=512), seed=1)
+        >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
         >>> world.effect(cw.Ask("exercise", "liability")).value
         0.0
         """
@@ -248,15 +279,15 @@ class World:
         """A protein's true effect on the liability, its association and cis estimate, and the paths between them.
 
         Args:
-            protein: Any protein, with a role or without.
+            protein: The id of any protein, with a role or without.
             people: How many of the world's first people the estimates are made on.
 
         >>> import causalworld as cw
-        >>> model = cw.compose(cw.models.cardiac(proteins=100, variants=512), cw.traps.Pleiotropy())
-        >>> world = cw.World(model, seed=1)
-        >>> found = world.explain(world.truth.decoys[0].molecule)
+        >>> disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+        >>> world = cw.World(cw.compose(disease, cw.traps.Confounding()), seed=1)
+        >>> found = world.explain(world.truth.decoys[0].molecule, people=5_000)
         >>> found.effect, found.mechanisms[0]
-        (0.0, 'pleiotropy')
+        (0.0, 'confounding')
         """
         if self._interventions:
             raise InputError("explain() is of a world left alone, and this one is under do()")
@@ -272,8 +303,8 @@ class World:
         Args:
             table: A DataFrame or a dict of arrays, with columns named as in `released`. Gaps are inferred.
             sites: The sites to report. By default, all that the table does not give.
-            draws: How many in each of four chains.
-            seed: The sampler's.
+            draws: How many to keep in each of four chains.
+            seed: Fixes the sampler's random numbers.
         """
         from causalworld.core.inference import posterior
 
@@ -291,18 +322,30 @@ class World:
         """The posterior of what would have happened to each row of a table, had some sites been set.
 
         Args:
-            table: As for `infer`.
+            table: The rows as they were seen, as for `infer`.
             interventions: As for `do`. An array has a value for each row.
             sites: The sites to report. By default, all.
-            draws: How many in each of four chains.
-            seed: The sampler's.
+            draws: How many to keep in each of four chains.
+            seed: Fixes the sampler's random numbers.
         """
         from causalworld.core.inference import posterior
 
         return posterior.counterfactual(self, table, interventions, sites, draws, seed)
 
     def experiment(self, kind: str, protein: str) -> dict[str, Any]:
-        """The oracle's payload: fresh people with the protein clamped, against the same people left alone."""
+        """What the oracle would answer: the changes in fresh people when a protein is held at its 5th percentile.
+
+        The same request always gets the same answer. Its `delta` is treated minus control, for each readout.
+
+        Args:
+            kind: "knockdown" or "cell_perturbation".
+            protein: The id of any protein.
+
+        >>> import causalworld as cw
+        >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+        >>> world.experiment("knockdown", world.truth.drivers[0].molecule)["delta"]["surv5y"] != 0
+        True
+        """
         if kind not in EXPERIMENTS:
             raise unknown("experiment", kind, EXPERIMENTS)
         design, protein = EXPERIMENTS[kind], self._protein(protein)
@@ -324,15 +367,30 @@ class World:
         return {"action": kind, "status": "ok", "protein": protein} | results
 
     def knockdown(self, protein: str) -> dict[str, Any]:
-        """The expensive experiment: the last visit and survival, without noise."""
+        """The expensive experiment. It reads the last visit and survival, with noise only in the frontier tier.
+
+        Args:
+            protein: The id of any protein.
+        """
         return self.experiment("knockdown", protein)
 
     def cell_perturbation(self, protein: str) -> dict[str, Any]:
-        """The cheap experiment: the baseline alone, with noise."""
+        """The cheap experiment. It reads the baseline alone, with noise.
+
+        Args:
+            protein: The id of any protein.
+        """
         return self.experiment("cell_perturbation", protein)
 
     def images(self, subject_id: str, *, visit: int = 1) -> dict[str, Array]:
-        """One person's scans, as the release's files hold them."""
+        """One person's scans, as the release's files hold them, whether or not that person was imaged.
+
+        A cardiac world gives `cine` and `t1map`, and at visit 1 also `ecg` and `angiogram`.
+
+        Args:
+            subject_id: Such as "SUBJ_00001".
+            visit: 1 or 2.
+        """
         if not isinstance(self.disease, Imaging):
             raise InputError(f"{type(self.disease).__name__} has no images")
         return self.disease.images(self, subject_id, visit)
@@ -346,7 +404,22 @@ class World:
         messy: bool = False,
         progress: Progress = unreported,
     ) -> None:
-        """Write `release/`, `sealed/` and their sums to a new folder."""
+        """Write `release/`, `sealed/` and their sums to a new folder.
+
+        Args:
+            path: A folder that does not exist yet.
+            participants: How many people the release holds.
+            imaging: "measurements" for tables of what was read off the scans, "pixels" for the scans themselves, or
+                "none".
+            messy: Whether the tables get sentinel codes, gaps, and repeated and coarse diagnoses.
+            progress: Called with the work done and its total.
+
+        >>> import causalworld as cw
+        >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+        >>> world.save("w1", participants=300)
+        >>> cw.Release("w1").table("proteomics").shape
+        (300, 100)
+        """
         if self._interventions:
             raise InputError(
                 "a world under do() cannot be saved, for its truth is that of the world left alone"

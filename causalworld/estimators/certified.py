@@ -39,7 +39,13 @@ def estimate(data: Data) -> Estimate:
 
 
 def refute(data: Data, *, simulations: int = 20, seed: int = 0) -> pd.DataFrame:
-    """DoWhy's refuters. A placebo should give 0, and the others should leave the estimate as it is."""
+    """DoWhy's refuters. A placebo should give 0, and the others should leave the estimate as it is.
+
+    Args:
+        data: An oracle's data, whose `verdict` names the strategy to refute.
+        simulations: How many each refuter runs.
+        seed: Fixes their random numbers.
+    """
     if reason := _obstacle(data):
         raise InputError(f"there is no estimate to refute: {reason}")
     model, estimand, found = _fit(_adjusted(data))

@@ -39,9 +39,11 @@ class Data:
         question: What was asked, with its `kind`, `contrasts` and `doses`. None means the average effect.
         subgroup: Who is in the subgroup that is asked about.
         treated: Who has the exposure that the question is restricted to.
-        mediators: What a direct effect goes round, or an indirect one through.
+        mediators: What a direct effect goes around, or an indirect one through.
         treatments: For treatments in turn, each in its own units, with the covariates that come before it.
 
+    >>> import pandas as pd
+    >>> from causalworld.estimators import Data
     >>> Data(pd.DataFrame({"x": [0, 1], "y": [2.0, None]}), "x", "y").complete("x", "y").shape
     (1, 2)
     """
@@ -94,7 +96,11 @@ class Data:
             return vars(self).setdefault("table", self._columns.table.copy())
 
     def complete(self, *names: str) -> pd.DataFrame:
-        """These columns, for the people who have all of them."""
+        """Some columns, for the people who have all of them.
+
+        Args:
+            names: The columns.
+        """
         return self.table[list(dict.fromkeys(names))].dropna()
 
 

@@ -17,7 +17,17 @@ Z_95 = float(special.ndtri(0.975))
 
 @dataclass(frozen=True)
 class Estimate:
-    """An effect with its 95% interval. Unless `status` is "ok", `message` says why there is none."""
+    """An effect with its 95% interval.
+
+    Args:
+        estimate: The effect.
+        lower, upper: The ends of the interval.
+        se: The standard error.
+        p_value: Two-sided, for no effect. Without one, a study asks whether the interval holds 0.
+        status: "ok", "not_applicable" or "failed".
+        message: Why there is no estimate, unless the status is "ok".
+        details: Any further figures, by name.
+    """
 
     estimate: float = nan
     lower: float = nan
@@ -31,7 +41,13 @@ class Estimate:
 
     @classmethod
     def normal(cls, estimate: float, se: float, **details: float) -> Self:
-        """An estimate whose interval and p-value both come from the normal distribution."""
+        """An estimate whose interval and p-value both come from the normal distribution.
+
+        Args:
+            estimate: The effect. If it is not finite, the status is "failed".
+            se: Its standard error, which must be finite and above 0.
+            details: Any further figures, by name.
+        """
         estimate, se = float(estimate), float(se)
         if not (np.isfinite(estimate) and 0 < se < np.inf):
             return cls(status="failed", message=f"the estimate is {estimate} and its standard error {se}")
@@ -42,7 +58,11 @@ class Estimate:
 
     @classmethod
     def not_applicable(cls, reason: str) -> Self:
-        """No estimate, because the data lack what the method needs."""
+        """No estimate, because the data lack what the method needs.
+
+        Args:
+            reason: What they lack.
+        """
         return cls(status="not_applicable", message=reason)
 
 

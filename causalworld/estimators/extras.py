@@ -21,9 +21,13 @@ def latent_confounder(data: Data) -> Estimate:
 def learn_phenotype(
     maps: ArrayLike, target: ArrayLike, *, epochs: int = 20, seed: int = 0
 ) -> Callable[[ArrayLike], Floats]:
-    """Train a small network on T1 maps to predict a released `target`, and return it as a function of maps.
+    """Train a small network on T1 maps, and return it as a function of maps. It needs the torch extra.
 
-    Maps are (people, 3, 128, 128), in ms, and NaN outside the myocardium. People with no target are skipped.
+    Args:
+        maps: Shaped (people, 3, 128, 128), in ms, and NaN outside the myocardium.
+        target: A released number to predict, for each person. Those with NaN are skipped.
+        epochs: How many passes over the maps.
+        seed: Fixes the first weights and the order of the batches.
     """
     require_torch("learn_phenotype")
     from causalworld.estimators import phenotype

@@ -34,7 +34,12 @@ _PEOPLE_TO_SEE_LD = 4000
 
 
 def find_instruments(data: Data, *, r2: float = INDEPENDENT_R2) -> list[str]:
-    """The genotypes that reach genome-wide significance for the exposure, strongest first, in LD up to `r2`."""
+    """The genotypes that reach genome-wide significance for the exposure, given the covariates, strongest first.
+
+    Args:
+        data: People whose `genotypes` are the candidates.
+        r2: A variant in more LD than this with a stronger one is left out.
+    """
     return _significant(data, columns_of(data), r2)
 
 
@@ -61,7 +66,11 @@ class TwoStage:
         _check(self.instruments)
 
     def __call__(self, data: Data) -> Estimate:
-        """Fit it."""
+        """Take the instruments, and fit both stages.
+
+        Args:
+            data: People whose `genotypes` are the candidates.
+        """
         found = data.genotypes if self.instruments == "all" else find_instruments(data)
         return linear(data, data.covariates, found) if found else _no_instrument(data)
 
@@ -69,10 +78,17 @@ class TwoStage:
 def summary_statistics(
     data: Data, variants: Sequence[str] | None = None, *, overlap: float = 0.0, ld: bool = False
 ) -> mr.SummaryStatistics:
-    """Associations in an exposure sample and an outcome sample, of `variants` or of the first's instruments.
+    """Split a cohort in two, and give the variants' associations with the exposure in one and the outcome in the other.
 
-    The outcome sample is those who have the outcome, up to half of the cohort. The exposure sample is as many
-    as are left, and takes in the share `overlap` of the outcome sample in place of others.
+    The outcome sample is those who have the outcome, up to half of the cohort. The exposure sample is as many as
+    are left. Both adjust for the covariates.
+
+    Args:
+        data: The cohort.
+        variants: The columns of genotypes to use. By default the significant, independent ones in the exposure
+            sample.
+        overlap: The share of the outcome sample that is also in the exposure sample, in place of others.
+        ld: Whether to give the variants' correlations too.
     """
     data = data if variants is None else replace(data, genotypes=variants)
     samples = _samples(data, overlap)
@@ -90,8 +106,8 @@ class TwoSample:
         method: A function of `mr.SummaryStatistics`, such as `mr.egger`.
         overlap: The share of the outcome's sample that is also in the exposure's.
         r2: The most LD between instruments. Above 0.01, the method is given their LD.
-        instruments: "significant" for those that reach genome-wide significance in the exposure's sample,
-            or "all" for every genotype. All come with their LD, if any two are clearly in more than 0.01.
+        instruments: "significant" for those that reach genome-wide significance in the exposure's sample, or "all"
+            for every genotype. With "all", the method is given their LD if any two clearly have an r² above 0.01.
     """
 
     method: Callable[[mr.SummaryStatistics], Answer]
@@ -106,7 +122,11 @@ class TwoSample:
         _check(self.instruments)
 
     def __call__(self, data: Data) -> Answer:
-        """Take the instruments, and hand their statistics to the method."""
+        """Take the instruments, and hand their statistics to the method.
+
+        Args:
+            data: People whose `genotypes` are the candidates.
+        """
         key = (self.overlap, self.r2, self.instruments, *map(tuple, (data.covariates, data.genotypes)))
         statistics = columns_of(data).once(key, lambda: self._statistics(data))
         return _no_instrument(data) if statistics is None else self.method(deepcopy(statistics))

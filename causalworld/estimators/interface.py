@@ -26,12 +26,14 @@ class Estimator:
         function: Returns an `Estimate`, `(estimate, se)` or `(estimate, lower, upper)`.
         scale: What the exposure is taken to change: the outcome's mean, or the event's log hazard.
         oracle: Whether a study gives it the hidden variables that certificates count as known.
-        reads: The fields of `Data` that it needs, such as "covariates", so that a study need not draw the
-            rest. By default it gets all.
-        answers: The kinds of question that it aims at: average, subgroup, treated, direct, indirect,
-            dose_response and sequence. A study scores it on the others too, and marks those results as off
-            target. Unless it answers "subgroup" itself, it is given only a subgroup's people.
+        reads: The fields of `Data` that it needs, such as "covariates", so that a study need not draw the rest. By
+            default it gets all.
+        answers: The kinds of question that it aims at: average, subgroup, treated, direct, indirect, dose_response
+            and sequence. A study scores it on the others too, and marks those results as off target. Unless it
+            answers "subgroup" itself, it is given only a subgroup's people.
 
+    >>> import pandas as pd
+    >>> from causalworld.estimators import Data, Estimator
     >>> difference = Estimator(lambda data: (data.table["y"].diff().iloc[1], 0.5), answers="treated")
     >>> difference(Data(pd.DataFrame({"x": [0, 1], "y": [2, 5]}), "x", "y")).estimate
     3.0
@@ -59,7 +61,11 @@ class Estimator:
             raise unknown("kind of question", min(strange), KINDS)
 
     def __call__(self, data: Data) -> Estimate:
-        """Fit on a copy of the data. Whatever goes wrong becomes a status of "failed"."""
+        """Fit on a copy of the data. Whatever goes wrong becomes a status of "failed".
+
+        Args:
+            data: The people, and what each column is.
+        """
         # Emptied, so that its answer does not depend on what others in the study read.
         changes: dict[str, Any] = {
             role: [] if role in GROUPS else None for role in OPTIONAL_ROLES - roles_read(self)

@@ -17,15 +17,21 @@ class ManyInstruments(Trap):
     """Gives each protein of the cast further valid instruments, each in an LD block of its own.
 
     It misleads nobody, but it marks the cast out from other proteins, so it is for studies and not for agents.
+
+    Args:
+        count: How many for each protein.
+        variance: The share of the protein's variance that they explain together.
+        whole_cast: If False, it leaves out the proteins of traps whose label sorts after its own. Some stored
+            worlds were made so.
+        strength: Multiplies `variance`.
+        name: Its label, which a second trap of this kind needs.
     """
 
     id = "many_instruments"
 
     count: Annotated[int, Field(ge=1, le=200)] = 6
     variance: Annotated[float, Field(gt=0, lt=1)] = 0.12
-    """The share of the protein's variance that they explain together, at strength 1."""
     whole_cast: bool = True
-    """If not, it leaves out the proteins of traps whose label sorts after its own, as some stored worlds do."""
 
     @property
     def after_casting(self) -> bool:  # type: ignore[override]

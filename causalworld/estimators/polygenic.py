@@ -12,21 +12,23 @@ from causalworld import Stage, Trap
 class Polygenic(Trap):
     """Independent variants that move an exposure, and of which a share also move the outcome. It fits any model.
 
-    Each world draws their effects afresh. The defaults are after Bowden and others (2016), and `strength`
-    scales the pleiotropy.
+    Each world draws their effects afresh. The defaults are after Bowden and others (2016).
 
     Args:
         exposure: A site. By default it is a new protein, which has no effect.
         outcome: A site. By default it is the liability.
         count: How many variants.
-        frequency: Of each one's effect allele.
+        frequency: The frequency of each one's effect allele.
         effects: The range of an allele's effect on the exposure.
         invalid: Each variant's chance of being pleiotropic.
-        pleiotropy: "directional" adds to the outcome, and "balanced" does so with a random sign. "correlated"
-            adds to a hidden cause of both exposure and outcome, which breaks MR-Egger's InSIDE assumption.
+        pleiotropy: "directional" adds to the outcome, and "balanced" does so with a random sign. "correlated" adds
+            to a hidden cause of both exposure and outcome, which breaks MR-Egger's InSIDE assumption.
         pleiotropic_effects: The range of what an invalid allele adds.
         binary: Which of "exposure" and "outcome" are Bernoulli sites. Their effects are on the log odds.
+        strength: Multiplies the pleiotropic effects.
+        name: Its label, which a second trap of this kind needs.
 
+    >>> from causalworld.estimators import Polygenic
     >>> Polygenic(exposure="bmi", invalid=0.3, pleiotropy="balanced").label
     'Polygenic'
     """

@@ -23,7 +23,13 @@ _BLOCK = 512
 
 @dataclass(frozen=True)
 class Scan:
-    """A row for each predictor, a column for each trait. With nothing to go on, beta is 0 and se inf."""
+    """The slopes of a scan, in tables with a row for each predictor and a column for each trait.
+
+    Attributes:
+        beta: Each slope. With nothing to go on, it is 0.
+        se: Its standard error. With nothing to go on, it is inf.
+        n: How many people it rests on.
+    """
 
     beta: pd.DataFrame
     se: pd.DataFrame
@@ -45,9 +51,13 @@ def scan(
 ) -> Scan:
     """Regress each trait on each predictor and the covariates, in the people who have all of them.
 
-    Rows are matched by index. Each column is adjusted once, in the people who have it, so a result differs
-    from a regression of its own by about (covariates x share missing) / people. A constant predictor is an
-    error: see `varying`.
+    Rows are matched by index. Each column is adjusted once, in the people who have it, so a result differs from a
+    regression of its own by about (covariates x share missing) / people.
+
+    Args:
+        predictors: A column for each, such as genotypes. A constant one is an error: see `varying`.
+        traits: A column for each, or a Series.
+        covariates: What every regression adjusts for, besides an intercept.
     """
     traits = pd.DataFrame(traits).reindex(predictors.index)
     values = traits.to_numpy(np.float32 if (traits.dtypes == np.float32).all() else np.float64)
@@ -65,7 +75,11 @@ def scan(
 
 
 def varying(table: pd.DataFrame) -> pd.DataFrame:
-    """The table without its constant columns."""
+    """The table without its constant columns.
+
+    Args:
+        table: A DataFrame of numbers. Missing values are passed over.
+    """
     varies = _varies(table.to_numpy())
     return table if varies.all() else table.loc[:, varies]
 
@@ -73,7 +87,14 @@ def varying(table: pd.DataFrame) -> pd.DataFrame:
 def clump(
     z: pd.Series, genotypes: pd.DataFrame, *, least_z: float = GENOME_WIDE_Z, r2: float = INDEPENDENT_R2
 ) -> list[str]:
-    """Variants past `least_z`, strongest first, leaving out each in LD above `r2` with a stronger one."""
+    """The significant variants, strongest first, without those in LD with a stronger one.
+
+    Args:
+        z: Each variant's z score, indexed by its id.
+        genotypes: A column for each variant, from which LD is measured.
+        least_z: The size that a z score must pass. The default is p = 5e-8.
+        r2: A variant in more LD than this with one that is kept is left out.
+    """
     check_share("r2", r2)
     strength = z.abs()
     hits = strength[strength > least_z].sort_values(ascending=False, kind="stable").index
@@ -99,7 +120,12 @@ def correlations(table: pd.DataFrame) -> Floats:
 
 
 def components(table: pd.DataFrame, count: int) -> pd.DataFrame:
-    """Leading principal components of the standardised columns: ancestry from genotypes, say."""
+    """Leading principal components of the standardised columns: ancestry from genotypes, say.
+
+    Args:
+        table: A row for each person. A missing value is taken as its column's mean.
+        count: How many components to give.
+    """
     from sklearn.utils.extmath import randomized_svd
 
     scores = randomized_svd(_standardised(varying(table), np.float32), count, random_state=0)[0]

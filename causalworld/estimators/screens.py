@@ -41,13 +41,15 @@ class Screen:
     """A function of a `Release`, with what its discoveries rest on, so that the false ones can be explained.
 
     Args:
-        function: Returns a DataFrame indexed by protein, with a column `p_value`, or `discovered`, or both.
-            A column `score` ranks the proteins, the highest first, in place of their p-values. A Series or
-            dict of p-values or of booleans will do. A protein that is left out is not discovered, and ranks last.
-        evidence: "association", "association_among_selected" or "cis". By default a false discovery is put
-            down to the path that moves any of the three most.
+        function: Returns a DataFrame indexed by protein, with a column `p_value`, or `discovered`, or both. A
+            column `score` ranks the proteins, the highest first, in place of their p-values. A Series or dict of
+            p-values or of booleans will do. A protein that is left out is not discovered, and ranks last.
+        evidence: "association", "association_among_selected" or "cis". By default a false discovery is put down to
+            the path that moves any of the three most.
         adjusts_for: Sites, such as "age". A path through one of them explains none of its false discoveries.
 
+    >>> import pandas as pd
+    >>> from causalworld.estimators import Screen
     >>> Screen(lambda release: pd.Series({"PROT_0000": 0.01}), evidence="cis").evidence
     'cis'
     """

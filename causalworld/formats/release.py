@@ -18,7 +18,11 @@ _DOSAGES_OF_BYTE = _DOSAGE_OF_CODE[np.arange(256)[:, None] >> np.arange(0, 8, 2)
 
 
 class Release:
-    """The folder `release/`. The folder of its world will do as well."""
+    """The files that an analyst is given.
+
+    Args:
+        path: A folder `release/`, or the folder of its world.
+    """
 
     def __init__(self, path: str | Path) -> None:
         path = Path(path)
@@ -35,12 +39,21 @@ class Release:
         return sorted(path.stem for path in self.path.glob("*.parquet") if not is_litter(path))
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        """A table by the stem of its file's name, such as "proteomics"."""
+        """One table, as a DataFrame.
+
+        Args:
+            name: One of `tables`, such as "proteomics".
+            columns: Those to read. By default all.
+        """
         with self._reading(name) as path:
             return pd.read_parquet(path, columns=None if columns is None else list(columns))
 
     def columns(self, name: str) -> list[str]:
-        """The columns that `table` would give, without reading it."""
+        """The columns that `table` would give, without reading it.
+
+        Args:
+            name: One of `tables`.
+        """
         with self._reading(name) as path:
             schema = pq.read_schema(path)
         index = (schema.pandas_metadata or {}).get("index_columns", [])
@@ -53,7 +66,11 @@ class Release:
         return bim.drop(columns="morgans")
 
     def genotypes(self, variants: Sequence[str] | None = None) -> pd.DataFrame:
-        """Counts of ALT as int8, with a row for each person and a column for each variant."""
+        """Counts of ALT as int8, with a row for each person and a column for each variant.
+
+        Args:
+            variants: The ids of those to read. By default all.
+        """
         known = self.variants().index
         wanted = known if variants is None else pd.Index(variants, name=known.name)
         if len(absent := wanted.difference(known)):

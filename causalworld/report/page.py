@@ -54,9 +54,14 @@ def write_report(
     traps: Iterable[type[Trap]] = (),
     progress: Progress = unreported,
 ) -> None:
-    """Write the page to a new file. It reveals the key, unless `release_only`, which reads release/ alone.
+    """Write one self-contained HTML page about a world.
 
-    `traps` adds classes that are not installed, as in `causalworld.load`.
+    Args:
+        world: The world's folder.
+        out: A file that does not exist yet.
+        release_only: Whether to read `release/` alone. Otherwise the page reveals the answer key.
+        traps: The classes of its traps that are neither built in nor installed.
+        progress: Called with the steps done and their total.
     """
     folder, release = Path(world), Release(world)
     if not release_only and not (folder / "sealed").is_dir():

@@ -37,8 +37,15 @@ def check_trap(
     Args:
         trap: Yours or a built-in one. If it needs something that the disease lacks, `NotApplicable` is raised.
         disease: The model to plant it in, with no traps. By default a small cardiac one.
-        seed: Of the world that is checked. The bait is also tried on up to four that follow it.
-        participants: The size of cohort at which the bait must work.
+        seed: The seed of the world that is checked. The bait is also tried on up to four that follow it.
+        participants: The size of cohort in which the trap must mislead its naive analysis, from 1,000 to 500,000.
+
+    >>> import causalworld as cw, numpyro, numpyro.distributions as dist
+    >>> def program():
+    ...     numpyro.sample("severity", dist.Normal())
+    >>> disease = cw.models.custom(function=program, roles={"liability": "severity"}, observed=["severity"])
+    >>> list(cw.testing.check_trap(cw.traps.ReverseCausation(), disease=disease, participants=2_000))
+    ['verdict', 'bait', 'composition']
     """
     disease = small_disease() if disease is None else disease
     if not isinstance(disease, Disease):

@@ -2,7 +2,13 @@
 
 
 class TrapError(AssertionError):
-    """A trap failed the check named `check`. The message says what was found, and what to change."""
+    """A trap failed a check of `check_trap`.
+
+    Args:
+        check: The check's name, such as "truth" or "bait".
+        found: What was wrong.
+        remedy: What to change.
+    """
 
     def __init__(self, check: str, found: str, remedy: str) -> None:
         super().__init__(check, found, remedy)

@@ -16,10 +16,13 @@ _SMALLEST_WEIGHT = 1e-3
 
 
 def discrete_models(graph: nx.DiGraph | CausalGraph, *, max_states: int = 3) -> st.SearchStrategy[Any]:
-    """pgmpy `DiscreteBayesianNetwork`s with all the edges of `graph`, whose latents are its hidden nodes.
+    """A Hypothesis strategy for pgmpy `DiscreteBayesianNetwork`s on a graph.
 
-    Each node has from 2 to `max_states` states, numbered from 0. No chance is 0, but in some models most
-    are close to 0 or 1, since that is where confounding is strongest.
+    No chance is 0. In some models most are close to 0 or 1, since that is where confounding is strongest.
+
+    Args:
+        graph: A `CausalGraph` or a networkx DiGraph. A model has all its edges, and its hidden nodes as latents.
+        max_states: Each node has from 2 to this many states, numbered from 0.
     """
     graph = marked(graph)
     if max_states < 2:

@@ -31,10 +31,13 @@ def check_formula(
 ) -> None:
     """Raise `ProofError` unless a formula gives the outcome's mean in `model`, however the treatments are set.
 
-    `formula` is a `Formula`, or your own function with the arguments of `Formula.mean`: a table, the treatments'
-    values and the rows' weights. It is given the exact distribution of the observed nodes. `model` is a pgmpy
-    `DiscreteBayesianNetwork` whose latents are hidden. If nodes are `selected`, the table and the effect are
-    those of the people in their state 1.
+    Args:
+        formula: A `Formula`, or your own function with the arguments of `Formula.mean`: a table, the treatments'
+            values and the rows' weights. It is given the exact distribution of the observed nodes.
+        model: A pgmpy `DiscreteBayesianNetwork` whose latents are hidden, as `discrete_models` makes.
+        treatment: The node that is set, or a list of nodes.
+        outcome: The node whose mean is checked.
+        selected: If there are any, the table and the effect are those of the people in state 1 of these nodes.
     """
     treatments, selected = _nodes(model, treatment), _nodes(model, selected)
     (outcome,) = _nodes(model, [outcome])
@@ -59,9 +62,13 @@ def check_bounds(
 ) -> None:
     """Raise `ProofError` unless some bounds hold the average effect in `model`.
 
-    `bounds` is a function of a table and its rows' weights, which are the exact distribution of the observed
-    nodes. It returns a pair, or anything with a `lower` and an `upper`. The effect is that of moving the
-    treatment from the first state in `contrast` to the second. `model` is as in `check_formula`.
+    Args:
+        bounds: A function of a table and its rows' weights, which are the exact distribution of the observed nodes.
+            It returns a pair, or anything with a `lower` and an `upper`.
+        model: A pgmpy `DiscreteBayesianNetwork` whose latents are hidden, as `discrete_models` makes.
+        treatment: The node that is set.
+        outcome: The node whose mean is compared.
+        contrast: The treatment's two states, the control first.
     """
     exact = Enumeration(model)
     (treatment,), (outcome,) = _nodes(model, [treatment]), _nodes(model, [outcome])
@@ -87,11 +94,19 @@ def check_counterexample(
 ) -> None:
     """Raise `ProofError` unless two pgmpy `DiscreteBayesianNetwork`s prove that an effect is not identifiable.
 
-    Both `models` must have the nodes of `graph`, and no edge that it lacks. They must give the observed nodes
-    the same strictly positive distribution, and the outcome different ones for some setting of the treatments.
-    `hidden` adds to the graph's marks. If it has selected nodes, the effect is that among those in their state 1.
+    They must give the observed nodes the same strictly positive distribution, and the outcome different ones for
+    some setting of the treatments.
 
-    >>> from causalworld.identification import counterexample
+    Args:
+        models: The two networks. Both must have the graph's nodes, and no edge that it lacks.
+        graph: A `CausalGraph` or a networkx DiGraph. If it has selected nodes, the effect is that among those in
+            their state 1.
+        treatment: The node that is set, or a list of nodes.
+        outcome: The node that it may change.
+        hidden: Nodes that the data lack, besides those that the graph marks.
+
+    >>> from causalworld.identification import CausalGraph, counterexample
+    >>> from causalworld.testing import check_counterexample
     >>> bow = CausalGraph([("X", "Y"), ("U", "X"), ("U", "Y")], hidden=["U"])
     >>> check_counterexample(counterexample(bow, "X", "Y"), bow, "X", "Y")
     """

@@ -30,9 +30,13 @@ _SEEDS = [
 def trap_stacks(
     kinds: Sequence[type[Trap]] = BUILT_IN, *, min_size: int = 0, max_size: int = 6
 ) -> st.SearchStrategy[tuple[Trap, ...]]:
-    """Traps of different kinds, in any order, at strengths from 0.25 to 2.
+    """A Hypothesis strategy for tuples of traps of different kinds, in any order, at strengths from 0.25 to 2.
 
     Each switch is on or off, and each other number from half its default to all of it.
+
+    Args:
+        kinds: The classes to draw from. By default all that are built in.
+        min_size, max_size: The fewest and the most traps in a tuple.
     """
     if not 0 <= min_size <= min(max_size, len(kinds)):
         raise InputError(f"min_size must be from 0 to max_size, and at most the {len(kinds)} kinds given")
@@ -56,9 +60,13 @@ def worlds(
     diseases: st.SearchStrategy[Disease] | None = None,
     stacks: st.SearchStrategy[Sequence[Trap]] | None = None,
 ) -> st.SearchStrategy[World]:
-    """Worlds of any seed, less the traps that do not apply. By default small and cardiac, in either tier.
+    """A Hypothesis strategy for worlds of any seed. Traps that do not apply to the disease are left out.
 
     Each new set of traps compiles for seconds, so ask for few examples.
+
+    Args:
+        diseases: A strategy for disease models. By default a small cardiac one, in the standard or the hard tier.
+        stacks: A strategy for sequences of traps. By default `trap_stacks()`.
     """
     if diseases is None:
         diseases = st.sampled_from(["standard", "hard"]).map(lambda tier: small_disease().replace(tier=tier))
@@ -73,10 +81,14 @@ def worlds(
 def graphs(
     *, max_nodes: int = 7, max_hidden: int = 4, max_selected: int = 0
 ) -> st.SearchStrategy[CausalGraph]:
-    """DAGs in which X and Y are observed and not selected on, and Y is never a cause of X.
+    """A Hypothesis strategy for `CausalGraph`s in which to ask for the effect of X on Y.
 
-    `max_nodes` counts the observed nodes. A hidden node has two effects, and may have a cause.
-    A selected node has one cause or two. Ask for the effect of X on Y.
+    Both are observed and not selected on, and Y is never a cause of X.
+
+    Args:
+        max_nodes: The most observed nodes, not counting the selected.
+        max_hidden: The most hidden nodes. Each has two effects, and may have a cause.
+        max_selected: The most selected nodes. Each has one cause or two.
     """
     if max_nodes < 2 or min(max_hidden, max_selected) < 0:
         raise InputError("max_nodes must be at least 2, and max_hidden and max_selected at least 0")

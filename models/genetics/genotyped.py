@@ -25,16 +25,13 @@ class _Asked(Settings):
     population: Population = Population()
     genetics: Genetics = Genetics()
     populations: Path | None = Field(default=None, exclude=True)
-    """A table of the VCF's samples and their populations, which become the ancestries."""
 
 
 class Genotyped(Disease, _Asked):
     """A disease model whose people have genomes."""
 
     haplotypes: Haplotypes | None = None
-    """Give the path of a phased VCF. It is read at once, and what is needed of it is kept here."""
     siblings: Annotated[float, Field(ge=0, le=1)] = 0.0
-    """The share of people who have a full sibling."""
 
     @model_validator(mode="before")
     @classmethod

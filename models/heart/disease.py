@@ -48,7 +48,36 @@ _DRUGS = {
 
 
 class Cardiac(HeartEquations, ReleasedBiobank):
-    """Heart disease of one archetype: dcm, hcm, ischemic or hfpef. Without one, the seed picks."""
+    """A biobank for heart disease, with genotypes, omics, records and scans.
+
+    The arguments from `population` on are groups of figures. Give each as a dict of those to change.
+    `cardiac().omics` shows a group's names and defaults.
+
+    Args:
+        proteins: How many are assayed.
+        variants: How many are genotyped, from 32 to 100,000.
+        drivers: How many ordinary drivers there are. Each pair adds one more. By default the seed picks.
+        null: Whether no protein drives the disease.
+        tier: "standard", "hard", "expert" or "frontier"; or a dict with that `name` and the figures to change.
+        archetype: "dcm", "hcm", "ischemic" or "hfpef". By default the seed picks.
+        haplotypes: The path of a phased VCF to draw genomes from. It is read at once.
+        populations: The path of a table of that VCF's samples and their populations, which become the ancestries.
+        siblings: The share of people who have a full sibling.
+        real_anatomy: Whether scans show hearts from the ACDC data set. By default they do if `DTB_ACDC_ROOT` is set.
+        population: Age, sex, BMI, habits, ancestries and centres.
+        genetics: Allele frequencies and LD.
+        omics: How proteins, transcripts and metabolites vary.
+        liability: The weights of the risk factors.
+        participation: Who is examined in depth, and who returns.
+        outcomes: The rates of disease, events and death.
+        heart: The structure traits.
+        ecg: The ECG's features.
+        coronaries: The calcium score and the stenoses.
+
+    >>> import causalworld as cw
+    >>> cw.models.cardiac(proteins=100, participation={"share": 0.5}).participation.share
+    0.5
+    """
 
     id = "cardiac"
     imaging_modes = ("none", "measurements", "pixels")
@@ -65,7 +94,6 @@ class Cardiac(HeartEquations, ReleasedBiobank):
     )
 
     real_anatomy: bool = Field(default_factory=lambda: bool(os.environ.get(ACDC_VARIABLE)))
-    """Scans show hearts from ACDC. A world saved with pixels remembers this, so that its images match them."""
 
     def codes(self, facts: Mapping[str, Any]) -> Codes:
         # Every code occurs in every world, and those of the world's archetype follow its liability.

@@ -31,14 +31,10 @@ class OwnModel(Disease):
 
     function: Callable[..., object]
     roles: Mapping[str, str] = Field(default_factory=dict)
-    """The site that has each role. Proteins and traps need `liability`."""
     observed: tuple[str, ...] | None = None
     readings: Mapping[str, str] = Field(default_factory=dict)
-    """Hidden sites that an analyst is taken to know, each with the observed site that measures it in its units."""
     traits: Mapping[str, float] = Field(default_factory=dict)
-    """Signs of the disease, each with its slope on the liability. Experiments report them, or else the liability."""
     facts: Mapping[str, tuple[float, ...]] = Field(default_factory=dict)
-    """Numbers that a trap asks for, such as `centre_effects`."""
     drivers: DriverCount = 0
     weight_range: tuple[PositiveFloat, PositiveFloat] = (0.2, 0.4)
     markers: Markers = Markers()

@@ -35,7 +35,17 @@ _DRUGS = {
 
 
 class Kidney(KidneyEquations, ReleasedBiobank):
-    """Chronic kidney disease. It has no images: the sub-cohort has its eGFR and albuminuria measured."""
+    """A biobank for chronic kidney disease. It has no images: those examined have their eGFR and albuminuria measured.
+
+    The arguments from `population` on are groups of figures. Give each as a dict of those to change.
+    `kidney().omics` shows a group's names and defaults.
+
+    Args:
+        proteins, variants, drivers, null, tier, haplotypes, populations, siblings: As for `cardiac`.
+        population, genetics, omics, liability, participation, outcomes: As for `cardiac`.
+        kidneys: The two structure traits.
+        routine_tests: What everyone has measured at baseline.
+    """
 
     id = "kidney"
     tables = DiseaseTables(

@@ -30,10 +30,15 @@ def play(
     *,
     progress: Progress = unreported,
 ) -> Result:
-    """One attempt at `episode` by the model at `endpoint`, from the brief to the score.
+    """Let a model make one attempt at an episode, from the brief to the score.
 
-    Its record appears at `out`. `progress` is called with the turns played and the turns allowed.
-    A failure of the endpoint is a `fault`, with no score, or an `InputError` if it has never answered.
+    A failure of the endpoint is a `fault`, with no score. If it has never answered, `InputError` is raised.
+
+    Args:
+        episode: The world and its terms. It is reset first.
+        endpoint: The model, and the settings of each request.
+        out: A new folder for the record. Without one, none is kept.
+        progress: Called with the turns played and the turns allowed.
     """
     with episode, httpx.Client() as client:
         observation = episode.reset(out, player=player_at(endpoint))

@@ -34,11 +34,16 @@ class ContextFull(ProviderError):
 class Endpoint:
     """A model behind an OpenAI-compatible chat API.
 
-    `url` is what comes before `/chat/completions`, and `model` is the model's name there. `api_key` is sent as a
-    bearer token, and never recorded. `settings`, such as a temperature, are added to each request.
-    A reply may take `timeout_seconds`. A failure that may pass is tried again after each of `retry_seconds`,
-    or later if the endpoint asks for that.
+    Args:
+        url: What comes before `/chat/completions`.
+        model: The model's name there.
+        api_key: Sent as a bearer token, and never recorded.
+        settings: Added to each request, such as a temperature.
+        timeout_seconds: How long a reply may take.
+        retry_seconds: The pause before each new try, after a failure that may pass. The endpoint may ask for
+            longer.
 
+    >>> from causalworld.benchmark.episodes import Endpoint
     >>> Endpoint("http://127.0.0.1:8000/v1", "my-model", settings={"temperature": 0.2}).timeout_seconds
     600
     """

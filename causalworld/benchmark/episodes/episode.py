@@ -31,7 +31,14 @@ _CUT_OFF = "Your reply was cut off before a block of Python was complete, so not
 
 @dataclass(frozen=True)
 class Observation:
-    """All that an agent is told: the brief at first, and then what its code printed. Never the score."""
+    """All that an agent is told in a turn. It never holds the score.
+
+    Attributes:
+        output: The brief at first, and then what the agent's code printed.
+        remaining_budget: In dollars.
+        remaining_turns: How many more it may take.
+        done: Whether the episode has ended.
+    """
 
     output: str
     remaining_budget: int
@@ -62,6 +69,15 @@ class Episode:
         isolated: If False there is no sandbox, and the agent's code can read the key and whatever else you can.
         laboratory: What the oracle sells, in place of the world's own. The world's sums are then not checked.
         rubric: "0.9" or "1.0".
+
+    >>> import causalworld as cw
+    >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+    >>> from causalworld.benchmark.episodes import Episode
+    >>> world.save("w1", participants=300)
+    >>> with Episode("w1", isolated=False) as episode:  # Only for code that you trust.
+    ...     brief = episode.reset().output
+    ...     episode.step("print(6 * 7)").output.strip()
+    '42'
     """
 
     _attempt: _Attempt | None
@@ -85,7 +101,12 @@ class Episode:
         self._world = Path(world), laboratory or open_shared(Path(world))
 
     def reset(self, out: str | Path | None = None, *, player: Player | None = None) -> Observation:
-        """Start afresh. The record of this attempt appears at `out` when it ends, and names the `player`."""
+        """Start a new attempt, and return the brief.
+
+        Args:
+            out: A new folder, where the record appears when the attempt ends. Without one, none is kept.
+            player: Which model plays, for the record.
+        """
         with self._busy, ExitStack() as stack:
             if out and self._isolated:
                 bubblewrap.require_hidden(Path(out))
@@ -147,7 +168,13 @@ class Episode:
             return observation
 
     def end(self, outcome: Outcome, error: str | None = None) -> Result:
-        """End the attempt now, as when the agent has crashed between turns."""
+        """End the attempt now, as when the agent has crashed between turns.
+
+        Args:
+            outcome: "finished" scores what was submitted. "crashed" scores 0. A "fault" is not the agent's, and has
+                no score.
+            error: What went wrong, for the record.
+        """
         with self._busy:
             attempt, self._attempt = self._require_running(), None
             usages = [turn.usage for turn in attempt.turns if turn.usage]
@@ -178,7 +205,11 @@ class Episode:
             self._held.close()
 
     async def areset(self, out: str | Path | None = None, *, player: Player | None = None) -> Observation:
-        """`reset`, to be awaited."""
+        """`reset`, to be awaited.
+
+        Args:
+            out, player: As for `reset`.
+        """
         return await asyncio.to_thread(self.reset, out, player=player)
 
     async def astep(
@@ -190,7 +221,11 @@ class Episode:
         finish_reason: str | None = None,
         usage: Usage | None = None,
     ) -> Observation:
-        """`step`, with the same arguments, to be awaited. It runs on a thread of the loop's default executor."""
+        """`step`, to be awaited. It runs on a thread of the loop's default executor.
+
+        Args:
+            code, remarks, reasoning, finish_reason, usage: As for `step`.
+        """
         return await asyncio.to_thread(
             self.step, code, remarks=remarks, reasoning=reasoning, finish_reason=finish_reason, usage=usage
         )

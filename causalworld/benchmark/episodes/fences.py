@@ -24,9 +24,12 @@ _BEFORE_TEXT = re.compile(r"^([ \t]*```+) +(\w+[ .,!:].*)$", re.MULTILINE)
 def find_code(reply: str, *, cut_off: bool = False) -> str | None:
     """The Python in a model's reply: its first block marked as Python or, failing that, the first unmarked one.
 
-    `reply` may hold reasoning, in tags such as `<think>`, which is passed over. `cut_off` says that the reply
-    stopped at a limit on tokens, so that a block with no closing fence is unfinished.
+    Args:
+        reply: The model's text. Reasoning in tags such as `<think>` is passed over.
+        cut_off: Whether the reply stopped at a limit on tokens. A block with no closing fence is then passed over
+            too.
 
+    >>> from causalworld.benchmark.episodes import find_code
     >>> find_code("<think>```python\\n1 / 0\\n```</think> Here: ```python\\nprint(1)\\n```")
     'print(1)\\n'
     """

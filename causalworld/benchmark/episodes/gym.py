@@ -17,11 +17,13 @@ _ROOM_FOR_THE_BRIEF = 32_000  # characters
 
 
 class BiobankEnv(gymnasium.Env[str, str]):
-    """Actions are Python and observations are text. The reward is the score over 100, on the last step.
+    """Episodes as a Gymnasium environment. Actions are Python, and observations are text.
 
-    `worlds` are folders, or a `WorldStream`. `reset` draws one. Its options may name another `world`, by its path or
-    its number in the stream, and an `out` for the record. `budget`, `limits`, `isolated` and `rubric` are as for
-    `Episode`; a stream has its own.
+    The last step gives `Result.reward`, and the others 0.
+
+    Args:
+        worlds: Worlds' folders, or a `WorldStream`. Each `reset` draws one.
+        budget, limits, isolated, rubric: As for `Episode`. With a stream, give them to the stream.
     """
 
     def __init__(
@@ -47,7 +49,13 @@ class BiobankEnv(gymnasium.Env[str, str]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
-        """Start an episode. Returns the brief, and the budget and turns that are left."""
+        """Start an episode. Returns the brief, and the budget and turns that are left.
+
+        Args:
+            seed: Fixes which worlds are drawn, as in any Gymnasium environment.
+            options: It may name a `world`, by its path or its number in the stream, and a folder `out` for the
+                record.
+        """
         super().reset(seed=seed)
         options = options or {}
         self.close()
@@ -59,7 +67,11 @@ class BiobankEnv(gymnasium.Env[str, str]):
         return str(observation), _remaining(observation)
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        """Run one block of Python. The last step's info has the `result`."""
+        """Play one turn. The last step's info has the `result`.
+
+        Args:
+            action: A block of Python.
+        """
         if self._episode is None:
             raise gymnasium.error.ResetNeeded("call reset() first")
         observation = self._episode.step(action)

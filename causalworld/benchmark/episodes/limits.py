@@ -9,7 +9,16 @@ GIB = 2**30
 
 @dataclass(frozen=True)
 class Limits:
-    """`turns` and `disk_bytes` hold for the episode, and the rest for each turn."""
+    """The limits on an agent.
+
+    Args:
+        turns: How many blocks of code it may send in an episode.
+        seconds: How long a turn's code may run.
+        memory_bytes: How much memory it may use.
+        processes: How many processes it may have at once.
+        disk_bytes: How much it may keep on disk in an episode.
+        output_characters: How much of a turn's output it is shown.
+    """
 
     turns: int = 30
     seconds: float = 300

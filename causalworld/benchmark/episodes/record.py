@@ -23,7 +23,12 @@ Outcome = Literal["finished", "crashed", "fault"]
 class Usage(BaseModel, frozen=True):
     """What a model used, in one turn or in many. Tokens are as its provider counts them, and 0 if it does not.
 
-    `seconds` were spent waiting for it, and `compactions` counts the times that its context was made shorter.
+    Args:
+        prompt_tokens: The tokens that it read.
+        completion_tokens: The tokens that it wrote.
+        reasoning_tokens: The tokens that it spent on reasoning.
+        seconds: The time spent waiting for it.
+        compactions: How often its context was made shorter.
     """
 
     prompt_tokens: int = 0
@@ -37,7 +42,13 @@ class Usage(BaseModel, frozen=True):
 
 
 class Player(BaseModel, frozen=True):
-    """The `model` that played, the `endpoint` that served it, and the `settings` of each request."""
+    """Which model played an episode.
+
+    Args:
+        model: Its name.
+        endpoint: The address that served it.
+        settings: Those of each request.
+    """
 
     model: str
     endpoint: str | None = None
@@ -45,10 +56,24 @@ class Player(BaseModel, frozen=True):
 
 
 class Result(Stored, frozen=True):
-    """How an episode went. An agent that `crashed` scores 0. A `fault` is not the agent's, and has no score.
+    """How an episode went.
 
-    `world` is the folder in which the world then was, `seconds` is the whole episode's time, and `finish_reasons`
-    counts why the model's replies ended. A trusted policy has no `player`, `limits` or `usage`.
+    Attributes:
+        format_version: That of the stored record.
+        world_id: The world's id, which gives nothing of it away.
+        budget: The budget's name.
+        outcome: "finished", "crashed" or "fault". A crash scores 0. A fault is not the agent's.
+        score: The points. It is None after a fault.
+        spent: The dollars spent on experiments.
+        turns: How many were played.
+        error: What went wrong, if anything did.
+        rubric: The version that scored it.
+        world: The folder in which the world then was.
+        seconds: The whole episode's time.
+        player: Which model played. A trusted policy has none, nor `limits` or `usage`.
+        limits: Those that it played under.
+        usage: The sum over its turns.
+        finish_reasons: How many of the model's replies ended for each reason.
     """
 
     world_id: str

@@ -110,8 +110,12 @@ def run_policy(
 ) -> Result:
     """Run trusted code in this process, with no sandbox and no limits but the budget.
 
-    `policy` is called with the release, a client for the oracle and its working folder. The record appears
-    at `out`. `world`, `budget`, `laboratory` and `rubric` are as for `Episode`.
+    Args:
+        world: A folder written by `generate`.
+        policy: A function of the release's folder, a client for the oracle, and the folder in which to write
+            `submission.json`. If it raises, the outcome is "crashed".
+        budget, laboratory, rubric: As for `Episode`.
+        out: A new folder for the record. Without one, none is kept.
     """
     with closing(Session(Path(world), budget, Path(out) if out else None, laboratory, rubric)) as session:
         try:

@@ -42,8 +42,9 @@ class WorldStream:
         split: `train` or `test`. No training world is a test world, whatever the two streams' seeds.
         seed: With the split and a number, it fixes a world. By default 128 random bits, kept as `stream.seed`.
         recipe: Fields of a recipe for every world, such as `{"disease": "kidney"}`.
-        budget: As for `Episode`, and so are `limits`, `isolated` and `rubric`.
+        budget, limits, isolated, rubric: As for `Episode`.
 
+    >>> from causalworld.benchmark.episodes import WorldStream
     >>> with WorldStream(difficulty=1, seed=1, isolated=False) as stream:
     ...     len(next(stream.groups(8)))
     8
@@ -83,16 +84,30 @@ class WorldStream:
         self._release = weakref.finalize(self, held.close)
 
     def episode(self, number: int) -> Episode:
-        """An episode in the world of this number. Its `reset` makes the world, unless another episode has."""
+        """An episode in one world. Its `reset` makes the world, unless another episode has.
+
+        Args:
+            number: The world's number, from 0.
+        """
         return _StreamedEpisode(self, _checked(number))
 
     def groups(self, size: int, *, start: int = 0) -> Iterator[list[Episode]]:
-        """For ever: `size` episodes of one world, then of the next. `start` is the first world's number."""
+        """Endless groups of episodes. Each group shares one world, and the next group has the next.
+
+        Args:
+            size: How many episodes a group has.
+            start: The first world's number.
+        """
         for number in count(start):
             yield [self.episode(number) for _ in range(size)]
 
     def save(self, number: int, path: str | Path) -> None:
-        """Write the world of this number to a folder that lasts, as `explain` and `score` need."""
+        """Write one world to a folder that lasts, as `explain` and `score` need.
+
+        Args:
+            number: The world's number.
+            path: A folder that does not exist yet.
+        """
         recipe = self._recipe.replace(seed=self._seed_of(_checked(number)))
         with running_programs:
             self._build(recipe).save(path, **recipe.presentation)

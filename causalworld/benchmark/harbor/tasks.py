@@ -45,10 +45,15 @@ def export(
     progress: Progress = unreported,
     rubric: str = "0.9",
 ) -> dict[str, Path]:
-    """Write `out/tasks/`, and return each task's name with the world that it came from.
+    """Write a Harbor task for each world and budget. Returns each task's name, with the world that it came from.
 
     A task is named for its world's id and not its folder, since an agent can see that name.
-    `worlds` are folders written by `generate`, and `rubric` is the version that scores the tasks.
+
+    Args:
+        worlds: Folders written by `generate`.
+        out: A folder that does not exist yet. The tasks are in its `tasks/`.
+        progress: Called with the worlds done and their total.
+        rubric: The version that scores the tasks: "0.9" or "1.0".
     """
     out = Path(out)
     components_of(rubric)

@@ -37,6 +37,12 @@ def pack(
     """Write a panel's worlds as archives, with manifests and sums.
 
     `oracle-state.tar` holds each world's answer key. The master seed and the runs are left out.
+
+    Args:
+        path: The panel's folder.
+        out: A folder that does not exist yet.
+        split: "development" or "held-out". By default both.
+        progress: Called with the worlds done and their total.
     """
     worlds = Panel(path).worlds(split)
     splits = {member.name: member.split for member in read_index(Path(path)).worlds}
@@ -66,7 +72,13 @@ def pack(
 
 
 def unpack(path: str | Path, out: str | Path, *, progress: Progress = unreported) -> Panel:
-    """Make a panel of archives again. A wrong checksum stops it."""
+    """Make a panel of archives again. A wrong checksum stops it.
+
+    Args:
+        path: A folder that `pack` wrote.
+        out: A folder that does not exist yet.
+        progress: Called with the worlds done and their total.
+    """
     path = Path(path)
     with new_path(out) as draft:
         index = read_stored(path / _ASSETS, Index)
@@ -84,7 +96,12 @@ def unpack(path: str | Path, out: str | Path, *, progress: Progress = unreported
 
 
 def verify(path: str | Path, *, progress: Progress = unreported) -> list[str]:
-    """A line for each file of a panel, built or packed, that is changed, missing or not listed."""
+    """A line for each file of a panel, built or packed, that is changed, missing or not listed.
+
+    Args:
+        path: The panel's folder, or one that `pack` wrote.
+        progress: Called with the worlds or archives done, and their total.
+    """
     path = Path(path)
     if (path / _ASSETS).parent.is_dir():
         return _damage_to_archives(path, progress)

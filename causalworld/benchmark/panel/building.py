@@ -45,9 +45,18 @@ def build(
     scheduler: str | None = None,
     progress: Progress = unreported,
 ) -> Panel:
-    """The paper's 20 worlds, or `worlds` random ones. `recipe` holds fields of a recipe, for all of them.
+    """Build a panel of worlds, or finish one that was begun.
 
-    Without a seed it takes 128 random bits. On an existing panel, what is left out is taken from it.
+    On an existing panel, the `seed`, `worlds` and `recipe` that are left out are taken from it.
+
+    Args:
+        path: The panel's folder.
+        seed: The master seed, which fixes every world. By default 128 random bits.
+        worlds: How many random worlds. By default it has the paper's 20.
+        recipe: Fields of a recipe for every world, such as `{"participants": 5000}`.
+        workers: How many local processes to use. With 1 it runs in this process.
+        scheduler: The address of a Dask cluster to run on instead.
+        progress: Called with the worlds done and their total.
     """
     path = Path(path)
     given = {"seed": seed, "worlds": worlds, "recipe": dict(recipe) if recipe else None}

@@ -20,7 +20,13 @@ from causalworld.formats.sums import world_id
 
 @dataclass(frozen=True)
 class Mean:
-    """With the half-width of its 95% t interval, which one world alone does not give."""
+    """A mean over worlds.
+
+    Attributes:
+        mean: Its value.
+        margin: The half-width of its 95% t interval. One world gives none.
+        worlds: How many it is over.
+    """
 
     mean: float
     margin: float | None

@@ -34,14 +34,22 @@ class Index(Stored, frozen=True):
 
 
 class Panel:
-    """A panel's folder."""
+    """A panel of worlds on disk.
+
+    Args:
+        path: A folder that `build` or `unpack` wrote.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self._members = read_index(self.path).worlds
 
     def worlds(self, split: str | None = None) -> list[Path]:
-        """The folders of its worlds, all of which must have been built."""
+        """The folders of its worlds, all of which must have been built.
+
+        Args:
+            split: "development" or "held-out". By default both.
+        """
         if split not in (None, *get_args(Split)):
             raise unknown("split", split, get_args(Split))
         folders = [each.folder(self.path) for each in self._members if split in (None, each.split)]
@@ -50,7 +58,15 @@ class Panel:
         return folders
 
     def record(self, entrant: str, budget: str, world: Path, *, repeat: int = 1, rubric: str = "0.9") -> Path:
-        """Where the leaderboard looks for this episode. Repeats are counted from 1."""
+        """The folder in which the leaderboard looks for an episode's record.
+
+        Args:
+            entrant: The name on the leaderboard.
+            budget: The budget's name.
+            world: One of `worlds()`.
+            repeat: Which attempt it is, counted from 1.
+            rubric: The version that it is played under. Each has its own folder.
+        """
         name = world.name if repeat == 1 else f"{world.name}.{repeat}"
         return runs_of(self, rubric) / entrant / budget / name
 

@@ -54,8 +54,8 @@ def run_model(
         concurrency: How many episodes run at once.
         entrant: The name on the leaderboard. By default the model's.
         split: `development` or `held-out`. By default both.
-        limits: As for `Episode`, and so are `isolated` and `rubric`.
         progress: Called with the episodes that are done, and their total.
+        limits, isolated, rubric: As for `Episode`.
     """
     for budget in budgets:
         dollars(budget)

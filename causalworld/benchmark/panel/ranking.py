@@ -14,35 +14,45 @@ from causalworld.formats.sealed import read_manifest
 
 @dataclass(frozen=True)
 class Standing:
-    """One entrant with one budget. A crash counts as 0; a fault is not the entrant's, and is left out."""
+    """One entrant with one budget. A crash counts as 0; a fault is not the entrant's, and is left out.
+
+    Attributes:
+        entrant: Its name.
+        budget: The budget's name.
+        total: Its mean score, if it has any.
+        against: The entrant that it is paired with.
+        lead: Its lead over that one, in the worlds that both have played.
+        components: The mean of each component of the score.
+        pairs_found: By trap, the pairs whose driver was claimed or that an abstention of two held, and the pairs
+            planted.
+        crashes, faults: How many episodes ended so.
+        rank: Its place within the budget. It is None until it has a score in every world.
+        episodes: How many have a score.
+        repeat_sd: The SD of the score between repeats in one world, pooled over worlds.
+        gains: The entrant's paired lead over itself with each smaller budget.
+        usage: The means for an episode of the fields of `Usage`.
+        points_per_doubling: The slope of the score on log2 of the tokens written, between repeats in one world.
+        verdicts: By a protein's role: how often it was claimed, rejected and so on.
+        spending: By a protein's role and the kind of experiment: the dollars spent in all.
+    """
 
     entrant: str
     budget: str
     total: Mean | None
     against: str | None
     lead: Mean | None
-    """Over `against`, in the worlds that both have played."""
     components: dict[str, float]
     pairs_found: dict[str, tuple[int, int]]
-    """By trap: the pairs whose driver was claimed or that an abstention of two held, and the pairs planted."""
     crashes: int
     faults: int
     rank: int | None = None
-    """None until the entrant has a score in every world."""
     episodes: int = 0
-    """Those that have a score."""
     repeat_sd: float | None = None
-    """The SD of the score between repeats in one world, pooled over worlds."""
     gains: dict[str, Mean] = field(default_factory=dict)
-    """The entrant's paired lead over itself with each smaller budget."""
     usage: dict[str, float] = field(default_factory=dict)
-    """The means for an episode of the fields of `Usage`."""
     points_per_doubling: Mean | None = None
-    """The slope of the score on log2 of the tokens written, between repeats in one world."""
     verdicts: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By a protein's role: how often it was claimed, rejected and so on."""
     spending: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By a protein's role and the kind of experiment: the dollars spent in all."""
 
 
 def leaderboard(

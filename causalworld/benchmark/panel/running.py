@@ -24,7 +24,18 @@ def run(
     progress: Progress = unreported,
     rubric: str = "0.9",
 ) -> int:
-    """Play the reference policies' episodes that have no score yet, and count them. A wrong checksum stops it."""
+    """Play the reference policies' episodes that have no score yet, and count them. A wrong checksum stops it.
+
+    Args:
+        path: The panel's folder.
+        policies: Names from `POLICIES`. By default all.
+        budgets: Each world is played with each of these. By default all three.
+        split: "development" or "held-out". By default both.
+        workers: How many local processes to use. With 1 it runs in this process.
+        scheduler: The address of a Dask cluster to run on instead.
+        progress: Called with the worlds done and their total.
+        rubric: The version to score by: "0.9" or "1.0".
+    """
     for policy in policies:
         reference.find(policy)
     for budget in budgets:

@@ -29,7 +29,7 @@ def observe(model: Callable[..., Any], table: Any) -> Callable[[], None]:
     `World.infer` uses, and warns of the others.
 
     Args:
-        model: A world's `model`.
+        model: A world's `model`, with no other handler around it.
         table: A DataFrame or a dict of arrays, with columns named as in `world.released`. Gaps are inferred.
 
     >>> import jax, numpyro, numpyro.distributions as dist, causalworld as cw

@@ -24,7 +24,13 @@ _PRIOR_EFFECT_IN_SD, _PRIOR_LOG_ODDS = 0.15, 0.2
 
 @dataclass(frozen=True)
 class Check:
-    """What a check found, in words and in figures."""
+    """What a check found, in words and in figures.
+
+    Attributes:
+        message: The finding in words, or why there is none.
+        details: Its figures, by name.
+        status: "ok", or "not_applicable" if the statistics lack what it needs.
+    """
 
     message: str
     details: Mapping[str, float] = field(default_factory=dict)
@@ -32,7 +38,11 @@ class Check:
 
 
 def cochran_q(statistics: SummaryStatistics) -> Check:
-    """Whether the variants disagree about the effect by more than chance."""
+    """Whether the variants disagree about the effect by more than chance.
+
+    Args:
+        statistics: The variants' effects on the exposure and the outcome.
+    """
     fit = regress(statistics, statistics.beta_exposure)
     if fit is None or not fit.df:
         return Check("needs at least 2 variants, and an effect on the exposure", status="not_applicable")
@@ -58,6 +68,9 @@ def steiger(statistics: SummaryStatistics) -> Check:
     """Whether the variants explain more of the exposure than of the outcome (Hemani 2017).
 
     A disease is taken on the scale of its liability, which needs its case counts and its prevalence.
+
+    Args:
+        statistics: The variants' effects, with both sample sizes.
     """
     traits = Trait(statistics, "exposure"), Trait(statistics, "outcome")
     if lacking := [column for trait in traits for column in trait.lacks()]:
@@ -85,9 +98,13 @@ def colocalise(
 ) -> Check:
     """Posteriors `h0` to `h4` for a region with at most one causal variant a trait (Giambartolomei 2014).
 
-    An effect's prior SD is 0.15 of the trait's SD, or 0.2 for a log odds ratio. An SD that is left at 1
-    gives way to a trait's units: it is then estimated from the frequencies and the sample sizes.
-    `p1`, `p2` and `p12` are a variant's prior chances of affecting the exposure, the outcome and both.
+    An effect's prior SD is 0.15 of the trait's SD, or 0.2 for a log odds ratio.
+
+    Args:
+        region: The statistics of every variant in the region, significant or not.
+        sd_exposure, sd_outcome: Each trait's SD. If one is left at 1 and the trait has other units, it is estimated
+            from the frequencies and the sample sizes.
+        p1, p2, p12: A variant's prior chance of affecting the exposure, the outcome and both.
     """
     if not all(0 < sd < 1e30 for sd in (sd_exposure, sd_outcome)):
         raise InputError(f"the traits' SDs must be finite and above 0, not {sd_exposure} and {sd_outcome}")

@@ -17,9 +17,12 @@ MOST_ROWS = 20_000
 
 @dataclass(frozen=True)
 class StatisticsFile:
-    """Each exposure's statistics, for the same variants, and why any other variant was left out.
+    """What `read` found in a file.
 
-    `notes` names the variants that were used, but whose frequencies turned them round or cast doubt on them.
+    Attributes:
+        exposures: Each exposure's statistics, for the same variants.
+        left_out: Why each other variant was left out.
+        notes: Remarks on variants that were used, but whose frequencies turned them round or cast doubt on them.
     """
 
     exposures: dict[str, SummaryStatistics]
@@ -34,10 +37,23 @@ def read(
     exposures: Sequence[str] = (),
     outcome: str | None = None,
 ) -> StatisticsFile:
-    """Read a file of summary statistics. If it holds several exposures or outcomes, name those to analyse.
+    """Read a file of summary statistics with TwoSampleMR's column names.
 
-    `ld` is a file of signed correlations. `exposures` and `outcome` are names or ids in the file.
     With one exposure, `(statistics,) = read(path).exposures.values()` is what `ivw` and the others take.
+
+    Args:
+        path: A table with at least `SNP`, `beta.exposure`, `se.exposure`, `beta.outcome` and `se.outcome`.
+        ld: A file of the variants' signed correlations. Without one they are taken to be independent.
+        exposures: The names or ids of those to analyse, if the file holds several.
+        outcome: Likewise, of one outcome.
+
+    >>> from pathlib import Path
+    >>> from causalworld.estimators import mr
+    >>> header = "SNP,beta.exposure,se.exposure,beta.outcome,se.outcome"
+    >>> _ = Path("ldl.csv").write_text(f"{header}\\nrs1,0.2,0.01,0.1,0.02\\n")
+    >>> (statistics,) = mr.read("ldl.csv").exposures.values()
+    >>> round(mr.wald_ratio(statistics).estimate, 3)
+    0.5
     """
     table = read_table(path, ["SNP", *COLUMNS.values()], MOST_ROWS)
     left_out = {f"line {line}": f"it is a comment: {text:.40}" for line, text in table.commented.items()}

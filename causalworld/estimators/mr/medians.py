@@ -17,7 +17,17 @@ _BOOTSTRAP_DRAWS = 1000
 def weighted_median(statistics: SummaryStatistics, *, weights: Weights = "first", seed: int = 0) -> Estimate:
     """The median of the variants' ratios, which stands while half of the weight is valid.
 
-    Weights are of first order, as in MendelianRandomization; of second, as in TwoSampleMR; or equal.
+    Args:
+        statistics: The effects of three variants or more.
+        weights: "first" for first-order weights, as in MendelianRandomization; "second", as in TwoSampleMR; or
+            "equal".
+        seed: Fixes the bootstrap that gives the standard error.
+
+    >>> from causalworld.estimators import mr
+    >>> variants, errors = ["rs1", "rs2", "rs3"], [0.01] * 3
+    >>> statistics = mr.SummaryStatistics(variants, [0.2, 0.2, 0.2], errors, [0.1, 0.1, 0.9], errors)
+    >>> round(mr.weighted_median(statistics).estimate, 3)
+    0.5
     """
     usable = np.flatnonzero(statistics.beta_exposure)
     if len(usable) < 3:

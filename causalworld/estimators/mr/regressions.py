@@ -52,13 +52,28 @@ def regress(statistics: SummaryStatistics, *terms: Floats) -> Fit | None:
 
 
 def wald_ratio(statistics: SummaryStatistics) -> Estimate:
-    """The ratio for the variant most strongly tied to the exposure, with a first-order error."""
+    """The ratio for the variant most strongly tied to the exposure, with a first-order error.
+
+    Args:
+        statistics: The variants' effects on the exposure and the outcome.
+    """
     strongest = np.argmax(np.abs(statistics.beta_exposure / statistics.se_exposure))
     return ivw(statistics.take([int(strongest)]))
 
 
 def ivw(statistics: SummaryStatistics, *, random_effects: bool = True) -> Estimate:
-    """Inverse-variance weighting, with multiplicative random effects. For one variant, the Wald ratio."""
+    """Inverse-variance weighting. For one variant it is the Wald ratio.
+
+    Args:
+        statistics: The variants' effects on the exposure and the outcome. Their LD is used if it is given.
+        random_effects: Whether the error widens when the variants disagree by more than chance.
+
+    >>> from causalworld.estimators import mr
+    >>> variants, errors = ["rs1", "rs2", "rs3"], [0.01] * 3
+    >>> statistics = mr.SummaryStatistics(variants, [0.1, 0.2, 0.3], errors, [0.05, 0.1, 0.15], errors)
+    >>> round(mr.ivw(statistics).estimate, 3)
+    0.5
+    """
     fit = regress(statistics, statistics.beta_exposure)
     if fit is None:
         return NO_EFFECT
@@ -67,7 +82,17 @@ def ivw(statistics: SummaryStatistics, *, random_effects: bool = True) -> Estima
 
 
 def egger(statistics: SummaryStatistics) -> Estimate:
-    """MR-Egger (Bowden 2015), whose intercept takes up directional pleiotropy."""
+    """MR-Egger (Bowden 2015), whose intercept takes up directional pleiotropy.
+
+    Args:
+        statistics: The effects of three variants or more. Their LD is used if it is given.
+
+    >>> from causalworld.estimators import mr
+    >>> variants, errors = ["rs1", "rs2", "rs3"], [0.01] * 3
+    >>> found = mr.egger(mr.SummaryStatistics(variants, [0.1, 0.2, 0.3], errors, [0.15, 0.2, 0.25], errors))
+    >>> round(found.estimate, 3), round(found.details["intercept"], 3)
+    (0.5, 0.1)
+    """
     if len(statistics) < 3:
         return too_few(3, len(statistics))
     statistics = oriented(statistics)
@@ -93,7 +118,11 @@ def _i2_gx(statistics: SummaryStatistics) -> float:
 
 
 def multivariable(exposures: Mapping[str, SummaryStatistics]) -> dict[str, Estimate]:
-    """Each exposure's direct effect, by multivariable IVW. All share their variants and their outcome."""
+    """Each exposure's direct effect, by multivariable IVW.
+
+    Args:
+        exposures: The statistics of each, by name. All must have the same variants, effect alleles and outcome.
+    """
     if not exposures:
         raise InputError("there are no exposures")
     (first_name, first), *others = exposures.items()
@@ -113,7 +142,11 @@ def multivariable(exposures: Mapping[str, SummaryStatistics]) -> dict[str, Estim
 
 
 def debiased_ivw(statistics: SummaryStatistics) -> Estimate:
-    """IVW without the bias of many weak instruments (Ye 2021), allowing balanced pleiotropy."""
+    """IVW without the bias of many weak instruments (Ye 2021), allowing balanced pleiotropy.
+
+    Args:
+        statistics: The effects of two independent variants or more.
+    """
     if statistics.ld is not None:
         return NEEDS_INDEPENDENCE
     if len(statistics) < 2:
@@ -131,7 +164,11 @@ def debiased_ivw(statistics: SummaryStatistics) -> Estimate:
 
 
 def max_likelihood(statistics: SummaryStatistics) -> Estimate:
-    """Maximum likelihood with error in both sets of effects (Burgess 2013), and random effects."""
+    """Maximum likelihood with error in both sets of effects (Burgess 2013), and random effects.
+
+    Args:
+        statistics: The variants' effects on the exposure and the outcome. Their LD is used if it is given.
+    """
     start = ivw(statistics)
     if start.status != "ok":
         return start

@@ -23,7 +23,14 @@ _EFFECT_PRIOR, _PLEIOTROPY_PRIOR = 100.0, 10.0
 
 
 def bayesian(statistics: SummaryStatistics, *, seed: int = 0) -> Estimate:
-    """The posterior median and central interval. The fit fails if ArviZ finds that the chains did not mix."""
+    """Bayesian MR, in which each variant is valid or pleiotropic: the posterior median and its central interval.
+
+    The fit fails if ArviZ finds that the chains did not mix.
+
+    Args:
+        statistics: The effects of independent variants.
+        seed: Fixes the sampler's random numbers.
+    """
     if (guess := _first_guess(statistics)).status != "ok":
         return guess
     draws = _sample(statistics, guess, seed)
@@ -39,7 +46,11 @@ def bayesian(statistics: SummaryStatistics, *, seed: int = 0) -> Estimate:
 
 
 def posterior(statistics: SummaryStatistics, *, seed: int = 0) -> az.InferenceData:
-    """Draws of `effect`, `pleiotropic_share` and each variant's chance of being `pleiotropic`, for ArviZ."""
+    """Draws of `effect`, `pleiotropic_share` and each variant's chance of being `pleiotropic`, for ArviZ.
+
+    Args:
+        statistics, seed: As for `bayesian`.
+    """
     guess = _first_guess(statistics)
     if guess.status != "ok":
         raise InputError(f"Bayesian MR does not apply: {guess.message}")

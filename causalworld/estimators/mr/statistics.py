@@ -34,11 +34,18 @@ _SMALLEST_PIVOT = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class SummaryStatistics:
-    """One entry a variant, all for the same effect allele. `ld` holds signed correlations, not r².
+    """Variants' associations with an exposure and an outcome. Each array has an entry for each variant.
 
-    `traits` has what `steiger` and `colocalise` need to know of either trait, under TwoSampleMR's names:
-    `units`, `eaf`, `ncase`, `ncontrol` and `prevalence`. Each is one value, or one for each variant.
+    Args:
+        variants: Their names.
+        beta_exposure, se_exposure: The effect on the exposure, and its standard error.
+        beta_outcome, se_outcome: The same for the outcome, for the same effect allele.
+        n_exposure, n_outcome: The sample sizes, which `steiger` needs.
+        ld: A matrix of signed correlations, not r². Without one the variants are taken to be independent.
+        traits: What `steiger` and `colocalise` need to know of either trait, under TwoSampleMR's names: `units`,
+            `eaf`, `ncase`, `ncontrol` and `prevalence`. Each is one value, or one for each variant.
 
+    >>> from causalworld.estimators.mr import SummaryStatistics
     >>> disease = {"units.outcome": "log odds", "ncase.outcome": 4000, "ncontrol.outcome": 396_000}
     >>> len(SummaryStatistics(["rs1"], [0.2], [0.01], [0.1], [0.02], traits=disease))
     1
@@ -70,10 +77,12 @@ class SummaryStatistics:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, *, ld: Floats | pd.DataFrame | None = None) -> Self:
-        """From a DataFrame with TwoSampleMR's column names, which is read as `read` reads a file.
+        """Read a DataFrame as `read` reads a file. A warning names each variant that is left out or in doubt.
 
-        It must hold one exposure and one outcome, and a warning names each variant that is left out or in doubt.
-        `ld` is a DataFrame whose columns name the variants, or a matrix in the order of the rows.
+        Args:
+            frame: One exposure and one outcome, with TwoSampleMR's column names.
+            ld: Signed correlations: a DataFrame whose columns name the variants, or a matrix in the order of the
+                rows.
         """
         table = Table.of(frame, "the DataFrame")
         if absent := [column for column in ("SNP", *COLUMNS.values()) if column not in table]:
@@ -98,7 +107,12 @@ class SummaryStatistics:
         return pd.DataFrame({"SNP": self.variants} | known | dict(self.traits))
 
     def save(self, path: str | Path, *, exposure: str = "exposure", outcome: str = "outcome") -> None:
-        """Write a new CSV file that `causalworld mr` and TwoSampleMR's `mr()` can read."""
+        """Write a new CSV file that `causalworld mr` and TwoSampleMR's `mr()` can read.
+
+        Args:
+            path: A file that does not exist yet.
+            exposure, outcome: The names that the file gives the two traits.
+        """
         names = {"exposure": exposure, "id.exposure": exposure, "outcome": outcome, "id.outcome": outcome}
         with new_path(path) as draft:
             self.to_frame().assign(**names, mr_keep="TRUE").to_csv(draft, index=False)
@@ -107,7 +121,11 @@ class SummaryStatistics:
         return len(self.variants)
 
     def take(self, rows: Sequence[int] | np.ndarray) -> Self:
-        """The variants at these positions."""
+        """The statistics of some of the variants.
+
+        Args:
+            rows: Their positions, from 0.
+        """
         ld = None if self.ld is None else self.ld[rows][:, rows]
         return type(self)(**fields_of(self.to_frame().iloc[rows]), ld=ld)
 

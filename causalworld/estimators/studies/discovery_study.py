@@ -39,8 +39,8 @@ class DiscoveryStudy(Settings):
 
     Args:
         model: A biobank, with all its traps.
-        methods: "association", "cis_mr", "cis_mr_coloc", functions of a `Release`, or `Screen`s. A dict gives
-            them names.
+        methods: "association", "cis_mr", "cis_mr_coloc", functions of a `Release`, or `Screen`s. A dict gives them
+            names.
         participants: The sample sizes.
         worlds: How many times the model's parameters are drawn.
         seed: Fixes the worlds.
@@ -48,8 +48,9 @@ class DiscoveryStudy(Settings):
         fdr: The level at which Benjamini and Hochberg's rule makes discoveries of a method's p-values.
 
     >>> import causalworld as cw
-    >>> model = cw.models.cardiac(drivers=2, proteins=100, variants=512)
-    >>> DiscoveryStudy(model=model, methods="cis_mr", participants=500, worlds=2).run(workers=1)["worlds"].item()
+    >>> disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+    >>> study = cw.estimators.DiscoveryStudy(model=disease, methods="cis_mr", participants=300, worlds=2)
+    >>> study.run(workers=1)["worlds"].item()
     2
     """
 
@@ -82,7 +83,11 @@ class DiscoveryStudy(Settings):
         scheduler: str | None = None,
         progress: Progress = unreported,
     ) -> pd.DataFrame:
-        """The summary of `fits`: each method's false discovery rate, power and ranking."""
+        """Run the study, and give each method's false discovery rate, power and ranking.
+
+        Args:
+            journal, workers, scheduler, progress: As for `Study.fits`.
+        """
         return summarise(self.fits(journal, workers=workers, scheduler=scheduler, progress=progress))
 
     def fits(
@@ -93,7 +98,11 @@ class DiscoveryStudy(Settings):
         scheduler: str | None = None,
         progress: Progress = unreported,
     ) -> pd.DataFrame:
-        """For each method and world, a row for each discovery and each cause. The arguments are `Study.fits`'s."""
+        """Run the study, and give for each method and world a row for each discovery and each cause.
+
+        Args:
+            journal, workers, scheduler, progress: As for `Study.fits`.
+        """
         batches = {
             f"cell{number:04d}-from{world:05d}": Screening(*cell, world, seed_of(self.seed, world))
             for number, cell in enumerate(self._cells())

@@ -20,10 +20,14 @@ _NO_ROW = Estimate(status="failed", message="the file has no row for it")
 
 
 def score_estimates(datasets: str | Path, estimates: str | Path) -> pd.DataFrame:
-    """Fits like `Study.fits`, from a folder that `Study.export` wrote and a CSV file of estimates.
+    """Set estimates made outside Python beside their truths. The result is like that of `Study.fits`.
 
-    The file has `dataset`, `estimate`, and `se` or `lower` and `upper`; it may have `estimator`, `p_value`,
-    `scale` and `status`. A dataset with no row, with NA, or with the status `failed`, is a failed fit.
+    A dataset with no row, with NA, or with the status `failed`, is a failed fit.
+
+    Args:
+        datasets: A folder that `Study.export` wrote.
+        estimates: A CSV file with `dataset`, `estimate`, and `se` or `lower` and `upper`. It may have `estimator`,
+            `p_value`, `scale` and `status`.
     """
     truths = _read_truths(Path(datasets))
     table = read_table(estimates, ["dataset", "estimate"], _MOST_ROWS)

@@ -29,7 +29,13 @@ class _Figure(Figure):
 
 
 def heat_map(summary: pd.DataFrame, metric: str = "coverage") -> Figure:
-    """Every estimator against every cell of the study. Grey is where an estimator never applied."""
+    """Every estimator against every cell of the study. Grey is where an estimator never applied.
+
+    Args:
+        summary: What `Study.run` gives.
+        metric: "bias", "rmse", "coverage", "power", "false_discoveries", "failures", "not_applicable",
+            "empirical_se" or "model_se".
+    """
     rows = _labelled(summary, metric)
     varied = [key for key in CELL if key == "trap" or _varies(rows, key)]
     formats = {"trap": "{}", "strength": "at {:g}", "participants": "n={:,}", "settings": "{}"}
@@ -73,9 +79,9 @@ def curves(summary: pd.DataFrame, metric: str = "bias", *, across: str | None = 
 
     Args:
         summary: What `Study.run` gives.
-        metric: The column to draw.
-        across: The column along the axis: "strength", "participants", "dose" or a key of the grid. By default
-            it is the first that varies. There is a panel for each trap, and for whatever else varies.
+        metric: The column to draw, as for `heat_map`.
+        across: The column along the axis: "strength", "participants", "dose" or a key of the grid. By default it is
+            the first that varies. There is a panel for each trap, and for whatever else varies.
     """
     rows = _labelled(summary, metric)
     settings = [name for name in rows if rows["settings"].str.contains(f"{name}=", regex=False).any()]

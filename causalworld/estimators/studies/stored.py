@@ -26,7 +26,11 @@ _REFUSED = "refused"
 
 
 def read_fits(folder: str | Path) -> pd.DataFrame:
-    """The fits that `causalworld study` wrote to a folder, or those that a journal has so far."""
+    """The stored fits of a study, for `summarise`.
+
+    Args:
+        folder: One that `causalworld study` or `causalworld discover` wrote, or a journal, finished or not.
+    """
     read_design(folder := Path(folder))
     if not (paths := sorted(filterfalse(is_litter, folder.glob("*.parquet")))):
         raise InputError(f"{folder} holds no fits")

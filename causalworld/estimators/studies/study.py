@@ -50,8 +50,8 @@ class Study(Settings):
     Args:
         model: A biobank or a model of your own, with any traps that every cell shares.
         estimators: Built-in names, functions of `Data` or `Estimator`s. A dict gives them names.
-        traps: Ids, `Trap`s and `Ask`s; or "all"; or "none" for the question about the model's strongest driver.
-            A trap may be given twice, with different settings.
+        traps: Ids, `Trap`s and `Ask`s; or "all"; or "none" for the question about the model's strongest driver. A
+            trap may be given twice, with different settings.
         strengths: Each trap is run at each of these. By default it has its own.
         participants: The sample sizes.
         replicates: The cohorts drawn from each world. With several worlds it is 1 unless you give it.
@@ -59,12 +59,12 @@ class Study(Settings):
         among: Who has the outcome, "everyone" or the "selected". By default the question says.
         oracle: Makes every estimator an oracle.
         worlds: How many times the model's parameters are drawn. Each world has its own truth.
-        grid: Lists of values for any settings, such as `{"model.drivers": [1, 3], "T7.on_liability": [0, 0.1]}`.
-            A key starts with `model` or a trap's label. Every combination is run.
+        grid: Lists of values for any settings, such as `{"model.drivers": [1, 3], "T7.on_liability": [0, 0.1]}`. A
+            key starts with `model` or a trap's label. Every combination is run.
 
     >>> import causalworld as cw
-    >>> model = cw.models.cardiac(drivers=1, proteins=100, variants=512)
-    >>> study = Study(model=model, estimators="association", traps="T1", participants=500, worlds=3)
+    >>> disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+    >>> study = cw.estimators.Study(model=disease, estimators="association", traps="T1", participants=500, worlds=3)
     >>> study.run(workers=1)["worlds"].item()
     3
     """
@@ -113,7 +113,11 @@ class Study(Settings):
         scheduler: str | None = None,
         progress: Progress = unreported,
     ) -> pd.DataFrame:
-        """The summary of `fits`, which takes the same arguments."""
+        """Run the study, and give `summarise` of its fits: a row for each estimator in each cell.
+
+        Args:
+            journal, workers, scheduler, progress: As for `fits`.
+        """
         return summarise(self.fits(journal, workers=workers, scheduler=scheduler, progress=progress))
 
     def fits(
@@ -124,7 +128,7 @@ class Study(Settings):
         scheduler: str | None = None,
         progress: Progress = unreported,
     ) -> pd.DataFrame:
-        """A row for each fit.
+        """Run the study, and give a row for each fit.
 
         Args:
             journal: A folder for finished batches, so that a study that was killed goes on from where it was.
@@ -152,7 +156,14 @@ class Study(Settings):
         world: int = 0,
         settings: Mapping[str, Any] | None = None,
     ) -> World:
-        """A world, by its number, of the first cell with this trap, strength and `settings` of the grid."""
+        """One of the study's worlds, from the first cell that has what is asked for.
+
+        Args:
+            trap: The trap's label.
+            strength: The trap's strength.
+            world: The world's number, from 0.
+            settings: Values of the grid, by its keys.
+        """
         cell = self._cell(trap=trap, strength=strength, **settings or {})
         return cell.scenario(_numbered("world", world, self.worlds)).world
 
@@ -166,9 +177,14 @@ class Study(Settings):
         world: int = 0,
         settings: Mapping[str, Any] | None = None,
     ) -> Data:
-        """What an estimator gets in the first cell that has what is asked for: for trying one out.
+        """One dataset, as an estimator gets it, from the first cell that has what is asked for.
 
         A curve is asked about at its first dose.
+
+        Args:
+            trap, strength, world, settings: As for `Study.world`.
+            participants: One of the study's sample sizes.
+            replicate: The cohort's number within its world, from 0.
         """
         _numbered("replicate", replicate, self.replicates)
         cell = self._cell(trap=trap, strength=strength, participants=participants, **settings or {})
@@ -178,7 +194,10 @@ class Study(Settings):
     def export(self, folder: str | Path, *, proteome: bool = False, progress: Progress = unreported) -> None:
         """Write every replicate as a CSV file, for estimators in other languages. See `score_estimates`.
 
-        The other proteins and the components, which make a file ten times as large, come with `proteome`.
+        Args:
+            folder: One that does not exist yet.
+            proteome: Whether to write the other proteins and the components, which make a file ten times as large.
+            progress: Called with the work done and its total.
         """
         with new_path(folder) as draft:
             write_design(draft, design_of(self) | {"estimators": {}})

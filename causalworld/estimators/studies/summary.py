@@ -25,9 +25,11 @@ OFF_TARGET = "† The estimator aims at another estimand than the one that was a
 def summarise(fits: pd.DataFrame) -> pd.DataFrame:
     """A row for each estimator in each cell, and for each measure a column of its error, such as `bias_mcse`.
 
-    `fits` is what `Study.fits` or `read_fits` gives, or several of those joined by `pd.concat`. Each fit is
-    scored against its own world's truth. Every rate is out of all replicates: one with no estimate covers
-    nothing and discovers nothing. The fits of a `DiscoveryStudy` get that study's measures.
+    Each fit is scored against its own world's truth. Every rate is out of all replicates: one with no estimate
+    covers nothing and discovers nothing. The fits of a `DiscoveryStudy` get that study's measures.
+
+    Args:
+        fits: What `Study.fits` or `read_fits` gives, or several of those joined by `pd.concat`.
     """
     fits = with_defaults(fits)
     is_discovery = "discovered" in fits

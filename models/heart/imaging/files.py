@@ -59,7 +59,15 @@ def export_nifti(
     visit: int = 1,
     progress: Progress = unreported,
 ) -> int:
-    """Write a release's scans to the new folder `out`, two files a person. Returns the number of people."""
+    """Write a release's scans as NIfTI, two files a person. Returns the number of people.
+
+    Args:
+        world: The folder of a world that was saved with pixels, or of its release.
+        out: A folder that does not exist yet.
+        subjects: The ids of those to write. By default everyone with a scan.
+        visit: 1 or 2.
+        progress: Called with the people done and their total.
+    """
     files = scan_files(world, visit)
     wanted = dict.fromkeys(
         [subjects] if isinstance(subjects, str) else files if subjects is None else subjects

@@ -38,26 +38,45 @@ _EDGE = 0.64  # of the blood's brightness: half way down to muscle
 
 
 class Reading(NamedTuple):
-    """What is measured on one scan: the columns of `mri_measurements`."""
+    """What is measured on one scan: the columns of `mri_measurements`.
 
-    edv: float  # mL
-    esv: float  # mL
+    Attributes:
+        edv, esv: The volume at end-diastole and at end-systole, in mL.
+        ef: The ejection fraction, from 0 to 1.
+        cavity_r, wall_t: The cavity's radius and the wall's thickness at end-diastole, in mm.
+        regional_motion: The motion of one sector of the wall, relative to the rest.
+        diastolic_lag: The delay of filling, as a fraction of the cycle.
+        native_t1, t1_heterogeneity: The mean and the SD of the T1 map, in ms.
+    """
+
+    edv: float
+    esv: float
     ef: float
-    cavity_r: float  # mm
-    wall_t: float  # mm
+    cavity_r: float
+    wall_t: float
     regional_motion: float
     diastolic_lag: float
-    native_t1: float  # ms: the mean of the map
-    t1_heterogeneity: float  # ms: its SD
+    native_t1: float
+    t1_heterogeneity: float
 
 
 def read_scan(cine: NDArray[np.uint8], t1map: NDArray[np.float32]) -> Reading:
-    """Measure one scan."""
+    """Measure one scan from its pixels.
+
+    Args:
+        cine: The cine stack as uint8, shaped (slice, frame, row, column), as a release holds it.
+        t1map: The T1 map in ms, shaped (slice, row, column), with NaN outside the myocardium.
+    """
     return Reading(*np.asarray(_read(*checked_scan(cine, t1map))).tolist())
 
 
 def read_scans(world: str | Path, visit: int = 1) -> pd.DataFrame:
-    """Measure every scan of a release, into a table with the columns of `mri_measurements`."""
+    """Measure every scan of a release, into a table with the columns of `mri_measurements`.
+
+    Args:
+        world: The folder of a world that was saved with pixels, or of its release.
+        visit: 1 or 2.
+    """
     files = scan_files(world, visit)
     readings = [read_scan(*load_scan(path)) for path in files.values()]
     return pd.DataFrame(readings, pd.Index(files, name="subject_id"), Reading._fields, float)
