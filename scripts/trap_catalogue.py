@@ -1,8 +1,7 @@
 """Writes docs/traps.md and its graphs from the built-in traps: `python scripts/trap_catalogue.py`."""
 
-import ast
 import inspect
-from itertools import pairwise
+import runpy
 from pathlib import Path
 
 import matplotlib as mpl
@@ -16,6 +15,7 @@ from causalworld.traps import SurvivorBias
 from causalworld.traps.registry import BUILT_IN
 
 DOCS = Path(__file__).parents[1] / "docs"
+explained_arguments = runpy.run_path(str(Path(__file__).with_name("api.py")))["explained_arguments"]
 SIZE = {"drivers": 1, "proteins": 100, "variants": 512}
 
 INTRODUCTION = """\
@@ -108,30 +108,21 @@ def _verdict(certificate: Certificate) -> str:
 
 
 def _section(trap: type[cw.Trap], graph: CausalGraph) -> str:
-    notes = _notes_on_settings(trap)
+    notes = explained_arguments(trap)
+    description = inspect.getdoc(trap).partition("\n\nArgs:")[0]
     settings = [
-        [f"`{name}`", str(field.default), notes.get(name, "")]
+        [f"`{name}`", str(field.default), notes[name]]
         for name, field in trap.model_fields.items()
         if name not in cw.Trap.model_fields
     ]
     arrows = "; ".join(f"{cause} to {effect}" for cause, effect in graph.edges)
     parts = [
         f"## {trap.id} {trap.__name__}\n",
-        f"{inspect.getdoc(trap)}\n",
+        f"{description}\n",
         f"![Arrows: {arrows}](graphs/{trap.id}.svg)\n",
         _table(["Setting", "Default", "Note"], settings),
     ]
     return "\n".join(parts)
-
-
-def _notes_on_settings(trap: type[cw.Trap]) -> dict[str, str]:
-    """The string that follows each field in the source."""
-    notes = {}
-    for owner in reversed(trap.__mro__[: trap.__mro__.index(cw.Trap)]):
-        for field, note in pairwise(ast.parse(inspect.getsource(owner)).body[0].body):
-            if isinstance(field, ast.AnnAssign) and isinstance(note, ast.Expr):
-                notes[field.target.id] = note.value.value
-    return notes
 
 
 def _graph(world: cw.World, certificate: Certificate) -> CausalGraph:

@@ -4,16 +4,22 @@ from causalworld import Stage, Trap
 
 
 class BatchEffect(Trap):
-    """Centre is tied to ancestry, and each centre's scanner distorts its images and their measurements."""
+    """Centre is tied to ancestry, and each centre's scanner distorts its images and their measurements.
+
+    Args:
+        home_log_odds: How much more an ancestry goes to the centres of its own region, on the log odds.
+        field_sd: The SD of each coefficient of the log of the smooth field that multiplies the images.
+        reading_spread: The SDs of a trait between the centre that reads it lowest and the one that reads it
+            highest.
+        strength: Multiplies all three.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "T5"
 
     home_log_odds: float = 1.2
-    """How much more an ancestry goes to the centres of its own region."""
     field_sd: float = 0.10
-    """Of each coefficient of the log of the smooth field that multiplies the images."""
     reading_spread: float = 0.6
-    """SDs of a trait between the centre that reads it lowest and the one that reads it highest."""
 
     def plant(self, stage: Stage) -> None:
         scanner_field, centre = stage["scanner_field"], stage["centre"]

@@ -2,14 +2,19 @@ from causalworld import Stage, Trap
 
 
 class BenignRemodeling(Trap):
-    """Exercise changes the organ's volumes, and touches neither the disease nor its outcomes."""
+    """Exercise changes the organ's volumes, and touches neither the disease nor its outcomes.
+
+    Args:
+        on_edv: What one SD of exercise adds to the end-diastolic volume, in SDs.
+        on_esv: What it adds to the end-systolic volume.
+        strength: Multiplies both.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "T6"
 
     on_edv: float = 0.22
-    """For one SD of exercise."""
     on_esv: float = -0.12
-    """For one SD of exercise."""
 
     def plant(self, stage: Stage) -> None:
         exercise = stage.z(stage["exercise"])

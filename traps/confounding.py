@@ -2,13 +2,18 @@ from causalworld import Stage, Trap
 
 
 class Confounding(Trap):
-    """A measured risk factor raises both the decoy and the disease."""
+    """A measured risk factor raises both the decoy and the disease.
+
+    Args:
+        on_decoy: What one SD of the risk factor adds to the decoy.
+        strength: Multiplies that.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "T1"
     reserved_place = 0
 
     on_decoy: float = 0.55
-    """For one SD of the risk factor."""
 
     def plant(self, stage: Stage) -> None:
         decoy = stage.protein()

@@ -2,15 +2,20 @@ from causalworld import Stage, Trap
 
 
 class Epitope(Trap):
-    """A risk variant in the decoy's gene changes what the assay reads, and not how much protein there is."""
+    """A risk variant in the decoy's gene changes what the assay reads, and not how much protein there is.
+
+    Args:
+        on_assay: What one SD of the variant adds to the assay. The default makes it the strongest pQTL.
+        on_liability: What it adds to the liability, by another route than the protein's level.
+        strength: Multiplies both.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "X2"
     reserved_place = 7
 
     on_assay: float = 0.60
-    """For one SD of the variant: enough to make it the strongest pQTL."""
     on_liability: float = 0.15
-    """For one SD of the variant, which acts by another route than the protein's level."""
 
     def plant(self, stage: Stage) -> None:
         decoy = stage.protein()

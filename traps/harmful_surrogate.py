@@ -4,15 +4,20 @@ from causalworld import NotApplicable, Stage, Trap
 
 
 class HarmfulSurrogate(Trap):
-    """A protein moves the structure traits toward health, and shortens life."""
+    """A protein moves the structure traits toward health, and shortens life.
+
+    Args:
+        on_traits: One SD of the protein moves the traits as this much liability would. It is below 0.
+        on_hazard: What one SD of the protein adds to the log hazard. It is above 0.
+        strength: Multiplies both.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "T8"
     reserved_place = 4
 
     on_traits: NegativeFloat = -0.25
-    """One SD of the protein moves the traits as this much liability would."""
     on_hazard: PositiveFloat = 0.40
-    """On the log hazard, for one SD of the protein."""
 
     def plant(self, stage: Stage) -> None:
         if not stage.visits[0].traits:

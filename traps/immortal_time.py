@@ -8,22 +8,27 @@ from causalworld import Stage, Trap
 
 
 class ImmortalTime(Trap):
-    """Only those who outlive a waiting list get a therapy, so it is credited with the years that they waited."""
+    """Only those who outlive a waiting list get a therapy, so it is credited with the years that they waited.
+
+    Args:
+        wait_years: How long the wait is.
+        later_years: How long people are followed after it.
+        rate: The yearly rate of death at the mean liability.
+        on_hazard: What one SD of the liability adds to the log of that rate.
+        uptake: The share who get the therapy, of those alive after the wait.
+        hazard_ratio: What the therapy truly multiplies the rate by.
+        strength: Multiplies the wait.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "X8"
 
     wait_years: PositiveFloat = 2.0
-    """At strength 1."""
     later_years: PositiveFloat = 3.0
-    """How long people are followed after the wait."""
     rate: PositiveFloat = 0.06
-    """Of death in a year, at the mean liability."""
     on_hazard: float = 0.5
-    """On the log of that rate, for one SD of the liability."""
     uptake: Annotated[float, Field(gt=0, lt=1)] = 0.4
-    """The share who get the therapy, of those alive after the wait."""
     hazard_ratio: PositiveFloat = 0.9
-    """What the therapy truly does."""
 
     def plant(self, stage: Stage) -> None:
         risk = {"rate": self.rate, "weight": self.on_hazard, "liability": stage.z(stage["liability"])}

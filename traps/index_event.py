@@ -9,19 +9,24 @@ from causalworld import Stage, Trap
 
 
 class IndexEvent(Trap):
-    """The disease and the decoy each bring on a first event. Among cases the decoy seems to slow progression."""
+    """The disease and the decoy each bring on a first event. Among cases the decoy seems to slow progression.
+
+    Args:
+        cases: The share of people who have the event.
+        liability_on_event: What one SD of the liability adds to the event's probit.
+        decoy_on_event: What one SD of the decoy adds to it.
+        on_progression: What one SD of the liability adds to progression, which has an SD of 1.
+        strength: Multiplies the two weights on the event.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "X7"
     reserved_place = 12
 
     cases: Annotated[float, Field(ge=0.02, lt=1)] = 0.25
-    """The share of people who have the event."""
     liability_on_event: float = 0.8
-    """On the probit, for one SD of the liability."""
     decoy_on_event: float = 0.8
-    """On the probit, for one SD of the decoy."""
     on_progression: Annotated[float, Field(gt=0, lt=1)] = 0.7
-    """For one SD of the liability. Progression has an SD of 1."""
 
     def plant(self, stage: Stage) -> None:
         decoy, liability = stage.protein(), stage.z(stage["liability"])

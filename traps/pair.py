@@ -10,10 +10,8 @@ class PairTrap(Trap):
     """A driver and a partner share their cis variant."""
 
     balanced: bool = True
-    """Adds the hidden cause that makes all data symmetric in the two. Without it the twin is rejected."""
 
     swapped: bool = False
-    """Makes the other member the driver."""
 
     @abstractmethod
     def weights(self, stage: Stage) -> tuple[float, float]:

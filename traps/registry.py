@@ -62,7 +62,12 @@ def catalogue() -> dict[str, type[Trap]]:
 
 
 def find(name: str, among: Iterable[type[Trap]] = ()) -> type[Trap]:
-    """The trap with this id or class name, in any letter case. `among` adds classes that are not installed."""
+    """The class of a trap.
+
+    Args:
+        name: Its id or its class's name, in any letter case.
+        among: Classes that are not installed, to search first.
+    """
     # Other packages are imported only if need be, so that a broken one cannot stop a world without its traps.
     at_hand: tuple[type[Trap], ...] = (*among, *BUILT_IN, Ask)
     for candidates in (lambda: at_hand, lambda: catalogue().values()):

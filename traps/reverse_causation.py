@@ -2,13 +2,18 @@ from causalworld import Stage, Trap
 
 
 class ReverseCausation(Trap):
-    """The disease raises the decoy."""
+    """The disease raises the decoy.
+
+    Args:
+        on_decoy: What one SD of the liability adds to the decoy.
+        strength: Multiplies that.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "T2"
     reserved_place = 1
 
     on_decoy: float = 0.50
-    """For one SD of the liability."""
 
     def plant(self, stage: Stage) -> None:
         decoy = stage.protein()

@@ -2,15 +2,20 @@ from causalworld import Stage, Trap
 
 
 class Selection(Trap):
-    """The disease and the decoy both get people examined, so among the examined they go together."""
+    """The disease and the decoy both get people examined, so among the examined they go together.
+
+    Args:
+        liability_on_selection: What one SD of the liability adds to the score that decides who is examined.
+        decoy_on_selection: What one SD of the decoy adds to it.
+        strength: Multiplies both.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "T3"
     reserved_place = 2
 
     liability_on_selection: float = 0.55
-    """For one SD of the liability."""
     decoy_on_selection: float = 0.55
-    """For one SD of the decoy."""
 
     def plant(self, stage: Stage) -> None:
         decoy = stage.protein()

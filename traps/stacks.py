@@ -31,10 +31,11 @@ def stack(tier: str, *, seed: int | None = None, difficulty: int = HARDEST) -> t
     """The traps that `--traps all` stands for on a tier, before those that do not apply are left out.
 
     Args:
-        tier: The tier's name.
+        tier: "standard", "hard", "expert" or "frontier".
         seed: The world's seed, from which the frontier tier draws its traps. Without one they are drawn afresh.
-        difficulty: The frontier tier's, from 1 to 5.
+        difficulty: From 1 to 5. Only the frontier tier reads it.
 
+    >>> from causalworld.traps import stack
     >>> [trap.label for trap in stack("standard")][:3]
     ['T1', 'T2', 'T3']
     """

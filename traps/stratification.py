@@ -4,15 +4,20 @@ from causalworld import NotApplicable, Stage, Trap
 
 
 class Stratification(Trap):
-    """The ancestries in which the decoy's cis allele is more common have more decoy, and more disease."""
+    """The ancestries in which the decoy's cis allele is more common have more decoy, and more disease.
+
+    Args:
+        on_decoy: What one SD of the ancestries' ranks by allele frequency adds to the decoy.
+        on_liability: What it adds to the liability.
+        strength: Multiplies both.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "X4"
     reserved_place = 9
 
     on_decoy: float = 0.50
-    """For one SD of the ancestries' ranks by allele frequency."""
     on_liability: float = 0.25
-    """For one SD of those ranks."""
 
     def plant(self, stage: Stage) -> None:
         ancestry, shares = stage["ancestry"], stage.fact("ancestry_shares")

@@ -9,17 +9,22 @@ from causalworld import Stage, Trap
 
 
 class SurvivorBias(Trap):
-    """The disease kills before recruitment, and so does the decoy. Among survivors it looks protective."""
+    """The disease kills before recruitment, and so does the decoy. Among survivors it looks protective.
+
+    Args:
+        survivors: The share of people who live to be enrolled.
+        liability_on_death: What one SD of the liability adds to the probit of death.
+        decoy_on_death: What one SD of the decoy adds to it.
+        strength: Multiplies both weights.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "X6"
     reserved_place = 11
 
     survivors: Annotated[float, Field(ge=0.05, lt=1)] = 0.7
-    """The share of people who live to be enrolled."""
     liability_on_death: float = 0.6
-    """On the probit, for one SD of the liability."""
     decoy_on_death: float = 0.6
-    """On the probit, for one SD of the decoy."""
 
     def plant(self, stage: Stage) -> None:
         decoy = stage.protein()

@@ -6,20 +6,24 @@ from causalworld import Stage, Trap
 class TreatmentFeedback(Trap):
     """A first course of a drug lowers a marker, and a high marker prompts a second course.
 
-    The marker confounds the second course and carries part of the first one's effect, so a regression is wrong
-    with it and wrong without it. The g-formula is right.
+    The marker confounds the second course and carries part of the first one's effect, so a regression is wrong with
+    it and wrong without it. The g-formula is right.
+
+    Args:
+        marker_on_course: What one unit of the marker adds to the log odds of the second course.
+        course_on_marker: What the first course adds to the marker. One SD of the liability adds 1.
+        course_on_damage: What each course adds to the damage, apart from what goes through the marker.
+        marker_on_damage: What one unit of the marker adds to the damage. One SD of the liability adds 1.
+        strength: Multiplies `marker_on_course`.
+        name: Its label, which a second trap of this kind needs.
     """
 
     id = "X9"
 
     marker_on_course: float = 1.0
-    """On the log odds of the second course, for one unit of the marker."""
     course_on_marker: float = -0.8
-    """For the first course. The marker also rises by 1 for one SD of the liability."""
     course_on_damage: float = -0.2
-    """For each course, apart from what goes through the marker."""
     marker_on_damage: float = 0.25
-    """Damage also rises by 1 for one SD of the liability."""
 
     def plant(self, stage: Stage) -> None:
         first, marker = stage.site("first_course", _even_odds), stage.site("marker", _noise)

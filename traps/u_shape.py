@@ -6,13 +6,18 @@ from causalworld import Stage, Trap
 
 
 class UShape(Trap):
-    """Too little of a driver does as much harm as too much, so its cis variant shows no effect."""
+    """Too little of a driver does as much harm as too much, so its cis variant shows no effect.
+
+    Args:
+        on_liability: The weight on the square of the driver's level, in SDs.
+        strength: Multiplies that.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "X10"
     reserved_place = 13
 
     on_liability: PositiveFloat = 0.15
-    """For the square of the driver's level, in SDs."""
 
     def plant(self, stage: Stage) -> None:
         driver = stage.protein()

@@ -4,15 +4,20 @@ from causalworld import Stage, Trap
 
 
 class UnitMixing(Trap):
-    """The centre with the most disease reports the decoy in other units."""
+    """The centre with the most disease reports the decoy in other units.
+
+    Args:
+        factor: What that centre multiplies the assay by.
+        offset: What it then adds.
+        strength: Multiplies the offset, and the factor's distance from 1.
+        name: Its label, which a second trap of this kind needs.
+    """
 
     id = "T9"
     reserved_place = 5
 
     factor: float = 2.2
-    """What that centre multiplies the assay by."""
     offset: float = 1.1
-    """What it then adds."""
 
     def plant(self, stage: Stage) -> None:
         centre, disease_by_centre = stage["centre"], stage.fact("centre_effects")

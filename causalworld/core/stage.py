@@ -278,8 +278,8 @@ class Stage:
         Args:
             protein: One of the cast. It may act through another protein, in a subgroup, above a threshold or in a
                 U.
-            weight: If given, `check_trap` checks that this is the protein's total effect on the baseline's `drive`
-                role.
+            weight: Its effect on the baseline's `drive` role, if you know it. The truth keeps this figure if `do`
+                agrees with it to 35%, and `check_trap` fails if not.
             late_weight: The same for later visits.
         """
         if self._draft.layout.null:

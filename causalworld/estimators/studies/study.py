@@ -55,8 +55,9 @@ class Study(Settings):
         strengths: Each trap is run at each of these. By default it has its own.
         participants: The sample sizes.
         replicates: The cohorts drawn from each world. With several worlds it is 1 unless you give it.
-        seed: Fixes the worlds.
-        among: Who has the outcome, "everyone" or the "selected". By default the question says.
+        seed: Fixes the worlds. World k, counted from 0, has the seed `seed + k * 2**64`.
+        among: Who has the outcome: "everyone", or only the "selected", who were examined. By default it is the
+            selected if the question's naive analysis is among them.
         oracle: Makes every estimator an oracle.
         worlds: How many times the model's parameters are drawn. Each world has its own truth.
         grid: Lists of values for any settings, such as `{"model.drivers": [1, 3], "T7.on_liability": [0, 0.1]}`. A

@@ -61,6 +61,8 @@ def export_nifti(
 ) -> int:
     """Write a release's scans as NIfTI, two files a person. Returns the number of people.
 
+    The axes are column, row and slice, and for the cine stack then frame. The voxels have their true sizes, in mm.
+
     Args:
         world: The folder of a world that was saved with pixels, or of its release.
         out: A folder that does not exist yet.
