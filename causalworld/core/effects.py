@@ -47,17 +47,21 @@ class Intervenable(Protocol):
 
 @dataclass(frozen=True)
 class Effect:
-    """The true answer to a question. For a dose-response curve, `value` and `mcse` have an entry for each dose."""
+    """The true answer to a question. For a dose-response curve, `value` and `mcse` have an entry for each dose.
+
+    Attributes:
+        value: The effect, or the mean outcome at each dose.
+        mcse: The Monte Carlo standard error. It is only rounding where the effect is the same for everyone.
+        estimand: What the value is, in words.
+        people: How many it was measured on, within the subgroup if there is one.
+        contrast: The values compared, which are (0, 1) for a binary exposure. None for a slope or a curve.
+    """
 
     value: Any
     mcse: Any
-    """The Monte Carlo standard error. It is only rounding where the effect is the same for everyone."""
     estimand: str
-    """What the value is, in words."""
     people: int
-    """How many it was measured on, within the subgroup if there is one."""
     contrast: Contrast | None
-    """The values compared, which are (0, 1) for a binary exposure. None for a slope or a curve."""
 
     def __str__(self) -> str:
         value, mcse = (", ".join(f"{each:.4g}" for each in np.ravel(of)) for of in (self.value, self.mcse))

@@ -27,7 +27,13 @@ running_programs = threading.RLock()
 
 @dataclass(frozen=True)
 class Laboratory:
-    """A world, as the oracle sees it. `fingerprint` ties a log to the world that it was kept for."""
+    """A world, as the oracle sees it.
+
+    Args:
+        proteins: The ids of those that can be experimented on.
+        answer: A function of an experiment's kind and a protein, which returns the payload.
+        fingerprint: Any text that tells this world from others. It ties a log to the world that it was kept for.
+    """
 
     proteins: tuple[str, ...]
     answer: Callable[[str, str], Payload]
@@ -35,7 +41,11 @@ class Laboratory:
 
     @classmethod
     def of(cls, world: str | Path) -> Self:
-        """Read `sealed/`, once. Every answer then comes from the world's own program."""
+        """Read `sealed/`, once. Every answer then comes from the world's own program.
+
+        Args:
+            world: A folder written by `generate`.
+        """
         world = Path(world)
         manifest = read_manifest(world)
         with running_programs:
