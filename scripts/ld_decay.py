@@ -1,4 +1,4 @@
-"""Prints the table of LD decay in docs/genetics.md: a release's curve beside that of its VCF."""
+"""Prints mean r² by distance in a release, beside that in its VCF. docs/genetics.md sums it up."""
 
 import tempfile
 from pathlib import Path

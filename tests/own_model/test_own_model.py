@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,13 +13,26 @@ from causalworld import models, traps
 CENTRE_EFFECTS = (0.0, 0.4, -0.4)
 
 
+def lungs():
+    pack_years = sample("pack_years", dist.LogNormal(2.0, 0.6))
+    dust = sample("dust", dist.Normal())
+    damage = sample("damage", dist.Normal(0.06 * pack_years + 0.3 * dust, 0.7))
+    sample("ct_score", dist.Normal(damage, 0.5))
+    sample("inhaler", dist.Bernoulli(logits=-2.0))
+
+
 @pytest.fixture(scope="module")
-def guide():
-    names = {}
-    page = (Path(__file__).parents[2] / "docs/own-model.md").read_text(encoding="utf-8")
-    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(block, names)
-    return names
+def smokers():
+    disease = models.custom(
+        function=lungs,
+        roles={"liability": "damage", "risk_factor": "pack_years", "treatment": "inhaler"},
+        observed=["pack_years", "ct_score", "inhaler"],
+        readings={"damage": "ct_score"},
+        drivers=2,
+    )
+    return cw.World(
+        cw.compose(disease, traps.Confounding(), traps.Treatment(), traps.SharedCisVariant()), seed=1
+    )
 
 
 def clinic():
@@ -54,22 +66,29 @@ def with_every_role():
     return cw.World(cw.compose(disease, *(traps.find(each)() for each in ids)), seed=2)
 
 
-def test_do_follows_the_users_equation(guide):
-    people, never_smoked = guide["people"], guide["never_smoked"]
+def test_do_follows_the_users_equation(smokers):
+    people, never_smoked = smokers.sample(5_000), smokers.do({"pack_years": 0}).sample(5_000)
     assert np.allclose(never_smoked.damage - people.damage, -0.06 * people.pack_years, atol=1e-5)
-    assert guide["world"].knockdown(guide["decoy"])["delta"] == {"damage": 0.0}
+    assert smokers.knockdown(smokers.truth.decoys[0].molecule)["delta"] == {"damage": 0.0}
 
 
-def test_the_guides_certificates(guide):
-    by_trap = {each.trap: each for each in guide["certificates"]}
+def test_certificates_are_read_from_the_users_program(smokers):
+    by_trap = {each.trap: each for each in cw.identification.certify(smokers)}
     assert by_trap["T1"].verdict.adjustment_set == ("pack_years",)
     assert by_trap["X5"].status == "instrument"
     assert by_trap["T4"].status == "unidentified" and by_trap["T4"].witness
     assert "damage is known through ct_score" in by_trap["T1"].assumptions
 
 
-def test_the_guides_study_tells_good_estimators_from_bad(guide):
-    summary = guide["summary"].set_index(["trap", "estimator"])
+def test_a_study_tells_good_estimators_from_bad(smokers):
+    study = cw.estimators.Study(
+        model=smokers.disease,
+        traps=["T1", "X1"],
+        estimators=["association", "covariate_adjustment", "wald_ratio"],
+        participants=5_000,
+        replicates=20,
+    )
+    summary = study.run(workers=1).set_index(["trap", "estimator"])
     biased = summary.index[summary.bias.abs() > 5 * summary.bias_mcse]
     assert set(biased) == {("T1", "association"), ("X1", "association"), ("X1", "covariate_adjustment")}
 
@@ -77,9 +96,9 @@ def test_the_guides_study_tells_good_estimators_from_bad(guide):
 @pytest.mark.parametrize(
     ("trap", "cause"), [("T3", "'selection'"), ("A9", "second visit"), ("X4", "'ancestry'")]
 )
-def test_a_trap_says_what_the_model_lacks(guide, trap, cause):
+def test_a_trap_says_what_the_model_lacks(smokers, trap, cause):
     with pytest.raises(cw.NotApplicable, match=cause):
-        cw.World(cw.compose(guide["disease"], traps.find(trap)()), seed=1)
+        cw.World(cw.compose(smokers.disease, traps.find(trap)()), seed=1)
 
 
 def test_with_every_role_the_truth_agrees_with_do(with_every_role):
@@ -92,10 +111,10 @@ def test_with_every_role_the_truth_agrees_with_do(with_every_role):
         assert np.allclose(after["severity"] - before["severity"], weights.get(protein, 0), atol=1e-5)
 
 
-def test_a_protein_is_the_same_in_the_cast_and_out_of_it(with_every_role, guide):
+def test_a_protein_is_the_same_in_the_cast_and_out_of_it(with_every_role, smokers):
     world = with_every_role
     protein = next(each.molecule for each in world.truth.decoys if each.trap == "T7")
-    elsewhere = cw.World(guide["disease"], world.seed)
+    elsewhere = cw.World(smokers.disease, world.seed)
     assert protein not in elsewhere.cast
     columns = [protein, f"{protein}.assay", world.cast[protein].variant]
     assert np.allclose(
@@ -188,6 +207,6 @@ def test_only_a_bernoulli_has_log_odds():
         cw.World(cw.compose(disease, traps.Treatment()), seed=1).sample(1)
 
 
-def test_it_is_no_biobank(guide, tmp_path):
+def test_it_is_no_biobank(smokers, tmp_path):
     with pytest.raises(cw.InputError, match="no biobank"):
-        guide["world"].save(tmp_path / "world")
+        smokers.save(tmp_path / "world")
