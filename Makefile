@@ -15,7 +15,7 @@ demo: .venv/.installed
 	$(BIN)/causalworld demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest --quiet -m slow

@@ -2,7 +2,10 @@ import gc
 import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -19,19 +22,60 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# Workers take these folders first, so that only short ones are left to even out the end.
+LONGEST = ["core", "docs", "notebooks", "estimators", "identification", "testing", "own_model", "episodes"]
+
+
+def pytest_collection_modifyitems(config, items):
+    """One worker runs a whole folder, since its tests share fixtures and compiled programs."""
+    if config.pluginmanager.hasplugin("xdist"):
+        for item in items:
+            item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+    place = {folder: place for place, folder in enumerate(LONGEST)}
+    items.sort(key=lambda item: place.get(item.path.parent.name, len(place)))
+
+
 def pytest_collection_finish():
     gc.freeze()
 
 
 @pytest.fixture(scope="session")
 def cli():
-    """Run `causalworld ARGUMENTS` as a process of its own."""
+    """Run `causalworld ARGUMENTS` in this process, which has paid for the imports and the compiling already.
 
-    def run(*arguments, **options):
-        command = [sys.executable, "-m", "causalworld", *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, **options)
+    Given an `env`, it runs as a process of its own.
+    """
+
+    def run(*arguments, cwd=".", env=None, check=False):
+        command = ["causalworld", *map(str, arguments)]
+        if env is None:
+            with chdir(cwd):
+                done = _in_this_process(command)
+        else:
+            command = [sys.executable, "-m", *command]
+            done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=env)
+        assert done.returncode == 0 or not check, done.stderr
+        return done
 
     return run
+
+
+def _in_this_process(command):
+    from causalworld.cli import main
+
+    with (
+        mock.patch("sys.argv", command),
+        mock.patch("signal.signal"),
+        redirect_stdout(StringIO()) as stdout,
+        redirect_stderr(StringIO()) as stderr,
+        pytest.raises(SystemExit) as stopped,
+    ):
+        main()
+    code = stopped.value.code or 0
+    if isinstance(code, str):  # As Python does on its way out.
+        print(code, file=stderr)
+        code = 1
+    return subprocess.CompletedProcess(command, code, stdout.getvalue(), stderr.getvalue())
 
 
 @pytest.fixture(scope="session")

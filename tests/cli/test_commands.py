@@ -14,25 +14,8 @@ import numpy as np
 import pytest
 
 import causalworld as cw
-from causalworld.cli import main
 
 SMALL = ["--proteins", "100", "--variants", "512", "--participants", "300"]
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    """Run a command in this process, where its compiled programs are already warm."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["causalworld", *map(str, arguments)])
-        monkeypatch.setattr(signal, "signal", lambda *given: None)
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        printed, code = capsys.readouterr(), stopped.value.code
-        message = code if isinstance(code, str) else printed.err
-        return SimpleNamespace(failed=bool(code), stdout=printed.out, stderr=message)
-
-    return run
 
 
 @pytest.fixture
@@ -46,12 +29,12 @@ def edit_json(path, change):
     path.write_text(json.dumps(document))
 
 
-def test_generate_verify_experiment_and_score(run, tmp_path):
+def test_generate_verify_experiment_and_score(cli, tmp_path):
     folder = tmp_path / "new" / "world"
     written = json.loads(
-        run("generate", folder, *SMALL, "--traps", "t1, T4", "--drivers", 1, "--json").stdout
+        cli("generate", folder, *SMALL, "--traps", "t1, T4", "--drivers", 1, "--json").stdout
     )
-    assert json.loads(run("verify", folder, "--json").stdout) == {
+    assert json.loads(cli("verify", folder, "--json").stdout) == {
         "id": written["id"],
         "ok": True,
         "differences": [],
@@ -60,7 +43,7 @@ def test_generate_verify_experiment_and_score(run, tmp_path):
     assert world.seed > 2**64 and [trap.id for trap in world.traps] == ["T1", "T4"]
 
     causal = world.truth.pairs[0].causal
-    printed = run("experiment", folder, "--kind", "knockdown", "--protein", causal.lower()).stdout
+    printed = cli("experiment", folder, "--kind", "knockdown", "--protein", causal.lower()).stdout
     assert json.loads(printed) == world.knockdown(causal)
     (tmp_path / "audit.jsonl").write_text(json.dumps(json.loads(printed)))
     answer = {
@@ -68,18 +51,18 @@ def test_generate_verify_experiment_and_score(run, tmp_path):
         "rejected_decoys": [dict(world.truth.decoys[0])],
     }
     (tmp_path / "answer.json").write_text(json.dumps(answer))
-    scored = run("score", folder, tmp_path / "answer.json", "--audit", tmp_path / "audit.jsonl", "--json")
+    scored = cli("score", folder, tmp_path / "answer.json", "--audit", tmp_path / "audit.jsonl", "--json")
     assert json.loads(scored.stdout)["TOTAL"] == 90
 
 
-def test_traps_lists_the_catalogue(run):
-    listed = json.loads(run("traps", "--json").stdout)
+def test_traps_lists_the_catalogue(cli):
+    listed = json.loads(cli("traps", "--json").stdout)
     assert [trap["id"] for trap in listed][:10] == [*(f"T{number}" for number in range(1, 10)), "A9"]
-    assert "ReverseCausation" in run("traps").stdout
+    assert "ReverseCausation" in cli("traps").stdout
 
 
-def test_all_means_the_traps_that_apply(run, tmp_path):
-    run("generate", tmp_path / "null", *SMALL, "--null")
+def test_all_means_the_traps_that_apply(cli, tmp_path):
+    cli("generate", tmp_path / "null", *SMALL, "--null")
     assert [trap.id for trap in cw.load(tmp_path / "null").traps] == [
         "T1",
         "T2",
@@ -106,23 +89,23 @@ def test_all_means_the_traps_that_apply(run, tmp_path):
         (["--recipe", "absent.toml"], "absent.toml"),
     ],
 )
-def test_generate_names_a_mistake_and_writes_nothing(run, tmp_path, flags, message):
-    done = run("generate", tmp_path / "world", *flags)
-    assert done.failed and message in done.stderr and len(done.stderr.splitlines()) == 1
+def test_generate_names_a_mistake_and_writes_nothing(cli, tmp_path, flags, message):
+    done = cli("generate", tmp_path / "world", *flags)
+    assert done.returncode and message in done.stderr and len(done.stderr.splitlines()) == 1
     assert not list(tmp_path.iterdir())
 
 
-def test_generate_leaves_a_folder_that_exists_alone(run, tmp_path):
+def test_generate_leaves_a_folder_that_exists_alone(cli, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    done = run("generate", tmp_path, *SMALL)
-    assert done.failed and "already exists" in done.stderr
+    done = cli("generate", tmp_path, *SMALL)
+    assert done.returncode and "already exists" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
-def test_generate_checks_the_free_space_first(run, tmp_path, monkeypatch):
+def test_generate_checks_the_free_space_first(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=100e6))
-    done = run("generate", tmp_path / "world")
-    assert done.failed and "not enough disk space" in done.stderr and not list(tmp_path.iterdir())
+    done = cli("generate", tmp_path / "world")
+    assert done.returncode and "not enough disk space" in done.stderr and not list(tmp_path.iterdir())
 
 
 def test_a_disk_that_fills_midway_leaves_nothing(tmp_path):
@@ -148,12 +131,12 @@ def test_ctrl_c_leaves_nothing(tmp_path):
     assert process.returncode == 130 and not list(tmp_path.iterdir())
 
 
-def test_verify_names_each_file_that_differs(run, copy):
+def test_verify_names_each_file_that_differs(cli, copy):
     (copy / "release/genotypes.bim").write_text("")
     (copy / "sealed/eval_mask.npy").unlink()
     (copy / "release/extra.txt").touch()
-    done = run("verify", copy)
-    assert done.failed
+    done = cli("verify", copy)
+    assert done.returncode
     for line in (
         "release/genotypes.bim differs",
         "sealed/eval_mask.npy is missing",
@@ -196,32 +179,32 @@ def strengthen_t8(recipe):
         (shutil.rmtree, "is not a world"),
     ],
 )
-def test_the_oracle_does_not_answer_from_a_damaged_world(run, copy, damage, message):
+def test_the_oracle_does_not_answer_from_a_damaged_world(cli, copy, damage, message):
     damage(copy / "sealed")
-    done = run("experiment", copy, "--protein", "PROT_0001")
-    assert done.failed and message in done.stderr and not done.stdout
+    done = cli("experiment", copy, "--protein", "PROT_0001")
+    assert done.returncode and message in done.stderr and not done.stdout
 
 
-def test_experiment_names_an_unknown_protein(run, saved_world):
-    done = run("experiment", saved_world, "--protein", "PROT_0100")
-    assert done.failed and "unknown protein 'PROT_0100'; known: PROT_0000" in done.stderr
+def test_experiment_names_an_unknown_protein(cli, saved_world):
+    done = cli("experiment", saved_world, "--protein", "PROT_0100")
+    assert done.returncode and "unknown protein 'PROT_0100'; known: PROT_0000" in done.stderr
 
 
-def test_an_episode_does_not_start_on_a_release_with_a_stray_file(run, copy, tmp_path):
+def test_an_episode_does_not_start_on_a_release_with_a_stray_file(cli, copy, tmp_path):
     shutil.copy(copy / "sealed/manifest.json", copy / "release")
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         model = ["--model", "m", "--endpoint", f"http://127.0.0.1:{ours.getsockname()[1]}", "--unisolated"]
         for command, flags in {"episode": ["--policy", "random"], "agent": model}.items():
-            done = run(command, copy, tmp_path / "out", *flags, "--budget", "observational")
-            assert done.failed and "release/manifest.json is not listed" in done.stderr
+            done = cli(command, copy, tmp_path / "out", *flags, "--budget", "observational")
+            assert done.returncode and "release/manifest.json is not listed" in done.stderr
 
 
-def test_the_version_is_the_packages(run):
-    assert run("--version").stdout == f"causalworld {version('causalworld')}\n"
+def test_the_version_is_the_packages(cli):
+    assert cli("--version").stdout == f"causalworld {version('causalworld')}\n"
 
 
 @pytest.mark.parametrize("half", ["release", "sealed"])
-def test_nothing_is_written_into_a_world(run, copy, half):
-    assert "would become part of the world" in run("twin", copy, copy / half / "twin", "--trap", "T4").stderr
-    assert not run("verify", copy).failed
+def test_nothing_is_written_into_a_world(cli, copy, half):
+    assert "would become part of the world" in cli("twin", copy, copy / half / "twin", "--trap", "T4").stderr
+    assert not cli("verify", copy).returncode

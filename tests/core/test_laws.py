@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
+from marks import slow
 from numpyro import plate, sample
 from scipy.special import ndtri
 
@@ -76,10 +77,6 @@ MODELS = {
         lambda drivers: models.from_numpyro(**OWN_IN_A_PLATE, drivers=drivers)
     ),
 }
-
-
-def slow(case):
-    return pytest.param(case, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize("model", [slow("cardiac"), "kidney", "own", slow("from_numpyro")])

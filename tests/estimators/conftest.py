@@ -8,9 +8,20 @@ from causalworld.estimators import mr
 def scheduler():
     """The address of a real Dask cluster, with a worker process of its own."""
     distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=2, dashboard_address="127.0.0.1:0"
-    ) as cluster:
+    # An idle cluster would otherwise watch itself, at some cost, for as long as the tests run.
+    idle = {
+        "worker.profile.enabled": False,
+        "admin.tick.interval": "1s",
+        "admin.system-monitor.interval": "60s",
+    }
+    with (
+        pytest.importorskip("dask").config.set(
+            {f"distributed.{name}": value for name, value in idle.items()}
+        ),
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=2, dashboard_address="127.0.0.1:0"
+        ) as cluster,
+    ):
         yield cluster.scheduler_address
 
 

@@ -239,6 +239,7 @@ def test_the_command_names_a_users_estimator_as_typed(tmp_path, cli):
     assert [(row["estimator"], row["bias"]) for row in json.loads(run.stdout)] == [("guess", 0.25)]
 
 
+@pytest.mark.slow
 def test_a_killed_command_resumes_on_a_cluster_with_the_same_results(tmp_path, cli, scheduler):
     recipe = tmp_path / "model.toml"
     recipe.write_text("[model]\n" + "".join(f"{name} = {value}\n" for name, value in SETTINGS.items()))

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from marks import slow
 from testing.commands import run
 
 import causalworld as cw
@@ -15,7 +16,7 @@ from causalworld.identification.verdict import Verdict
 from causalworld.testing.certified import check_verdict
 
 
-@pytest.fixture(scope="module", params=["standard", "hard"])
+@pytest.fixture(scope="module", params=["standard", slow("hard")])
 def tiered(request, world):
     return cw.World(cw.compose(world.disease.replace(tier=request.param), *world.traps), world.seed)
 

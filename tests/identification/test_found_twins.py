@@ -4,28 +4,12 @@ import json
 
 import pytest
 from testing.commands import run
-from testing.toy import normal
+from testing.literature import NoWayIn
 
 import causalworld as cw
 from causalworld.identification import certify, twin_world
 
 DISEASE = cw.models.cardiac(drivers=1, proteins=100, variants=512)
-
-
-class NoWayIn(cw.Trap):
-    """A hidden confounder, and a cis variant that also acts on the disease."""
-
-    id = "no-way-in"
-
-    def plant(self, stage):
-        decoy, hidden = stage.protein(), stage.site("confounder", normal)
-        for visit in stage.visits:
-            stage.add(decoy.level(visit), hidden, 0.6 * self.strength)
-            stage.standardise(decoy.level(visit))
-        stage.add(stage["drive"], hidden, 0.3 * self.strength)
-        stage.add(stage["drive"], stage.z(decoy.variant), 0.1 * self.strength)
-        stage.decoy(decoy, "confounding")
-        stage.ask(decoy.level(), stage["liability"])
 
 
 @pytest.fixture(scope="module")

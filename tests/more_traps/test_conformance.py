@@ -8,7 +8,7 @@ from causalworld.testing import check_trap
 from causalworld.traps.registry import BUILT_IN
 
 NOT_APPLICABLE = {("kidney", "T5"), ("kidney", "T6")}
-QUICK = {("kidney", "X2"), ("kidney", "X5")}
+QUICK = {("kidney", "X5")}
 GRID = [
     pytest.param(
         disease, trap.id, marks=() if (disease, trap.id) in QUICK | NOT_APPLICABLE else pytest.mark.slow

@@ -1,12 +1,17 @@
 """Each notebook runs at its small size and shows what it says, and its saved outputs are fit to read."""
 
+import gc
+import os
 import re
 from pathlib import Path
 from textwrap import dedent
 
 import nbformat
 import pytest
+from jupyter_client import AsyncKernelManager
+from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell
 
 NOTEBOOKS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
 NEED_TORCH = {"6-learned-phenotype"}
@@ -90,15 +95,30 @@ def test_every_claim_has_its_notebook():
     assert [path.stem for path in NOTEBOOKS] == sorted(CLAIMS)
 
 
+@pytest.fixture(scope="module")
+def kernel():
+    """One for all the notebooks, so that libraries are imported and programs compiled once."""
+    manager = AsyncKernelManager()
+    run_sync(manager.start_kernel)(env=os.environ | {"NOTEBOOK_SIZE": "small"})
+    yield manager
+    run_sync(manager.shutdown_kernel)(now=True)
+
+
 @each_notebook
-def test_it_runs_and_shows_what_it_says(path, tmp_path, monkeypatch):
+def test_it_runs_and_shows_what_it_says(path, tmp_path, kernel):
     if path.stem in NEED_TORCH:
         pytest.importorskip("torch")
-    monkeypatch.setenv("NOTEBOOK_SIZE", "small")
     notebook = nbformat.read(path, as_version=4)
-    notebook.cells.append(nbformat.v4.new_code_cell(dedent(CLAIMS[path.stem])))
+    afresh = (
+        f"import gc, os; gc.set_threshold({gc.get_threshold()[0]}); os.chdir({str(tmp_path)!r})\n%reset -f"
+    )
+    notebook.cells = [new_code_cell(afresh), *notebook.cells, new_code_cell(dedent(CLAIMS[path.stem]))]
 
-    NotebookClient(notebook, timeout=900, startup_timeout=300).execute(cwd=tmp_path)
+    client = NotebookClient(notebook, km=kernel, timeout=900, startup_timeout=300)
+    try:
+        client.execute()
+    finally:
+        client.kc.stop_channels()
 
     assert not list(tmp_path.iterdir())
 

@@ -174,6 +174,7 @@ def test_a_file_past_the_limits_is_refused(desk):
     assert_fails_alone(score(desk.world, desk.submission), "limit of 60,000,000 bytes")
 
 
+@pytest.mark.slow
 def test_a_cohort_of_540000_fits_the_limits(desk):
     desk.seal(participants=540_000)
     result = desk.hand_in_phenotype(desk.table(desk.liability, '"{n}","{id}","{value}"\r\n'))

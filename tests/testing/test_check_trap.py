@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import numpyro.distributions as dist
 import pytest
+from marks import slow, slow_but
 from testing import literature
 from testing.toy import TOY
 
@@ -14,7 +15,7 @@ from causalworld.core.stage import model_stage
 from causalworld.testing import TrapError, check_trap
 
 
-@pytest.mark.parametrize("kind", traps.PAPER)
+@pytest.mark.parametrize("kind", slow_but([traps.SharedCisVariant], traps.PAPER))
 def test_the_papers_traps_pass(kind):
     measured = check_trap(kind())
     assert ("a twin agrees" if kind.id in ("T4", "A9") else "where do() gives") in measured["verdict"]
@@ -237,13 +238,13 @@ class FlatCurve(traps.UShape):
     ("trap", "verdict"),
     [
         (traps.SurvivorBias(), "unidentified"),
-        (traps.IndexEvent(), "unidentified"),
+        slow(traps.IndexEvent(), "unidentified"),
         (traps.ImmortalTime(), "adjust for {X8.outlived_wait}"),
         (traps.TreatmentFeedback(), "g-formula over {X9.marker}"),
         (traps.UShape(), "where do() gives -0.450, -0.600, -0.450, 0.000"),
-        (literature.Bowl(), "adjust"),
+        slow(literature.Bowl(), "adjust"),
         (Mediating(), "where do() gives 0.200"),
-        (Mediating(effect="indirect"), "where do() gives 0.400"),
+        slow(Mediating(effect="indirect"), "where do() gives 0.400"),
     ],
     ids=lambda value: type(value).__name__ if isinstance(value, cw.Trap) else "",
 )
@@ -276,7 +277,7 @@ def test_what_the_broken_traps_are_made_from_passes(trap):
         (TwinThatIsNoTrap(), "twin", "expected a trap", "return a trap"),
         (NoBait(), "bait", "54,000 people", "raise the trap's weights"),
         (DependsOnOrder(), "composition", "with X1, planting it first", "other traps"),
-        (MakesT3Deadly(), "composition", "with T3, PROT", "remove the path"),
+        slow(MakesT3Deadly(), "composition", "with T3, PROT", "remove the path"),
         (OwnRandomness(), "laws", "two worlds of one seed", "stage.rng"),
         (KeepsState(), "laws", "two worlds of one seed", "no state"),
         (IgnoresStrength(), "laws", "changes nothing", "self.strength"),
@@ -290,7 +291,7 @@ def test_what_the_broken_traps_are_made_from_passes(trap):
         (literature.Mediator(), "bait", "adds no error", "a path that is not causal"),
         (Enrolling(by_score=True), "program", "must be 0 or 1", "draw it from a Bernoulli"),
         (Enrolling(base=-9), "program", "people are enrolled", "enrol at least 1%"),
-        (Enrolling(strength=1e-3), "bait", "adds no error", "raise the trap's weights"),
+        slow(Enrolling(strength=1e-3), "bait", "adds no error", "raise the trap's weights"),
         (
             Mediating(released=False),
             "question",
@@ -302,7 +303,7 @@ def test_what_the_broken_traps_are_made_from_passes(trap):
         (HiddenRegulator(), "truth", "is said not to cause severity", "stage.driver"),
         (ThresholdDecoy(), "truth", "is said not to cause severity", "remove the path"),
         (FlatCurve(), "bait", "adds no error", "raise the trap's weights"),
-        (traps.ImmortalTime(wait_years=1e-3), "bait", "adds no error", "raise the trap's weights"),
+        slow(traps.ImmortalTime(wait_years=1e-3), "bait", "adds no error", "raise the trap's weights"),
     ],
     ids=lambda value: type(value).__name__ if isinstance(value, cw.Trap) else "",
 )
