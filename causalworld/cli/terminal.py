@@ -47,7 +47,7 @@ def print_json(document: object) -> None:
 
 @contextmanager
 def progress(description: str) -> Iterator[Progress]:
-    """Show a bar on stderr. Call what it yields with the work done and the total."""
-    with Bar(console=stderr) as bar:
+    """Show a bar on stderr, if that is a terminal. Call what it yields with the work done and the total."""
+    with Bar(console=stderr, disable=not stderr.is_terminal) as bar:
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
