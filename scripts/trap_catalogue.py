@@ -21,38 +21,34 @@ SIZE = {"drivers": 1, "proteins": 100, "variants": 512}
 INTRODUCTION = """\
 # The traps
 
-A trap changes a world's program so that one usual analysis gives a wrong answer. T1 to T9 and A9 are those of
-DrugTargetWorld, and are what `--traps all` plants. X1 to X10 are chosen by id or by class name:
-`--traps all,X1,Epitope`. Every trap also has a `strength`, which scales it and at 0 leaves it out, and a `name`,
-which a second of one kind needs. A setting called `on_decoy`, `on_liability` and so on is a weight on that site.
-The decoy and the liability are standardised afterwards, so the effects that remain are not the weights themselves.
+A trap changes a world so that one usual analysis gives a wrong answer. T1 to T9 and A9 are those of DrugTargetWorld,
+and are what `--traps all` plants. Add others by id or by class name, as in `--traps all,X1,Epitope`.
 
-`python scripts/trap_catalogue.py` writes this page. Its graphs and verdicts are read from the program of one cardiac
-world that has every trap but X6. That one is planted alone, since hardly any effect is identified among its survivors.
-Each graph shows only the baseline sites that its trap touches, and leaves out the covariates and factors that all
-proteins share. Other mixes of traps can have other verdicts, so certify your own world. X7 to X9 add columns to a
-release's table `other_fields`. They start with the trap's label, so give it a `name` that tells an agent nothing.
+Besides its own settings, every trap has a `strength`, which scales it, and a `name`, which a second trap of one kind
+needs. X7 to X9 add columns to the release that start with that name, so choose one that tells an agent nothing. The
+decoy and the liability are standardised after a trap acts on them, so the final effects differ from the settings.
+
+The table says which analysis each trap misleads, what it adds to the [answer key](concepts.md#the-truth), what its
+[certificate](certificates.md) says, and whether it applies to the kidney model. The verdicts are from one cardiac world
+with every trap but X6, which is planted alone. Another mix can have other verdicts, so certify your own world. Each
+graph shows only the sites that its trap touches. `python scripts/trap_catalogue.py` writes this page.
 """
 BYSTANDERS = """\
 ## Associated proteins that are no decoys
 
-The answer key lists a trap's own protein only. Others go with the disease through what all proteins share, and to
-reject one of them lowers the precision of a submission's rejections. A decoy is the one that stands out from them.
+The answer key lists only each trap's own protein. Other proteins also go with the disease, more weakly, through causes
+that many proteins share. Under rubric 0.9, rejecting one of those lowers a submission's precision.
 
 | Shared cause | Who follows it | What removes the association |
 | --- | --- | --- |
-| The hidden factors, which drivers share | every protein | the proteome's principal components |
-| Age and BMI | every protein, and T1's decoy far more | the covariates |
-| Ancestry, with X4 | proteins whose cis allele differs in frequency | the genotypes' principal components |
-| Treatment, with X5 | the 5% of assays that respond to drugs | the prescriptions |
+| The hidden factors | Every protein | The proteome's principal components |
+| Age and BMI | Every protein, and T1's decoy far more | The covariates |
+| Ancestry, with X4 | Proteins whose cis allele differs in frequency | The genotypes' principal components |
+| Treatment, with X5 | The 5% of assays that respond to drugs | The prescriptions |
 
-With X5, after adjusting for covariates and factors, 40 of 76 drug-responsive assays passed |z| = 4.3 against the true
-liability. Their correlation with it was at most 0.07, and the decoy's 0.14 to 0.17. None passed once treatment was held
-fixed too. These are three cardiac worlds of 54,000 people and 600 proteins:
-`pytest -s -m slow tests/more_traps/test_tells.py`.
-
-The decoys of X1 to X5 have the mean, SD and missingness of other proteins. The exception is the one world in twenty in
-which X5's decoy is itself an assay that responds to drugs: the two effects add, and its SD can be several percent off.
+With X5, about half of the assays that respond to drugs are significant in 54,000 people. Their correlation with the
+liability is at most 0.07, and the decoy's is 0.14 to 0.17 (`pytest -s -m slow tests/more_traps/test_tells.py`).
+In one world in twenty, X5's decoy is itself such an assay, and its SD can then be several percent off.
 """
 VERDICTS = {
     "identified": "identified by adjustment",
