@@ -7,7 +7,7 @@ differ only in where they put what it returns.
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from types import MappingProxyType
 from typing import Any
@@ -17,10 +17,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from causalworld.core.across_people import reads_across_people
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.streams import Array
 
 _LARGEST = float(np.finfo(np.float32).max)
+_ENOUGH_TO_CHECK_ON = 256
 
 
 class Rule:
@@ -73,6 +75,7 @@ class Assignment:
     site: str
     given: Callable[[Any], Any] | Rule | _PersonValues
     categories: range | None
+    _is_checked: bool = field(default=False, init=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Plain pickle takes no lambda, and no function from a notebook.
@@ -89,20 +92,34 @@ class Assignment:
     ) -> Any:
         if isinstance(self.given, _PersonValues):
             return self._looked_up(self.given, np.arange(len(natural)) if people is None else people)
+        inputs = {site: sites[site] for site in self.reads} | {self.site: natural}
+        if not self._is_checked and not any(isinstance(each, jax.core.Tracer) for each in inputs.values()):
+            if reads_across_people(self._computed, inputs):
+                raise InputError(
+                    f"the function for {self.site!r} reads across people, as x.mean() does, and must treat each "
+                    "alone; work such a number out first, from `world.sample`"
+                )
+            vars(self)["_is_checked"] = len(natural) >= _ENOUGH_TO_CHECK_ON
+        values = self._computed(inputs)
+        return values if isinstance(values, jax.core.Tracer) else _allowed(self.site, values, self.categories)
+
+    def _computed(self, inputs: Mapping[str, Any]) -> Any:
+        assert not isinstance(self.given, _PersonValues)
         try:
             if isinstance(self.given, Rule):
-                known = {**sites, self.site: natural}
-                values = self.given.function(**{name: known[site] for name, site in self.given.sites.items()})
+                values = self.given.function(
+                    **{name: inputs[site] for name, site in self.given.sites.items()}
+                )
             else:
-                values = self.given(natural)
+                values = self.given(inputs[self.site])
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"the function for {self.site!r} must work on an array, as np.minimum does: {error}. "
                 "To read other sites, write cw.Rule(function)"
             ) from error
-        if values is None or np.shape(values) not in ((), np.shape(natural)):
+        if values is None or np.shape(values) not in ((), np.shape(inputs[self.site])):
             raise InputError(f"the function for {self.site!r} must return one value for each person")
-        return values if isinstance(values, jax.core.Tracer) else _allowed(self.site, values, self.categories)
+        return values
 
     def _looked_up(self, column: _PersonValues, people: Array) -> Array:
         last = column.start + len(column.values) - 1
@@ -153,6 +170,10 @@ def check_reads(site: str, intervention: Intervention, sites: Sequence[str]) -> 
             raise InputError(
                 f"the rule for {site!r} reads {read!r}, which is drawn after it; see the order of `world.sites`"
             )
+
+
+def is_function(intervention: Intervention) -> bool:
+    return isinstance(intervention, Assignment) and not isinstance(intervention.given, _PersonValues)
 
 
 def reads_of(intervention: Intervention) -> list[str]:

@@ -19,7 +19,14 @@ from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL, run_paire
 from causalworld.core.explaining import explain
 from causalworld.core.explanation import Explanation
 from causalworld.core.inference.rounding import ForgiveRounding
-from causalworld.core.interventions import Intervention, check_reads, checked, forced_value, reads_of
+from causalworld.core.interventions import (
+    Intervention,
+    check_reads,
+    checked,
+    forced_value,
+    is_function,
+    reads_of,
+)
 from causalworld.core.model import Disease, Model, compose
 from causalworld.core.plan import Plan
 from causalworld.core.planting import make_plan
@@ -163,6 +170,10 @@ class World:
         """The world as a plain NumPyro program: `model(people=1)` returns every site's value."""
         simulator = self._simulator()
         moments = simulator.moments  # Calibrated now, for the model may first be called under `jit`.
+        if computed := [
+            site for site, value in self._on_sites(self._interventions).items() if is_function(value)
+        ]:
+            self.draw(1, sites=computed)  # For the same reason, users' functions are checked now.
 
         def model(people: int = 1) -> dict[str, Any]:
             with PooledNoise(people), ForgiveRounding():

@@ -157,6 +157,11 @@ def test_do_sets_other_sites_too(world):
         ({"bmi": lambda bmi: bmi[:3]}, "one value for each person"),
         ({"bmi": lambda bmi: bmi * np.inf}, "not finite"),
         ({"bmi": lambda bmi: min(bmi, 30)}, "must work on an array"),
+        ({"bmi": lambda bmi: bmi - bmi.mean()}, "reads across people"),
+        ({"bmi": lambda bmi: np.minimum(bmi, np.quantile(bmi, 0.9))}, "reads across people"),
+        ({"bmi": lambda bmi: bmi[::-1]}, "reads across people"),
+        ({"treated": cw.Rule(lambda age: age > np.median(age))}, "reads across people"),
+        ({"PROT_0001": lambda level: level / abs(level).max()}, "reads across people"),
         ({"centre": 6}, r"one of \[0, 1, 2, 3, 4, 5\]"),
         ({"factors": 0}, "one number a person"),
         (["PROT_0001"], "takes a mapping"),
@@ -165,6 +170,17 @@ def test_do_sets_other_sites_too(world):
 def test_do_refuses(world, interventions, message):
     with pytest.raises(cw.InputError, match=message):
         world.do(interventions).sample(10)
+
+
+def test_a_function_that_reads_across_people_is_refused_before_the_model_is_traced(world):
+    with pytest.raises(cw.InputError, match="reads across people"):
+        jax.jit(handlers.seed(world.do({"bmi": lambda bmi: bmi - bmi.mean()}).model, 0))()
+
+
+def test_a_function_may_draw_noise_or_change_its_argument(world):
+    rng, natural = np.random.default_rng(0), world.sample(100).bmi
+    assert (world.do({"bmi": lambda bmi: bmi + rng.uniform(1, 2, len(bmi))}).sample(100).bmi > natural).all()
+    assert world.do({"bmi": lambda bmi: np.add(bmi, 1, out=bmi)}).sample(100).bmi.equals(natural + 1)
 
 
 def test_a_knockdown_has_the_published_form(world, driver):
