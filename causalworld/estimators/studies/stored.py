@@ -17,7 +17,8 @@ from causalworld.core.trap import Trap
 from causalworld.estimators.studies.edits import digest
 from causalworld.formats.sealed import refuse_newer
 
-FORMAT_VERSION = 1
+# A reader of format 1 would pool the fits of different worlds, settings and doses.
+FORMAT_VERSION = 2
 RESULTS = "fits.parquet"
 TRUTH = "truth.json"
 
