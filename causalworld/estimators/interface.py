@@ -30,7 +30,8 @@ class Estimator:
             default it gets all.
         answers: The kinds of question that it aims at: average, subgroup, treated, direct, indirect, dose_response
             and sequence. A study scores it on the others too, and marks those results as off target. Unless it
-            answers "subgroup" itself, it is given only a subgroup's people.
+            answers "subgroup" itself, it is given only a subgroup's people. If it does,
+            it is off target for a subgroup that the exposure can change.
 
     >>> import pandas as pd
     >>> from causalworld.estimators import Data, Estimator

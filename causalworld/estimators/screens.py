@@ -46,7 +46,8 @@ class Screen:
             p-values or of booleans will do. A protein that is left out is not discovered, and ranks last.
         evidence: "association", "association_among_selected" or "cis". By default a false discovery is put down to
             the path that moves any of the three most.
-        adjusts_for: Sites, such as "age". A path through one of them explains none of its false discoveries.
+        adjusts_for: Names from `world.sites`, such as "age". A path through one of them explains none of its
+            false discoveries.
 
     >>> import pandas as pd
     >>> from causalworld.estimators import Screen

@@ -69,6 +69,12 @@ def test_each_kind_of_question_has_its_truth_and_an_estimator_that_aims_at_it(ki
     assert study.data().question.kind == kind.replace("contrast", "average")
 
 
+def test_g_computation_is_off_target_in_a_subgroup_that_the_exposure_changes():
+    ask = cw.Ask("drug", "health", among={"marker": (1, None)})
+    study = Study(model=CLINIC, traps=ask, estimators="g_computation", participants=1000, replicates=2)
+    assert not study.fits(workers=1)["on_target"].any()
+
+
 def test_a_curve_is_scored_at_each_dose_and_a_slope_as_a_straight_line():
     ask = cw.Ask("weight", "risk", doses=(-2, 0, 2))
     estimators = ["g_computation", "covariate_adjustment"]

@@ -90,3 +90,20 @@ def test_the_command_runs_on_a_cluster_and_a_null_world_has_no_power(tmp_path, c
         (2, None, 0)
     ] * 3
     assert not read_fits(tmp_path / "out")["is_cause"].any()
+
+
+def test_a_screen_adjusts_only_for_sites_that_exist():
+    def study(*sites):
+        screen = Screen(by_number, adjusts_for=sites)
+        return DiscoveryStudy(model=MODEL, methods=screen, participants=100, worlds=2)
+
+    class Begun(Exception):
+        pass
+
+    def stop(done, total):
+        raise Begun
+
+    with pytest.raises(cw.InputError, match=r"adjusts for 'smokng', .* such as 'smoking'"):
+        study("age", "smokng").fits(workers=1, progress=stop)
+    with pytest.raises(Begun):
+        study("age", "factors").fits(workers=1, progress=stop)

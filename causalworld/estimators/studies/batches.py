@@ -126,7 +126,9 @@ def fit_batch(estimators: Mapping[str, Estimator], batch: Batch) -> pd.DataFrame
                 data = scenario.at(dose, views[estimator.oracle])
                 fit = _NOT_ON_ITS_SCALE if estimand is _NO_ESTIMAND else estimator(data)
                 labels = cell.labels(world, replicate, dose, estimator.oracle) | estimand._asdict()
-                rows.append(fit_row(name, labels | {"on_target": is_aimed(estimator, data)}, fit))
+                rows.append(
+                    fit_row(name, labels | {"on_target": _is_on_target(estimator, scenario, data)}, fit)
+                )
             return rows
 
         return finish
@@ -144,6 +146,13 @@ def fit_batch(estimators: Mapping[str, Estimator], batch: Batch) -> pd.DataFrame
 def _traced(variation: Variation) -> tuple[Variation, Memo[Any]]:
     """A worker gets a new copy with each batch. It keeps to the first, whose code it has traced."""
     return variation, Memo()
+
+
+def _is_on_target(estimator: Estimator, scenario: Scenario, data: Data) -> bool:
+    """An estimator for subgroups takes membership as fixed before the exposure."""
+    return is_aimed(estimator, data) and not (
+        "subgroup" in estimator.answers and scenario.subgroup_follows_exposure
+    )
 
 
 def _estimand(estimator: Estimator, scenario: Scenario, dose: float | None) -> Estimand:

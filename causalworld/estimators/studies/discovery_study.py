@@ -1,5 +1,6 @@
 """Screens by settings by sample sizes, over worlds."""
 
+import difflib
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -12,6 +13,7 @@ from causalworld.core.errors import InputError, unknown
 from causalworld.core.model import Model
 from causalworld.core.progress import Progress, unreported
 from causalworld.core.settings import Settings
+from causalworld.core.world import World
 from causalworld.estimators.screens import SCREENS, Screen
 from causalworld.estimators.studies.batches import seed_of
 from causalworld.estimators.studies.choices import Grid, Participants, Worlds, as_model, named, refuse_repeats
@@ -103,6 +105,7 @@ class DiscoveryStudy(Settings):
         Args:
             journal, workers, scheduler, progress: As for `Study.fits`.
         """
+        self._check_adjusted_sites()
         batches = {
             f"cell{number:04d}-from{world:05d}": Screening(*cell, world, seed_of(self.seed, world))
             for number, cell in enumerate(self._cells())
@@ -111,6 +114,23 @@ class DiscoveryStudy(Settings):
         kept = None if journal is None else BatchJournal(journal, design_of(self))
         screen = partial(screen_world, self.methods, self.fdr)
         return run_batches(screen, batches, kept, progress, workers=workers, scheduler=scheduler)
+
+    def _check_adjusted_sites(self) -> None:
+        """A misspelt site would be taken for one that is not adjusted for, and blamed for false discoveries."""
+        own = [screen for screen in self.methods.values() if screen not in SCREENS.values()]
+        wanted = {site for screen in own for site in screen.adjusts_for}
+        known: set[str] = set()
+        for variation, _ in self._cells():
+            if wanted <= known:
+                return
+            world = World(variation.model, self.seed)
+            known.update(world.sites, world.proteins)
+        if absent := wanted - known:
+            close = difflib.get_close_matches(min(absent), known)
+            raise InputError(
+                f"a screen adjusts for {min(absent)!r}, which is no site of the model; name those of `world.sites`, "
+                f"such as {', '.join(map(repr, close or ['age', 'ancestry']))}, and not a table's columns"
+            )
 
     def _cells(self) -> list[tuple[Variation, int]]:
         return list(product(variations(self.model, [None], (), self.grid or {}), self.participants))

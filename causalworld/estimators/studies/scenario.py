@@ -109,6 +109,12 @@ class Scenario(ABC):
         return Estimand(words, float(effect.value[place]), float(effect.mcse[place]))
 
     @cached_property
+    def subgroup_follows_exposure(self) -> bool:
+        exposures = self.question.exposures
+        sites = [site for site, _ in self.question.among if site not in exposures]
+        return bool(sites) and may_move(self.world, exposures, sites)
+
+    @cached_property
     def verdict(self) -> "identification.Verdict":
         certificates = identification.certify(self.world, self.question.trap)
         return next(each.verdict for each in certificates if each.trap == self.question.trap)
