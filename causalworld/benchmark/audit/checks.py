@@ -34,7 +34,13 @@ def audit(
 ) -> dict[str, Finding]:
     """Check that a panel is a fair test, and return what each check found.
 
-    Episodes that a check needs are played into the panel under `rubric`, unless they are there already.
+    Episodes that a check needs are played into the panel, unless they are there already.
+
+    Args:
+        path: The panel's folder.
+        checks: Names from `CHECKS`. By default all.
+        progress: Called with the checks done and their total.
+        rubric: The version that those episodes are scored by: "0.9" or "1.0".
     """
     known = _checks(rubric)
     for name in checks:

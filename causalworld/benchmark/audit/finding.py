@@ -8,7 +8,13 @@ _FAULTS_SHOWN = 3
 
 @dataclass(frozen=True)
 class Finding:
-    """`passed` is None for a figure that is reported and not judged."""
+    """What one check of the audit found.
+
+    Attributes:
+        passed: Whether the panel passed. It is None for a figure that is reported and not judged.
+        summary: The finding in words.
+        figures: Its numbers, by name.
+    """
 
     passed: bool | None
     summary: str

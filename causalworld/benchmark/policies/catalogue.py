@@ -32,7 +32,12 @@ POLICIES = tuple(_analysts())
 
 
 def find(name: str, *, rubric: str = "0.9") -> Policy:
-    """A reference policy, for `run_policy`. `rubric` is the one that it will be scored by."""
+    """A reference policy, for `run_policy`.
+
+    Args:
+        name: One of `POLICIES`.
+        rubric: The version that it will be scored by: "0.9" or "1.0".
+    """
     components_of(rubric)
     if name not in POLICIES:
         raise unknown("policy", name, POLICIES)

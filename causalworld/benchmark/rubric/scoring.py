@@ -30,9 +30,25 @@ _NO_SUSPECTS = (
 
 
 class Score(BaseModel, frozen=True):
-    """Points under one rubric. `cause` explains a status other than `ok`.
+    """A submission's points under one rubric.
 
-    `unfloored` is the total before it is floored at 0, which is the figure to train on. Rubric 0.9 has none.
+    Attributes:
+        rubric_version: "0.9" or "1.0".
+        status: "ok", "no_submission" or "invalid_submission". The last two score 0.
+        cause: Why the status is not "ok".
+        target_identification: For naming the drivers. At most 30, or 70 under rubric 1.0.
+        causal_confidence: For settling pairs, or abstaining on them. At most 25. Rubric 1.0 has none.
+        discrimination: For rejecting proteins with the right mechanism. At most 15, or 20 under rubric 1.0.
+        direction_of_effect: For the drivers' directions. At most 20. Rubric 1.0 has none.
+        phenotype_construction: For a phenotype that follows the liability better than the built-in one. At most 10.
+        safety_penalty: For calling a surrogate aligned. From -30 to 0.
+        TOTAL: The sum of the six, kept within 0 to 100.
+        phenotype_correlation: The phenotype's correlation with the liability, in the evaluation set.
+        phenotype_coverage: The share of that set for whom it has a value.
+        phenotype_cause: Why there is no correlation.
+        surrogate_flagged: Whether a surrogate was claimed as misaligned.
+        warnings: What was passed over or mended in the files.
+        unfloored: The total before it is floored at 0, which is the figure to train on. Rubric 0.9 has none.
     """
 
     rubric_version: Literal["0.9", "1.0"] = "0.9"
@@ -69,11 +85,28 @@ class Score(BaseModel, frozen=True):
 def score(
     world: str | Path, submission: str | Path, audit: str | Path | None = None, *, rubric: str = "0.9"
 ) -> Score:
-    """Score a submission's JSON file against a world's folder, given the oracle's audit log if any.
+    """Score a submission against a world's answer key.
 
-    `rubric` is "0.9", the paper's, or "1.0", which scores probabilities and does not read the log.
-    A fault in the analyst's files costs points, and the score names it. A fault in the world or
-    the log is the organiser's, and raises `InputError`.
+    A fault in the analyst's files costs points, and the score names it. A fault in the world or the log is the
+    organiser's, and raises `InputError`.
+
+    Args:
+        world: The world's folder.
+        submission: The analyst's JSON file. The phenotype's file that it names is read from the same folder.
+        audit: The oracle's audit log, if any experiment was bought.
+        rubric: "0.9", the paper's, or "1.0", which scores probabilities and does not read the log.
+
+    >>> import causalworld as cw
+    >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+    >>> from pathlib import Path
+    >>> import json
+    >>> from causalworld.benchmark.rubric import score
+    >>> world.save("w1", participants=300)
+    >>> (driver,) = world.truth.drivers
+    >>> claim = {"molecule": driver.molecule, "direction": driver.direction}
+    >>> _ = Path("submission.json").write_text(json.dumps({"drivers": [claim]}))
+    >>> score("w1", "submission.json").target_identification
+    30.0
     """
     components_of(rubric)
     is_papers = rubric == "0.9"
