@@ -101,6 +101,7 @@ def test_reasoning_and_unfinished_code_neither_spend_nor_submit(run, server):
         call("python", ARGUMENTS),
         call("run_python", {"input": BUY}),
         call("python", BUY),
+        f'<tool_call>{{"name": "python", "arguments": {ARGUMENTS}}}</tool_call>',
         call("request_experiment", json.dumps({"kind": "knockdown", "protein": toy.CAUSAL})),
         stream({"reasoning": SUBMIT}, *({"content": letter} for letter in f"\ud83d\ude00{fenced(BUY)}")),
         stream(
@@ -108,7 +109,18 @@ def test_reasoning_and_unfinished_code_neither_spend_nor_submit(run, server):
             {"tool_calls": [{"index": 0, "function": {"arguments": ARGUMENTS[9:]}}]},
         ),
     ],
-    ids=["parts", "mid-line", "cut later", "call", "object", "bare", "bound name", "stream", "streamed call"],
+    ids=[
+        "parts",
+        "mid-line",
+        "cut later",
+        "call",
+        "object",
+        "bare",
+        "call as text",
+        "bound name",
+        "stream",
+        "streamed call",
+    ],
 )
 def test_each_form_of_reply_is_played_in_one_turn(run, server, reply):
     result = run(reply, SUBMIT, settings={"stream": True})

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from causalworld.benchmark.episodes import find_code
@@ -25,6 +27,12 @@ DRAFT, CODE = "```python\ndraft()\n```", "```python\nanswer()\n```"
         f"[THINK]{DRAFT}[/THINK]Well. <THINKING>{DRAFT}</THINKING>{CODE}",
         f"<|channel|>analysis<|message|>\n{DRAFT}\n<|end|><|channel|>final<|message|>{CODE}",
         f"{CODE}\n<think>\n{DRAFT}",
+        f"<think>```python\n# No, that won't do.</think>\n{CODE}",
+        f"<think>I need a ```\nfence, don't I?</think> I'll send\n{CODE}",
+        f"```python\ndraft(\n{CODE}",
+        f"<tool_call>\n{CODE}\n</tool_call>",
+        "~~~python\nanswer()\n~~~",
+        "````python\nanswer()\n````",
     ],
 )
 @pytest.mark.parametrize("cut_off", [False, True])
@@ -45,6 +53,65 @@ def test_an_unclosed_block_runs_only_if_the_model_chose_to_stop(ending):
     assert find_code(f"```python\nanswer(){ending}", cut_off=True) is None
 
 
-def test_tags_and_fences_in_strings_stay_in_the_code():
-    code = "print('<think>', \"</think>\", '```')\n"
-    assert find_code(f"```python\n{code}```") == code
+AWKWARD = [
+    "print('<think>', \"</think>\", '```')\n",
+    "# No <think> here.\nanswer()\n",
+    "answer()  # Drop all before </think> first.\n",
+    "print('a <think> b')\nprint('c </think> d [THINK] <tool_call> e')\n",
+    'report = """\n```python\ndraft()\n```\n</think>\n"""\nanswer()\n',
+    "report = r'''Don't:\n```\n'''\nanswer()\n",
+    "print('```python draft()```', \"it's \\\" ```\")\n",
+    "# It goes in ```python fences, and ends with ```\nanswer()\n",
+]
+
+
+def hermes(name, arguments):
+    return f"<tool_call>\n{json.dumps({'name': name, 'arguments': arguments})}\n</tool_call>"
+
+
+FORMS = {
+    "block": lambda code: f"```python\n{code}```",
+    "JSON call": lambda code: hermes("python", {"code": code}),
+    "JSON in JSON": lambda code: hermes("run_code", json.dumps({"input": code})),
+    "unclosed call": lambda code: hermes("python", {"code": code}).removesuffix("</tool_call>"),
+    "listed call": lambda code: "[TOOL_CALLS]" + json.dumps([{"name": "run", "arguments": {"code": code}}]),
+    "parameters": lambda code: (
+        f"<tool_call>\n<function=python>\n<parameter=code>\n{code}</parameter>\n</function>\n</tool_call>"
+    ),
+    "keys": lambda code: (
+        f"<tool_call>python\n<arg_key>code</arg_key>\n<arg_value>{code}</arg_value></tool_call>"
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_tags_and_fences_in_strings_and_comments_stay_in_the_code(form):
+    for code in AWKWARD:
+        compile(code, "<turn>", "exec")
+        for before in ("", "Now: ", f"<think>{DRAFT}</think>", f"{DRAFT}</think>"):
+            assert find_code(f"{before}{form(code)}\nDone.\n{DRAFT}") == code
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_nor_do_they_let_out_code_that_is_only_thought_of(form):
+    for code in AWKWARD:
+        for opening in ("<think>", ""):
+            assert find_code(f"{opening}{form(code)}\n{DRAFT}\n</think>{CODE}") == "answer()\n"
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_code_that_is_cut_anywhere_runs_whole_or_not_at_all(form):
+    reply = form("first()\nsecond()\n")
+    found = {find_code(reply[:length], cut_off=True) for length in range(len(reply) + 1)}
+    assert found == {None, "first()\nsecond()\n"}
+
+
+def test_a_call_written_as_text_may_name_a_bound_function_or_hold_raw_lines():
+    bought = find_code(hermes("request_experiment", {"kind": "knockdown", "protein": "PROT_0001"}))
+    assert bought == "print(request_experiment('knockdown', 'PROT_0001'))\n"
+    assert find_code('<tool_call>{"name": "python", "arguments": {"code": "a\nb"}}') == "a\nb\n"
+    assert find_code(hermes("search", {"query": "BNP"})) is None
+
+
+def test_a_string_that_never_ends_is_run_so_that_python_says_so():
+    assert find_code('```python\nprint("""a)\n```\nDone.') == 'print("""a)\n'

@@ -10,7 +10,7 @@ import httpx
 from causalworld.benchmark.episodes.conversation import Conversation
 from causalworld.benchmark.episodes.endpoint import ContextFull, Endpoint, ask
 from causalworld.benchmark.episodes.episode import Episode
-from causalworld.benchmark.episodes.fences import find_code, split_reasoning, starts_in_thought
+from causalworld.benchmark.episodes.fences import read
 from causalworld.benchmark.episodes.record import Player, Result, Usage
 from causalworld.benchmark.episodes.replies import ProviderError, Reply
 from causalworld.core.errors import InputError
@@ -56,13 +56,10 @@ def play(
                     # It has never answered, so the mistake is in how it was named or set up.
                     raise InputError(cause) from None
                 return episode.end("fault", cause)
-            text = reply.text
-            if starts_in_thought(text):
-                thinks_unopened = True
-            elif thinks_unopened and reply.cut_off:
-                text = f"<think>{text}"
-            answer, reasoning = split_reasoning(text)
-            code = find_code(text, cut_off=reply.cut_off)
+            answer, reasoning, code, starts_in_thought = read(reply.text, reply.cut_off)
+            if thinks_unopened and reply.cut_off and not starts_in_thought:
+                answer, reasoning, code, _ = read(f"<think>{reply.text}", cut_off=True)
+            thinks_unopened |= starts_in_thought
             if reply.called and not reply.cut_off:
                 # Shown as a block, since an endpoint that was offered no tools may refuse a call in the history.
                 code, answer = reply.called, f"{answer}\n\n```python\n{reply.called}\n```".lstrip()

@@ -4,14 +4,12 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
+from causalworld.benchmark.episodes.calls import code_of, whole_characters
 from causalworld.benchmark.episodes.record import Usage
 
-_CODE_ARGUMENTS = ("code", "python", "script", "source")
-_CODE_TOOLS = re.compile(r"python|code", re.IGNORECASE)
 # The server stopped the reply, not the model or a limit: DeepSeek's, vLLM's and OpenRouter's words for that.
 _SERVER_GAVE_UP = {"error", "abort", "aborted", "insufficient_system_resource"}
 
@@ -110,7 +108,7 @@ def read_reply(body: str) -> Reply:
         reasoning=_joined(
             _text(each.reasoning_content or each.reasoning) + _thinking(each.content) for each in messages
         ),
-        called=next(filter(None, (_code(*call) for call in _calls(messages))), None),
+        called=next(filter(None, (code_of(*call) for call in _calls(messages))), None),
         finish_reason=finish_reason,
         usage=Usage(
             prompt_tokens=tokens.prompt_tokens or 0,
@@ -121,8 +119,7 @@ def read_reply(body: str) -> Reply:
 
 
 def _joined(pieces: Iterable[str]) -> str:
-    # A stream may split a character in two, and half of one cannot be sent back.
-    return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return whole_characters("".join(pieces))
 
 
 def _text(content: JsonValue) -> str:
@@ -154,20 +151,3 @@ def _calls(messages: list[_Message]) -> Iterable[tuple[str, str]]:
                 arguments + (piece if isinstance(piece, str) else json.dumps(piece)),
             )
     return calls.values()
-
-
-def _code(tool: str, written: str) -> str | None:
-    """No tool is offered, so a model that calls one has made up its name."""
-    arguments: Any
-    try:
-        arguments = json.loads(written)
-    except (ValueError, RecursionError):
-        arguments = None if written.lstrip().startswith("{") else written
-    if not isinstance(arguments, dict):
-        arguments = {"": arguments}
-    if tool == "request_experiment":
-        return f"print(request_experiment({arguments.get('kind')!r}, {arguments.get('protein')!r}))"
-    values = [arguments.get(name) for name in _CODE_ARGUMENTS]
-    if _CODE_TOOLS.search(tool):
-        values += arguments.values()
-    return next((_joined(value) for value in values if isinstance(value, str)), None)
