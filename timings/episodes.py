@@ -81,6 +81,11 @@ def flat(stream: WorldStream, folder: Path, worlds: int) -> bool:
                 "request_experiment('knockdown', 'PROT_0001')\nopen('submission.json', 'w').write('{}')"
             )
         used.append((process.memory_info().rss / 2**20, disk_use(folder) / 2**20, process.num_fds()))
+        if len(used) % (worlds // 20 or 1) == 0:
+            print(
+                f"world {len(used)}: {used[-1][0]:,.0f} MiB, after {time.process_time():,.0f} s of CPU",
+                flush=True,
+            )
     fifth, holds = worlds // 5, True
     for name, values in zip(
         ("MiB of memory", "MiB of disk", "open files"), zip(*used, strict=True), strict=True

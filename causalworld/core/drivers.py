@@ -131,10 +131,7 @@ def _is_built_in(world: Planted, driver: PlantedDriver) -> bool:
     ]
     if driver.trap in foreign or any(site.partition(".")[0] == driver.protein for _, site in reads):
         return False
-    causes = {
-        *disease_sites(plan),
-        *(level for each in plan.drivers for level in _levels(plan, each.protein)),
-    }
+    causes = _disease_and_drivers(plan)
     fed = list(dict.fromkeys(site for target, site in reads if target in causes))
     return not (fed and any(rise.any() for rise in responses(world, driver.protein, fed, BLOCK).values()))
 
@@ -167,7 +164,7 @@ def _as_stated(world: Planted, driver: PlantedDriver) -> Driver:
 def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
     plan = world._plan
     others = [each.protein for each in plan.drivers if each.protein != driver.protein]
-    rises = responses(world, driver.protein, [*disease_sites(plan), *others])
+    rises = responses(world, driver.protein, _disease_and_drivers(plan))
     direction = direction_of({site: rises[site] for site in disease_sites(plan)})
     if direction is None:
         raise InputError(
@@ -179,7 +176,10 @@ def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
     if through:
         question = pose(None, driver.protein, first.site, mediators=through, effect="direct")
         scale = 1.0 if first.site in plan.standardised else world._sd(plan.layout.visits[0]["liability"])
-        direct = effects(world, question, fewest=_PEOPLE, most=2 * _PEOPLE)[0].value / scale
+        (effect,) = effects(
+            world, question, fewest=_PEOPLE, most=2 * _PEOPLE, alongside=_disease_and_drivers(plan)
+        )
+        direct = effect.value / scale
     return Driver(
         molecule=driver.protein,
         direction=direction,
@@ -192,7 +192,13 @@ def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
 
 def _slopes(world: Planted, levels: Sequence[str], sites: Sequence[str]) -> list[Effect]:
     outcomes = [{site: 1.0} for site in sites]
-    return effects(world, pose(None, levels, sites[0]), outcomes, fewest=BLOCK, most=2 * _PEOPLE)
+    question, alongside = pose(None, levels, sites[0]), _disease_and_drivers(world._plan)
+    return effects(world, question, outcomes, fewest=BLOCK, most=2 * _PEOPLE, alongside=alongside)
+
+
+def _disease_and_drivers(plan: Plan) -> list[str]:
+    """Each measurement of a driver draws all of these. Otherwise a stream of worlds would compile a kernel for each."""
+    return [*disease_sites(plan), *(level for each in plan.drivers for level in _levels(plan, each.protein))]
 
 
 def _levels(plan: Plan, protein: str) -> list[str]:

@@ -24,10 +24,13 @@ def made(monkeypatch, tmp_path):
     """The numbers of the worlds that streams have made. Those are toys, so that no program is compiled."""
     numbers = []
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(Laboratory, "of", lambda world: toy.laboratory())
-    monkeypatch.setattr(
-        WorldStream, "save", lambda _, number, path: (numbers.append(number), toy.write_world(path))
-    )
+
+    def make(stream, number, folder):
+        numbers.append(number)
+        toy.write_world(folder)
+        return toy.laboratory()
+
+    monkeypatch.setattr(WorldStream, "_make", make)
     return numbers
 
 
@@ -62,8 +65,8 @@ def test_a_world_is_cleared_when_nobody_needs_it_and_not_before(made, tmp_path):
 
 
 def test_a_cleared_world_leaves_memory_too(made, monkeypatch):
-    alive = weakref.WeakValueDictionary()
-    monkeypatch.setattr(Laboratory, "of", lambda world: alive.setdefault(world, toy.laboratory()))
+    alive, make = weakref.WeakValueDictionary(), WorldStream._make
+    monkeypatch.setattr(WorldStream, "_make", lambda *given: alive.setdefault(given, make(*given)))
     with WorldStream(isolated=False) as stream:
         for number in range(3):
             with stream.episode(number) as episode:
@@ -116,7 +119,8 @@ def test_a_real_world_is_played_and_can_be_saved_again(tmp_path):
         stream.save(0, tmp_path / "world")
         decoy = read_manifest(tmp_path / "world").decoys[0].molecule
         assert "probability" in episode.reset(tmp_path / "run").output
-        assert "standard_error" in episode.step(f"print(request_experiment('knockdown', '{decoy}'))").output
+        bought = episode.step(f"print(request_experiment('knockdown', '{decoy}')['delta'])").output
+        assert bought == f"{Laboratory.of(tmp_path / 'world').answer('knockdown', decoy)['delta']}\n"
         episode.step(submit({"drivers": [{"molecule": decoy, "probability": 0.5}]}))
     assert episode.result.world_id == world_id(tmp_path / "world")
     assert episode.result.score == score(

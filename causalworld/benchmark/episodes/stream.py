@@ -108,9 +108,7 @@ class WorldStream:
             number: The world's number.
             path: A folder that does not exist yet.
         """
-        recipe = self._recipe.replace(seed=self._seed_of(_checked(number)))
-        with running_programs:
-            self._build(recipe).save(path, **recipe.presentation)
+        self._make(_checked(number), Path(path))
 
     def close(self) -> None:
         """Clear all its worlds. Its episodes must have ended."""
@@ -121,6 +119,14 @@ class WorldStream:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _make(self, number: int, folder: Path) -> Laboratory:
+        """The oracle answers from the world that wrote the folder, since loading it would repeat half the work."""
+        recipe = self._recipe.replace(seed=self._seed_of(number))
+        with running_programs:
+            world = self._build(recipe)
+            world.save(folder, **recipe.presentation)
+        return Laboratory._of_program(world, folder)
 
     def _seed_of(self, number: int) -> int:
         """Even for training, and odd for testing."""
@@ -139,9 +145,7 @@ class WorldStream:
         try:
             with loan.making:
                 if loan.laboratory is None:
-                    if not loan.folder.exists():
-                        self.save(number, loan.folder)
-                    loan.laboratory = Laboratory.of(loan.folder)
+                    loan.laboratory = self._make(number, loan.folder)
             yield loan.folder, loan.laboratory
         finally:
             with self._lock:

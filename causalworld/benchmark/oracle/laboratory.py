@@ -46,10 +46,13 @@ class Laboratory:
         Args:
             world: A folder written by `generate`.
         """
-        world = Path(world)
-        manifest = read_manifest(world)
         with running_programs:
-            program = causalworld.load(world)
+            return cls._of_program(causalworld.load(world), Path(world))
+
+    @classmethod
+    def _of_program(cls, program: "causalworld.World", world: Path) -> Self:
+        """`program` must be what was saved at `world`."""
+        manifest = read_manifest(world)
 
         def answer(kind: str, protein: str) -> Payload:
             with running_programs:
