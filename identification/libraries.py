@@ -1,4 +1,4 @@
-"""The calls to DoWhy, pgmpy and y0 that are safe to make. Each takes seconds to import, so it waits."""
+"""The calls to DoWhy, pgmpy and y0 that are safe to make. The first two take seconds to import, so they wait."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Set
@@ -9,16 +9,15 @@ from typing import Any
 import networkx as nx
 
 from causalworld.identification.verdict import Instrument
-from causalworld.identification.walks import connected
 
 _asked = ContextVar("asked", default=True)
 
 
 @contextmanager
-def unasked() -> Iterator[None]:
-    """In here verdicts rest on our own searches alone, and their findings mean nothing.
+def without_slow_imports() -> Iterator[None]:
+    """In here DoWhy and pgmpy propose nothing, and networkx confirms each strategy in pgmpy's place.
 
-    It is for `check_trap`, which tests a verdict in numbers, and would spend a third of its time on these imports.
+    It is for `check_trap`, which would spend a third of its time on their imports. Findings still name those two.
     """
     token = _asked.set(False)
     try:
@@ -86,9 +85,11 @@ def pgmpy_network(tables: Mapping[str, tuple[list[str], Any]], latents: Set[str]
 
 
 def separated(dag: Any, source: str, targets: Set[str], given: Set[str]) -> bool:
-    """pgmpy's d-separation."""
+    """D-separation, by code that is not ours. A node that is given is separated from all others."""
     if not _asked.get():
-        return targets.isdisjoint(connected(dag, source, given) - given)
+        if source in given:
+            return True
+        return source not in targets and nx.is_d_separator(dag, {source}, set(targets - given), set(given))
     return targets.isdisjoint(dag.active_trail_nodes([source], list(given), include_latents=True)[source])
 
 
@@ -113,10 +114,8 @@ def y0_identifies(
     directed: Iterable[tuple[str, str]],
     bidirected: Iterable[tuple[str, str]],
     outcomes: Set[str],
-) -> bool | None:
+) -> bool:
     """Whether the effect of all other nodes on `outcomes` is identifiable. y0's formula is not trusted."""
-    if not _asked.get():
-        return None
     from y0.algorithm.identify import identify_outcomes
     from y0.dsl import Variable
     from y0.graph import NxMixedGraph

@@ -59,6 +59,7 @@ class Program:
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
+        self.every_row = frozenset(range(len(structure.shapes)))
         self.forcible = [feed.row for feed in structure.feeds if feed.kind == "forced"]
         self.nothing_forced = jax.device_put(np.full((len(structure.shapes), BLOCK), np.nan, np.float32))
         self._kernels: dict[frozenset[int], Kernel] = {}
@@ -71,11 +72,15 @@ class Program:
         return self._kernels[rows]
 
     def cheapest_kernel(self, rows: frozenset[int], people: int) -> Kernel:
-        """The kernel of all sites, until these have been asked for so often that one of their own pays."""
-        self._people_drawn[rows] += people
+        """The kernel of all sites, until these have been asked for so often that one of their own pays.
+
+        One for most of the sites never would.
+        """
+        if 2 * len(rows) <= len(self.every_row):
+            self._people_drawn[rows] += people
         if rows in self._kernels or self._people_drawn[rows] >= _WORTH_A_KERNEL:
             return self.kernel(rows)
-        return self.kernel(frozenset(range(len(self.structure.shapes))))
+        return self.kernel(self.every_row)
 
     def _compile(self, rows: frozenset[int]) -> Kernel:
         structure = self.structure

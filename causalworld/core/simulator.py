@@ -45,6 +45,12 @@ class Simulator:
         with jax.enable_x64(False):
             return jax.device_put(self._plan.numbers)
 
+    def start_compiling(self) -> None:
+        """For a caller that has other work to do before it draws."""
+        self._program.kernel(self._program.every_row)
+        if self._plan.calibrated:
+            self._program.kernel(self._rows_for(self._plan.calibrated))
+
     def sd(self, site: str) -> float:
         """What a site is divided by to standardise it."""
         if site not in self._plan.standardised:

@@ -69,12 +69,18 @@ def afresh(key: Hashable, trace: Callable[[], Made]) -> Made:
 def structure_of(plan: Plan) -> Structure:
     """The plan's traced program. Plans with the same structure get the same object."""
     # Not `__module__`, which `functools.wraps` copies.
-    modules = (term.function.__globals__.get("__name__") for term in plan.terms)
-    if _has_only_our_code(plan.model.disease) and all(map(_is_ours, modules)):
+    foreign = [term for term in plan.terms if not _is_ours(term.function.__globals__.get("__name__"))]
+    if _has_only_our_code(plan.model.disease) and not foreign:
         return _by_wiring.get(_wiring(plan), lambda: trace_plan(plan, BLOCK))
 
-    def checked(structure: Structure) -> Structure:
+    def check(structure: Structure) -> bool:
         refuse_stray_noise(lambda people: trace_plan(plan, people).traced, BLOCK, structure.traced)
+        return True
+
+    def checked(structure: Structure) -> Structure:
+        # The check traces everything again, and other traps of ours around the same calls add no stray noise.
+        calls = tuple((term.function.__code__, *term.inputs, _types(term.numbers)) for term in foreign)
+        afresh((plan.model.disease, calls), lambda: check(structure))
         return structure
 
     def traced() -> Structure:
@@ -121,6 +127,10 @@ def _wiring(plan: Plan) -> tuple[Any, ...]:
         )
         for term in plan.terms
     )
-    leaves, tree = jax.tree.flatten(plan.numbers)
-    types = tuple((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
-    return plan.model.disease, terms, tuple(place.get(site, site) for site in plan.standardised), tree, types
+    standardised = tuple(place.get(site, site) for site in plan.standardised)
+    return plan.model.disease, terms, standardised, _types(plan.numbers)
+
+
+def _types(numbers: Any) -> Hashable:
+    leaves, tree = jax.tree.flatten(numbers)
+    return tree, tuple((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)

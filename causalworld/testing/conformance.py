@@ -1,11 +1,14 @@
 """`check_trap`: one test for built-in traps and anyone else's."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 
 from threadpoolctl import threadpool_limits
 
+from causalworld.core.dependence import dependence_of
 from causalworld.core.enrolment import first_enrolled
 from causalworld.core.errors import InputError
 from causalworld.core.model import Disease, compose
@@ -14,7 +17,7 @@ from causalworld.core.structures import unedited
 from causalworld.core.trap import Trap
 from causalworld.core.world import World, plan_of
 from causalworld.identification import certify, twin_world
-from causalworld.identification.libraries import unasked
+from causalworld.identification.libraries import without_slow_imports
 from causalworld.testing import laws
 from causalworld.testing.bait import Bait, best_bait, can_be_asked
 from causalworld.testing.certified import check_verdict
@@ -30,22 +33,34 @@ _MOST_LISTED = 60
 
 
 def check_trap(
-    trap: Trap, *, disease: Disease | None = None, seed: int = 0, participants: int = 54_000
+    trap: Trap,
+    *,
+    disease: Disease | None = None,
+    seed: int = 0,
+    participants: int = 54_000,
+    all_libraries: bool = False,
 ) -> dict[str, str]:
     """Raise `TrapError` at the first check that a trap fails, or return what each measured.
 
-    Args:
-        trap: Yours or a built-in one. If it needs something that the disease lacks, `NotApplicable` is raised.
-        disease: The model to plant it in, with no traps. By default a small cardiac one.
-        seed: The seed of the world that is checked. The bait is also tried on up to four that follow it.
-        participants: The size of cohort in which the trap must mislead its naive analysis, from 1,000 to 500,000.
+        Args:
+            trap: Yours or a built-in one. If it needs something that the disease lacks, `NotApplicable` is raised.
+            disease: The model to plant it in, with no traps. By default a small cardiac one.
+    <<<<<<< Updated upstream
+            seed: The seed of the world that is checked. The bait is also tried on up to four that follow it.
+            participants: The size of cohort in which the trap must mislead its naive analysis, from 1,000 to 500,000.
 
-    >>> import causalworld as cw, numpyro, numpyro.distributions as dist
-    >>> def program():
-    ...     numpyro.sample("severity", dist.Normal())
-    >>> disease = cw.models.custom(function=program, roles={"liability": "severity"}, observed=["severity"])
-    >>> list(cw.testing.check_trap(cw.traps.ReverseCausation(), disease=disease, participants=2_000))
-    ['verdict', 'bait', 'composition']
+        >>> import causalworld as cw, numpyro, numpyro.distributions as dist
+        >>> def program():
+        ...     numpyro.sample("severity", dist.Normal())
+        >>> disease = cw.models.custom(function=program, roles={"liability": "severity"}, observed=["severity"])
+        >>> list(cw.testing.check_trap(cw.traps.ReverseCausation(), disease=disease, participants=2_000))
+        ['verdict', 'bait', 'composition']
+    =======
+            seed: Of the world that is checked. The bait is also tried on up to four that follow it.
+            participants: The size of cohort at which the bait must work.
+            all_libraries: Whether DoWhy and pgmpy take part in the verdict, as in `certify`. They take seconds to
+                import. Without them, networkx and y0 confirm it.
+    >>>>>>> Stashed changes
     """
     disease = small_disease() if disease is None else disease
     if not isinstance(disease, Disease):
@@ -58,9 +73,12 @@ def check_trap(
     if not isinstance(participants, int) or participants not in _PARTICIPANTS:
         raise InputError(f"participants must be from {_PARTICIPANTS[0]:,} to {_PARTICIPANTS[-1]:,}")
     laws.check_settings(trap)
+    libraries = nullcontext() if all_libraries else without_slow_imports()
     # The regressions are narrow, and BLAS's threads would only spin.
-    with unedited(), unasked(), threadpool_limits(1, "blas"):
-        clean, world = build(disease, (), seed), _running(disease, [trap], seed)
+    with unedited(), libraries, threadpool_limits(1, "blas"), _collector_paused():
+        clean = build(disease, (), seed)
+        clean._simulator().start_compiling()
+        world = _running(disease, [trap], seed)
         laws.check_seeded(world, trap)
         laws.check_person_by_person(world, trap)
         laws.check_only_downstream(world, clean, trap)
@@ -76,9 +94,23 @@ def check_trap(
             }
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Tracing makes objects that last, and Python's collector would spend a tenth of the time walking them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _running(disease: Disease, traps: Sequence[Trap], seed: int) -> World:
     try:
         world = build(disease, traps, seed)
+        world._simulator().start_compiling()
+        dependence_of(world)  # The checks will need it, and XLA is busy meanwhile.
         world.draw(1)
         first_enrolled(world, _PARTICIPANTS[0])
     except NotApplicable:

@@ -88,6 +88,21 @@ def test_noise_outside_any_site_is_refused(noise):
         cw.World(cw.compose(custom(handlers.substitute(with_a_prior, {"b": 0.5})), Noisy()), seed=1).sample(1)
 
 
+def test_a_loop_over_worlds_checks_each_new_function_for_stray_noise():
+    class Shifting(cw.Trap):
+        id = "Z1"
+        noisy: bool
+
+        def plant(self, stage):
+            stage.shift("y", STRAY["Python"] if self.noisy else lambda x: 0.123 * x, x="x")
+
+    disease = custom(handlers.substitute(with_a_prior, {"b": 0.5}))
+    with unedited():
+        cw.World(cw.compose(disease, Shifting(noisy=False)), seed=1).sample(1)
+        with pytest.raises(cw.InputError, match="noise outside any site"):
+            cw.World(cw.compose(disease, Shifting(noisy=True)), seed=1).sample(1)
+
+
 def test_fixed_random_numbers_are_no_noise():
     def program():
         table = jax.random.normal(jax.random.key(0), (1024,)) + np.random.default_rng(0).normal(size=1024)
