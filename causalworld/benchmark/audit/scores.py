@@ -20,7 +20,8 @@ _BUDGET = "full-program"
 _RESCORE = """
 import json, sys
 from causalworld.benchmark.rubric import score
-print(json.dumps([score(*paths).model_dump(mode="json") for paths in json.load(sys.stdin)]))
+scores = [score(*paths, rubric=rubric) for *paths, rubric in json.load(sys.stdin)]
+print(json.dumps([each.model_dump(mode="json") for each in scores]))
 """
 
 
