@@ -30,5 +30,5 @@ def on_this_machine(monkeypatch, tmp_path):
 def toy_world(tmp_path, monkeypatch):
     """A stream makes copies of it."""
     monkeypatch.setattr(Laboratory, "of", lambda world: toy.laboratory())
-    monkeypatch.setattr(WorldStream, "save", lambda _, number, path: toy.write_world(path))
+    monkeypatch.setattr(WorldStream, "_make", lambda _, number, path: Laboratory.of(toy.write_world(path)))
     return toy.write_world(tmp_path / "world")

@@ -247,12 +247,8 @@ class Episode:
         if isolated:
             bubblewrap.require_working()
             bubblewrap.require_hidden(Path(tempfile.gettempdir()))
-        self._budget, self._limits, self._isolated, self._rubric = (
-            budget,
-            limits or Limits(),
-            isolated,
-            rubric,
-        )
+        self._budget, self._rubric = budget, rubric
+        self._limits, self._isolated = limits or Limits(), isolated
         self._attempt, self._result, self._held = None, None, ExitStack()
         # A caller that stops waiting for a turn may close the episode while that turn still runs.
         self._busy = threading.RLock()

@@ -80,6 +80,7 @@ class Session:
 
     def close(self) -> None:
         """Drop an unfinished session. After `finish`, it does nothing."""
+        # As if by an error, or the record would be published.
         self._stack.__exit__(GeneratorExit, GeneratorExit(), None)
 
     def _score(self, outcome: Outcome) -> Score | None:
