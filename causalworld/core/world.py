@@ -316,6 +316,13 @@ class World:
             sites: The sites to report. By default, all that the table does not give.
             draws: How many to keep in each of four chains.
             seed: Fixes the sampler's random numbers.
+
+        >>> import causalworld as cw, numpyro, numpyro.distributions as dist
+        >>> def program():
+        ...     numpyro.sample("y", dist.Normal(numpyro.sample("u", dist.Normal()), 1))
+        >>> world = cw.World(cw.models.custom(function=program, roles={"liability": "u"}, observed=["y"], drivers=0), 1)
+        >>> world.infer({"y": [4.0, -4.0]}).posterior["u"].mean(["chain", "draw"]).round().values.tolist()
+        [2.0, -2.0]
         """
         from causalworld.core.inference import posterior
 
@@ -338,6 +345,14 @@ class World:
             sites: The sites to report. By default, all.
             draws: How many to keep in each of four chains.
             seed: Fixes the sampler's random numbers.
+
+        >>> import causalworld as cw, numpyro, numpyro.distributions as dist
+        >>> def program():
+        ...     numpyro.sample("y", dist.Normal(numpyro.sample("u", dist.Normal()), 1))
+        >>> world = cw.World(cw.models.custom(function=program, roles={"liability": "u"}, observed=["y"], drivers=0), 1)
+        >>> had_been = world.counterfactual({"y": [4.0, -4.0]}, {"u": lambda u: u + 1})
+        >>> had_been.posterior["y"].mean(["chain", "draw"]).round().values.tolist()
+        [5.0, -3.0]
         """
         from causalworld.core.inference import posterior
 

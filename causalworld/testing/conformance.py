@@ -42,25 +42,20 @@ def check_trap(
 ) -> dict[str, str]:
     """Raise `TrapError` at the first check that a trap fails, or return what each measured.
 
-        Args:
-            trap: Yours or a built-in one. If it needs something that the disease lacks, `NotApplicable` is raised.
-            disease: The model to plant it in, with no traps. By default a small cardiac one.
-    <<<<<<< Updated upstream
-            seed: The seed of the world that is checked. The bait is also tried on up to four that follow it.
-            participants: The size of cohort in which the trap must mislead its naive analysis, from 1,000 to 500,000.
+    Args:
+        trap: Yours or a built-in one. If it needs something that the disease lacks, `NotApplicable` is raised.
+        disease: The model to plant it in, with no traps. By default a small cardiac one.
+        seed: The seed of the world that is checked. The bait is also tried on up to four that follow it.
+        participants: The size of cohort in which the trap must mislead its naive analysis, from 1,000 to 500,000.
+        all_libraries: Whether DoWhy and pgmpy take part in the verdict, as in `certify`. They take seconds to
+            import. Without them, networkx and y0 confirm it.
 
-        >>> import causalworld as cw, numpyro, numpyro.distributions as dist
-        >>> def program():
-        ...     numpyro.sample("severity", dist.Normal())
-        >>> disease = cw.models.custom(function=program, roles={"liability": "severity"}, observed=["severity"])
-        >>> list(cw.testing.check_trap(cw.traps.ReverseCausation(), disease=disease, participants=2_000))
-        ['verdict', 'bait', 'composition']
-    =======
-            seed: Of the world that is checked. The bait is also tried on up to four that follow it.
-            participants: The size of cohort at which the bait must work.
-            all_libraries: Whether DoWhy and pgmpy take part in the verdict, as in `certify`. They take seconds to
-                import. Without them, networkx and y0 confirm it.
-    >>>>>>> Stashed changes
+    >>> import causalworld as cw, numpyro, numpyro.distributions as dist
+    >>> def program():
+    ...     numpyro.sample("severity", dist.Normal())
+    >>> disease = cw.models.custom(function=program, roles={"liability": "severity"}, observed=["severity"])
+    >>> list(cw.testing.check_trap(cw.traps.ReverseCausation(), disease=disease, participants=2_000))
+    ['verdict', 'bait', 'composition']
     """
     disease = small_disease() if disease is None else disease
     if not isinstance(disease, Disease):

@@ -21,7 +21,8 @@ PUBLIC = {
 }
 EXAMPLES = [name for name, thing in PUBLIC.items() if ">>> " in (thing.__doc__ or "")]
 MAIN = """
-    World World.draw World.sample World.do World.effect World.explain World.experiment World.save compose load
+    World World.draw World.sample World.do World.effect World.explain World.infer World.counterfactual
+    World.experiment World.save compose load
     Trap Ask Rule observe models.cardiac models.from_numpyro testing.check_trap identification.identify
     identification.bounds identification.certify identification.counterexample estimators.Study
     estimators.DiscoveryStudy estimators.Estimator estimators.mr.read estimators.mr.ivw estimators.mr.egger
