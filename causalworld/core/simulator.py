@@ -1,6 +1,6 @@
 """Runs one world's compiled program over blocks of people."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any
@@ -8,11 +8,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from causalworld.core.chances import warn_of_impossible_chances
 from causalworld.core.compiling import Kernel, program_of
 from causalworld.core.errors import InputError
 from causalworld.core.interventions import Assignment, Intervention, forced_value
 from causalworld.core.plan import Plan
 from causalworld.core.streams import BLOCK, Array, component_streams
+from causalworld.core.structures import users_sites
 
 Noise = list[dict[str, Array]]
 
@@ -39,6 +41,8 @@ class Simulator:
         self._row = {site: row for row, site in enumerate(self._names)}
         self._experiments: dict[tuple[int, ...], tuple[Noise, dict[str, Array]]] = {}
         self._categories: dict[str, range] = {}
+        self._bernoullis = users_sites(plan, (self._names[row] for row in self.structure.bernoullis))
+        self._checked: set[Hashable] = set()
 
     @cached_property
     def numbers(self) -> Any:
@@ -154,7 +158,36 @@ class Simulator:
             if interventions:
                 forced, carried = self._forced(kernel, run, interventions, people[place * BLOCK :][:BLOCK])
             blocks.append(run(forced, carried)[0])
+            # While the moments settle, the people are nobody's.
+            if self._bernoullis and not place and len(people):
+                self._check_chances(kernel, block, interventions, forced, carried)
         return self._gather(kernel, blocks, sites)
+
+    def _check_chances(
+        self,
+        kernel: Kernel,
+        noise: Mapping[str, Array],
+        interventions: Mapping[str, Intervention],
+        *set_to: Any,
+    ) -> None:
+        """On one block, once for the world left alone and once for each value that is set."""
+
+        def draw(site: str, noise: Mapping[str, Array]) -> Array:
+            return self._gather(kernel, [kernel(self.numbers, self.moments, noise, *set_to)[0]], [site])[site]
+
+        arm = frozenset(
+            (site, None if isinstance(to, Assignment) else to) for site, to in interventions.items()
+        )
+        for site in list(self._bernoullis):
+            if (
+                self._row[site] in kernel.places
+                and site not in interventions
+                and (site, arm) not in self._checked
+            ):
+                self._checked.add((site, arm))
+                streams = kernel.pruned.streams(self._names)["uniform"]
+                if warn_of_impossible_chances(site, partial(draw, site), noise, streams):
+                    self._bernoullis.remove(site)
 
     def _forced(
         self,

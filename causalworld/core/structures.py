@@ -4,7 +4,7 @@ Users' code may read anything, so it is traced for each world, and two worlds sh
 same computation. Our own code reads only its arguments, so its wiring is enough to tell.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from causalworld.core.plan import Plan
 from causalworld.core.stray_noise import refuse_stray_noise
 from causalworld.core.streams import BLOCK
-from causalworld.core.terms import NaturalInput
+from causalworld.core.terms import NaturalInput, Term
 from causalworld.core.tracing import LOCK, Structure, trace_plan, tracing
 
 Made = TypeVar("Made")
@@ -68,8 +68,7 @@ def afresh(key: Hashable, trace: Callable[[], Made]) -> Made:
 
 def structure_of(plan: Plan) -> Structure:
     """The plan's traced program. Plans with the same structure get the same object."""
-    # Not `__module__`, which `functools.wraps` copies.
-    foreign = [term for term in plan.terms if not _is_ours(term.function.__globals__.get("__name__"))]
+    foreign = [term for term in plan.terms if not _is_our_term(term)]
     if _has_only_our_code(plan.model.disease) and not foreign:
         return _by_wiring.get(_wiring(plan), lambda: trace_plan(plan, BLOCK))
 
@@ -99,6 +98,18 @@ def once_per_structure(trace: Callable[[Plan], Made]) -> Callable[[Plan], Made]:
         return memo.get(structure_of(plan), lambda: trace(plan))
 
     return shared
+
+
+def users_sites(plan: Plan, sites: Iterable[str]) -> list[str]:
+    """Those of the sites whose distribution comes from code outside this package."""
+    is_ours = {term.site: _is_our_term(term) for term in plan.terms if term.verb == "define"}
+    disease_is_ours = _has_only_our_code(plan.model.disease)
+    return [site for site in sites if not is_ours.get(site, disease_is_ours)]
+
+
+def _is_our_term(term: Term) -> bool:
+    # Not `__module__`, which `functools.wraps` copies.
+    return _is_ours(term.function.__globals__.get("__name__"))
 
 
 def _is_ours(module: str | None) -> bool:
@@ -131,6 +142,6 @@ def _wiring(plan: Plan) -> tuple[Any, ...]:
     return plan.model.disease, terms, standardised, _types(plan.numbers)
 
 
-def _types(numbers: Any) -> Hashable:
+def _types(numbers: Any) -> tuple[Any, ...]:
     leaves, tree = jax.tree.flatten(numbers)
     return tree, tuple((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)

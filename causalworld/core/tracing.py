@@ -15,11 +15,12 @@ import numpyro
 import numpyro.distributions as dist
 from jax.extend.core import ClosedJaxpr, Primitive
 
+from causalworld.core.chances import is_drawn_by_its_chance
 from causalworld.core.fingerprints import fingerprint
 from causalworld.core.noise import Force, FromNoise, Kind
 from causalworld.core.plan import Plan, SiteKey
 from causalworld.core.quantiles import Family, family_of, keeps_noise
-from causalworld.core.weaving import run_plan
+from causalworld.core.weaving import Message, run_plan
 
 LOCK = threading.RLock()
 """NumPyro has one stack of handlers for all threads."""
@@ -95,6 +96,8 @@ class Structure:
     shapes: tuple[jax.ShapeDtypeStruct, ...]
     feeds: tuple[Feed, ...]
     families: Mapping[int, Family]
+    bernoullis: tuple[int, ...]
+    """The rows that are drawn from a Bernoulli that was given a probability, and not log odds."""
 
     @property
     def identity(self) -> Hashable:
@@ -107,6 +110,12 @@ class _FromBlanks(FromNoise):
         super().__init__(lambda site, kind, size: self._blank(site, kind, (size, people)), {})
         self.feeds: list[tuple[str, Any, tuple[int, ...]]] = []
         self.families: dict[str, tuple[Family, jax.Array]] = {}
+        self.bernoullis: list[str] = []
+
+    def process_message(self, msg: Message) -> None:
+        if msg["type"] == "sample" and msg["value"] is None and is_drawn_by_its_chance(msg["fn"]):
+            self.bernoullis.append(msg["name"])
+        super().process_message(msg)
 
     def _blank(self, site: str, kind: str, shape: tuple[int, ...]) -> jax.Array:
         self.feeds.append((site, kind, shape))
@@ -154,6 +163,7 @@ def trace_plan(plan: Plan, people: int) -> Structure:
         tuple(shapes.values()),
         tuple(Feed(row[site], kind, shape) for site, kind, shape in handler.feeds),
         {row[site]: family for site, (family, _) in handler.families.items()},
+        tuple(row[site] for site in handler.bernoullis if site in row),
     )
 
 
