@@ -176,10 +176,13 @@ class Proteome:
         return levels.basal
 
     def _dosages(self, variants: Array, sites: Mapping[str, Array], people: Array) -> Array:
-        dosages = self.genome.dosages(variants, people, sites["ancestry"])
-        for place, site in enumerate(self.genome.variants.id[variants]):
-            if site in sites:
-                dosages[place] = sites[site]
+        """Those that `sites` holds are not drawn."""
+        ancestry, names = sites["ancestry"], self.genome.variants.id[variants].tolist()
+        is_held = np.array([name in sites for name in names], bool)
+        dosages = np.empty((len(variants), len(people)), np.uint8)
+        dosages[~is_held] = self.genome.dosages(variants[~is_held], people, ancestry)
+        for place in np.flatnonzero(is_held):
+            dosages[place] = sites[names[place]]
         return dosages
 
     def _basal_and_level(

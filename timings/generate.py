@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROUNDS = 5
-MOST_BASELINES, MOST_GB = 0.7, 2
+MOST_BASELINES, MOST_GB = 0.6, 2
 MOST_FOR_TENFOLD, MOST_GB_ALL_OF_UK_BIOBANK = 11, 3
 
 
@@ -37,17 +37,19 @@ def run(command: list[str | Path], cache: str = "") -> Run:
     return Run(time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
 
 
+def generate_into(world: Path, cache: str, *flags: str) -> Run:
+    return run([sys.executable, "-m", "causalworld", "generate", world, "--seed", "1", *flags], cache)
+
+
 def generate(cache: str, *flags: str) -> Run:
     with tempfile.TemporaryDirectory() as folder:
-        return run(
-            [sys.executable, "-m", "causalworld", "generate", f"{folder}/world", "--seed", "1", *flags], cache
-        )
+        return generate_into(Path(folder, "world"), cache, *flags)
 
 
-def baseline(script: Path) -> float:
+def baseline(script: Path, job: str = "tables") -> float:
     """The seconds that the script reports, which leave out its start and its clearing up."""
     os.sync()
-    return float(subprocess.run([sys.executable, script, "tables"], capture_output=True, check=True).stdout)
+    return float(subprocess.run([sys.executable, script, job], capture_output=True, check=True).stdout)
 
 
 def main() -> int:

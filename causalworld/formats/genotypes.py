@@ -4,10 +4,11 @@ import gzip
 import io
 import os
 import struct
+import threading
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,18 +16,24 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from causalworld.core.errors import InputError
+from causalworld.core.threads import in_order
 
 BED_MAGIC = b"\x6c\x1b\x01"
 # PLINK's two bits for 0, 1 and 2 copies of its first allele, which here is ALT.
 BED_CODES = (0b11, 0b10, 0b00)
 
+_DOSAGE_OF_CODE = np.array([BED_CODES.index(code) if code in BED_CODES else -1 for code in range(4)], np.int8)
+_CODES_OF_BYTE = np.arange(256)[:, None] >> np.arange(0, 8, 2) & 0b11
+_DOSAGES_OF_BYTE = _DOSAGE_OF_CODE[_CODES_OF_BYTE].view(np.uint32).ravel()
 _CALL_TEXT = np.frombuffer(b"\t1/1\t./.\t0/1\t0/0", np.uint32)  # by PLINK's code
-_TEXT_OF_BYTE = _CALL_TEXT[np.arange(256)[:, None] >> np.arange(0, 8, 2) & 0b11]
+_TEXT_OF_BYTE = _CALL_TEXT[_CODES_OF_BYTE]
 _BGZF_BLOCK_BYTES = 0xFF00
 _BGZF_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _CONTIG_MARGIN_BP = 1_000_000
 _LONGEST_LINE = 100_000_000
+_VARIANTS_AT_ONCE, _CALLS_AT_ONCE = 256, 2**26
+_LINES_AT_ONCE = 16
 
 
 class Variants(NamedTuple):
@@ -40,9 +47,12 @@ class Variants(NamedTuple):
 
 
 def write_genotypes(
-    folder: Path, variants: Variants, pedigree: pd.DataFrame, dosages: Iterable[NDArray[np.uint8]]
+    folder: Path,
+    variants: Variants,
+    pedigree: pd.DataFrame,
+    dosages: Callable[[NDArray[Any]], NDArray[np.uint8]],
 ) -> None:
-    """`dosages` gives the variants in order, some at a time, each shaped (variants, people).
+    """`dosages` takes the places of some variants, and gives them shaped (variants, people). Threads share it.
 
     `pedigree` has each subject's family, father and mother, in that order, and then whether they are `male`.
     """
@@ -60,20 +70,67 @@ def write_genotypes(
             f"{chrom}\t{name}\t0\t{pos}\t{alt}\t{ref}\n" for name, chrom, pos, ref, alt in records
         ).encode()
     )
-    starts = (
-        f"{chrom}\t{pos}\t{name}\t{ref}\t{alt}\t.\tPASS\t.\tGT" for name, chrom, pos, ref, alt in records
-    )
+    starts = [
+        f"{chrom}\t{pos}\t{name}\t{ref}\t{alt}\t.\tPASS\t.\tGT".encode()
+        for name, chrom, pos, ref, alt in records
+    ]
+
+    def encode(places: NDArray[Any]) -> tuple[list[Any], list[bytes]]:
+        some, for_bed, for_vcf = dosages(places), [], list[bytes]()
+        for first in range(0, len(places), _LINES_AT_ONCE):
+            rows = slice(first, first + _LINES_AT_ONCE)
+            packed = _packed(some[rows])
+            text = _TEXT_OF_BYTE.take(packed, axis=0).reshape(len(packed), -1)[:, : len(subjects)]
+            lines = [
+                (starts[place], calls.data, b"\n") for place, calls in zip(places[rows], text, strict=True)
+            ]
+            for_bed.append(packed.data)
+            for_vcf += _bgzf(b"".join(part for line in lines for part in line))
+        return for_bed, for_vcf
+
+    step = max(1, min(_VARIANTS_AT_ONCE, _CALLS_AT_ONCE // len(subjects)))
     with (folder / "genotypes.vcf.gz").open("wb") as vcf, (folder / "genotypes.bed").open("wb") as bed:
+
+        def write(encoded: tuple[list[Any], list[bytes]]) -> None:
+            for file, parts in zip((bed, vcf), encoded, strict=True):
+                file.write(b"".join(parts))
+
         vcf.writelines(_bgzf(_header(variants, subjects).encode()))
         bed.write(BED_MAGIC)
-        for some in dosages:
-            for rows in np.split(some, range(16, len(some), 16)):
-                packed = _packed(rows)
-                bed.write(packed.data)
-                text = _TEXT_OF_BYTE.take(packed, axis=0).reshape(len(rows), -1)[:, : rows.shape[1]]
-                lines = [(next(starts).encode(), calls.data, b"\n") for calls in text]
-                vcf.writelines(_bgzf(b"".join(part for line in lines for part in line)))
+        in_order(encode, np.split(np.arange(len(starts)), range(step, len(starts), step)), write)
         vcf.write(_BGZF_END)
+
+
+class WrittenDosages(Mapping[str, NDArray[np.int8]]):
+    """By a variant's id, its dosages in some of the people of a .bed file. `rows` are their places, in order."""
+
+    _lock = threading.Lock()  # A file has one position for all threads.
+
+    def __init__(self, bed: BinaryIO, places: Mapping[str, int], people: int, rows: NDArray[Any]) -> None:
+        self._bed, self._places, self._row_bytes = bed, places, -(-people // 4)
+        self._first_byte, self._bytes = int(rows[0]) // 4, int(rows[-1] // 4 - rows[0] // 4) + 1
+        rows = rows - 4 * self._first_byte
+        self._rows = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+
+    def __getitem__(self, variant: str) -> NDArray[np.int8]:
+        with self._lock:
+            self._bed.seek(len(BED_MAGIC) + self._places[variant] * self._row_bytes + self._first_byte)
+            packed = self._bed.read(self._bytes)
+        return unpacked(np.frombuffer(packed, np.uint8))[self._rows]
+
+    def __contains__(self, variant: object) -> bool:
+        return variant in self._places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+def unpacked(bed_bytes: NDArray[np.uint8]) -> NDArray[np.int8]:
+    """The four dosages of each byte, along the last axis. A missing call is -1."""
+    return _DOSAGES_OF_BYTE[bed_bytes].view(np.int8)
 
 
 def vcf_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -119,11 +176,11 @@ def _header(variants: Variants, subjects: Sequence[str]) -> str:
 
 def _packed(dosages: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Four people a byte, the first in its lowest bits."""
-    codes = np.zeros((len(dosages), -(-dosages.shape[1] // 4) * 4), np.uint8)
-    codes[:, : dosages.shape[1]] = 3 - dosages - (dosages >> 1)  # BED_CODES, without the cost of a lookup
-    words = codes.view("<u4")
+    if spare := -dosages.shape[1] % 4:
+        dosages = np.pad(dosages, ((0, 0), (0, spare)), constant_values=BED_CODES.index(0))
     # One product gathers the four bytes' two bits each into the top byte.
-    packed: NDArray[np.uint8] = (words * np.uint32(0x01041040) >> 24).astype(np.uint8)
+    gathered = (dosages.view("<u4") * np.uint32(0x01041040) >> 24).astype(np.uint8)
+    packed: NDArray[np.uint8] = ~gathered - (gathered >> 1 & 0b01010101)  # BED_CODES, for all four at once
     return packed
 
 

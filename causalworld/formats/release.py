@@ -11,10 +11,7 @@ import pyarrow.parquet as pq
 
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.output import is_litter
-from causalworld.formats.genotypes import BED_CODES, BED_MAGIC
-
-_DOSAGE_OF_CODE = np.array([BED_CODES.index(code) if code in BED_CODES else -1 for code in range(4)], np.int8)
-_DOSAGES_OF_BYTE = _DOSAGE_OF_CODE[np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3]
+from causalworld.formats.genotypes import BED_MAGIC, unpacked
 
 
 class Release:
@@ -80,7 +77,7 @@ class Release:
         if bed.stat().st_size != len(BED_MAGIC) + shape[0] * shape[1]:
             raise InputError(f"{bed} is damaged: its size does not fit the .bim and .fam files")
         packed = np.memmap(bed, np.uint8, "r", offset=len(BED_MAGIC), shape=shape)[known.get_indexer(wanted)]
-        dosages = _DOSAGES_OF_BYTE.view(np.uint32).ravel()[packed].view(np.int8)[:, : len(subjects)]
+        dosages = unpacked(packed)[:, : len(subjects)]
         return pd.DataFrame(dosages.T, index=pd.Index(subjects), columns=wanted, copy=False)
 
     @contextmanager

@@ -88,7 +88,7 @@ class Genome:
 
     def alleles(self, variant: int) -> Array:
         """Which haplotypes carry ALT, shaped (ancestries, haplotypes)."""
-        block = self.block_of[variant]
+        block = int(self.block_of[variant])
         byte, bit = divmod(int(variant - self._first_variant[block]), 8)
         alleles: Array = self._pool(block)[byte] >> bit & 1
         return alleles
@@ -118,8 +118,9 @@ class Genome:
         width = -(-len(people) // 8) * 8
         dosages = np.empty((len(variants), width), np.uint8)
         block_of = self.block_of[variants]
-        blocks = np.unique(block_of)
-        for some in np.split(blocks, range(32, len(blocks), 32)):
+        blocks = np.unique(block_of).tolist()
+        chosen = np.zeros((2, width), np.intp)
+        for some in (blocks[first : first + 32] for first in range(0, len(blocks), 32)):
             if sites and all(block_site(block) in sites for block in some):
                 picks = np.array([sites[block_site(block)].T for block in some])
             else:
@@ -127,7 +128,7 @@ class Genome:
                     [name for block in some for name in self._streams_of(block)], people
                 )
             for block, pair in zip(some, picks.reshape(len(some), 2, len(people)), strict=True):
-                pool, chosen = self._pool(block), np.zeros((2, width), np.intp)
+                pool = self._pool(block)
                 chosen[:, : len(people)] = _haplotype(ancestry, pair, pool.shape[2])
                 # Eight variants a byte, so that one gather serves them all.
                 words = pool.reshape(len(pool), -1).take(chosen, axis=1).view(np.uint64)

@@ -1,7 +1,7 @@
 """The cardiac model: its equations, and the codes, tables and images that show it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -141,10 +141,10 @@ class Cardiac(HeartEquations, ReleasedBiobank):
 
         return SCAN_BYTES
 
-    def write_images(self, release: Path, cohort: Cohort) -> Iterator[None]:
+    def write_images(self, release: Path, cohort: Cohort, after_each: Callable[[], None]) -> pd.DataFrame:
         from causalworld.models.heart.pixels import write_images
 
-        return write_images(release, cohort, self._donors())
+        return write_images(release, cohort, self._donors(), after_each)
 
     def _donors(self) -> tuple[Path, ...]:
         from causalworld.models.heart.imaging.acdc import find_donors

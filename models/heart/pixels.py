@@ -1,22 +1,25 @@
 """From a world's sites to its people's images: one person on demand, or a whole release."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from causalworld.core.enrolment import first_enrolled
 from causalworld.core.errors import InputError
 from causalworld.core.streams import Array, Streams
+from causalworld.core.threads import in_order
 from causalworld.core.world import World, plan_of
 from causalworld.models.heart.imaging.angiogram import Stenoses, render_angiogram
 from causalworld.models.heart.imaging.ecg import EcgFeatures, render_ecg, write_ecg
 from causalworld.models.heart.imaging.files import SCAN_FOLDERS, check_visit, save_scan
 from causalworld.models.heart.imaging.grid import MriScan
 from causalworld.models.heart.imaging.mri import render_scan
+from causalworld.models.heart.imaging.reading import Reading, read_scan, table_of
 from causalworld.models.heart.imaging.ventricle import HeartState
 from causalworld.models.population import VISIT2
 from causalworld.models.release.cohort import Cohort
@@ -84,21 +87,37 @@ def images_of(world: World, subject_id: str, donors: Sequence[Path], visit: int)
     return images | {"ecg": patient.ecg(), "angiogram": patient.angiogram()} if visit == 1 else images
 
 
-def write_images(release: Path, cohort: Cohort, donors: Sequence[Path]) -> Iterator[None]:
-    """Write every image, and yield after each scan."""
-    imaged = cohort.having("imaged")
+def write_images(
+    release: Path, cohort: Cohort, donors: Sequence[Path], after_each: Callable[[], None]
+) -> pd.DataFrame:
+    """Write every image, and measure the first visit's scans while they are at hand."""
+    imaged, readings = cohort.having("imaged"), list[Reading]()
+    referred = imaged.take(np.argsort(-imaged["cac_agatston"], kind="stable")[:_ANGIOGRAMS])
     (release / "images.md").write_bytes(_NOTE.encode())
     for folder in (*SCAN_FOLDERS.values(), "ecg", "angiograms"):
         (release / folder).mkdir()
-    for visit, people in ((1, imaged), (2, cohort.having("returned"))):
-        for name, patient in _patients(people):
-            save_scan(release / SCAN_FOLDERS[visit] / f"{name}.npz", patient.scan(visit, donors))
-            yield
-    for name, patient in _patients(imaged.take(slice(_ECGS))):
+
+    def write_scan(name: str, patient: Patient, visit: int) -> Reading | None:
+        scan = patient.scan(visit, donors)
+        save_scan(release / SCAN_FOLDERS[visit] / f"{name}.npz", scan)
+        return read_scan(*scan) if visit == 1 else None
+
+    def note(reading: Reading | None) -> None:
+        if reading:
+            readings.append(reading)
+        after_each()
+
+    def write_signal(name: str, patient: Patient) -> None:
         write_ecg(release / "ecg", name, patient.ecg())
-    referred = np.argsort(-imaged["cac_agatston"], kind="stable")[:_ANGIOGRAMS]
-    for name, patient in _patients(imaged.take(referred)):
+
+    def write_angiogram(name: str, patient: Patient) -> None:
         np.savez(release / "angiograms" / f"{name}.npz", frame=patient.angiogram())
+
+    in_order(lambda each: write_scan(*each, 1), _patients(imaged), note)
+    in_order(lambda each: write_scan(*each, 2), _patients(cohort.having("returned")), note)
+    in_order(lambda each: write_signal(*each), _patients(imaged.take(slice(_ECGS))))
+    in_order(lambda each: write_angiogram(*each), _patients(referred))
+    return table_of(readings, imaged.ids)
 
 
 def _patients(cohort: Cohort) -> Iterator[tuple[str, Patient]]:

@@ -1,10 +1,11 @@
 """Writes a world: the release, the answer key and their sums."""
 
-import threading
 from abc import abstractmethod
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, cast
 
@@ -19,14 +20,13 @@ from causalworld.core.progress import Progress, unreported
 from causalworld.core.roles import Visit
 from causalworld.core.streams import Array
 from causalworld.core.world import World, plan_of
-from causalworld.formats.genotypes import write_genotypes
+from causalworld.formats.genotypes import WrittenDosages, write_genotypes
 from causalworld.formats.recipe import Presentation, seal_recipe
 from causalworld.formats.release import Release
 from causalworld.formats.sealed import AnswerKey, Manifest, Suspects
 from causalworld.formats.sums import write_sums
 from causalworld.formats.tables import MatrixWriter, require_space
 from causalworld.models.biobank import Biobank
-from causalworld.models.genetics.genome import Genome
 from causalworld.models.omics import Proteome
 from causalworld.models.release.assays import Assays
 from causalworld.models.release.cohort import Cohort
@@ -40,7 +40,6 @@ from causalworld.models.release.tables import targetability, write_small_tables
 _EVALUATED_SHARE = 0.2
 _PEOPLE_AT_ONCE = 8192
 _CELLS_AT_ONCE = 2**25
-_CALLS_AT_ONCE = 2**27
 _PEOPLE_A_SCAN = 25  # a scan takes about as long as this many people's assays
 
 
@@ -67,8 +66,11 @@ class HasPixels(Protocol):
 
     def bytes_per_scan(self) -> int: ...
 
-    def write_images(self, release: Path, cohort: Cohort) -> Iterator[None]:
-        """Write every image, and yield after each scan of the imaged and of those who returned."""
+    def write_images(self, release: Path, cohort: Cohort, after_each: Callable[[], None]) -> pd.DataFrame:
+        """Write every image, and return what `DiseaseTables.read_scans` would measure at the first visit.
+
+        `after_each` is called for each scan of the imaged and of those who returned.
+        """
 
 
 def _write_world(
@@ -89,35 +91,32 @@ def _write_world(
         cohort = Cohort.of(world, presentation.participants)
         returned = len(cohort.having("returned"))
         scans = len(cohort.having("imaged")) + returned if scanner else 0
-        advance = _counter(progress, len(cohort) + returned + _PEOPLE_A_SCAN * scans)
-        if scanner:
-            for _ in scanner.write_images(release, cohort):
-                advance(_PEOPLE_A_SCAN)
+        advance = _counter(progress, len(cohort) // 2 + len(cohort) + returned + _PEOPLE_A_SCAN * scans)
+        # In the frontier tier a surrogate looks like any other protein.
+        marked = () if disease.frontier else world.truth.surrogates
+        measured = scanner.write_images(release, cohort, lambda: advance(_PEOPLE_A_SCAN)) if scanner else None
 
-        analyses, stop = NaiveAnalyses(proteome, cohort), threading.Event()
-        with ThreadPoolExecutor(1) as worker:
-            calls = _calls(proteome.genome, cohort, stop)
-            people = pedigree(cohort, disease.siblings).assign(male=cohort["male"])
-            genotypes = worker.submit(write_genotypes, release, proteome.genome.variants, people, calls)
-            try:
-                tables = _tables_of(disease, world, cohort, presentation.imaging)
-                write_small_tables(release, world, cohort, tables, disease.tables.fields, presentation.messy)
-                _write_assays(release, world, disease, proteome, cohort, analyses, advance)
-                genotypes.result()
-            finally:
-                stop.set()
-        phenotype = built_in_phenotype(Release(release), disease.tables)
-        _answer_key(world, cohort, phenotype, analyses.suspects(world)).write(folder)
+        def write_tables() -> None:
+            tables = _tables_of(disease, world, cohort, presentation.imaging, marked)
+            write_small_tables(release, world, cohort, tables, disease.tables.fields, presentation.messy)
+
+        # What is short and mostly Python's own work goes aside, since what is long leaves the interpreter free.
+        with ThreadPoolExecutor(1) as aside:
+            small_tables = aside.submit(write_tables)
+            _write_genotypes(release, disease, proteome, cohort)
+            small_tables.result()
+            advance(len(cohort) // 2)
+            phenotype = aside.submit(built_in_phenotype, Release(release), disease.tables, measured)
+            suspects = _write_assays(release, world, disease, proteome, cohort, aside, advance)
+        _answer_key(world, cohort, phenotype.result(), suspects).write(folder)
         seal_recipe(folder, world, presentation)
         write_sums(folder)
 
 
 def _tables_of(
-    disease: ReleasedBiobank, world: World, cohort: Cohort, imaging: str
+    disease: ReleasedBiobank, world: World, cohort: Cohort, imaging: str, marked: Sequence[str]
 ) -> dict[str, pd.DataFrame]:
     plan = plan_of(world)
-    # In the frontier tier a surrogate looks like any other protein.
-    marked = () if disease.frontier else world.truth.surrogates
     return {
         **record_tables(cohort, disease.codes(plan.layout.facts), disease.tables.events),
         **disease.organ_tables(cohort, imaging),
@@ -143,12 +142,11 @@ def _bytes_per_person(disease: ReleasedBiobank, scanner: HasPixels | None) -> fl
     return 4.2 * assays + disease.variants + images
 
 
-def _calls(genome: Genome, cohort: Cohort, stop: threading.Event) -> Iterator[Array]:
-    variants = np.arange(len(genome.variants.id))
-    step = max(1, min(256, _CALLS_AT_ONCE // len(cohort)))
-    for first in variants[::step]:
-        if not stop.is_set():
-            yield genome.dosages(variants[first : first + step], cohort.people, cohort["ancestry"])
+def _write_genotypes(release: Path, disease: ReleasedBiobank, proteome: Proteome, cohort: Cohort) -> None:
+    genome, people = proteome.genome, pedigree(cohort, disease.siblings).assign(male=cohort["male"])
+    write_genotypes(
+        release, genome.variants, people, lambda some: genome.dosages(some, cohort.people, cohort["ancestry"])
+    )
 
 
 def _write_assays(
@@ -157,38 +155,50 @@ def _write_assays(
     disease: ReleasedBiobank,
     proteome: Proteome,
     cohort: Cohort,
-    analyses: NaiveAnalyses,
+    aside: ThreadPoolExecutor,
     advance: Callable[[int], None],
-) -> None:
+) -> Suspects:
+    """The genotypes must have been written: they are read back, which is quicker than drawing them again."""
     assays = Assays(proteome, disease.population.centres, disease.participation.share, plan_of(world).streams)
     size = _PEOPLE_AT_ONCE if disease.proteins * _PEOPLE_AT_ONCE <= _CELLS_AT_ONCE else _PEOPLE_AT_ONCE // 4
+    places = {variant: place for place, variant in enumerate(proteome.genome.variants.id.tolist())}
 
-    def write(fill: Callable[..., None], people: Cohort, visit: Visit, **tables: Sequence[str]) -> None:
+    def write(
+        fill: Callable[..., None], people: Cohort, visit: Visit, **tables: Sequence[str]
+    ) -> Iterator[Array]:
+        """Yields each group's first table while it is being written."""
         with ExitStack() as files:
+            bed = files.enter_context((release / "genotypes.bed").open("rb", buffering=0))
             writers = [
                 files.enter_context(MatrixWriter(release / f"{name}.parquet", molecules, size))
                 for name, molecules in tables.items()
             ]
             for first in range(0, len(people), size):
                 group = people.take(slice(first, first + size))
-                with ExitStack() as matrices:
-                    fill(group, visit, *(matrices.enter_context(each.group(group.ids)) for each in writers))
+                dosages = WrittenDosages(
+                    bed, places, len(cohort), np.searchsorted(cohort.people, group.people)
+                )
+                group = replace(group, sites=ChainMap(group.sites, dosages))
+                with ExitStack() as groups:
+                    matrices = [groups.enter_context(each.group(group.ids)) for each in writers]
+                    fill(group, visit, *matrices)
+                yield matrices[0]
                 advance(len(group))
 
-    def fill_baseline(group: Cohort, visit: Visit, proteins: Array, *others: Array) -> None:
-        assays.baseline(group, visit, proteins, *others)
-        analyses.watch(proteins)
-
-    baseline, follow_up = world.visits
-    write(
-        fill_baseline,
+    (baseline, follow_up), analyses = world.visits, NaiveAnalyses(proteome, cohort)
+    for proteins in write(
+        assays.baseline,
         cohort,
         baseline,
         proteomics=proteome.ids,
         transcriptomics=assays.transcripts,
         metabolomics=assays.metabolites,
-    )
-    write(assays.follow_up, cohort.having("returned"), follow_up, proteomics_visit2=proteome.ids)
+    ):
+        analyses.watch(proteins)
+    suspects = aside.submit(analyses.suspects, world)
+    for _ in write(assays.follow_up, cohort.having("returned"), follow_up, proteomics_visit2=proteome.ids):
+        pass
+    return suspects.result()
 
 
 def _answer_key(world: World, cohort: Cohort, phenotype: pd.Series, suspects: Suspects) -> AnswerKey:

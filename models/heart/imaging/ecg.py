@@ -74,21 +74,16 @@ def render_ecg(features: EcgFeatures, seed: int) -> Signal:
 
 
 def write_ecg(folder: Path, name: str, signal: Signal) -> None:
-    """Write the WFDB record `name`.hea and `name`.dat."""
-    import wfdb
-
-    count = len(LEADS)
-    wfdb.wrsamp(
-        name,
-        fs=SAMPLE_RATE_HZ,
-        units=["mV"] * count,
-        sig_name=list(LEADS),
-        d_signal=np.round(signal * _UNITS_PER_MV).astype(np.int16),
-        fmt=["16"] * count,
-        adc_gain=[_UNITS_PER_MV] * count,
-        baseline=[0] * count,
-        write_dir=str(folder),
-    )
+    """Write the WFDB record `name`.hea and `name`.dat. The `wfdb` package takes longer over one than a scan does."""
+    samples = np.round(signal * _UNITS_PER_MV).astype("<i2")
+    checksums = samples.sum(axis=0, dtype=int) % 2**16
+    header = [f"{name} {len(LEADS)} {SAMPLE_RATE_HZ} {len(samples)}"] + [
+        # The file, its format, the gain and baseline, the bits and zero of the converter, and a block size of 0.
+        f"{name}.dat 16 {_UNITS_PER_MV}(0)/mV 16 0 {first} {checksum} 0 {lead}"
+        for lead, first, checksum in zip(LEADS, samples[0], checksums, strict=True)
+    ]
+    (folder / f"{name}.hea").write_bytes("".join(f"{line}\n" for line in header).encode())
+    (folder / f"{name}.dat").write_bytes(samples.tobytes())
 
 
 def read_ecg(record: Path) -> Signal:

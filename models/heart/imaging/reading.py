@@ -4,6 +4,7 @@ Rays run out from the middle of the T1 map's ring. On each, the endocardium is w
 the epicardium is where the signal comes back, in fat or in the right ventricle.
 """
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from jax import Array
 from jax.scipy.ndimage import map_coordinates
 from numpy.typing import NDArray
 
+from causalworld.core.threads import in_order
 from causalworld.models.heart.imaging.files import checked_scan, load_scan, scan_files
 from causalworld.models.heart.imaging.grid import (
     FRAMES,
@@ -78,8 +80,13 @@ def read_scans(world: str | Path, visit: int = 1) -> pd.DataFrame:
         visit: 1 or 2.
     """
     files = scan_files(world, visit)
-    readings = [read_scan(*load_scan(path)) for path in files.values()]
-    return pd.DataFrame(readings, pd.Index(files, name="subject_id"), Reading._fields, float)
+    readings: list[Reading] = []
+    in_order(lambda path: read_scan(*load_scan(path)), files.values(), readings.append)
+    return table_of(readings, files)
+
+
+def table_of(readings: Sequence[Reading], subjects: Iterable[str]) -> pd.DataFrame:
+    return pd.DataFrame(readings, pd.Index(subjects, name="subject_id"), Reading._fields, float)
 
 
 @jax.jit
