@@ -15,7 +15,7 @@ from causalworld.core.ask import Ask, question_of
 from causalworld.core.drivers import truth_of
 from causalworld.core.effects import Arm, Effect, effects
 from causalworld.core.errors import InputError, unknown
-from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL, run_paired
+from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL
 from causalworld.core.explaining import explain
 from causalworld.core.explanation import Explanation
 from causalworld.core.inference.rounding import ForgiveRounding
@@ -28,6 +28,7 @@ from causalworld.core.interventions import (
     reads_of,
 )
 from causalworld.core.model import Disease, Model, compose
+from causalworld.core.paired import run_paired
 from causalworld.core.plan import Plan
 from causalworld.core.planting import make_plan
 from causalworld.core.pooled_noise import PooledNoise
