@@ -21,6 +21,7 @@ import causalworld
 from causalworld.cli import app
 from causalworld.core.interventions import Assignment
 from causalworld.core.questions import Question
+from causalworld.core.signatures import signature_of
 from causalworld.identification.steps import Step
 
 INTRODUCTION = """# API
@@ -202,18 +203,7 @@ def parameters_of(thing: Any) -> list[Parameter]:
     if typing.is_typeddict(thing):
         return [Parameter(name, Parameter.KEYWORD_ONLY) for name in thing.__annotations__]
     if inspect.isclass(thing) and issubclass(thing, BaseModel):
-        # A class may take its first few fields by position.
-        own = list(inspect.signature(thing.__init__).parameters.values())[1:]
-        first = {each.name: each for each in own if each.kind is each.POSITIONAL_OR_KEYWORD}
-        return [*first.values()] + [
-            Parameter(
-                name,
-                Parameter.KEYWORD_ONLY,
-                default=Parameter.empty if field.is_required() else field.default,
-            )
-            for name, field in thing.model_fields.items()
-            if name not in first
-        ]
+        return list(signature_of(thing).parameters.values())
     if inspect.isclass(thing) and issubclass(thing, Exception) and not inspect.isfunction(thing.__init__):
         return [Parameter("message", Parameter.POSITIONAL_ONLY)]
     return list(inspect.signature(thing).parameters.values())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from causalworld.core.errors import invalid, unknown
+from causalworld.core.signatures import signature_of
 
 
 class Settings(BaseModel):
@@ -19,6 +20,14 @@ class Settings(BaseModel):
         def __init__(self, **values: Any) -> None:
             with _checked(type(self), values):
                 super().__init__(**_over_defaults(type(self), values))
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        cls.__signature__ = signature_of(cls)
+
+    @classmethod
+    def __pydantic_on_complete__(cls) -> None:
+        cls.__signature__ = signature_of(cls)
 
     def replace(self, **changes: Any) -> Self:
         """A checked copy with some settings changed.

@@ -9,7 +9,7 @@ import pytest
 from docs.pages import ROOT
 from typer.main import get_command
 
-from causalworld import Disease, Stage
+from causalworld import Disease, Stage, Trap
 from causalworld.cli import app
 
 API = runpy.run_path(str(ROOT / "scripts" / "api.py"))
@@ -56,6 +56,13 @@ def test_a_missing_empty_or_stale_explanation_is_noticed():
         """
 
     assert disagreement(draw) == {"people", "sites", "seed", "settings", "size"}
+
+
+def test_help_shows_the_defaults_of_a_trap_that_was_never_made():
+    class Unused(Trap):
+        weight: float = 0.25
+
+    assert str(inspect.signature(Unused)) == "(*, strength=1.0, name=None, weight=0.25)"
 
 
 def test_every_argument_and_flag_of_a_command_has_help():
