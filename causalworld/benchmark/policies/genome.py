@@ -1,27 +1,51 @@
 """The genotypes, for scans. A release does not say where a protein's gene is, so its variant has to be found."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.extmath import randomized_svd
 
 from causalworld.benchmark.policies.linear import standardised, threshold
+from causalworld.estimators.matrices import Matrix
 from causalworld.estimators.scans import clump
 from causalworld.formats.release import Release
 
 _VARIANTS_AT_ONCE = 64
 _SAME_SIGNAL_R2 = 0.7
+_LOCUS_GAP_BP, _MOST_IN_A_LOCUS = 500_000, 16
+_ANCESTRY_AXES, _PEOPLE_FOR_ANCESTRY = 2, 3_000
 # Trans effects explain about a hundredth of a protein.
 STRONG_R2 = 0.018
 
 
 class GenotypeMatrix:
     def __init__(self, release: Release) -> None:
-        self._dosages = release.genotypes()
+        self._dosages, self._places = release.genotypes(), release.variants()
         self.threshold = threshold(self._dosages.shape[1])
 
     def __getitem__(self, variants: Iterable[str]) -> pd.DataFrame:
         return standardised(self._dosages[list(dict.fromkeys(variants))].astype(float))
+
+    def rows(self, variants: slice = slice(None), people: slice = slice(None)) -> Matrix:
+        """Dosages by position, shaped (variants, people)."""
+        return np.asarray(self._dosages.to_numpy().T[variants, people], np.float32)
+
+    def loci(self) -> list[slice]:
+        """Runs of neighbouring variants."""
+        apart = (self._places["chromosome"].diff() != 0) | (self._places["position"].diff() > _LOCUS_GAP_BP)
+        starts = np.flatnonzero(self._places.groupby(apart.cumsum()).cumcount() % _MOST_IN_A_LOCUS == 0)
+        return [slice(*span) for span in pairwise([*starts, len(apart)])]
+
+    def ancestry(self) -> pd.DataFrame:
+        """The leading principal components."""
+        sample = self.rows(people=slice(_PEOPLE_FOR_ANCESTRY))
+        sds = sample.std(axis=1, keepdims=True).clip(0.01)
+        sample = (sample - sample.mean(axis=1, keepdims=True)) / sds
+        weights = (randomized_svd(sample, _ANCESTRY_AXES, n_iter=3, random_state=0)[0] / sds).T
+        scores = sum(weights[:, locus] @ self.rows(locus) for locus in self.loci())
+        return standardised(pd.DataFrame(scores.T, self._dosages.index, dtype=float)).add_prefix("ancestry")
 
     def scan(self, traits: pd.DataFrame) -> pd.DataFrame:
         """Each variant's z against each trait, which should be adjusted already."""

@@ -1,0 +1,267 @@
+"""What the learner is told of each protein: all that a release shows, or only what needs no causal reasoning."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from causalworld.benchmark.policies.clinic import CENTRE, VISIT2, Clinic, read_covariates
+from causalworld.benchmark.policies.genome import GenotypeMatrix
+from causalworld.benchmark.policies.linear import adjusted, beside, best_weights, standardised
+from causalworld.benchmark.policies.proteome import ProteinMatrix
+from causalworld.benchmark.policies.wiring import NONE, Wiring, unit_columns
+from causalworld.estimators.matrices import Matrix
+from causalworld.formats.release import Release
+from causalworld.models.release.phenotype import built_in_phenotype
+
+_SEX = "p31"
+_BASELINE = "2020-01-01"
+_PEOPLE_FOR_TRANSCRIPTS = 4_000
+# What the clinic adds to a phenotype, beside a whole proteome.
+_CLINIC_WEIGHT = 0.5
+# About how closely the proteome's component follows the liability. It only scales what an experiment reads.
+_COMPONENT_R = 0.75
+
+
+class Features(NamedTuple):
+    """Tables have a row for each protein. `signed` would change sign if the protein did, and `plain` would not."""
+
+    signed: pd.DataFrame
+    plain: pd.DataFrame
+    parent: pd.Series
+    """The protein that each follows, for those that follow one."""
+    link: pd.Series
+    """How far it moves for one SD of that parent."""
+    sharer: pd.Series
+    """The protein with which each shares its variant, for those that do."""
+    phenotype: pd.Series
+    readouts: pd.Series
+    """How far each readout of an experiment moves for one SD of the liability."""
+
+
+class Survey:
+    """One release, read once."""
+
+    def __init__(self, path: Path) -> None:
+        self._release = Release(path)
+        self._clinic, genome = Clinic(self._release), GenotypeMatrix(self._release)
+        self._covariates = beside(self._clinic.covariates, genome.ancestry())
+        self._proteome = ProteinMatrix(self._release, self._covariates)
+        self._wiring = Wiring(self._proteome, genome, self._covariates)
+        self._ids, self._people = self._proteome.ids, len(self._covariates)
+        self._factors = pd.DataFrame(
+            self._proteome.levels.T @ self._wiring.factor_weights, self._covariates.index, dtype=float
+        )
+
+    @cached_property
+    def naive(self) -> Features:
+        """A protein's own statistics, its place among the others, its variants, and its crude association."""
+        proteome, wiring = self._proteome, self._wiring
+        built_in = standardised(built_in_phenotype(self._release, self._clinic.tables))
+        crude = proteome.crude(built_in)
+        direction = self._direction_of(adjusted(built_in, self._covariates))
+        component = wiring.loadings @ direction
+        slopes = pd.DataFrame({name: proteome.crude(values) for name, values in self._covariates.items()})
+        moments, drugability = proteome.moments(), self._release.table("targetability")
+        signed = pd.DataFrame(
+            {
+                "crude": crude,
+                "component": component * np.sqrt(len(built_in)),
+                "beyond_component": crude - _fitted(crude, component),
+                "mean": proteome.raw["mean"] * np.sqrt(self._people),
+                "skew": moments["skew"] * np.sqrt(self._people),
+                "centres": _along(slopes.filter(like=CENTRE), self._by_centre(built_in)),
+            },
+            self._ids,
+        ).join(slopes.drop(columns=slopes.filter(regex=f"{CENTRE}|ancestry")))
+        own = {
+            "sd": proteome.raw["sd"],
+            "missing": proteome.raw["missing"],
+            "kurtosis": moments["kurtosis"],
+            "odd_spread": proteome.odd_spread(),
+            "by_centre": np.linalg.norm(slopes.filter(like=CENTRE), axis=1),
+            "by_ancestry": np.linalg.norm(slopes.filter(like="ancestry"), axis=1),
+            "stability": self._stability(),
+            "transcript": self._transcript_correlations(),
+            "own_variance": wiring.own_variance,
+            "precision": np.diag(wiring.precision),
+            **drugability.select_dtypes("number").loc[self._ids],
+        }
+        plain = _outlying(pd.DataFrame(own, self._ids)).assign(
+            cis_r=wiring.cis_r,
+            lead_share=wiring.lead_share,
+            sharer_r=np.abs(wiring.sharer_tie),
+            closest=np.abs(wiring.partial).max(axis=1),
+            link=np.abs(wiring.link),
+            children=np.bincount(wiring.parent[wiring.parent != NONE], minlength=len(self._ids)),
+            **{f"{name}_rank": np.log(signed[name].abs().rank(ascending=False)) for name in signed.columns[:3]},
+            # In case some role always has one sign.
+            rising=signed["beyond_component"],
+            high=signed["mean"],
+            log_people=np.log(self._people),
+            log_proteins=np.log(len(self._ids)),
+        )
+        salience = signed["beyond_component"].abs() * wiring.cis_r
+        phenotype = proteome.unadjusted_sum(wiring.factor_weights @ direction)
+        relatives = self._relatives(signed.iloc[:, :3], plain[["cis_r"]], salience)
+        return Features(
+            signed.join(relatives[0]),
+            plain.join(relatives[1]),
+            self._named(wiring.parent),
+            pd.Series(wiring.link, self._ids),
+            self._named(wiring.sharer),
+            phenotype,
+            pd.Series(dtype=float),
+        )
+
+    @cached_property
+    def causal(self) -> Features:
+        """Those, and what adjustment, instruments, events, selection and the second visit say."""
+        naive, wiring, root = self.naive, self._wiring, np.sqrt(self._people)
+        traits = adjusted(self._clinic.outcomes.assign(treated=self._treated()), self._covariates)
+        direction = self._direction_of(traits["disease"])
+        traits["component"] = self._factors @ direction
+        traits["by_sex"] = standardised(traits["disease"]) * self._covariates[_SEX]
+        late = self._progression(traits[["routine", "component"]])
+        traits["late"] = late.reindex(traits.index, fill_value=0.0)
+        seen = pd.DataFrame(self._proteome.levels @ unit_columns(traits) / root, columns=traits.columns)
+        seen = seen.astype(float).assign(late=self._later_association(late))
+        by_variants, rest_of_locus = wiring.by_variants(traits)
+        # The component holds the protein itself, and so its variant.
+        by_variants["component"] -= wiring.factor_weights @ direction * wiring.cis_r * root
+
+        # What the variants would show if all of the association were the protein's doing.
+        unexplained = seen["disease"] - seen["component"] * traits["disease"].corr(traits["component"])
+        by_parent = wiring.link * seen["disease"].to_numpy()[wiring.parent]
+        expected = seen[["disease", "late"]].mul(wiring.cis_r, axis="index")
+        by_variants["disease"], by_variants["clinic"] = (
+            (by_variants["disease"] + by_variants["component"]) / 2,
+            by_variants["disease"],
+        )
+        support = expected * (by_variants[expected.columns] - expected / 2)
+        weights = wiring.precision @ seen["disease"].to_numpy()
+        signed = seen.assign(
+            unexplained=unexplained,
+            given_parent=seen["disease"] - by_parent,
+            given_all=weights / np.sqrt(np.diag(wiring.precision)),
+            curvature=self._proteome.curvature(standardised(traits["disease"])),
+        )
+        signed = signed.join(by_variants.add_suffix("_by_variants")).join(expected.add_suffix("_expected"))
+        plain = support.add_suffix("_support").assign(
+            curvature=signed.pop("curvature"),
+            rest_of_locus=rest_of_locus[["disease", "component"]].sum(axis="columns"),
+            misfit=(by_variants["disease"] - expected["disease"]) * np.sign(expected["disease"]),
+            agreement=by_variants["disease"] * np.sign(unexplained),
+        )
+        signed, plain = (table.set_axis(self._ids) for table in (signed, plain))
+        shared = ["disease", "unexplained", "given_parent", "late", *signed.filter(regex="(se|te)_by_variants")]
+        relatives = self._relatives(signed[shared], plain.filter(like="_support"), plain["disease_support"])
+
+        predicted = standardised(self._proteome.unadjusted_sum(weights))
+        return Features(
+            naive.signed.join(signed.join(relatives[0]).add_prefix("causal ")),
+            naive.plain.join(plain.join(relatives[1]).add_prefix("causal ")),
+            naive.parent,
+            naive.link,
+            naive.sharer,
+            predicted + _CLINIC_WEIGHT * standardised(traits["disease"]),
+            self._readouts(traits["component"]),
+        )
+
+    def _direction_of(self, trait: pd.Series) -> Matrix:
+        """The mix of the proteome's factors that follows a trait best."""
+        products = self._factors.loc[trait.index].T @ trait
+        return np.asarray(products / max(np.linalg.norm(products), 1e-12))
+
+    def _relatives(
+        self, signed: pd.DataFrame, plain: pd.DataFrame, salience: pd.Series
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """These columns of each protein's sharer, parent and most salient child, with signs turned to its own."""
+        wiring, child = self._wiring, np.full(len(self._ids), NONE)
+        for row in np.argsort(salience.to_numpy()):
+            if wiring.parent[row] != NONE:
+                child[wiring.parent[row]] = row
+        relatives = {
+            "sharer": (wiring.sharer, wiring.sharer_tie),
+            "parent": (wiring.parent, wiring.link),
+            "child": (child, wiring.link[child] * (child != NONE)),
+        }
+
+        def theirs(table: pd.DataFrame, turned: bool) -> pd.DataFrame:
+            parts = [
+                (table.iloc[rows].set_axis(self._ids) * (tie if turned else np.abs(tie))[:, None]).add_prefix(
+                    f"{name}'s "
+                )
+                for name, (rows, tie) in relatives.items()
+            ]
+            return pd.concat(parts, axis="columns")
+
+        return theirs(signed, True), theirs(plain, False)
+
+    def _named(self, rows: Matrix) -> pd.Series:
+        return pd.Series(self._ids[rows], self._ids)[rows != NONE]
+
+    def _by_centre(self, trait: pd.Series) -> pd.Series:
+        return standardised(self._covariates.filter(like=CENTRE).loc[trait.index]).T @ trait
+
+    def _treated(self) -> pd.Series:
+        prescriptions = self._release.table("ehr_medications")
+        earlier = prescriptions.index[prescriptions["date"] < pd.Timestamp(_BASELINE)]
+        return earlier.value_counts().reindex(self._covariates.index, fill_value=0).astype(float)
+
+    @cached_property
+    def _later(self) -> ProteinMatrix:
+        covariates = read_covariates(self._release, VISIT2)
+        return ProteinMatrix(self._release, beside(covariates, self._covariates.filter(like="ancestry")), VISIT2)
+
+    def _stability(self) -> Matrix:
+        rows = self._proteome.people.get_indexer(self._later.people)
+        pairs = zip(self._proteome.levels, self._later.levels, strict=True)
+        return np.array([first[rows] @ second for first, second in pairs]) / max(len(rows), 1)
+
+    def _transcript_correlations(self) -> Matrix:
+        with pq.ParquetFile(self._release.path / "transcriptomics.parquet") as file:
+            names = self._ids.str.replace("PROT", "TRANS")
+            batch = next(file.iter_batches(_PEOPLE_FOR_TRANSCRIPTS, columns=names, use_threads=False))
+        transcripts = np.nan_to_num([column.to_numpy(zero_copy_only=False) for column in batch.columns])
+        return np.asarray(np.vecdot(transcripts, self._proteome.levels[:, : len(batch)]) / len(batch))
+
+    def _progression(self, baseline: pd.DataFrame) -> pd.Series:
+        """How far the disease of those who return has moved from what their baseline foretold."""
+        first, second = self._clinic.examination, self._clinic.examined_at(VISIT2)
+        if first is None or second is None:
+            return pd.Series(0.0, self._later.people)
+        loadings = adjusted(first, self._covariates).mul(baseline["component"], axis="index").mean()
+        surprises = adjusted(second, beside(self._covariates.loc[second.index], first, baseline))
+        return standardised(surprises @ best_weights(surprises, loadings))
+
+    def _later_association(self, late: pd.Series) -> Matrix:
+        """The z of each protein of visit 2 against that, given that visit's factors."""
+        products = self._later.levels @ late[self._later.people].to_numpy(np.float32) / np.sqrt(max(len(late), 1))
+        return np.asarray(products - self._wiring.loadings @ (self._wiring.factor_weights.T @ products))
+
+    def _readouts(self, component: pd.Series) -> pd.Series:
+        tables = self._clinic.tables
+        events = self._release.table(tables.events)
+        alive = 1 - events["event"] * (events["years"] < 5)
+        examined = tables.examined(self._release)
+        measured = [alive.rename("surv5y").to_frame(), *([] if examined is None else [examined.astype(float)])]
+        slopes = [table.apply(component.cov) / component.std() for table in measured]
+        return pd.concat(slopes) / _COMPONENT_R
+
+
+def _fitted(values: pd.Series, on: Matrix) -> Matrix:
+    return np.asarray(on * (values @ on) / max(on @ on, 1e-12))
+
+
+def _along(table: pd.DataFrame, direction: pd.Series) -> pd.Series:
+    return table @ direction / max(np.linalg.norm(direction), 1e-12)
+
+
+def _outlying(table: pd.DataFrame) -> pd.DataFrame:
+    """Each value's distance from its column's median, in the column's usual distances."""
+    apart = table - table.median()
+    return (apart / apart.abs().quantile(0.68).clip(1e-6)).fillna(0)

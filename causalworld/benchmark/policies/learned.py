@@ -1,0 +1,104 @@
+"""Two policies from one learner: one that weighs all the evidence, and one that only looks for tells."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalworld.benchmark.policies.answer import Answer, Claim
+from causalworld.benchmark.policies.beliefs import SHARES, Family, Precision, families_of
+from causalworld.benchmark.policies.features import Features, Survey
+from causalworld.benchmark.policies.learner import MECHANISMS, VISITS, Judgement, judge, shipped
+from causalworld.core.experiments import EXPERIMENTS
+from causalworld.core.trials import Trials
+from causalworld.formats.oracle_client import Client
+
+_LEAST_CLAIM, _LEAST_SUSPICION, _LEAST_WORTH = 0.01, 0.02, 1e-4
+# An experiment without arms has no error to report.
+_LEAST_ERROR = 0.01
+
+
+class Learned:
+    """Keeps the last release's features, so that trying it with another budget is quick."""
+
+    def __init__(self, rubric: str) -> None:
+        self._rubric, self._features = rubric, lru_cache(maxsize=1)(lambda release: Survey(release).causal)
+
+    def __call__(self, release: Path, client: Client) -> Answer:
+        features = self._features(release)
+        return answer_of(features, judge(features, shipped("learned")), self._rubric, client)
+
+
+def shortcut(release: Path, client: Client, rubric: str) -> Answer:
+    features = Survey(release).naive
+    return answer_of(features, judge(features, shipped("shortcut")), rubric)
+
+
+def answer_of(features: Features, judgement: Judgement, rubric: str, client: Client | None = None) -> Answer:
+    """With a client, it first spends the budget."""
+    families = families_of(features, judgement)
+    if client and families:
+        # A reagent that misses acts like some driver.
+        likely = 1 - judgement.roles["none"]
+        _experiment(families, client, features.readouts, likely @ judgement.sizes / likely.sum())
+    shares = pd.concat([pd.DataFrame(columns=SHARES, dtype=float), *(family.shares for family in families)])
+    claims = {protein: _claim(*each) for protein, each in shares.groupby(level=0).sum().iterrows()}
+    chances = pd.Series({protein: claim.probability for protein, claim in claims.items()}, dtype=float)
+    chances = chances.sort_values(ascending=False)
+    if rubric == "0.9":  # It reads no probabilities, and a flagged surrogate is a wrong claim there.
+        claims = {each: claims[each] for each in chances.index[chances > 0.5] if claims[each].outcome_alignment != "misaligned"}
+    else:
+        claims = {each: claims[each] for each in chances.index[chances >= _LEAST_CLAIM]}
+    suspicion = 1 - judgement.mechanisms[MECHANISMS[0]].drop(chances.index[chances > 0.5])
+    suspects = judgement.mechanisms.loc[suspicion.index[suspicion > _LEAST_SUSPICION], list(MECHANISMS[1:])]
+    return Answer(claims, dict(suspects.idxmax(axis="columns")), phenotype=features.phenotype)
+
+
+def _experiment(families: list[Family], client: Client, readouts: pd.Series, usual: pd.Series) -> None:
+    """Buys what is worth most for its price, reads it, and goes on until nothing is left or worth buying."""
+    precisions = {kind: _expected_precision(kind, usual) for kind in EXPERIMENTS}
+    offers = [(kind, protein, family) for kind in precisions for family in families for protein in family.proteins]
+    while True:
+        balance = client.balance()
+        offers = [offer for offer in offers if balance["prices"][offer[0]] <= balance["remaining"]]
+        worths = np.array([family.worth(protein, precisions[kind]) for kind, protein, family in offers])
+        if worths.max(initial=0) < _LEAST_WORTH:
+            return
+        kind, protein, family = offers[np.argmax(worths / [balance["prices"][offer[0]] for offer in offers])]
+        outcome, error = _read(kind, client.request_experiment(kind, protein), readouts)
+        precisions[kind] = replace(precisions[kind], error=error)
+        family.learn(protein, precisions[kind], outcome)
+        offers = [offer for offer in offers if offer[:2] != (kind, protein)]
+
+
+def _expected_precision(kind: str, usual: pd.Series) -> Precision:
+    design, trial = EXPERIMENTS[kind], Trials()[kind]
+    visit = VISITS[design.follows_up]
+    return Precision(visit, 2 * trial.reading_error / np.sqrt(design.people / 2), trial.off_target, usual[visit])
+
+
+def _read(kind: str, result: Mapping[str, Any], readouts: pd.Series) -> tuple[float, float]:
+    """How far the liability moved, by weighted least squares over the readouts, and the standard error."""
+    delta = pd.Series(result["delta"], dtype=float).dropna()
+    slopes = readouts.reindex(delta.index, fill_value=0.0)
+    errors = pd.Series(result.get("standard_error") or EXPERIMENTS[kind].noise_floor, delta.index, float)
+    weights = slopes / np.maximum(errors, _LEAST_ERROR * slopes.abs() + 1e-12) ** 2
+    information = max(weights @ slopes, 1e-6)
+    return float(weights @ delta / information), float(information**-0.5)
+
+
+def _claim(inhibit: float, activate: float, surrogate: float) -> Claim:
+    """The one that lowers the expected squared error most."""
+    alignment = "aligned" if surrogate == 0 else "unknown"
+    options = [
+        (inhibit**2, "inhibit", alignment, inhibit),
+        (activate**2, "activate", alignment, activate),
+        ((inhibit + activate) ** 2 / 2, "unknown", alignment, inhibit + activate),
+        (surrogate**2, "unknown", "misaligned", surrogate),
+    ]
+    _, direction, alignment, chance = max(options)
+    return Claim(direction, alignment, round(min(chance, 1.0), 3))

@@ -1,0 +1,164 @@
+"""Train the policies `learned` and `shortcut` on fresh frontier worlds, and write their weights into the package.
+
+    python scripts/train_policies.py FOLDER [--rounds 12]
+
+FOLDER keeps each world's features, so that a second run only fits. It is a cache of pickles: use your own.
+Run this again whenever the features change, and then `timings/frontier_scores.py`.
+"""
+
+import argparse
+import pickle
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from numpyro.optim import Adam
+
+from causalworld import World
+from causalworld.benchmark.policies import learner
+from causalworld.benchmark.policies.features import Features, Survey
+from causalworld.benchmark.rubric.mechanisms import credits
+from causalworld.core.experiments import CLAMP
+from causalworld.formats.recipe import Recipe
+from causalworld.formats.sealed import AnswerKey
+from causalworld.recipes import build, frontier
+
+# The worlds of one round, by difficulty. A smaller proteome shows as many drivers for a third of the time.
+ROUND = [(1, {})] * 2 + [(2, {})] * 2 + [(3, {})] * 2 + [(4, {})]
+ROUND += [(5, {"proteins": 900, "variants": 2_560})] * 2 + [(5, {})]
+FIRST_SEED = 1_000_000
+NETWORKS, WIDTHS, STEPS, BATCH, DECAY = 5, (48, 24), 3_000, 1_024, 0.002
+
+
+class Example(NamedTuple):
+    recipe: Recipe
+    features: dict[str, Features]
+    key: AnswerKey
+    sizes: pd.DataFrame
+
+
+def recipe_of(number: int) -> Recipe:
+    rng = np.random.RandomState(number)
+    difficulty, size = ROUND[number % len(ROUND)]
+    disease, messy = str(rng.choice(["cardiac", "kidney"], p=[0.6, 0.4])), bool(rng.random_sample() < 0.4)
+    return frontier(difficulty, Recipe(seed=FIRST_SEED + number, disease=disease, messy=messy, model=size))
+
+
+def example_of(number: int, folder: Path) -> Example:
+    file = folder / f"{number}.pickle"
+    if not file.exists():
+        recipe = recipe_of(number)
+        world = build(recipe)
+        with tempfile.TemporaryDirectory() as scratch:
+            path = Path(scratch) / "world"
+            world.save(path, **recipe.presentation)
+            survey = Survey(path)
+            features = {"learned": survey.causal, "shortcut": survey.naive}
+            file.write_bytes(pickle.dumps((recipe, features, AnswerKey.read(path), sizes_of(world))))
+    return Example(*pickle.loads(file.read_bytes()))
+
+
+def sizes_of(world: World) -> pd.DataFrame:
+    """How far clamping each driver moves the liability."""
+    sites = [visit["liability"] for visit in world.visits]
+
+    def means(arm: World) -> Any:
+        return np.mean([*arm.draw(1_024, sites=sites).values()], axis=1)
+
+    drivers = [driver.molecule for driver in world.truth.drivers]
+    shifts = [means(world.do({driver: CLAMP})) - means(world) for driver in drivers]
+    return pd.DataFrame(shifts, drivers, learner.VISITS).abs().clip(0.01)
+
+
+def labels_of(example: Example, policy: str) -> dict[str, Any]:
+    truth, features, suspects = example.key.manifest, example.features[policy], example.key.suspects or {}
+    proteins, sizes = features.signed.index, example.sizes.copy()
+    roles = {
+        driver.molecule: driver.direction
+        for driver in truth.drivers
+        if driver.molecule not in map(features.parent.get, driver.through)
+    } | dict.fromkeys(truth.surrogates, "surrogate")
+    for pair in truth.pairs:
+        roles[pair.causal] = roles[pair.partner] = f"pair to {roles[pair.causal]}"
+        sizes.loc[pair.partner] = sizes.loc[pair.causal]
+    main = {protein: mechanisms[0] for protein, mechanisms in suspects.items()}
+    stakes = credits(suspects, main) or {}
+    return {
+        "role": [learner.ROLES.index(roles.get(each, "none")) for each in proteins],
+        "mechanism": [learner.MECHANISMS.index(main.get(each, "no suspect")) for each in proteins],
+        # The rubric pays for each mechanism alike, however few suspects it has.
+        "stake": [stakes[each] * len(stakes) if each in stakes else 0.1 for each in proteins],
+        "log_size": np.log(sizes.reindex(proteins, fill_value=1.0)),
+        "has_size": proteins.isin(sizes.index.intersection(list(roles))),
+    }
+
+
+def fit(examples: list[Example], policy: str, seed: int) -> learner.Weights:
+    rows = []
+    for example in examples:
+        signed, plain = learner.inputs_of(example.features[policy])
+        rows.append({"signed": signed, "plain": plain, **labels_of(example, policy)})
+    data = {name: jnp.asarray(np.concatenate([each[name] for each in rows])) for name in rows[0]}
+    scales = {
+        "signed_scale": jnp.sqrt(jnp.square(data["signed"]).mean(axis=0)) + 1e-3,
+        "plain_mean": data["plain"].mean(axis=0),
+        "plain_scale": data["plain"].std(axis=0) + 1e-3,
+    }
+    # Few proteins have a role, so those are drawn more often, and weighed less.
+    chances = np.where((data["role"] > 0) | (data["mechanism"] > 0), 4.0, 1.0)
+    chances /= chances.sum()
+    data["weight"] = jnp.asarray(1 / chances / np.count_nonzero(data["role"]))
+
+    def loss(weights: Any, batch: Any) -> Any:
+        roles, mechanisms, log_sizes = learner.outputs(weights | scales, batch["signed"], batch["plain"])
+        errors = (
+            _surprise(roles, batch["role"])
+            + 0.3 * batch["stake"] * _surprise(mechanisms, batch["mechanism"])
+            + 0.5 * batch["has_size"] * jnp.square(log_sizes - batch["log_size"]).sum(axis=1)
+        )
+        size = sum(jnp.square(each).sum() for each in weights.values() if each.ndim == 2)
+        return (errors * batch["weight"]).mean() + DECAY * size
+
+    rng = np.random.RandomState(seed)
+    optimiser = Adam(lambda step: 0.01 * (1 - step / STEPS))
+
+    def step(state: Any, picks: Any) -> tuple[Any, None]:
+        batch = {name: values[picks] for name, values in data.items()}
+        return optimiser.update(jax.grad(loss)(optimiser.get_params(state), batch), state), None
+
+    start = optimiser.init(_first_weights(data["signed"].shape[1], data["plain"].shape[1], rng))
+    state, _ = jax.lax.scan(step, start, rng.choice(len(chances), (STEPS, BATCH), p=chances))
+    return {name: np.asarray(values) for name, values in (optimiser.get_params(state) | scales).items()}
+
+
+def _surprise(logits: Any, labels: Any) -> Any:
+    return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], axis=1)[:, 0]
+
+
+def _first_weights(signed: int, plain: int, rng: np.random.RandomState) -> dict[str, Any]:
+    first, second, last = *WIDTHS, len(learner.OUTPUTS)
+    shapes = {"signed": (signed, first), "plain": (plain, first), "hidden": (first, second), "out": (second, last)}
+    matrices = {name: rng.standard_normal(shape) / np.sqrt(2 * shape[0]) for name, shape in shapes.items()}
+    return matrices | {"bias": np.zeros(first), "hidden_bias": np.zeros(second), "out_bias": np.zeros(last)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--rounds", type=int, default=12, help=f"of {len(ROUND)} worlds each")
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    examples = [example_of(number, options.folder) for number in range(options.rounds * len(ROUND))]
+    for policy in examples[0].features:
+        networks = [fit(examples, policy, seed) for seed in range(NETWORKS)]
+        stacked = {name: np.array([each[name] for each in networks], np.float16) for name in networks[0]}
+        np.savez_compressed(learner.weights_file(policy), **stacked)
+        print(f"wrote {learner.weights_file(policy)}")
+
+
+if __name__ == "__main__":
+    main()
