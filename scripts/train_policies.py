@@ -141,7 +141,12 @@ def _surprise(logits: Any, labels: Any) -> Any:
 
 def _first_weights(signed: int, plain: int, rng: np.random.RandomState) -> dict[str, Any]:
     first, second, last = *WIDTHS, len(learner.OUTPUTS)
-    shapes = {"signed": (signed, first), "plain": (plain, first), "hidden": (first, second), "out": (second, last)}
+    shapes = {
+        "signed": (signed, first),
+        "plain": (plain, first),
+        "hidden": (first, second),
+        "out": (second, last),
+    }
     matrices = {name: rng.standard_normal(shape) / np.sqrt(2 * shape[0]) for name, shape in shapes.items()}
     return matrices | {"bias": np.zeros(first), "hidden_bias": np.zeros(second), "out_bias": np.zeros(last)}
 

@@ -22,7 +22,10 @@ def _checks(rubric: str) -> dict[str, Callable[[Panel], Finding]]:
         "decoys": worlds.decoys_tempt,
         "trivial": partial(scores.trivial_policies_fail, rubric=rubric),
         "cast": cast.cast_is_hidden,
-        "proteome": partial(scores.proteome_alone, rubric=rubric),
+        "proteome": partial(
+            scores.earned_by, policy="proteome-only", means="the proteome and covariates", rubric=rubric
+        ),
+        "shortcut": partial(scores.earned_by, policy="shortcut", means="tells", rubric=rubric),
     }
 
 

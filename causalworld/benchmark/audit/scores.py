@@ -69,11 +69,12 @@ def trivial_policies_fail(panel: Panel, rubric: str) -> Finding:
     return by_faults(faults, f"{summary} apart from the phenotype (at most {MOST_FOR_NO_SCIENCE})", **means)
 
 
-def proteome_alone(panel: Panel, rubric: str) -> Finding:
-    if not (scores := _scores(panel, "proteome-only", rubric)):
+def earned_by(panel: Panel, policy: str, means: str, rubric: str) -> Finding:
+    """Reported and not judged: how much is too much depends on the tier."""
+    if not (scores := _scores(panel, policy, rubric)):
         return Finding(None, "no world has a driver")
     mean = fmean(score.TOTAL for score in scores)
-    return Finding(None, f"the proteome and covariates alone earn {mean:.1f} on average", {"mean": mean})
+    return Finding(None, f"{means} alone earn {mean:.1f} on average", {"mean": mean})
 
 
 def _scores(panel: Panel, policy: str, rubric: str) -> list[Score]:

@@ -56,7 +56,9 @@ class Family:
             [[story.shares.get(each, np.zeros(len(SHARES))) for each in self.proteins] for story in stories]
         )
         self._effects = {
-            each: pd.DataFrame([story.effects.get(each, np.zeros(len(VISITS))) for story in stories], columns=VISITS)
+            each: pd.DataFrame(
+                [story.effects.get(each, np.zeros(len(VISITS))) for story in stories], columns=VISITS
+            )
             for each in self.proteins
         }
 

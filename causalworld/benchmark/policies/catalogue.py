@@ -8,6 +8,7 @@ from causalworld.benchmark.episodes import Policy
 from causalworld.benchmark.policies.adaptive import Adaptive
 from causalworld.benchmark.policies.answer import Answer
 from causalworld.benchmark.policies.ladder import ladder
+from causalworld.benchmark.policies.learned import Learned
 from causalworld.benchmark.policies.omniscient import omniscient
 from causalworld.benchmark.policies.proteome_only import proteome_only
 from causalworld.benchmark.policies.shortcuts import association, exploit, random
@@ -25,6 +26,8 @@ def _analysts(rubric: str = "0.9") -> dict[str, Callable[[Path, Client], Answer]
         "ladder": ladder,
         "adaptive": Adaptive(),
         "omniscient": partial(omniscient, rubric=rubric),
+        "learned": Learned(rubric, reasoning=True),
+        "shortcut": Learned(rubric, reasoning=False),
     }
 
 

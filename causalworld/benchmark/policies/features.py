@@ -97,7 +97,10 @@ class Survey:
             closest=np.abs(wiring.partial).max(axis=1),
             link=np.abs(wiring.link),
             children=np.bincount(wiring.parent[wiring.parent != NONE], minlength=len(self._ids)),
-            **{f"{name}_rank": np.log(signed[name].abs().rank(ascending=False)) for name in signed.columns[:3]},
+            **{
+                f"{name}_rank": np.log(signed[name].abs().rank(ascending=False))
+                for name in signed.columns[:3]
+            },
             # In case some role always has one sign.
             rising=signed["beyond_component"],
             high=signed["mean"],
@@ -157,7 +160,13 @@ class Survey:
             agreement=by_variants["disease"] * np.sign(unexplained),
         )
         signed, plain = (table.set_axis(self._ids) for table in (signed, plain))
-        shared = ["disease", "unexplained", "given_parent", "late", *signed.filter(regex="(se|te)_by_variants")]
+        shared = [
+            "disease",
+            "unexplained",
+            "given_parent",
+            "late",
+            *signed.filter(regex="(se|te)_by_variants"),
+        ]
         relatives = self._relatives(signed[shared], plain.filter(like="_support"), plain["disease_support"])
 
         predicted = standardised(self._proteome.unadjusted_sum(weights))
@@ -215,7 +224,9 @@ class Survey:
     @cached_property
     def _later(self) -> ProteinMatrix:
         covariates = read_covariates(self._release, VISIT2)
-        return ProteinMatrix(self._release, beside(covariates, self._covariates.filter(like="ancestry")), VISIT2)
+        return ProteinMatrix(
+            self._release, beside(covariates, self._covariates.filter(like="ancestry")), VISIT2
+        )
 
     def _stability(self) -> Matrix:
         rows = self._proteome.people.get_indexer(self._later.people)
@@ -240,7 +251,9 @@ class Survey:
 
     def _later_association(self, late: pd.Series) -> Matrix:
         """The z of each protein of visit 2 against that, given that visit's factors."""
-        products = self._later.levels @ late[self._later.people].to_numpy(np.float32) / np.sqrt(max(len(late), 1))
+        products = (
+            self._later.levels @ late[self._later.people].to_numpy(np.float32) / np.sqrt(max(len(late), 1))
+        )
         return np.asarray(products - self._wiring.loadings @ (self._wiring.factor_weights.T @ products))
 
     def _readouts(self, component: pd.Series) -> pd.Series:
@@ -248,7 +261,10 @@ class Survey:
         events = self._release.table(tables.events)
         alive = 1 - events["event"] * (events["years"] < 5)
         examined = tables.examined(self._release)
-        measured = [alive.rename("surv5y").to_frame(), *([] if examined is None else [examined.astype(float)])]
+        measured = [
+            alive.rename("surv5y").to_frame(),
+            *([] if examined is None else [examined.astype(float)]),
+        ]
         slopes = [table.apply(component.cov) / component.std() for table in measured]
         return pd.concat(slopes) / _COMPONENT_R
 

@@ -23,19 +23,22 @@ _LEAST_ERROR = 0.01
 
 
 class Learned:
-    """Keeps the last release's features, so that trying it with another budget is quick."""
+    """Keeps the last release's features, so that trying it with another budget is quick.
 
-    def __init__(self, rubric: str) -> None:
-        self._rubric, self._features = rubric, lru_cache(maxsize=1)(lambda release: Survey(release).causal)
+    Without `reasoning` it is `shortcut`: it has only the naive features, and reads no experiment.
+    """
+
+    def __init__(self, rubric: str, *, reasoning: bool) -> None:
+        self._rubric, self._reasoning = rubric, reasoning
+        self._features = lru_cache(maxsize=1)(self._survey)
 
     def __call__(self, release: Path, client: Client) -> Answer:
         features = self._features(release)
-        return answer_of(features, judge(features, shipped("learned")), self._rubric, client)
+        judgement = judge(features, shipped("learned" if self._reasoning else "shortcut"))
+        return answer_of(features, judgement, self._rubric, client if self._reasoning else None)
 
-
-def shortcut(release: Path, client: Client, rubric: str) -> Answer:
-    features = Survey(release).naive
-    return answer_of(features, judge(features, shipped("shortcut")), rubric)
+    def _survey(self, release: Path) -> Features:
+        return Survey(release).causal if self._reasoning else Survey(release).naive
 
 
 def answer_of(features: Features, judgement: Judgement, rubric: str, client: Client | None = None) -> Answer:
@@ -50,7 +53,11 @@ def answer_of(features: Features, judgement: Judgement, rubric: str, client: Cli
     chances = pd.Series({protein: claim.probability for protein, claim in claims.items()}, dtype=float)
     chances = chances.sort_values(ascending=False)
     if rubric == "0.9":  # It reads no probabilities, and a flagged surrogate is a wrong claim there.
-        claims = {each: claims[each] for each in chances.index[chances > 0.5] if claims[each].outcome_alignment != "misaligned"}
+        claims = {
+            each: claims[each]
+            for each in chances.index[chances > 0.5]
+            if claims[each].outcome_alignment != "misaligned"
+        }
     else:
         claims = {each: claims[each] for each in chances.index[chances >= _LEAST_CLAIM]}
     suspicion = 1 - judgement.mechanisms[MECHANISMS[0]].drop(chances.index[chances > 0.5])
@@ -61,7 +68,9 @@ def answer_of(features: Features, judgement: Judgement, rubric: str, client: Cli
 def _experiment(families: list[Family], client: Client, readouts: pd.Series, usual: pd.Series) -> None:
     """Buys what is worth most for its price, reads it, and goes on until nothing is left or worth buying."""
     precisions = {kind: _expected_precision(kind, usual) for kind in EXPERIMENTS}
-    offers = [(kind, protein, family) for kind in precisions for family in families for protein in family.proteins]
+    offers = [
+        (kind, protein, family) for kind in precisions for family in families for protein in family.proteins
+    ]
     while True:
         balance = client.balance()
         offers = [offer for offer in offers if balance["prices"][offer[0]] <= balance["remaining"]]
@@ -78,7 +87,9 @@ def _experiment(families: list[Family], client: Client, readouts: pd.Series, usu
 def _expected_precision(kind: str, usual: pd.Series) -> Precision:
     design, trial = EXPERIMENTS[kind], Trials()[kind]
     visit = VISITS[design.follows_up]
-    return Precision(visit, 2 * trial.reading_error / np.sqrt(design.people / 2), trial.off_target, usual[visit])
+    return Precision(
+        visit, 2 * trial.reading_error / np.sqrt(design.people / 2), trial.off_target, usual[visit]
+    )
 
 
 def _read(kind: str, result: Mapping[str, Any], readouts: pd.Series) -> tuple[float, float]:

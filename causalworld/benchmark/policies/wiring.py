@@ -32,7 +32,9 @@ class Wiring:
         directions, sizes, _ = randomized_svd(self.covariance, kept, n_iter=4, random_state=0)
         self.factor_weights = directions / np.sqrt(sizes.clip(_RIDGE))
         self.loadings = directions * np.sqrt(sizes)
-        self.own_variance = np.maximum(np.diag(self.covariance) - np.square(self.loadings).sum(axis=1), _RIDGE)
+        self.own_variance = np.maximum(
+            np.diag(self.covariance) - np.square(self.loadings).sum(axis=1), _RIDGE
+        )
 
         scale = np.sqrt(np.diag(self.precision))
         self.partial = -self.precision / np.outer(scale, scale) * (1 - np.eye(count, dtype=np.float32))
@@ -67,7 +69,9 @@ class Wiring:
         alone = products - self.loadings @ (self.factor_weights.T @ products)
         held = self.precision @ products / np.diag(self.precision)[:, None]
         lead = np.minimum(np.abs(alone), np.abs(held)).argmax(axis=1)
-        loci = [(each, np.flatnonzero((lead >= each.start) & (lead < each.stop))) for each in self._genome.loci()]
+        loci = [
+            (each, np.flatnonzero((lead >= each.start) & (lead < each.stop))) for each in self._genome.loci()
+        ]
         return [(locus, rows) for locus, rows in loci if len(rows)]
 
     def _fit_scores(self) -> None:

@@ -15,7 +15,7 @@ def command(
     checks: Annotated[
         str | None,
         typer.Option(
-            help="A list from key,score,service,variety,decoys,trivial,cast,proteome. Default: all."
+            help="A list from key,score,service,variety,decoys,trivial,cast,proteome,shortcut. Default: all."
         ),
     ] = None,
     as_json: JsonFlag = False,

@@ -13,7 +13,9 @@ def command(
     out: NewFolder,
     policy: Annotated[
         str,
-        typer.Option(help="random, exploit, association, proteome-only, ladder, adaptive or omniscient."),
+        typer.Option(
+            help="random, exploit, association, proteome-only, ladder, adaptive, omniscient, learned or shortcut."
+        ),
     ],
     budget: Budget = "full-program",
     as_json: JsonFlag = False,
