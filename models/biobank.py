@@ -168,7 +168,7 @@ class Biobank(Genotyped):
         stage.standardise(stage["liability"])
         stage.standardise(stage["selection"])
         if self.frontier:
-            plant_surroundings(stage, self.frontier)
+            plant_surroundings(stage, self.omics.factors, self.frontier)
             weights, regulated = stage.fact("driver_weights"), stage.fact("regulated_drivers")
             plant_network(stage, weights, regulated, self.population.male_share, self.frontier)
         else:

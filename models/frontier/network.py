@@ -56,12 +56,15 @@ def plant_network(stage: Stage, weights: Array, regulated: int, male_share: floa
         _plant_regulator(driver, stage, tier)
 
 
-def plant_surroundings(stage: Stage, tier: Frontier) -> None:
+def plant_surroundings(stage: Stage, factors: int, tier: Frontier) -> None:
     """The hidden sites by which background proteins go with the disease."""
     largest = min(_LARGEST_HIDDEN_CAUSE * tier.weight_range[1], _MOST_HIDDEN_WEIGHT)
     weights = largest / np.sqrt(1 + np.arange(tier.preset.hidden_causes))
     causes = stage.site(HIDDEN_CAUSES, _standard_normals, like=weights)
     stage.shift(stage["liability"], _weighted_sum, causes=causes, weights=weights)
+    pathways = stage.rng.laplace(size=factors)
+    pathways *= tier.realism.pathway_sd / np.linalg.norm(pathways)
+    stage.shift(stage["liability"], _weighted_sum, causes="factors", weights=pathways)
     for visit in stage.visits:
         stage.site(
             INJURY + visit.suffix, _injury, liability=visit["liability"], r=tier.realism.injury_correlation

@@ -35,10 +35,12 @@ class Realism(Settings):
     assay_noise_sd: tuple[PositiveFloat, PositiveFloat] = (0.10, 0.35)
     drug_responsive_share: Fraction = 0.15
     drug_effect_sd: NonNegativeFloat = 0.35
-    injury_correlation: Share = 0.75
+    injury_correlation: Share = 0.55
     """That of the organ's injury with the liability. It limits how well the proteome reads the disease."""
     injury_share: Fraction = 0.60
-    injury_size: NonNegativeFloat = 0.19
+    injury_size: NonNegativeFloat = 0.22
+    pathway_sd: NonNegativeFloat = 0.35
+    """What the factors that the proteins share add to the liability. So every association is confounded."""
     responder_share: Fraction = 0.15
     """The proteins that follow the liability itself, about as closely as drivers do."""
     regulated_share: Share = 0.50
