@@ -3,7 +3,7 @@
     python scripts/train_policies.py FOLDER [--rounds 12]
 
 FOLDER keeps each world's features, so that a second run only fits. It is a cache of pickles: use your own.
-Run this again whenever the features change, and then `timings/frontier_scores.py`.
+Run this again whenever the features change, and then `timings/tiers.py --suites frontier`.
 """
 
 import argparse
