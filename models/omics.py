@@ -171,8 +171,8 @@ class Proteome:
                     values[place] = sites[site]
         return Levels(basal, level, assay)
 
-    def transcribed(self, levels: Levels) -> Array:
-        """What transcripts follow."""
+    def transcribed(self, rows: Array, genotypes: Array, levels: Levels) -> Array:
+        """What the transcripts of some proteins follow."""
         return levels.basal
 
     def _dosages(self, variants: Array, sites: Mapping[str, Array], people: Array) -> Array:

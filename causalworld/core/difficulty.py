@@ -20,6 +20,8 @@ class Difficulty:
     variants: int
     weight_range: tuple[float, float]
     """Set so that a driver can be found among that many people."""
+    least_cis_variance: float
+    """Likewise for its instrument."""
     drivers: Counts
     pairs: Counts
     decoys: Counts
@@ -36,11 +38,11 @@ class Difficulty:
 
 
 DIFFICULTIES = {
-    1: Difficulty(3_000, 120, 512, (0.35, 0.50), (1, 2), (0, 1), (2, 4), 6, 8),
-    2: Difficulty(5_000, 200, 768, (0.25, 0.40), (2, 3), (0, 1), (3, 5), 10, 8),
-    3: Difficulty(12_000, 500, 1_536, (0.14, 0.28), (2, 4), (1, 2), (4, 7), 16, 8),
-    4: Difficulty(25_000, 1_200, 4_096, (0.09, 0.20), (3, 5), (1, 3), (5, 9), 32, None),
-    5: Difficulty(54_000, 2_941, 8_192, (0.06, 0.15), (3, 6), (2, 3), (6, 10), 48, None),
+    1: Difficulty(3_000, 120, 512, (0.35, 0.50), 0.05, (1, 2), (0, 1), (2, 4), 6, 8),
+    2: Difficulty(5_000, 200, 768, (0.25, 0.40), 0.05, (2, 3), (0, 1), (3, 5), 10, 8),
+    3: Difficulty(12_000, 500, 1_536, (0.14, 0.28), 0.05, (2, 4), (1, 2), (4, 7), 16, 8),
+    4: Difficulty(25_000, 1_200, 4_096, (0.10, 0.22), 0.04, (3, 5), (1, 3), (5, 9), 32, None),
+    5: Difficulty(54_000, 2_941, 8_192, (0.07, 0.17), 0.03, (3, 6), (2, 3), (6, 10), 48, None),
 }
 HARDEST = max(DIFFICULTIES)
 

@@ -34,7 +34,7 @@ class Trial(Settings):
 
 class Trials(Settings):
     knockdown: Trial = Trial(reading_error=0.15, off_target=0.04)
-    cell_perturbation: Trial = Trial(reading_error=0.10, off_target=0.15)
+    cell_perturbation: Trial = Trial(reading_error=0.15, off_target=0.15)
 
     def __getitem__(self, kind: str) -> Trial:
         trial: Trial = getattr(self, kind)

@@ -14,6 +14,8 @@ from causalworld.models.frontier.tier import Frontier
 from causalworld.models.liability import plant_interaction
 
 HIDDEN_CAUSES, INJURY = "hidden_causes", "injury"
+INJURY_FORMS = (0.4, 0.2, 0.2, 0.2)
+"""The shares of the responding proteins that follow each of `_injury_forms`."""
 
 # A hidden cause reaches its protein at about half its size, so the largest must outweigh the drivers.
 _LARGEST_HIDDEN_CAUSE = 1.4
@@ -58,17 +60,25 @@ def plant_network(stage: Stage, weights: Array, regulated: int, male_share: floa
 
 def plant_surroundings(stage: Stage, factors: int, tier: Frontier) -> None:
     """The hidden sites by which background proteins go with the disease."""
+    realism = tier.realism
     largest = min(_LARGEST_HIDDEN_CAUSE * tier.weight_range[1], _MOST_HIDDEN_WEIGHT)
     weights = largest / np.sqrt(1 + np.arange(tier.preset.hidden_causes))
     causes = stage.site(HIDDEN_CAUSES, _standard_normals, like=weights)
     stage.shift(stage["liability"], _weighted_sum, causes=causes, weights=weights)
-    pathways = stage.rng.laplace(size=factors)
-    pathways *= tier.realism.pathway_sd / np.linalg.norm(pathways)
+    signs = stage.rng.choice([-1, 1], len(weights))
+    volunteering = signs * realism.volunteering_weight / np.sqrt(1 + stage.rng.permutation(len(weights)))
+    stage.shift(stage["selection"], _weighted_sum, causes=causes, weights=volunteering)
+    others = stage.rng.laplace(size=factors - 1)
+    pathways = np.r_[realism.inflammation_weight, realism.pathway_sd * others / np.linalg.norm(others)]
     stage.shift(stage["liability"], _weighted_sum, causes="factors", weights=pathways)
     for visit in stage.visits:
-        stage.site(
-            INJURY + visit.suffix, _injury, liability=visit["liability"], r=tier.realism.injury_correlation
+        extent = stage.site(
+            f"{INJURY}_extent{visit.suffix}",
+            _injury,
+            liability=visit["liability"],
+            r=realism.injury_correlation,
         )
+        stage.site(INJURY + visit.suffix, _injury_forms, extent=extent, male="male")
 
 
 def _plant_regulator(driver: Protein, stage: Stage, tier: Frontier) -> None:
@@ -114,3 +124,10 @@ def _weighted_sum(causes: Any, weights: Any) -> Any:
 
 def _injury(liability: Any, r: Any) -> dist.Distribution:
     return dist.Normal(r * liability, jnp.sqrt(1 - r**2))
+
+
+def _injury_forms(extent: Any, male: Any) -> dist.Distribution:
+    """Linear, convex, mostly in men, and mostly in women. Otherwise only a driver would be any of the last three."""
+    convex, by_sex = (extent + 0.25 * (extent**2 - 1)) / 1.06, extent * (male - 0.5)
+    forms = [extent, convex, (extent + by_sex) / 1.12, (extent - by_sex) / 1.12]
+    return dist.Delta(jnp.stack(forms, axis=-1), event_dim=1)

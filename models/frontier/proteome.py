@@ -9,7 +9,7 @@ import numpyro.distributions as dist
 from causalworld.core.roles import ModelStage, Protein, Visit
 from causalworld.core.stage import Stage
 from causalworld.core.streams import Array, Streams
-from causalworld.models.frontier.network import HIDDEN_CAUSES, INJURY
+from causalworld.models.frontier.network import HIDDEN_CAUSES, INJURY, INJURY_FORMS
 from causalworld.models.frontier.tier import Frontier
 from causalworld.models.genetics.genome import Genome, block_site, dosages_of
 from causalworld.models.omics import Effects, Forced, Levels, Omics, Proteome
@@ -58,9 +58,7 @@ class RealisticProteome(Proteome):
         streams: Streams,
     ) -> None:
         self._tier, self._realism = tier, tier.realism
-        super().__init__(
-            tier.realism.over(settings), count, tier.cis_scale, population, genome, visits, streams
-        )
+        super().__init__(tier.over(settings), count, tier.cis_scale, population, genome, visits, streams)
         self.reads = (*self.reads, *_CATEGORIES, visits[0]["liability"], INJURY, HIDDEN_CAUSES)
         rng = streams.rng("proteome/realism")
         self.assay_noise_sd = rng.uniform(*tier.realism.assay_noise_sd, count).astype(np.float32)
@@ -73,7 +71,10 @@ class RealisticProteome(Proteome):
         self._hidden_cause = np.full(count, _NONE)
         confounded = rng.permutation(count)[: tier.preset.hidden_causes]
         self._hidden_cause[confounded] = np.arange(len(confounded))
+        self._injury_form = rng.choice(len(INJURY_FORMS), count, p=INJURY_FORMS)
         self.responses = self._draw_responses(rng)
+        signals = np.c_[self.effects.cis, self.setpoints.further] * self.responses.basal[:, None]
+        self._untranscribed = signals * (rng.random_sample(signals.shape) < tier.realism.untranscribed_share)
 
     def cast(self, stage: ModelStage, protein: str) -> Protein:
         member, row = super().cast(stage, protein), self.row[protein]
@@ -101,9 +102,15 @@ class RealisticProteome(Proteome):
             top = np.where(above, self.regulator[top], top)
         return np.split(np.argsort(top, kind="stable"), range(size, len(top), size))
 
-    def transcribed(self, levels: Levels) -> Array:
-        """Transcripts follow all that moves their protein. Otherwise each would be a free instrument."""
-        return levels.level
+    def transcribed(self, rows: Array, genotypes: Array, levels: Levels) -> Array:
+        """All that moves the protein, or each would be a free instrument; but for some of its cis signals."""
+        values, weights = levels.level.copy(), self._untranscribed[rows]
+        means = self.genome.mean[np.c_[self.cis_variant[rows], self.further_variants[rows]]].astype(
+            np.float32
+        )
+        for signal in zip(*np.nonzero(weights), strict=True):
+            values[signal[0]] -= weights[signal] * (genotypes[signal] - means[signal])
+        return values
 
     def _basal_and_level(
         self,
@@ -136,7 +143,7 @@ class RealisticProteome(Proteome):
             weights = Responses(*(each[row] for each in self.responses))
             level[place] = weights.basal * basal[place]
             if weights.injury:
-                level[place] += weights.injury * sites[INJURY + visit.suffix]
+                level[place] += weights.injury * sites[INJURY + visit.suffix][:, self._injury_form[row]]
             if weights.liability:
                 level[place] += weights.liability * sites[visit["liability"]]
             if weights.hidden_cause:
@@ -168,7 +175,11 @@ class RealisticProteome(Proteome):
             has_signal * self.cis_variance[:, None] * rng.uniform(*realism.further_variance, variants.shape)
         )
         further = rng.choice([-1, 1], variants.shape) * np.sqrt(explained) / genome.sd[variants]
-        variance, tables = 1 + explained.sum(1), []
+        shared = self.effects.shared.copy()
+        shared[:, 0] += (rng.random_sample(count) < realism.inflammation_share) * _sizes(
+            rng, realism.inflammation_size, (count,)
+        )
+        variance, tables = 1 + explained.sum(1) + shared[:, 0] ** 2 - self.effects.shared[:, 0] ** 2, []
         for shares, offsets in (
             (np.full(centres, 1 / centres), _sizes(rng, realism.centre_size, (count, centres))),
             (ancestries, _sizes(rng, realism.ancestry_size, (count, len(ancestries)))),
@@ -183,7 +194,7 @@ class RealisticProteome(Proteome):
         setpoints = *(scale[:, None] * each for each in (further, *tables)), noise_sd * np.sqrt(stable)
         effects = Effects(
             (scale * self.effects.cis).astype(np.float32),
-            scale[:, None] * self.effects.shared,
+            scale[:, None] * shared,
             (noise_sd * np.sqrt(1 - stable)).astype(np.float32),
         )
         return Setpoints(*(each.astype(np.float32) for each in setpoints)), effects
@@ -218,6 +229,7 @@ class RealisticProteome(Proteome):
         # Proteins that share a variant respond alike, or two with one association would be a pair of the cast.
         one, other = self._sharing_a_variant.T
         self._hidden_cause[one], weights[:-1, one] = self._hidden_cause[other], weights[:-1, other]
+        self._injury_form[one] = self._injury_form[other]
         return Responses(*(weights / np.linalg.norm(weights, axis=0)).astype(np.float32))
 
 

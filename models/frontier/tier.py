@@ -35,12 +35,20 @@ class Realism(Settings):
     assay_noise_sd: tuple[PositiveFloat, PositiveFloat] = (0.10, 0.35)
     drug_responsive_share: Fraction = 0.15
     drug_effect_sd: NonNegativeFloat = 0.35
-    injury_correlation: Share = 0.55
+    injury_correlation: Share = 0.50
     """That of the organ's injury with the liability. It limits how well the proteome reads the disease."""
     injury_share: Fraction = 0.60
     injury_size: NonNegativeFloat = 0.22
-    pathway_sd: NonNegativeFloat = 0.35
-    """What the factors that the proteins share add to the liability. So every association is confounded."""
+    inflammation_share: Fraction = 0.40
+    inflammation_size: NonNegativeFloat = 0.25
+    inflammation_weight: float = 0.45
+    """The first shared factor stands for inflammation. It raises the liability, and its proteins rival the injury's."""
+    pathway_sd: NonNegativeFloat = 0.20
+    """What the other shared factors add to the liability. So every association is somewhat confounded."""
+    volunteering_weight: NonNegativeFloat = 0.45
+    """The most that a hidden cause of the disease adds to the score that gets people examined."""
+    untranscribed_share: Fraction = 0.40
+    """The cis signals that move a protein and not its transcript."""
     responder_share: Fraction = 0.15
     """The proteins that follow the liability itself, about as closely as drivers do."""
     regulated_share: Share = 0.50
@@ -48,29 +56,25 @@ class Realism(Settings):
     link_range: tuple[PositiveFloat, PositiveFloat] = (0.25, 0.70)
     """The weight of that other protein, or of a hidden cause of the disease."""
 
-    def over(self, omics: Omics) -> Omics:
-        """The model's settings, with those that these replace."""
-        return omics.replace(
-            **self.model_dump(include={"paired_share", "drug_responsive_share", "drug_effect_sd"})
-        )
-
 
 REPLACED_OMICS = (
-    *("paired_share", "drug_responsive_share", "drug_effect_sd", "assay_noise_sd"),
+    *("paired_share", "drug_responsive_share", "drug_effect_sd", "assay_noise_sd", "strong_cis_variance"),
     *("trans_share", "trans_variance", "per_year", "if_male", "per_bmi"),
 )
 
 
 class Frontier(Tier):
-    """`weight_range` and `driver_counts` follow the difficulty unless they are given."""
+    """`weight_range`, `driver_counts` and `least_cis_variance` follow the difficulty unless they are given."""
 
     name: str = "frontier"
     difficulty: Annotated[int, Field(ge=1, le=HARDEST)] = HARDEST
-    noise_sd: PositiveFloat = 0.65
+    noise_sd: PositiveFloat = 0.5
     polygenic_sd: NonNegativeFloat = 0.2
     saturation: PositiveFloat = 0.8
     nonlinear_share: Fraction = 0.5
     """The drivers that saturate, act only above their mean, or act in one sex."""
+    least_cis_variance: Share = 0.03
+    """Only a protein whose cis variant explains this much can have a role, or regulate another."""
     realism: Realism = Realism()
     trials: Trials = Trials()
 
@@ -79,7 +83,16 @@ class Frontier(Tier):
     def _follow_the_difficulty(cls, given: dict[str, Any]) -> dict[str, Any]:
         preset = difficulty_of(given.get("difficulty", HARDEST))
         fewest, most = preset.drivers
-        return {"weight_range": preset.weight_range, "driver_counts": range(fewest, most + 1)} | given
+        return {
+            "weight_range": preset.weight_range,
+            "driver_counts": range(fewest, most + 1),
+            "least_cis_variance": preset.least_cis_variance,
+        } | given
+
+    def over(self, omics: Omics) -> Omics:
+        """The model's settings, with those that these replace."""
+        shared = self.realism.model_dump(include={"paired_share", "drug_responsive_share", "drug_effect_sd"})
+        return omics.replace(**shared, strong_cis_variance=self.least_cis_variance)
 
     @property
     def preset(self) -> Difficulty:

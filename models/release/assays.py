@@ -45,11 +45,11 @@ class Assays:
         settings, gaps = self._settings, self._proneness_to_gaps(cohort, visit)
         sources = np.empty((*self._sources.shape, len(cohort)), np.float32)
 
-        def fill(rows: Array, levels: Levels) -> None:
+        def fill(rows: Array, genotypes: Array, levels: Levels) -> None:
             proteins[rows] = self._as_released(levels.assay, rows, gaps, cohort, visit)
             names, r = [self.transcripts[row] for row in rows], self._transcript_r[rows]
             values = np.sqrt(1 - r**2) * self._streams.normal(names, cohort.people)
-            values += r * self._proteome.transcribed(levels)
+            values += r * self._proteome.transcribed(rows, genotypes, levels)
             transcripts[rows] = self._blank(values, names, settings.transcripts_missing * gaps, cohort)
             metabolite, source, place = np.nonzero(self._sources[..., None] == rows)
             sources[metabolite, source] = levels.level[place]
@@ -61,18 +61,21 @@ class Assays:
     def follow_up(self, cohort: Cohort, visit: Visit, proteins: Array) -> None:
         gaps = self._proneness_to_gaps(cohort, visit)
 
-        def fill(rows: Array, levels: Levels) -> None:
+        def fill(rows: Array, genotypes: Array, levels: Levels) -> None:
             proteins[rows] = self._as_released(levels.assay, rows, gaps, cohort, visit)
 
         self._for_all_proteins(fill, cohort, visit)
 
-    def _for_all_proteins(self, fill: Callable[[Array, Levels], None], cohort: Cohort, visit: Visit) -> None:
+    def _for_all_proteins(
+        self, fill: Callable[[Array, Array, Levels], None], cohort: Cohort, visit: Visit
+    ) -> None:
         """A few proteins at a time, on several threads. No draw depends on the order."""
         proteome = self._proteome
         genotypes = proteome.genotypes(np.arange(len(proteome.ids)), cohort.sites, cohort.people)
 
         def fill_batch(rows: Array) -> None:
-            fill(rows, proteome.levels(rows, genotypes[rows], visit, cohort.sites, cohort.people, {}))
+            theirs = genotypes[rows]
+            fill(rows, theirs, proteome.levels(rows, theirs, visit, cohort.sites, cohort.people, {}))
 
         with ThreadPoolExecutor(_THREADS) as workers:
             list(workers.map(fill_batch, proteome.batches(_PROTEINS_AT_ONCE)))

@@ -18,12 +18,21 @@ from causalworld.formats.release import Release
 from causalworld.models.release.phenotype import built_in_phenotype
 
 _SEX = "p31"
+_TOGETHER = 1.8  # about the SD of the sum of two z that share their people
+_TOLD_OF_RELATIVES = (
+    "adjusted",
+    "unexplained",
+    "given_parent",
+    "late",
+    "together_by_variants",
+    "late_by_variants",
+)
 _BASELINE = "2020-01-01"
 _PEOPLE_FOR_TRANSCRIPTS = 4_000
 # What the clinic adds to a phenotype, beside a whole proteome.
 _CLINIC_WEIGHT = 0.5
-# About how closely the proteome's component follows the liability. It only scales what an experiment reads.
-_COMPONENT_R = 0.75
+# About how closely the proteome's prediction follows the liability. It only scales what an experiment reads.
+_PREDICTED_R = 0.8
 
 
 class Features(NamedTuple):
@@ -47,10 +56,10 @@ class Survey:
 
     def __init__(self, path: Path) -> None:
         self._release = Release(path)
-        self._clinic, genome = Clinic(self._release), GenotypeMatrix(self._release)
-        self._covariates = beside(self._clinic.covariates, genome.ancestry())
+        self._clinic, self._genome = Clinic(self._release), GenotypeMatrix(self._release)
+        self._covariates = beside(self._clinic.covariates, self._genome.ancestry())
         self._proteome = ProteinMatrix(self._release, self._covariates)
-        self._wiring = Wiring(self._proteome, genome, self._covariates)
+        self._wiring = Wiring(self._proteome, self._genome, self._covariates)
         self._ids, self._people = self._proteome.ids, len(self._covariates)
         self._factors = pd.DataFrame(
             self._proteome.levels.T @ self._wiring.factor_weights, self._covariates.index, dtype=float
@@ -124,60 +133,64 @@ class Survey:
     def causal(self) -> Features:
         """Those, and what adjustment, instruments, events, selection and the second visit say."""
         naive, wiring, root = self.naive, self._wiring, np.sqrt(self._people)
-        traits = adjusted(self._clinic.outcomes.assign(treated=self._treated()), self._covariates)
-        direction = self._direction_of(traits["disease"])
-        traits["component"] = self._factors @ direction
-        traits["by_sex"] = standardised(traits["disease"]) * self._covariates[_SEX]
-        late = self._progression(traits[["routine", "component"]])
+        clinic = adjusted(self._clinic.outcomes.assign(treated=self._treated()), self._covariates)
+        disease = standardised(clinic["disease"])
+        risk = self._genetic_risk(disease)
+        # Factors that the disease's own variants do not move are no effects of it, and may be adjusted for.
+        response = self._direction_of(disease if risk is None else risk)
+        upstream = self._factors - np.outer(self._factors @ response, response)
+        best = wiring.precision @ (self._proteome.levels @ disease.to_numpy(np.float32)) / self._people
+        by_factors = wiring.loadings.T @ best
+        mixes = {
+            "response": wiring.factor_weights @ response,
+            "predicted": best - wiring.factor_weights @ (by_factors - response * (by_factors @ response)),
+        }
+        traits = clinic.assign(
+            **{name: self._proteome.levels.T @ weights.astype(np.float32) for name, weights in mixes.items()},
+            adjusted=adjusted(disease, upstream),
+            unexplained=adjusted(disease, self._factors),
+            by_sex=adjusted(disease, self._factors) * self._covariates[_SEX],
+            genetic_risk=0.0 if risk is None else risk,
+        ).astype(float)
+        late = self._progression(traits[["routine", "predicted", "response"]])
         traits["late"] = late.reindex(traits.index, fill_value=0.0)
         seen = pd.DataFrame(self._proteome.levels @ unit_columns(traits) / root, columns=traits.columns)
         seen = seen.astype(float).assign(late=self._later_association(late))
-        by_variants, rest_of_locus = wiring.by_variants(traits)
-        # The component holds the protein itself, and so its variant.
-        by_variants["component"] -= wiring.factor_weights @ direction * wiring.cis_r * root
+        by_variants, rest_of_locus = wiring.by_variants(traits.drop(columns="genetic_risk"))
+        for name, weights in mixes.items():
+            by_variants[name] -= wiring.moved_by_scores(weights) * root / max(traits[name].std(), 1e-9)
 
         # What the variants would show if all of the association were the protein's doing.
-        unexplained = seen["disease"] - seen["component"] * traits["disease"].corr(traits["component"])
-        by_parent = wiring.link * seen["disease"].to_numpy()[wiring.parent]
-        expected = seen[["disease", "late"]].mul(wiring.cis_r, axis="index")
-        by_variants["disease"], by_variants["clinic"] = (
-            (by_variants["disease"] + by_variants["component"]) / 2,
-            by_variants["disease"],
-        )
-        support = expected * (by_variants[expected.columns] - expected / 2)
-        weights = wiring.precision @ seen["disease"].to_numpy()
-        signed = seen.assign(
-            unexplained=unexplained,
-            given_parent=seen["disease"] - by_parent,
-            given_all=weights / np.sqrt(np.diag(wiring.precision)),
-            curvature=self._proteome.curvature(standardised(traits["disease"])),
+        strength = wiring.cis_r / wiring.own_variance
+        expected = seen[["adjusted", "unexplained", "late"]].mul(strength, axis="index")
+        together = (by_variants["adjusted"] + by_variants["predicted"]) / _TOGETHER
+        found = np.c_[together, together, by_variants["late"]]
+        signed = seen.drop(columns="predicted").assign(
+            given_parent=seen["unexplained"] - wiring.link * seen["unexplained"].to_numpy()[wiring.parent],
+            given_all=best * root / np.sqrt(np.diag(wiring.precision)),
+            together_by_variants=together,
         )
         signed = signed.join(by_variants.add_suffix("_by_variants")).join(expected.add_suffix("_expected"))
-        plain = support.add_suffix("_support").assign(
-            curvature=signed.pop("curvature"),
-            rest_of_locus=rest_of_locus[["disease", "component"]].sum(axis="columns"),
-            misfit=(by_variants["disease"] - expected["disease"]) * np.sign(expected["disease"]),
-            agreement=by_variants["disease"] * np.sign(unexplained),
+        plain = (expected * (found - expected / 2)).add_suffix("_support")
+        plain = plain.assign(
+            curvature=self._proteome.curvature(standardised(traits["unexplained"])),
+            rest_of_locus=rest_of_locus["adjusted"],
+            misfit=(together - expected["adjusted"]) * np.sign(expected["adjusted"]),
+            agreement=together * np.sign(seen["unexplained"]),
         )
         signed, plain = (table.set_axis(self._ids) for table in (signed, plain))
-        shared = [
-            "disease",
-            "unexplained",
-            "given_parent",
-            "late",
-            *signed.filter(regex="(se|te)_by_variants"),
-        ]
-        relatives = self._relatives(signed[shared], plain.filter(like="_support"), plain["disease_support"])
-
-        predicted = standardised(self._proteome.unadjusted_sum(weights))
+        relatives = self._relatives(
+            signed[list(_TOLD_OF_RELATIVES)], plain.filter(like="_support"), plain["unexplained_support"]
+        )
+        predicted = standardised(self._proteome.unadjusted_sum(best))
         return Features(
             naive.signed.join(signed.join(relatives[0]).add_prefix("causal ")),
             naive.plain.join(plain.join(relatives[1]).add_prefix("causal ")),
             naive.parent,
             naive.link,
             naive.sharer,
-            predicted + _CLINIC_WEIGHT * standardised(traits["disease"]),
-            self._readouts(traits["component"]),
+            predicted + _CLINIC_WEIGHT * disease,
+            self._readouts(predicted),
         )
 
     def _direction_of(self, trait: pd.Series) -> Matrix:
@@ -216,6 +229,12 @@ class Survey:
     def _by_centre(self, trait: pd.Series) -> pd.Series:
         return standardised(self._covariates.filter(like=CENTRE).loc[trait.index]).T @ trait
 
+    def _genetic_risk(self, disease: pd.Series) -> pd.Series | None:
+        """What the disease's own variants add up to, if it has any. It moves the proteins that follow the disease."""
+        z = self._genome.scan(disease.to_frame("z"))["z"]
+        hits = self._genome.hits(z)
+        return adjusted(self._genome[hits] @ z[hits], self._covariates) if hits else None
+
     def _treated(self) -> pd.Series:
         prescriptions = self._release.table("ehr_medications")
         earlier = prescriptions.index[prescriptions["date"] < pd.Timestamp(_BASELINE)]
@@ -245,7 +264,7 @@ class Survey:
         first, second = self._clinic.examination, self._clinic.examined_at(VISIT2)
         if first is None or second is None:
             return pd.Series(0.0, self._later.people)
-        loadings = adjusted(first, self._covariates).mul(baseline["component"], axis="index").mean()
+        loadings = adjusted(first, self._covariates).mul(baseline["predicted"], axis="index").mean()
         surprises = adjusted(second, beside(self._covariates.loc[second.index], first, baseline))
         return standardised(surprises @ best_weights(surprises, loadings))
 
@@ -256,7 +275,8 @@ class Survey:
         )
         return np.asarray(products - self._wiring.loadings @ (self._wiring.factor_weights.T @ products))
 
-    def _readouts(self, component: pd.Series) -> pd.Series:
+    def _readouts(self, predicted: pd.Series) -> pd.Series:
+        component = adjusted(predicted, self._covariates)
         tables = self._clinic.tables
         events = self._release.table(tables.events)
         alive = 1 - events["event"] * (events["years"] < 5)
@@ -266,7 +286,7 @@ class Survey:
             *([] if examined is None else [examined.astype(float)]),
         ]
         slopes = [table.apply(component.cov) / component.std() for table in measured]
-        return pd.concat(slopes) / _COMPONENT_R
+        return pd.concat(slopes) / _PREDICTED_R
 
 
 def _fitted(values: pd.Series, on: Matrix) -> Matrix:

@@ -56,6 +56,10 @@ class Wiring:
             rest[rows] = np.square(by_locus).sum(axis=0) - z[rows] ** 2 - (len(whiten) - 1)
         return pd.DataFrame(z, columns=traits.columns), pd.DataFrame(rest, columns=traits.columns)
 
+    def moved_by_scores(self, weights: Matrix) -> Matrix:
+        """How far each score moves a weighted sum of proteins directly, by its own protein and that one's kin."""
+        return self._moves @ weights.astype(np.float32)
+
     def _own_loci(self) -> list[tuple[slice, Matrix]]:
         """Each locus, with the proteins whose gene seems to lie there.
 
