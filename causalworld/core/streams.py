@@ -131,6 +131,14 @@ def _in_blocks(kind: str, keys: jax.Array, people: jax.Array) -> jax.Array:
 _uniform_tile, _normal_tile = _tiled(_uniform), _tiled(_normal)
 
 
+def compile_tiles() -> None:
+    """What the first large draw would wait for. For a caller that has a thread to spare."""
+    heal_compile_cache()
+    for people in (_TILE_STREAMS, BLOCK), (1, _WIDE_TILE):
+        for tile in _normal_tile, _uniform_tile:
+            tile(np.zeros((_TILE_STREAMS, 2), np.uint32), np.zeros(people, np.uint32))
+
+
 def component_streams(site: str, size: int) -> list[str]:
     """The stream of each number that a site draws for one person."""
     return [site] if size == 1 else [f"{site}[{index}]" for index in range(size)]

@@ -1,5 +1,6 @@
 """`check_trap`: one test for built-in traps and anyone else's."""
 
+import atexit
 import gc
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from causalworld.core.enrolment import first_enrolled
 from causalworld.core.errors import InputError
 from causalworld.core.model import Disease, compose
 from causalworld.core.roles import NotApplicable
+from causalworld.core.streams import compile_tiles
 from causalworld.core.structures import unedited
 from causalworld.core.trap import Trap
 from causalworld.core.world import World, plan_of
@@ -70,7 +72,9 @@ def check_trap(
     laws.check_settings(trap)
     libraries = nullcontext() if all_libraries else without_slow_imports()
     # The regressions are narrow, and BLAS's threads would only spin.
-    with unedited(), libraries, threadpool_limits(1, "blas"), _collector_paused():
+    one_thread = threadpool_limits(1, "blas")
+    with one_thread, unedited(), libraries, _collector_paused(), ThreadPoolExecutor(1) as aside:
+        aside.submit(compile_tiles)
         clean = build(disease, (), seed)
         clean._simulator().start_compiling()
         world = _running(disease, [trap], seed)
@@ -80,18 +84,19 @@ def check_trap(
         laws.check_cast_is_hidden(world, trap)
         check_truth(world)
         # The world of all traps mostly waits for XLA, which leaves the interpreter to the other two checks.
-        with ThreadPoolExecutor(1) as aside:
-            composition = aside.submit(copy_context().run, _check_composition, disease, trap, seed)
-            return {
-                "verdict": _check_verdicts(world, trap),
-                "bait": _check_bait(disease, trap, seed, participants),
-                "composition": composition.result(),
-            }
+        composition = aside.submit(copy_context().run, _check_composition, disease, trap, seed)
+        return {
+            "verdict": _check_verdicts(world, trap),
+            "bait": _check_bait(disease, trap, seed, participants),
+            "composition": composition.result(),
+        }
 
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """Tracing makes objects that last, and Python's collector would spend a tenth of the time walking them."""
+    atexit.unregister(gc.freeze)
+    atexit.register(gc.freeze)  # It would walk them again as the process ends.
     was_enabled = gc.isenabled()
     gc.disable()
     try:

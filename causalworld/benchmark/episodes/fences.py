@@ -32,7 +32,7 @@ _STRING_OR_COMMENT = r"""
     | \#[^`\n]*[^\s`](?=```+[\ \t]*$) | \#.*"""
 
 
-class Reading(NamedTuple):
+class SplitReply(NamedTuple):
     answer: str
     """The reply without its reasoning."""
     reasoning: str
@@ -61,7 +61,7 @@ def find_code(reply: str, *, cut_off: bool = False) -> str | None:
     return read(reply, cut_off).code
 
 
-def read(reply: str, cut_off: bool) -> Reading:
+def read(reply: str, cut_off: bool) -> SplitReply:
     text = reply.replace("\r\n", "\n")
     answer, thoughts, blocks = list[str](), list[str](), list[_Block]()
     start = place = 0
@@ -88,7 +88,7 @@ def read(reply: str, cut_off: bool) -> Reading:
     (thoughts if thinking else answer).append(text[start:])
     marked = [block for block in blocks if re.fullmatch(_PYTHON, block.language)]
     chosen = next(iter(marked or [block for block in blocks if not block.language]), None)
-    return Reading(
+    return SplitReply(
         "\n".join(answer).strip("\n"),
         "\n\n".join(thought.strip() for thought in thoughts),
         textwrap.dedent(chosen.code).rstrip() + "\n" if chosen else None,
