@@ -31,7 +31,7 @@ from causalworld.recipes import build, frontier
 ROUND = [(1, {})] * 2 + [(2, {})] * 2 + [(3, {})] * 2 + [(4, {})]
 ROUND += [(5, {"proteins": 900, "variants": 2_560})] * 2 + [(5, {})]
 FIRST_SEED = 1_000_000
-NETWORKS, WIDTHS, STEPS, BATCH, DECAY = 5, (48, 24), 3_000, 1_024, 0.002
+NETWORKS, WIDTHS, STEPS, BATCH, DECAY = 5, (48, 24), 600, 1_024, 0.006
 
 
 class Example(NamedTuple):

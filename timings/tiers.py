@@ -1,6 +1,6 @@
 """Scores of the reference policies on frontier, expert and standard kidney worlds, against their targets.
 
-python timings/tiers.py --suites expert --seeds 1 2 3 --proteins 600 --variants 2048
+    python timings/tiers.py --suites expert --seeds 1 2 3 --proteins 600 --variants 2048
 
 Frontier worlds take turns between the diseases, and every third is messy. Nothing was tuned on the default seeds.
 """

@@ -73,7 +73,7 @@ class Frontier(Tier):
     saturation: PositiveFloat = 0.8
     nonlinear_share: Fraction = 0.5
     """The drivers that saturate, act only above their mean, or act in one sex."""
-    least_cis_variance: Share = 0.03
+    least_cis_variance: Share = 0.02
     """Only a protein whose cis variant explains this much can have a role, or regulate another."""
     realism: Realism = Realism()
     trials: Trials = Trials()

@@ -11,7 +11,7 @@ from causalworld.models.omics import Proteome
 from causalworld.models.release.cohort import Cohort
 
 _FROM_EACH_ANALYSIS = 6
-_LEAST_Z = 4.0
+_LEAST_Z, _LEAST_Z_OF_DECOY = 4.0, 2.5
 # With their true liability, these few have about the power of an analyst's phenotype in the whole cohort.
 _MOST_PEOPLE, _MOST_EXAMINED = 6_144, 12_288
 _MOST_PEOPLE_EXPLAINED = 54_000
@@ -52,9 +52,8 @@ class NaiveAnalyses:
         decoys, ranked = np.flatnonzero(np.isin(ids, list(planted))), set()
         for scan in (*self._scans, self._cis_scan()):
             z = np.abs(scan.z()) * candidates
-            ranked |= {
-                ids[row] for row in (*np.argsort(-z)[:_FROM_EACH_ANALYSIS], *decoys) if z[row] > _LEAST_Z
-            }
+            ranked |= {ids[row] for row in np.argsort(-z)[:_FROM_EACH_ANALYSIS] if z[row] > _LEAST_Z}
+            ranked |= {ids[row] for row in decoys if z[row] > _LEAST_Z_OF_DECOY}
         people = min(len(self._cohort), _MOST_PEOPLE_EXPLAINED)
         suspects = {
             each.protein: tuple(dict.fromkeys([*planted.get(each.protein, []), *each.mechanisms]))

@@ -17,7 +17,9 @@ from causalworld.core.experiments import EXPERIMENTS
 from causalworld.core.trials import Trials
 from causalworld.formats.oracle_client import Client
 
-_LEAST_CLAIM, _LEAST_SUSPICION, _LEAST_WORTH = 0.01, 0.02, 1e-4
+_LEAST_CLAIM, _LEAST_WORTH = 0.01, 1e-4
+# Rejecting a protein that is no suspect costs precision under 0.9, and nothing under 1.0.
+_LEAST_SUSPICION = {"0.9": 0.5, "1.0": 0.001}
 # An experiment without arms has no error to report.
 _LEAST_ERROR = 0.01
 
@@ -61,7 +63,8 @@ def answer_of(features: Features, judgement: Judgement, rubric: str, client: Cli
     else:
         claims = {each: claims[each] for each in chances.index[chances >= _LEAST_CLAIM]}
     suspicion = 1 - judgement.mechanisms[MECHANISMS[0]].drop(chances.index[chances > 0.5])
-    suspects = judgement.mechanisms.loc[suspicion.index[suspicion > _LEAST_SUSPICION], list(MECHANISMS[1:])]
+    suspected = suspicion.index[suspicion > _LEAST_SUSPICION[rubric]]
+    suspects = judgement.mechanisms.loc[suspected, list(MECHANISMS[1:])]
     return Answer(claims, dict(suspects.idxmax(axis="columns")), phenotype=features.phenotype)
 
 
