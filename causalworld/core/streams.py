@@ -21,8 +21,11 @@ BLOCK = 1024
 # Draws are made in tiles of two shapes, so that no size recompiles. In a wide tile all streams have the same
 # people. In a narrow one each row has a block of its own, so that a few streams waste little.
 _TILE_STREAMS, _WIDE_TILE = 64, 8 * BLOCK
-# Sharing a tile among threads costs more than it saves.
-_ON_ONE_THREAD: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+# Sharing a tile among threads costs more than it saves. The second pass would remove `_normal`'s barrier.
+_FOR_TILES: dict[str, Any] = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander",
+    "xla_cpu_prefer_vector_width": 512,
+}
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,8 @@ def _uniform(key: jax.Array, person: jax.Array) -> jax.Array:
 
 
 def _normal(key: jax.Array, person: jax.Array) -> jax.Array:
-    return jax.lax.erf_inv(2 * _uniform(key, person) - 1) * 2**0.5
+    # A processor runs two short loops faster than one long one.
+    return jax.lax.erf_inv(2 * jax.lax.optimization_barrier(_uniform(key, person)) - 1) * 2**0.5
 
 
 def _tiled(draw: Callable[[jax.Array, jax.Array], jax.Array]) -> Callable[[Array, Array], jax.Array]:
@@ -119,10 +123,10 @@ def _tiled(draw: Callable[[jax.Array, jax.Array], jax.Array]) -> Callable[[Array
             keys, jnp.broadcast_to(people, (len(keys), people.shape[1]))
         )
 
-    return jax.jit(tile, compiler_options=_ON_ONE_THREAD)
+    return jax.jit(tile, compiler_options=_FOR_TILES)
 
 
-@partial(jax.jit, static_argnums=0, compiler_options=_ON_ONE_THREAD)
+@partial(jax.jit, static_argnums=0, compiler_options=_FOR_TILES)
 def _in_blocks(kind: str, keys: jax.Array, people: jax.Array) -> jax.Array:
     draw = jax.vmap(_uniform if kind == "uniform" else _normal, (None, 0))
     return jax.vmap(jax.vmap(draw, (0, None)), (None, 0))(keys, people)

@@ -1,8 +1,9 @@
 """Work that is shared among threads, for jobs that spend their time in NumPy, XLA or the system."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -19,8 +20,8 @@ def in_order(
 
     Only a few results are ever held. After an error or Ctrl-C no more work starts, and none is left running.
     """
-    workers, pending = ThreadPoolExecutor(_THREADS), deque[Future[Result]]()
-    try:
+    pending = deque[Future[Result]]()
+    with spare_threads(_THREADS) as workers:
         for place, item in enumerate(items):
             pending.append(workers.submit(work, item))
             # The first goes alone, or each thread would compile what they all need.
@@ -28,5 +29,13 @@ def in_order(
                 then(pending.popleft().result())
         while pending:
             then(pending.popleft().result())
+
+
+@contextmanager
+def spare_threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """At the end it waits for the work that has started, and drops the rest."""
+    workers = ThreadPoolExecutor(count)
+    try:
+        yield workers
     finally:
         workers.shutdown(cancel_futures=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,8 +14,11 @@ ID = "sealed/id.txt"
 _LINE = re.compile(r"([0-9a-f]{64}) [ *](.+)")
 
 
-def write_sums(world: Path) -> None:
-    write_sum_lines(world / SUMS, _sums(world))
+def write_sums(world: Path, of_release: dict[str, str] | None = None) -> None:
+    """`of_release` are the release's sums, if they have been taken."""
+    write_sum_lines(
+        world / SUMS, (of_release or file_sums(world, ["release"])) | file_sums(world, ["sealed"])
+    )
 
 
 def write_sum_lines(path: Path, sums: dict[str, str]) -> None:
@@ -34,7 +38,7 @@ def world_id(world: Path) -> str:
 
 def differences(world: Path) -> list[str]:
     """A line for each file that is changed, missing or not listed. None, if the world is whole."""
-    return compare_sums(listed_sums(world), _sums(world))
+    return compare_sums(listed_sums(world), file_sums(world))
 
 
 def require_whole(world: Path) -> None:
@@ -56,10 +60,10 @@ def file_sum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _sums(world: Path) -> dict[str, str]:
+def file_sums(world: Path, halves: Sequence[str] = ("release", "sealed")) -> dict[str, str]:
     paths = sorted(
         path
-        for half in ("release", "sealed")
+        for half in halves
         for path in (world / half).rglob("*")
         if path.is_file() and not is_litter(path)
     )

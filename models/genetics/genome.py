@@ -1,6 +1,7 @@
 """Variants in LD blocks. A person is two haplotypes a block, each picked from their ancestry's pool."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from functools import cache
 from typing import Annotated, Any
 
@@ -82,6 +83,10 @@ class Genome:
         }
         self._pool = cache(pool.packed)
 
+    def prepare(self, aside: Executor) -> None:
+        """Have each block's pool made. It goes from the last, to meet a thread that needs them from the first."""
+        aside.map(self._pool, range(self.block_of[-1], -1, -1))
+
     def pick(self, rng: np.random.RandomState, blocks: Array) -> Array:
         """A random variant of each block."""
         return rng.randint(self._first_variant[blocks], self._first_variant[blocks + 1])
@@ -134,7 +139,8 @@ class Genome:
                 words = pool.reshape(len(pool), -1).take(chosen, axis=1).view(np.uint64)
                 rows = np.flatnonzero(block_of == block)
                 byte, bit = np.divmod(variants[rows] - self._first_variant[block], 8)
-                alleles = words[byte] >> bit.astype(np.uint64)[:, None, None] & _LOWEST_BITS
+                alleles = (words if len(words) == 1 else words[byte]) >> bit.astype(np.uint64)[:, None, None]
+                alleles &= _LOWEST_BITS
                 dosages[rows] = (alleles[:, 0] + alleles[:, 1]).view(np.uint8)
         return dosages[:, : len(people)]
 

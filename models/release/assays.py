@@ -1,18 +1,17 @@
 """The wide tables: proteins, transcripts and metabolites, made a group of people at a time."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from causalworld.core.roles import Visit
 from causalworld.core.streams import Array, Streams
+from causalworld.core.threads import in_order
 from causalworld.formats.ids import molecule_ids
 from causalworld.models.omics import Levels, Proteome
 from causalworld.models.release.cohort import Cohort
 
 _PROTEINS_AT_ONCE = 64
-_THREADS = 2
 
 
 class Assays:
@@ -71,14 +70,12 @@ class Assays:
     ) -> None:
         """A few proteins at a time, on several threads. No draw depends on the order."""
         proteome = self._proteome
-        genotypes = proteome.genotypes(np.arange(len(proteome.ids)), cohort.sites, cohort.people)
 
         def fill_batch(rows: Array) -> None:
-            theirs = genotypes[rows]
+            theirs = proteome.genotypes(rows, cohort.sites, cohort.people)
             fill(rows, theirs, proteome.levels(rows, theirs, visit, cohort.sites, cohort.people, {}))
 
-        with ThreadPoolExecutor(_THREADS) as workers:
-            list(workers.map(fill_batch, proteome.batches(_PROTEINS_AT_ONCE)))
+        in_order(fill_batch, proteome.batches(_PROTEINS_AT_ONCE))
 
     def _metabolome(self, sources: Array, cohort: Cohort) -> Array:
         values = (

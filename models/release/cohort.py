@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from causalworld.core.enrolment import draw_enrolled
@@ -41,7 +42,7 @@ class Cohort:
 
     def having(self, flag: str) -> Self:
         """Those for whom a 0-or-1 site is 1."""
-        return self.take(self[flag] == 1)
+        return self.take(np.flatnonzero(self[flag] == 1))
 
     def uniform(self, stream: str) -> Array:
         draws: Array = self.streams.uniform([stream], self.people)[0]

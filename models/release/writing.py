@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -18,13 +18,14 @@ from causalworld.core.experiments import EXPERIMENTS_NOTE
 from causalworld.core.output import new_path
 from causalworld.core.progress import Progress, unreported
 from causalworld.core.roles import Visit
-from causalworld.core.streams import Array
+from causalworld.core.streams import Array, compile_tiles
+from causalworld.core.threads import spare_threads
 from causalworld.core.world import World, plan_of
 from causalworld.formats.genotypes import WrittenDosages, write_genotypes
 from causalworld.formats.recipe import Presentation, seal_recipe
 from causalworld.formats.release import Release
 from causalworld.formats.sealed import AnswerKey, Manifest, Suspects
-from causalworld.formats.sums import write_sums
+from causalworld.formats.sums import file_sums, write_sums
 from causalworld.formats.tables import MatrixWriter, require_space
 from causalworld.models.biobank import Biobank
 from causalworld.models.omics import Proteome
@@ -81,13 +82,15 @@ def _write_world(
         raise unknown("imaging", presentation.imaging, disease.imaging_modes)
     proteome = cast(Proteome, plan_of(world).layout.proteome)
     scanner = cast(HasPixels, disease) if presentation.imaging == "pixels" else None
-    # BLAS's own threads would only spin against the two that are busy here.
-    with new_path(path) as folder, threadpool_limits(1, "blas"):
+    # BLAS's own threads would only spin against those that are busy here.
+    with new_path(path) as folder, threadpool_limits(1, "blas"), spare_threads(1) as aside:
         release = folder / "release"
         release.mkdir(parents=True)
         require_space(release, presentation.participants * _bytes_per_person(disease, scanner))
         if disease.frontier:
             (release / EXPERIMENTS_NOTE).write_text(disease.frontier.trials.note, encoding="utf-8")
+        aside.submit(compile_tiles)
+        proteome.genome.prepare(aside)
         cohort = Cohort.of(world, presentation.participants)
         returned = len(cohort.having("returned"))
         scans = len(cohort.having("imaged")) + returned if scanner else 0
@@ -101,16 +104,16 @@ def _write_world(
             write_small_tables(release, world, cohort, tables, disease.tables.fields, presentation.messy)
 
         # What is short and mostly Python's own work goes aside, since what is long leaves the interpreter free.
-        with ThreadPoolExecutor(1) as aside:
-            small_tables = aside.submit(write_tables)
-            _write_genotypes(release, disease, proteome, cohort)
-            small_tables.result()
-            advance(len(cohort) // 2)
-            phenotype = aside.submit(built_in_phenotype, Release(release), disease.tables, measured)
-            suspects = _write_assays(release, world, disease, proteome, cohort, aside, advance)
-        _answer_key(world, cohort, phenotype.result(), suspects).write(folder)
+        small_tables = aside.submit(write_tables)
+        _write_genotypes(release, disease, proteome, cohort)
+        small_tables.result()
+        advance(len(cohort) // 2)
+        phenotype = aside.submit(built_in_phenotype, Release(release), disease.tables, measured)
+        suspects = _write_assays(release, world, disease, proteome, cohort, aside, advance)
+        sums = file_sums(folder, ["release"])
+        _answer_key(world, cohort, phenotype.result(), suspects.result()).write(folder)
         seal_recipe(folder, world, presentation)
-        write_sums(folder)
+        write_sums(folder, sums)
 
 
 def _tables_of(
@@ -157,7 +160,7 @@ def _write_assays(
     cohort: Cohort,
     aside: ThreadPoolExecutor,
     advance: Callable[[int], None],
-) -> Suspects:
+) -> Future[Suspects]:
     """The genotypes must have been written: they are read back, which is quicker than drawing them again."""
     assays = Assays(proteome, disease.population.centres, disease.participation.share, plan_of(world).streams)
     size = _PEOPLE_AT_ONCE if disease.proteins * _PEOPLE_AT_ONCE <= _CELLS_AT_ONCE else _PEOPLE_AT_ONCE // 4
@@ -198,7 +201,7 @@ def _write_assays(
     suspects = aside.submit(analyses.suspects, world)
     for _ in write(assays.follow_up, cohort.having("returned"), follow_up, proteomics_visit2=proteome.ids):
         pass
-    return suspects.result()
+    return suspects
 
 
 def _answer_key(world: World, cohort: Cohort, phenotype: pd.Series, suspects: Suspects) -> AnswerKey:
