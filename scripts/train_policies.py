@@ -20,7 +20,7 @@ from numpyro.optim import Adam
 
 from causalworld import World
 from causalworld.benchmark.policies import learner
-from causalworld.benchmark.policies.features import Features, Survey
+from causalworld.benchmark.policies.features import Dossier, Features
 from causalworld.benchmark.rubric.mechanisms import credits
 from causalworld.core.experiments import CLAMP
 from causalworld.formats.recipe import Recipe
@@ -56,8 +56,8 @@ def example_of(number: int, folder: Path) -> Example:
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch) / "world"
             world.save(path, **recipe.presentation)
-            survey = Survey(path)
-            features = {"learned": survey.causal, "shortcut": survey.naive}
+            dossier = Dossier(path)
+            features = {"learned": dossier.causal, "shortcut": dossier.naive}
             file.write_bytes(pickle.dumps((recipe, features, AnswerKey.read(path), sizes_of(world))))
     return Example(*pickle.loads(file.read_bytes()))
 

@@ -181,7 +181,7 @@ def _write_assays(
                 dosages = WrittenDosages(
                     bed, places, len(cohort), np.searchsorted(cohort.people, group.people)
                 )
-                group = replace(group, sites=ChainMap(group.sites, dosages))
+                group = replace(group, sites=ChainMap(group.sites, dosages))  # type: ignore[arg-type]
                 with ExitStack() as groups:
                     matrices = [groups.enter_context(each.group(group.ids)) for each in writers]
                     fill(group, visit, *matrices)

@@ -44,7 +44,7 @@ class _Story:
     effects: dict[str, Floats] = field(default_factory=dict)
 
 
-class Family:
+class Lineage:
     """Proteins below one ancestor, or that share its variant. At most one story about them is true."""
 
     def __init__(self, stories: list[_Story]) -> None:
@@ -87,7 +87,7 @@ class Family:
         return np.asarray((1 - precision.off_target) * on + precision.off_target * off + 1e-12)
 
 
-def families_of(features: Features, judgement: Judgement) -> list[Family]:
+def lineages_of(features: Features, judgement: Judgement) -> list[Lineage]:
     stories = defaultdict(list)
     chances = judgement.roles[list(_ROLES)].stack()
     for (protein, role), chance in chances[chances > _LEAST_CHANCE].items():
@@ -98,11 +98,11 @@ def families_of(features: Features, judgement: Judgement) -> list[Family]:
             parent, link = features.parent[protein], features.link[protein]
             story.shares[parent] = np.array(shares if link > 0 else (shares[1], shares[0], 0), float)
             story.effects[parent] = link * effect
-        stories[_family_name(protein, features)].append(story)
-    return [Family(each) for each in stories.values()]
+        stories[_lineage_name(protein, features)].append(story)
+    return [Lineage(each) for each in stories.values()]
 
 
-def _family_name(protein: str, features: Features) -> str:
+def _lineage_name(protein: str, features: Features) -> str:
     line = [protein]
     while features.parent.get(line[-1], protein) not in line:
         line.append(features.parent[line[-1]])

@@ -44,7 +44,7 @@ class GenotypeMatrix:
         sds = sample.std(axis=1, keepdims=True).clip(0.01)
         sample = (sample - sample.mean(axis=1, keepdims=True)) / sds
         weights = (randomized_svd(sample, _ANCESTRY_AXES, n_iter=3, random_state=0)[0] / sds).T
-        scores = sum(weights[:, locus] @ self.rows(locus) for locus in self.loci())
+        scores = np.asarray(sum(weights[:, locus] @ self.rows(locus) for locus in self.loci()))
         return standardised(pd.DataFrame(scores.T, self._dosages.index, dtype=float)).add_prefix("ancestry")
 
     def scan(self, traits: pd.DataFrame) -> pd.DataFrame:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from causalworld.benchmark.policies.answer import Answer, Claim
-from causalworld.benchmark.policies.beliefs import SHARES, Family, Precision, families_of
-from causalworld.benchmark.policies.features import Features, Survey
+from causalworld.benchmark.policies.beliefs import SHARES, Lineage, Precision, lineages_of
+from causalworld.benchmark.policies.features import Dossier, Features
 from causalworld.benchmark.policies.learner import MECHANISMS, VISITS, Judgement, judge, shipped
 from causalworld.core.experiments import EXPERIMENTS
 from causalworld.core.trials import Trials
@@ -32,25 +32,25 @@ class Learned:
 
     def __init__(self, rubric: str, *, reasoning: bool) -> None:
         self._rubric, self._reasoning = rubric, reasoning
-        self._features = lru_cache(maxsize=1)(self._survey)
+        self._features = lru_cache(maxsize=1)(self._read_release)
 
     def __call__(self, release: Path, client: Client) -> Answer:
         features = self._features(release)
         judgement = judge(features, shipped("learned" if self._reasoning else "shortcut"))
         return answer_of(features, judgement, self._rubric, client if self._reasoning else None)
 
-    def _survey(self, release: Path) -> Features:
-        return Survey(release).causal if self._reasoning else Survey(release).naive
+    def _read_release(self, release: Path) -> Features:
+        return Dossier(release).causal if self._reasoning else Dossier(release).naive
 
 
 def answer_of(features: Features, judgement: Judgement, rubric: str, client: Client | None = None) -> Answer:
     """With a client, it first spends the budget."""
-    families = families_of(features, judgement)
-    if client and families:
+    lineages = lineages_of(features, judgement)
+    if client and lineages:
         # A reagent that misses acts like some driver.
         likely = 1 - judgement.roles["none"]
-        _experiment(families, client, features.readouts, likely @ judgement.sizes / likely.sum())
-    shares = pd.concat([pd.DataFrame(columns=SHARES, dtype=float), *(family.shares for family in families)])
+        _experiment(lineages, client, features.readouts, likely @ judgement.sizes / likely.sum())
+    shares = pd.concat([pd.DataFrame(columns=SHARES, dtype=float), *(lineage.shares for lineage in lineages)])
     claims = {protein: _claim(*each) for protein, each in shares.groupby(level=0).sum().iterrows()}
     chances = pd.Series({protein: claim.probability for protein, claim in claims.items()}, dtype=float)
     chances = chances.sort_values(ascending=False)
@@ -68,22 +68,25 @@ def answer_of(features: Features, judgement: Judgement, rubric: str, client: Cli
     return Answer(claims, dict(suspects.idxmax(axis="columns")), phenotype=features.phenotype)
 
 
-def _experiment(families: list[Family], client: Client, readouts: pd.Series, usual: pd.Series) -> None:
+def _experiment(lineages: list[Lineage], client: Client, readouts: pd.Series, usual: pd.Series) -> None:
     """Buys what is worth most for its price, reads it, and goes on until nothing is left or worth buying."""
     precisions = {kind: _expected_precision(kind, usual) for kind in EXPERIMENTS}
     offers = [
-        (kind, protein, family) for kind in precisions for family in families for protein in family.proteins
+        (kind, protein, lineage)
+        for kind in precisions
+        for lineage in lineages
+        for protein in lineage.proteins
     ]
     while True:
         balance = client.balance()
         offers = [offer for offer in offers if balance["prices"][offer[0]] <= balance["remaining"]]
-        worths = np.array([family.worth(protein, precisions[kind]) for kind, protein, family in offers])
+        worths = np.array([lineage.worth(protein, precisions[kind]) for kind, protein, lineage in offers])
         if worths.max(initial=0) < _LEAST_WORTH:
             return
-        kind, protein, family = offers[np.argmax(worths / [balance["prices"][offer[0]] for offer in offers])]
+        kind, protein, lineage = offers[np.argmax(worths / [balance["prices"][offer[0]] for offer in offers])]
         outcome, error = _read(kind, client.request_experiment(kind, protein), readouts)
         precisions[kind] = replace(precisions[kind], error=error)
-        family.learn(protein, precisions[kind], outcome)
+        lineage.learn(protein, precisions[kind], outcome)
         offers = [offer for offer in offers if offer[:2] != (kind, protein)]
 
 

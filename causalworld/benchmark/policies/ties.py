@@ -1,7 +1,10 @@
 """How the proteins and variants of a release hang together. Nothing here knows of the disease."""
 
+from typing import TypeAlias
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import linalg
 from sklearn.utils.extmath import randomized_svd
 
@@ -9,6 +12,8 @@ from causalworld.benchmark.policies.genome import GenotypeMatrix
 from causalworld.benchmark.policies.proteome import ProteinMatrix
 from causalworld.core.least_squares import orthonormal
 from causalworld.estimators.matrices import Matrix, design
+
+Rows: TypeAlias = NDArray[np.intp]
 
 NONE = -1
 _MOST_FACTORS, _PROTEINS_A_FACTOR = 16, 8
@@ -18,7 +23,7 @@ _SHARED = 0.3
 _RIDGE = 0.01
 
 
-class Wiring:
+class Ties:
     """Arrays have a row for each protein. Covariances are of standardised proteins, given the covariates."""
 
     def __init__(self, proteome: ProteinMatrix, genome: GenotypeMatrix, covariates: pd.DataFrame) -> None:
@@ -60,7 +65,7 @@ class Wiring:
         """How far each score moves a weighted sum of proteins directly, by its own protein and that one's kin."""
         return self._moves @ weights.astype(np.float32)
 
-    def _own_loci(self) -> list[tuple[slice, Matrix]]:
+    def _own_loci(self) -> list[tuple[slice, Rows]]:
         """Each locus, with the proteins whose gene seems to lie there.
 
         A parent's variant shows only with the other proteins ignored, and a child's only with them held.
@@ -113,7 +118,7 @@ class Wiring:
         above, below = np.nonzero(self._linked)
         shared = self.covariance[above, below] - np.vecdot(self.loadings[above], self.loadings[below])
 
-        def support(cause: Matrix, effect: Matrix) -> Matrix:
+        def support(cause: Rows, effect: Rows) -> Matrix:
             expected = shared / self.own_variance[cause] * self.cis_r[cause]
             return np.asarray(self._people * expected * (self._moves[cause, effect] - expected / 2))
 
