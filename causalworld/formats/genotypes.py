@@ -130,7 +130,7 @@ class WrittenDosages(Mapping[str, NDArray[np.int8]]):
 
 def unpacked(bed_bytes: NDArray[np.uint8]) -> NDArray[np.int8]:
     """The four dosages of each byte, along the last axis. A missing call is -1."""
-    return _DOSAGES_OF_BYTE[bed_bytes].view(np.int8)
+    return np.asarray(_DOSAGES_OF_BYTE[bed_bytes]).view(np.int8)
 
 
 def vcf_lines(path: Path) -> Iterator[tuple[int, str]]:
