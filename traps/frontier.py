@@ -56,6 +56,7 @@ _Maker = Callable[[_Dice], Trap]
 
 # Each with the most that a world may have. A recipe must keep its world, so never add to these or reorder them.
 # A trap that adds columns to the release has a name that says nothing of its kind, since they bear it.
+# They follow the liability loosely, or they would be a better phenotype than the examination.
 _DECOYS: tuple[tuple[int, _Maker], ...] = (
     (2, lambda dice: Confounding(on_decoy=dice.signed(0.25, 0.45))),
     (2, lambda dice: ReverseCausation(on_decoy=dice.sign() * dice.weight(1.5, most=0.6))),
@@ -89,7 +90,10 @@ _DECOYS: tuple[tuple[int, _Maker], ...] = (
             liability_on_death=dice.size(0.3, 0.5), decoy_on_death=dice.signed(0.25, 0.4)
         ),
     ),
-    (1, lambda dice: IndexEvent(name="recurrence", decoy_on_event=dice.signed(0.4, 0.8))),
+    (
+        1,
+        lambda dice: IndexEvent(name="recurrence", decoy_on_event=dice.signed(0.4, 0.8), on_progression=0.35),
+    ),
 )
 # Each member shows half of its driver's weight. A pair draws its own sign.
 _PAIRS: tuple[tuple[int, _Maker], ...] = (
@@ -103,7 +107,7 @@ _OTHERS: tuple[tuple[int, _Maker], ...] = (
     (1, lambda dice: BenignRemodeling(strength=dice.size(0.5, 1.5))),
     (1, lambda dice: UShape(on_liability=dice.weight(0.8, most=0.25))),
     (1, lambda dice: ImmortalTime(name="waiting_list", strength=dice.size(0.5, 1.5))),
-    (1, lambda dice: TreatmentFeedback(name="drug_study", strength=dice.size(0.5, 1.5))),
+    (1, lambda dice: TreatmentFeedback(name="drug_study", strength=dice.size(0.5, 1.5), from_liability=0.2)),
 )
 
 

@@ -11,9 +11,10 @@ class TreatmentFeedback(Trap):
 
     Args:
         marker_on_course: What one unit of the marker adds to the log odds of the second course.
-        course_on_marker: What the first course adds to the marker. One SD of the liability adds 1.
+        course_on_marker: What the first course adds to the marker.
         course_on_damage: What each course adds to the damage, apart from what goes through the marker.
-        marker_on_damage: What one unit of the marker adds to the damage. One SD of the liability adds 1.
+        marker_on_damage: What one unit of the marker adds to the damage.
+        from_liability: What one SD of the liability adds to the marker, and to the damage.
         strength: Multiplies `marker_on_course`.
         name: Its label, which a second trap of this kind needs.
     """
@@ -24,6 +25,7 @@ class TreatmentFeedback(Trap):
     course_on_marker: float = -0.8
     course_on_damage: float = -0.2
     marker_on_damage: float = 0.25
+    from_liability: float = 1.0
 
     def plant(self, stage: Stage) -> None:
         first, marker = stage.site("first_course", _even_odds), stage.site("marker", _noise)
@@ -34,7 +36,7 @@ class TreatmentFeedback(Trap):
         for course in first, second:
             stage.add(damage, course, self.course_on_damage)
         for site in marker, damage:
-            stage.add(site, stage.z(stage["liability"]), 1)
+            stage.add(site, stage.z(stage["liability"]), self.from_liability)
         stage.release(first, "Had the first course of the drug: 0 or 1")
         stage.release(marker, "The marker, measured between the two courses")
         stage.release(second, "Had the second course of the drug: 0 or 1")

@@ -20,6 +20,7 @@ INJURY_FORMS = (0.4, 0.2, 0.2, 0.2)
 # A hidden cause reaches its protein at about half its size, so the largest must outweigh the drivers.
 _LARGEST_HIDDEN_CAUSE = 1.4
 _MOST_HIDDEN_WEIGHT = 0.3
+_IN_THE_OTHER_SEX = 1 / 3  # a quarter of the effect
 # Among the curves of `_curves` after the first.
 _NONLINEAR_CHANCES = np.array([2, 2, 1, 1]) / 6
 
@@ -94,9 +95,10 @@ def _plant_regulator(driver: Protein, stage: Stage, tier: Frontier) -> None:
 
 
 def _curves(level: Any, male: Any, ceiling: Any) -> list[Any]:
-    """Linear, saturating, above the mean alone, in men alone, and in women alone."""
+    """Linear, saturating, above the mean alone, mostly in men, and mostly in women."""
     saturating = level.__array_namespace__().tanh(level / ceiling)
-    return [level, saturating, level.clip(0), level * male, level * (1 - male)]
+    by_sex = [level * (_IN_THE_OTHER_SEX + sex) for sex in (male, 1 - male)]
+    return [level, saturating, level.clip(0), *by_sex]
 
 
 def _mean_slopes(male_share: float, ceiling: float) -> Array:

@@ -41,6 +41,7 @@ class Responses(NamedTuple):
 
     basal: Array
     injury: Array
+    basal_times_injury: Array
     liability: Array
     hidden_cause: Array
     regulator: Array
@@ -144,6 +145,8 @@ class RealisticProteome(Proteome):
             level[place] = weights.basal * basal[place]
             if weights.injury:
                 level[place] += weights.injury * sites[INJURY + visit.suffix][:, self._injury_form[row]]
+            if weights.basal_times_injury:
+                level[place] += weights.basal_times_injury * basal[place] * sites[INJURY + visit.suffix][:, 0]
             if weights.liability:
                 level[place] += weights.liability * sites[visit["liability"]]
             if weights.hidden_cause:
@@ -216,12 +219,16 @@ class RealisticProteome(Proteome):
         realism, count = self._realism, len(self.ids)
         responder_size = _RESPONDER_SIZE_IN_WEIGHTS * np.sqrt(np.prod(self._tier.weight_range))
         links = rng.choice([-1, 1], (2, count)) * rng.uniform(*realism.link_range, (2, count))
+
+        def some(share: float, size: float) -> Array:
+            return np.asarray((rng.random_sample(count) < share) * _sizes(rng, size, (count,)))
+
         weights = np.array(
             [
                 np.ones(count),
-                (rng.random_sample(count) < realism.injury_share)
-                * _sizes(rng, realism.injury_size, (count,)),
-                (rng.random_sample(count) < realism.responder_share) * _sizes(rng, responder_size, (count,)),
+                some(realism.injury_share, realism.injury_size),
+                some(realism.unsteady_share, realism.unsteady_size),
+                some(realism.responder_share, responder_size),
                 (self._hidden_cause != _NONE) * links[0],
                 (self.regulator != _NONE) * links[1],
             ]

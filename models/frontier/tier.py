@@ -39,6 +39,9 @@ class Realism(Settings):
     """That of the organ's injury with the liability. It limits how well the proteome reads the disease."""
     injury_share: Fraction = 0.60
     injury_size: NonNegativeFloat = 0.22
+    unsteady_share: Fraction = 0.15
+    """The proteins whose spread changes with the injury. Otherwise only a U-shaped driver would be bad at both ends."""
+    unsteady_size: NonNegativeFloat = 0.05
     inflammation_share: Fraction = 0.40
     inflammation_size: NonNegativeFloat = 0.25
     inflammation_weight: float = 0.45
@@ -72,7 +75,7 @@ class Frontier(Tier):
     polygenic_sd: NonNegativeFloat = 0.2
     saturation: PositiveFloat = 0.8
     nonlinear_share: Fraction = 0.5
-    """The drivers that saturate, act only above their mean, or act in one sex."""
+    """The drivers that saturate, act only above their mean, or act mostly in one sex."""
     least_cis_variance: Share = 0.02
     """Only a protein whose cis variant explains this much can have a role, or regulate another."""
     realism: Realism = Realism()
