@@ -16,7 +16,7 @@ from causalworld.benchmark.oracle import Laboratory
 from causalworld.core.errors import InputError
 from causalworld.formats.sealed import AnswerKey
 
-QUICK = ["key", "score", "service", "variety", "decoys", "trivial", "proteome"]
+QUICK = ["key", "score", "service", "variety", "decoys", "trivial", "proteome", "shortcut"]
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,8 @@ def finding(built, check):
 def test_a_sound_panel_passes(audited):
     _, findings = audited
     assert {name: each.passed for name, each in findings.items()} == dict.fromkeys(QUICK, True) | {
-        "proteome": None
+        "proteome": None,
+        "shortcut": None,
     }
 
 
@@ -98,9 +99,10 @@ def test_under_rubric_1_the_scores_are_that_rubrics(copied):
     assert found["trivial"].figures == {"random": 0, "exploit": 0}
 
 
-def test_what_the_proteome_earns_is_reported_and_not_judged(copied):
-    rescore(copied, "proteome-only", 90)
-    found = finding(copied, "proteome")
+@pytest.mark.parametrize(("check", "policy"), [("proteome", "proteome-only"), ("shortcut", "shortcut")])
+def test_what_tells_earn_is_reported_and_not_judged(copied, check, policy):
+    rescore(copied, policy, 90)
+    found = finding(copied, check)
     assert (found.passed, found.figures) == (None, {"mean": 90})
 
 

@@ -132,3 +132,10 @@ def test_the_traps_keep_the_laws_here(small):
         laws.check_any_order(
             small.disease, trap, [each for each in small.traps if each is not trap], small.seed
         )
+
+
+def test_a_harmless_protein_can_be_bad_at_both_ends(small, proteome, people):
+    weights = proteome.responses.basal_times_injury * ~np.isin(proteome.ids, list(small.cast))
+    protein = proteome.ids[np.argmax(np.abs(weights))]
+    assert abs((people[protein] ** 2).corr(people["liability"])) > 4 / np.sqrt(PEOPLE)  # 4 SE
+    assert small.explain(protein, people=4_096).effect == 0
