@@ -123,9 +123,17 @@ def _foreign(plan: Plan) -> set[str]:
     return {trap.label for trap in plan.model.traps if not type(trap).__module__.startswith("causalworld.")}
 
 
+def _has_a_separate_drive(plan: Plan) -> bool:
+    """Whether a user's program stands between the site that drivers shift and the baseline's liability."""
+    baseline = plan.layout.visits[0]
+    return baseline["drive"] != baseline["liability"]
+
+
 def _is_built_in(world: Planted, driver: PlantedDriver) -> bool:
     """Whether it reaches the disease by this package's code alone."""
     plan, foreign = world._plan, _foreign(world._plan)
+    if _has_a_separate_drive(plan):
+        return False
     reads = [
         (term.site, at.site) for term in plan.terms if term.owner in foreign for at in term.inputs.values()
     ]
@@ -165,26 +173,31 @@ def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
     plan = world._plan
     others = [each.protein for each in plan.drivers if each.protein != driver.protein]
     rises = responses(world, driver.protein, _disease_and_drivers(plan))
-    direction = direction_of({site: rises[site] for site in disease_sites(plan)})
+    baseline, *later_visits = plan.layout.visits
+    liability = baseline["liability"]
+    harms = [liability, *(visit[role] for visit in later_visits for role in ("liability", "drive"))]
+    direction = direction_of({site: rises[site] for site in harms})
     if direction is None:
         raise InputError(
             f"{driver.trap or 'the model'} calls {driver.protein} a driver, yet do() on it moves no liability; "
             'add its level to a visit\'s "drive", or call `stage.decoy` for it'
         )
     first, *later = weights_of(world, driver)
-    direct, through = first.value, tuple(other for other in others if rises[other].any())
+    weight = first.value
+    if _has_a_separate_drive(plan):
+        weight = _slopes(world, _levels(plan, driver.protein), [liability])[0].value
+    direct, through = weight, tuple(other for other in others if rises[other].any())
     if through:
-        question = pose(None, driver.protein, first.site, mediators=through, effect="direct")
-        scale = 1.0 if first.site in plan.standardised else world._sd(plan.layout.visits[0]["liability"])
+        question = pose(None, driver.protein, liability, mediators=through, effect="direct")
         (effect,) = effects(
             world, question, fewest=_PEOPLE, most=2 * _PEOPLE, alongside=_disease_and_drivers(plan)
         )
-        direct = effect.value / scale
+        direct = effect.value
     return Driver(
         molecule=driver.protein,
         direction=direction,
-        weight=first.value,
-        late_weight=(later or [first])[0].value,
+        weight=weight,
+        late_weight=later[0].value if later else weight,
         direct_weight=direct,
         through=through,
     )

@@ -3,7 +3,9 @@
 import json
 
 import jax.numpy as jnp
+import numpyro.distributions as dist
 import pytest
+from numpyro import sample
 from scipy.stats import norm
 from testing import literature
 from testing.toy import TOY
@@ -130,6 +132,27 @@ def test_the_models_own_driver_is_measured_if_a_trap_carries_its_effect_further(
     (driver,) = world.truth.drivers
     low, high = (world.do({driver.molecule: at}).draw(1)["liability.visit2"][0] for at in (0, 1))
     assert 0.75 * driver.weight + 0.35 * driver.late_weight == pytest.approx(high - low, abs=1e-4)
+
+
+def with_a_separate_drive(slope):
+    def program():
+        sample("severity", dist.Normal(slope * sample("load", dist.Normal())))
+
+    roles = {"liability": "severity", "drive": "load"}
+    return cw.World(cw.models.custom(function=program, roles=roles, observed=["severity"]), seed=1)
+
+
+def test_a_driver_is_measured_on_the_liability_if_a_users_program_has_a_separate_drive():
+    world = with_a_separate_drive(-2.0)
+    (driver,) = world.truth.drivers
+    low, high = (world.do({driver.molecule: at}).draw(1)["severity"][0] for at in (0, 1))
+    assert (driver.weight, driver.direct_weight) == pytest.approx((high - low, high - low), abs=1e-4)
+    assert driver.direction == ("inhibit" if high > low else "activate")
+
+
+def test_a_drive_that_leads_nowhere_is_refused():
+    with pytest.raises(cw.InputError, match="moves no liability"):
+        _ = with_a_separate_drive(0.0).truth
 
 
 def test_the_truth_is_of_the_world_left_alone():
