@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from causalworld.core.experiments import CLAMP, EXPERIMENTS, Experiment
-from causalworld.core.plan import Question
+from causalworld.core.questions import Question
 from causalworld.core.streams import Array
 from causalworld.core.trials import Trial
 from causalworld.core.world import World, plan_of

@@ -7,9 +7,8 @@ import numpy as np
 import numpyro.distributions as dist
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from causalworld.core.roles import Protein, Visit
+from causalworld.core.roles import ModelStage, Protein, Visit
 from causalworld.core.settings import Settings
-from causalworld.core.stage import ModelStage
 from causalworld.core.streams import Array, Streams
 from causalworld.formats.ids import molecule_ids
 from causalworld.models.genetics.genome import Genome

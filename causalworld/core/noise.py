@@ -4,7 +4,7 @@ Drawing noise and transforming it couples two arms person by person, which a key
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Literal
 
 import jax
@@ -30,11 +30,11 @@ _BY_QUANTILE = (
 
 
 class FromNoise(Messenger):  # type: ignore[misc]
-    """Stands where NumPyro's `seed` would, and passes what it draws through the `forces` of `do`."""
+    """Stands where NumPyro's `seed` would. `source` gives each site's noise."""
 
-    def __init__(self, source: Source, forces: Mapping[str, Force]) -> None:
+    def __init__(self, source: Source) -> None:
         super().__init__()
-        self._source, self._forces = source, forces
+        self._source = source
 
     def process_message(self, msg: Message) -> None:
         refuse_keys(msg)
@@ -47,7 +47,8 @@ class FromNoise(Messenger):  # type: ignore[misc]
             msg["value"] = jax.lax.optimization_barrier(value)
 
     def _force(self, site: str, shape: tuple[int, ...]) -> Force | None:
-        return self._forces.get(site)
+        """What `do` makes of a site's natural value. By default nothing is set."""
+        return None
 
     def _value(self, site: str, law: dist.Distribution, shape: tuple[int, ...]) -> Any:
         """Each distribution's rule. Stored worlds rely on these, so none may change, and none may be added."""

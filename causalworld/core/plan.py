@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 
 from causalworld.core.draft import PlantedDriver
 from causalworld.core.model import Model
-from causalworld.core.questions import Question as Question
+from causalworld.core.questions import Question
 from causalworld.core.roles import Layout, Protein, Recovery
 from causalworld.core.streams import Streams
-from causalworld.core.terms import Input as Input
-from causalworld.core.terms import Term as Term
+from causalworld.core.terms import Term
 from causalworld.core.truth import Decoy, Pair
 
 SiteKey = str | int

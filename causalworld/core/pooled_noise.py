@@ -21,7 +21,7 @@ class PooledNoise(FromNoise):
     """Stands outside the caller's own handlers, and draws only what they have left without a value."""
 
     def __init__(self, people: int) -> None:
-        super().__init__(self._rows, {})
+        super().__init__(self._rows)
         self._people = people
         self._pools: dict[Kind, tuple[Any, int]] = {}
         self._key: Any = None

@@ -13,7 +13,6 @@ from causalworld.core.draft import Draft, PlantedDriver
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.questions import Naive, Pathway, pose
 from causalworld.core.roles import Loci, Locus, NotApplicable, Protein, Recovery, Visit
-from causalworld.core.roles import ModelStage as ModelStage
 from causalworld.core.terms import Input, Term, Verb
 from causalworld.core.truth import Decoy, Mechanism, Pair
 

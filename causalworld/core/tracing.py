@@ -107,7 +107,7 @@ class Structure:
 
 class _FromBlanks(FromNoise):
     def __init__(self, people: int) -> None:
-        super().__init__(lambda site, kind, size: self._blank(site, kind, (size, people)), {})
+        super().__init__(lambda site, kind, size: self._blank(site, kind, (size, people)))
         self.feeds: list[tuple[str, Any, tuple[int, ...]]] = []
         self.families: dict[str, tuple[Family, jax.Array]] = {}
         self.bernoullis: list[str] = []

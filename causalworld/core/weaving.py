@@ -15,8 +15,8 @@ from numpyro.primitives import _PYRO_STACK, Messenger
 
 from causalworld.core.errors import InputError
 from causalworld.core.interventions import Intervention, forced_value
-from causalworld.core.plan import Input, Plan, Term
-from causalworld.core.terms import NaturalInput
+from causalworld.core.plan import Plan
+from causalworld.core.terms import Input, NaturalInput, Term
 
 Message = dict[str, Any]
 
@@ -77,8 +77,8 @@ class Weave(Messenger):  # type: ignore[misc]
         """Draw the sites that nothing has read, and return every site's value."""
         while self._undrawn:
             self._draw(next(iter(self._undrawn)))
-        for site in [*self._edits, *self._overrides, *self._standardised - set(self._values)]:
-            raise InputError(f"a trap changes {site!r}, which is no sample site of the program")
+        if missing := [*self._edits, *self._overrides, *self._standardised - set(self._values)]:
+            raise InputError(f"a trap changes {missing[0]!r}, which is no sample site of the program")
         return self._values
 
     def _edited(self, site: str, natural: dist.Distribution) -> dist.Distribution:

@@ -11,9 +11,10 @@ import numpy as np
 from causalworld.core.casting import Candidate, Casting
 from causalworld.core.dependence import dependence_of
 from causalworld.core.model import Disease, compose
-from causalworld.core.plan import Plan, Term
+from causalworld.core.plan import Plan
 from causalworld.core.planting import plant_in_order, reserved_places
 from causalworld.core.streams import Streams
+from causalworld.core.terms import Term
 from causalworld.core.trap import Trap
 from causalworld.core.world import World, plan_of
 from causalworld.identification.walks import closure

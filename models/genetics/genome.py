@@ -12,8 +12,8 @@ import numpyro.distributions as dist
 from numpyro import sample
 from pydantic import Field, PositiveFloat
 
+from causalworld.core.roles import ModelStage
 from causalworld.core.settings import Settings
-from causalworld.core.stage import ModelStage
 from causalworld.core.streams import Array, Streams, component_streams
 from causalworld.formats.genotypes import Variants
 from causalworld.models.genetics.families import Inheritance

@@ -9,9 +9,8 @@ import numpy as np
 import numpyro.distributions as dist
 from pydantic import Field, PositiveFloat
 
-from causalworld.core.roles import Locus, Protein
+from causalworld.core.roles import Locus, ModelStage, Protein
 from causalworld.core.settings import Settings
-from causalworld.core.stage import ModelStage
 from causalworld.core.streams import Array, Streams, component_streams
 from causalworld.formats.ids import molecule_ids
 from causalworld.models.population import Share

@@ -146,7 +146,7 @@ def _trace(
 
     with (
         handlers.trace() as trace,
-        FromNoise(noise, {}),
+        FromNoise(noise),
         handlers.substitute(data=values),
         numpyro.plate("people", people),
         _ForOnePerson(),

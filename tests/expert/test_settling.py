@@ -6,7 +6,7 @@ from expert.oracle import shows
 
 import causalworld as cw
 from causalworld import models, traps
-from causalworld.core.plan import Question
+from causalworld.core.questions import Question
 from causalworld.identification.settling import cheapest_experiment
 
 DISEASE = models.kidney(drivers=1, proteins=100, variants=512)

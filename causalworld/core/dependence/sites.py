@@ -138,7 +138,7 @@ def _marked_program(plan: Plan) -> tuple[Any, dict[str, tuple[SiteKey, bool]]]:
     marking = _SiteMarks()
 
     def run(numbers: Any, moments: Any) -> None:
-        with numpyro.validation_enabled(False), marking, FromNoise(marking.noise, {}):
+        with numpyro.validation_enabled(False), marking, FromNoise(marking.noise):
             run_plan(plan, numbers, moments, {}, _PEOPLE)
 
     traced = jax.make_jaxpr(run)(plan.numbers, plan.unit_moments)
