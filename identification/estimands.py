@@ -10,7 +10,7 @@ from typing import Any
 
 import networkx as nx
 
-from causalworld.core.questions import Question
+from causalworld.core.questions import Question, conditions_in_words
 from causalworld.identification import derivation
 from causalworld.identification.decide import find_instrument, identify_among
 from causalworld.identification.formula import Formula
@@ -226,8 +226,7 @@ class Criteria:
         """Membership is a node of its own, since a range of a site does not hold the site fixed."""
         if not self._subgroup:
             return self.graphs
-        among = tuple(each for each in self.question.among if each[0] in self._subgroup)
-        member = Question(None, "", "", among=among).qualifiers.removeprefix(" among ")
+        member = conditions_in_words(each for each in self.question.among if each[0] in self._subgroup)
         edges = [(site, member) for site in self._subgroup]
         return [replace(g, edges=(*g.edges, *edges), selected=g.selected | {member}) for g in self.graphs]
 

@@ -5,6 +5,7 @@ from collections.abc import Set
 import networkx as nx
 import numpy as np
 
+from causalworld.core.enrolment import enrolled
 from causalworld.core.errors import InputError
 from causalworld.core.least_squares import Span
 from causalworld.core.streams import BLOCK, Array
@@ -31,7 +32,7 @@ def sensitivity_of(view: AnalystView, verdict: Verdict) -> Sensitivity | None:
     values = program.sample(
         [exposure, outcome, *covariates, *(confounders or ()), *program.enrolment], _PEOPLE
     )
-    rows = program.enrolled(values) & np.isfinite(values[exposure] + values[outcome])
+    rows = enrolled(program.world, values) & np.isfinite(values[exposure] + values[outcome])
     values = {node: each[rows].astype(float) for node, each in values.items()}
     held = controls(values, sorted(covariates), curved=False, rows=program.rows)
     if (df := int(rows.sum()) - held.columns.shape[1] - 1) < 1 or not held.complete.all():

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from causalworld.core.questions import Question
+from causalworld.core.enrolment import enrolled
+from causalworld.core.questions import Question, members_at_any_exposure
 from causalworld.core.streams import Array
 from causalworld.core.widening import draw_widened
 from causalworld.identification.effects import controls
@@ -65,10 +66,10 @@ class _Strata:
         values = self._draw(2 * PEOPLE)
         for place, arm in enumerate(arms):
             # Only those who have kept to this arm's earlier treatments need be able to go on with it.
-            kept = self._in_subgroup(values)
+            kept = members_at_any_exposure(self.question, values)
             for earlier in self.given.intersection(self.question.exposures):
                 kept &= self._near(values, earlier, self._arms(earlier)[place])
-            found = kept & self._near(values, self.node, arm) & self.program.enrolled(values)
+            found = kept & self._near(values, self.node, arm) & enrolled(self.program.world, values)
             needed = kept & self.question.members(values)
             if gap := self._empty_group(values, found, needed, f"has {self.node} = {arm:g}"):
                 return gap
@@ -83,12 +84,12 @@ class _Strata:
         levels = np.unique(mediator := values[self.node])
         if len(levels) > _MOST_LEVELS:
             mediator = np.digitize(mediator, np.quantile(mediator, [0.25, 0.5, 0.75]))
-        kept = self._in_subgroup(values)
+        kept = members_at_any_exposure(self.question, values)
         for level in np.unique(mediator):
             alike = kept & (mediator == level)
             needed = alike if both_ways else alike & self._near(values, exposure, arms[0])
             for arm in arms if both_ways else arms[1:]:
-                found = alike & self._near(values, exposure, arm) & self.program.enrolled(values)
+                found = alike & self._near(values, exposure, arm) & enrolled(self.program.world, values)
                 what = f"has {exposure} = {arm:g} and {self.node} about {values[self.node][needed][:1].sum():.3g}"
                 if gap := self._empty_group(values, found, needed, what, but=exposure):
                     return gap
@@ -107,7 +108,7 @@ class _Strata:
                 varies = values[self.node] != levels[counts.argmax()]
             else:
                 varies = values[self.node] != widened[self.node]
-            found = varies & (self.program.enrolled(values) | self.program.enrolled(widened))
+            found = varies & (enrolled(program.world, values) | enrolled(program.world, widened))
             if found.all():
                 return None
         return self._empty_group(values, found, self.question.members(values), f"varies in {self.node}")
@@ -190,11 +191,6 @@ class _Strata:
         window = _NEAR_IN_SDS * natural.std()
         is_reached = drawn.min() - window / 10 <= value <= drawn.max() + window / 10
         return np.asarray((np.abs(drawn - value) < window) & is_reached)
-
-    def _in_subgroup(self, values: Mapping[str, Array]) -> Array:
-        """Whatever their exposure."""
-        among = tuple(each for each in self.question.among if each[0] not in self.question.exposures)
-        return Question(None, "", "", among=among).members(values)
 
     @property
     def _is_a_column(self) -> bool:

@@ -121,10 +121,6 @@ class TrueGraph:
     def is_binary(self, node: str) -> bool:
         return bool(np.isin(self.sample([node])[node], (0, 1)).all())
 
-    def enrolled(self, values: Mapping[str, Array]) -> Array:
-        everyone = np.ones(len(next(iter(values.values()))), bool)
-        return np.asarray(np.all([everyone, *(values[site] == 1 for site in self.enrolment)], axis=0))
-
     @cached_property
     def _people(self) -> dict[str, Array]:
         return self.world.draw(PEOPLE)

@@ -1,11 +1,12 @@
 """Who is in the cohort, where traps decide that."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from causalworld.core.errors import InputError
+from causalworld.core.questions import who_meets
 from causalworld.core.streams import BLOCK, Array
 
 _PEOPLE_AT_ONCE = 16 * BLOCK
@@ -23,16 +24,21 @@ class Enrolling(Protocol):
     ) -> dict[str, Array]: ...
 
 
+def enrolled(world: Enrolling, values: Mapping[str, Array]) -> Array:
+    """Whether each person is in the cohort. `values` has the sites of `world.enrolment`, and at least one in all."""
+    return who_meets(((site, 1) for site in world.enrolment), values)
+
+
 def first_enrolled(world: Enrolling, count: int) -> Array:
     """The numbers of the first people who are in the cohort. A release calls them `SUBJ_00001` and so on."""
     if not world.enrolment:
         return np.arange(count)
     found: list[Array] = []
-    while (enrolled := sum(map(len, found))) < count:
+    while (so_far := sum(map(len, found))) < count:
         start = len(found) * _PEOPLE_AT_ONCE
-        if enrolled < _LEAST_SHARE * start:
+        if so_far < _LEAST_SHARE * start:
             raise InputError(
-                f"only {enrolled:,} of {start:,} people are enrolled by {' and '.join(world.enrolment)}; "
+                f"only {so_far:,} of {start:,} people are enrolled by {' and '.join(world.enrolment)}; "
                 f"enrol at least {_LEAST_SHARE:.0%}"
             )
         flags = world.draw(_PEOPLE_AT_ONCE, start=start, sites=world.enrolment)
@@ -40,7 +46,7 @@ def first_enrolled(world: Enrolling, count: int) -> Array:
             raise InputError(
                 f"people are enrolled by {odd[0]!r}, which must be 0 or 1; draw it from a Bernoulli"
             )
-        found.append(start + np.flatnonzero(np.all(list(flags.values()), axis=0)))
+        found.append(start + np.flatnonzero(enrolled(world, flags)))
     return np.concatenate(found)[:count]
 
 

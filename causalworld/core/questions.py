@@ -1,7 +1,7 @@
 """Causal questions: what is set, to what, what is read, and in whom."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -16,6 +16,7 @@ QuestionKind = Literal["average", "subgroup", "treated", "direct", "indirect", "
 Contrast = tuple[float, float]
 Condition = float | tuple[float | None, float | None]
 """A value, or a range that holds its lower end and not its upper one. None leaves an end open."""
+Conditions = Iterable[tuple[str, Condition]]
 
 _MOST_DOSES = 200
 
@@ -89,20 +90,34 @@ class Question:
     def qualifiers(self) -> str:
         """The mediators and the subgroup in words, to end a sentence with."""
         way = {"total": "", "direct": " not through ", "indirect": " through "}[self.effect]
-        group = " and ".join(_in_words(site, condition) for site, condition in self.among)
+        group = conditions_in_words(self.among)
         return way + " or ".join(self.mediators) + (group and f" among {group}")
 
     def members(self, values: Mapping[str, Array]) -> Array:
         """Whether each person is in the subgroup, given the sites of `among` and at least one site in all."""
-        inside = np.ones(len(next(iter(values.values()))), bool)
-        for site, condition in self.among:
-            if isinstance(condition, tuple):
-                low, high = condition
-                inside &= values[site] >= (-math.inf if low is None else low)
-                inside &= values[site] < (math.inf if high is None else high)
-            else:
-                inside &= values[site] == condition
-        return inside
+        return who_meets(self.among, values)
+
+
+def who_meets(conditions: Conditions, values: Mapping[str, Array]) -> Array:
+    """Whether each person meets all the conditions. `values` has their sites, and at least one site in all."""
+    inside = np.ones(len(next(iter(values.values()))), bool)
+    for site, condition in conditions:
+        if isinstance(condition, tuple):
+            low, high = condition
+            inside &= values[site] >= (-math.inf if low is None else low)
+            inside &= values[site] < (math.inf if high is None else high)
+        else:
+            inside &= values[site] == condition
+    return inside
+
+
+def members_at_any_exposure(question: Question, values: Mapping[str, Array]) -> Array:
+    """Whether each person is in the subgroup, leaving aside what it asks of the exposures."""
+    return who_meets((each for each in question.among if each[0] not in question.exposures), values)
+
+
+def conditions_in_words(conditions: Conditions) -> str:
+    return " and ".join(_in_words(site, condition) for site, condition in conditions)
 
 
 def pose(

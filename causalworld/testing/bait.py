@@ -10,13 +10,14 @@ import numpy as np
 from causalworld.core.dependence import dependence_of
 from causalworld.core.drivers import disease_sites, responses
 from causalworld.core.effects import effects
-from causalworld.core.questions import Question
+from causalworld.core.enrolment import enrolled
+from causalworld.core.questions import Question, members_at_any_exposure
 from causalworld.core.roles import Protein
 from causalworld.core.streams import Array
 from causalworld.core.world import World, plan_of
 from causalworld.identification.effects import Slope, compared, controls, protein_of, slope
 from causalworld.identification.walks import closure
-from causalworld.testing.columns import enrolled, has_levels, reading_of
+from causalworld.testing.columns import has_levels, reading_of
 from causalworld.testing.failure import TrapError
 
 _MISLED_AT_SE = 3
@@ -138,10 +139,9 @@ def _chance_causes(world: World, question: Question, protein: Protein | None) ->
 def _naive(world: World, look: _Look, values: Mapping[str, Array], cohort: Array, held: list[str]) -> Slope:
     """One regression, in the people whom the question is about, whether or not they were treated."""
     question, protein = look.question, protein_of(world, look.question.exposure)
-    among = tuple(each for each in question.among if each[0] not in question.exposures)
+    people = cohort & members_at_any_exposure(question, values)
     if look.among_selected and "selected" in world.visits[0].roles:
-        among += ((world.visits[0]["selected"], 1),)
-    people = cohort & replace(question, among=among).members(values)
+        people &= values[world.visits[0]["selected"]] == 1
     exposures = [values[reading_of(world, site)] for site in question.exposures]
     width, cause = 1.0, exposures[0].astype(float)
     if question.then:

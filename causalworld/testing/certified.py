@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 
 from causalworld.core.effects import effects
+from causalworld.core.enrolment import enrolled
 from causalworld.core.questions import Question
 from causalworld.core.streams import Array
 from causalworld.core.world import World, plan_of
@@ -15,7 +16,7 @@ from causalworld.identification.certificate import Certificate
 from causalworld.identification.effects import Slope, compared, controls, slope
 from causalworld.identification.program import TrueGraph
 from causalworld.identification.verdict import Verdict
-from causalworld.testing.columns import enrolled, is_by_one_slope, reading_of, readings
+from causalworld.testing.columns import is_by_one_slope, reading_of, readings
 from causalworld.testing.failure import TrapError
 from causalworld.testing.g_formula import standardised
 

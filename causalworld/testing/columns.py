@@ -1,6 +1,6 @@
 """A world's sites as an analyst has them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -37,10 +37,6 @@ def readings(world: World, sites: Iterable[str], people: int) -> dict[str, Array
         else drawn[read[site]]
         for site in read
     }
-
-
-def enrolled(world: World, values: Mapping[str, Array]) -> Array:
-    return Question(None, "", "", among=tuple((site, 1) for site in world.enrolment)).members(values)
 
 
 def has_levels(values: Array) -> bool:

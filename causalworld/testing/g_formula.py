@@ -1,13 +1,12 @@
 """The g-formula by iterated regression, for any kind of question."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from causalworld.core.least_squares import Span
-from causalworld.core.questions import Question
+from causalworld.core.questions import Question, members_at_any_exposure
 from causalworld.core.streams import Array
 from causalworld.identification.effects import Slope, controls
 from causalworld.testing.columns import has_levels
@@ -34,8 +33,7 @@ def standardised(
     """
     step = 0.0 if question.contrast or question.doses else min(values[site].std() for site in histories) / 4
     arms = _arms(question, histories, step)
-    among = tuple(each for each in question.among if each[0] not in histories)
-    in_subgroup, members = replace(question, among=among).members(values), question.members(values)
+    in_subgroup, members = members_at_any_exposure(question, values), question.members(values)
     means = []
     for rows in np.array_split(np.flatnonzero(in_subgroup), _BATCHES):
         batch = {site: column[rows] for site, column in values.items()}
