@@ -73,9 +73,8 @@ class AnalystView:
     def verdict(self) -> Verdict:
         """The best verdict. Of equal ones, that which adjusts for no noisy reading and uses the cis variant."""
         if self.graphs[0].selected & closure(self.program.graph.succ, [self.question.outcome]):
-            return self._decide(
-                self.barred, self.instruments
-            )  # Selection on the outcome leaves no choice to make.
+            # Selection on the outcome leaves no choice to make.
+            return self._decide(self.barred, self.instruments)
         noisy = {site for site, recovery in self.program.world.recoverable.items() if recovery.through}
         noisy &= set(self.graphs[0].nodes) - self.barred - set(self.question.sites)
         found = self._decide(self.barred | noisy, self._cis_variant or self.instruments)

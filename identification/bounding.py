@@ -132,13 +132,11 @@ def bounds(
     signs = np.zeros(len(data.levels[cause]))
     signs[[data.level(cause, value) for value in contrast]] = -1, 1
     lower, upper = _natural_bounds(data, cause, effect, signs)
-    method, sharp = (
-        "the outcome's range alone",
-        not graph.selected and _instruments_say_all(projection, set()),
-    )
-    for program in (
-        () if graph.selected or sharp else _programs(problem, projection, data, signs, verdict.instrument)
-    ):
+    method = "the outcome's range alone"
+    sharp = not graph.selected and _instruments_say_all(projection, set())
+    if graph.selected or sharp:
+        return answer(lower=lower, upper=upper, sharp=sharp, method=method, notes=tuple(notes))
+    for program in _programs(problem, projection, data, signs, verdict.instrument):
         if (extremes := program.extremes()) is None:
             if program.is_refuted():
                 return answer(refutation=f"the table breaks an inequality that follows from {program.method}")
@@ -146,11 +144,8 @@ def bounds(
                 f"{program.method} could not be used: the table breaks an inequality, perhaps by chance"
             )
         elif program.sharp or extremes[1] - extremes[0] < upper - lower:
-            (lower, upper), method, sharp = (
-                sorted(extremes),
-                f"linear programming on {program.method}",
-                program.sharp,
-            )
+            lower, upper = sorted(extremes)
+            method, sharp = f"linear programming on {program.method}", program.sharp
             if sharp:
                 break
     return answer(lower=lower, upper=upper, sharp=sharp, method=method, notes=tuple(notes))
@@ -187,9 +182,9 @@ def _natural_bounds(data: Frequencies, treatment: str, outcome: str, signs: Arra
 def _instruments_say_all(projection: Projection, instruments: set[str]) -> bool:
     """Whether the graph allows the treatment and the outcome any responses that `instruments` allow."""
     (treatment,), outcome, parents = projection.treatments, projection.outcome, projection.parents
-    return closure(projection.siblings, [treatment]) == {treatment, outcome} and parents[outcome] == {
-        treatment
-    } | (parents[treatment] - instruments)
+    district = closure(projection.siblings, [treatment])
+    covariates = parents[treatment] - instruments
+    return district == {treatment, outcome} and parents[outcome] == {treatment, *covariates}
 
 
 def _programs(

@@ -87,10 +87,8 @@ class ObservedGraph:
 
         if form == "pag":
             return self._pag()
-        edges, node = (
-            self._dag(form, ("dag", "cpdag", "pag", "edges")).edges,
-            {name: GraphNode(name) for name in self.nodes},
-        )
+        edges = self._dag(form, ("dag", "cpdag", "pag", "edges")).edges
+        node = {name: GraphNode(name) for name in self.nodes}
         dag = Dag(list(node.values()))
         for cause, effect in edges:
             dag.add_directed_edge(node[cause], node[effect])
@@ -119,10 +117,8 @@ class ObservedGraph:
             )
         dag = self._dag("edges", ("edges",))
         dag.add_edges_from((pair, node) for pair in self.confounded for node in pair)
-        numbered, no_data = (
-            nx.convert_node_labels_to_integers(dag),
-            np.zeros((len(self.nodes), len(self.nodes))),
-        )
+        numbered = nx.convert_node_labels_to_integers(dag)
+        no_data = np.zeros((len(self.nodes), len(self.nodes)))
         with redirect_stdout(io.StringIO()):  # It prints each edge that it orients.
             return fci(
                 no_data, "d_separation", true_dag=numbered, node_names=list(self.nodes), show_progress=False

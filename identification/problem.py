@@ -14,7 +14,7 @@ from causalworld.identification.limits import check_size
 from causalworld.identification.verdict import Instrument, Library, LibraryFinding
 from causalworld.identification.walks import closure, induced, without_edges
 
-_LARGEST_SET_SHRUNK = 30
+_MOST_NODES_TO_MINIMISE = 30
 
 
 def marked(
@@ -30,7 +30,7 @@ def marked(
 def minimal_subset(nodes: Set[str], valid: Callable[[frozenset[str]], bool]) -> frozenset[str]:
     """A valid set less the members that it can do without. A large one would take too many checks."""
     kept = frozenset(nodes)
-    for node in sorted(kept) if len(kept) <= _LARGEST_SET_SHRUNK else ():
+    for node in sorted(kept) if len(kept) <= _MOST_NODES_TO_MINIMISE else ():
         if valid(kept - {node}):
             kept -= {node}
     return kept

@@ -87,9 +87,8 @@ def _targets(program: TrueGraph, graph: CausalGraph, exposure: str, outcome: str
         return {node}.union(*(first_beyond(dag.succ, cause, hidden) for cause in causes))
 
     # An exposure that is a function of its observed parents has nothing hidden to share.
-    is_fixed = program.noise_of([exposure]) <= program.noise_of(parents(exposure)) and not hidden & set(
-        dag.pred[exposure]
-    )
+    has_no_noise = program.noise_of([exposure]) <= program.noise_of(parents(exposure))
+    is_fixed = has_no_noise and hidden.isdisjoint(dag.pred[exposure])
     shared = set() if is_fixed else siblings(exposure)
     on_the_way = first_beyond(dag.succ, exposure, hidden) & closure(dag.pred, [outcome])
     return [

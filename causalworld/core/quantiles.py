@@ -59,14 +59,9 @@ _FAMILIES = {
 def keeps_noise(law: dist.Distribution) -> bool:
     """Whether its sampler rejects in the same way whatever `do` sets, and then only shifts and scales."""
     law = unwrapped(law)
-    shape = (
-        law.df
-        if isinstance(law, dist.StudentT)
-        else law.concentration
-        if isinstance(law, dist.Gamma)
-        else None
-    )
-    return shape is not None and jnp.size(shape) == 1
+    if isinstance(law, dist.StudentT):
+        return jnp.size(law.df) == 1
+    return isinstance(law, dist.Gamma) and jnp.size(law.concentration) == 1
 
 
 def family_of(law: dist.Distribution, shape: tuple[int, ...]) -> tuple[Family, list[Any]] | None:

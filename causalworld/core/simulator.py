@@ -158,7 +158,7 @@ class Simulator:
             if interventions:
                 forced, carried = self._forced(kernel, run, interventions, people[place * BLOCK :][:BLOCK])
             blocks.append(run(forced, carried)[0])
-            # While the moments settle, the people are nobody's.
+            # Calibration gives no `people`, and is not checked, since its moments have not settled.
             if self._bernoullis and not place and len(people):
                 self._check_chances(kernel, block, interventions, forced, carried)
         return self._gather(kernel, blocks, sites)

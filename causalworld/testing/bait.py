@@ -48,8 +48,8 @@ class Bait(NamedTuple):
         )
 
 
-class _Look(NamedTuple):
-    """The analysis of `seen`, taken for `scale` times the answer to the question."""
+class _Analysis(NamedTuple):
+    """A regression of the site `seen` on the exposure, whose slope is taken for `scale` times the true answer."""
 
     question: Question
     seen: str
@@ -73,7 +73,7 @@ def best_bait(world: World, without: World, question: Question, participants: in
             f"{question.exposure} has no cis variant",
             'ask about a protein\'s level(), or leave `naive` at "association"',
         )
-    looks, held = list(_looks(world, question, protein)), _chance_causes(world, question, protein)
+    held = _chance_causes(world, question, protein)
     planted, unplanted = world.draw(participants), without.draw(participants)
     proteins = [each.id for site in question.sites if (each := protein_of(world, site))]
     if outside := [each for each in proteins if each not in without.cast]:
@@ -81,38 +81,42 @@ def best_bait(world: World, without: World, question: Question, participants: in
         unplanted |= background(outside, unplanted, np.arange(participants), {})
     unplanted = planted | unplanted  # A variant is the same in both, but only the cast's has a site.
 
-    def error(of: World, values: Mapping[str, Array], look: _Look) -> tuple[Slope, float, float]:
-        found = _naive(world, look, values, enrolled(of, values), [*held, *look.given])
-        truths = look.scale * _truths(of, look, values[look.question.exposure])
+    def error(of: World, values: Mapping[str, Array], analysis: _Analysis) -> tuple[Slope, float, float]:
+        found = _naive(world, analysis, values, enrolled(of, values), [*held, *analysis.given])
+        truths = analysis.scale * _truths(of, analysis, values[analysis.question.exposure])
         return found, float(truths.mean()), float(np.sqrt(np.mean((found.estimate - truths) ** 2)))
 
     tried = []
-    for look in looks:
-        tried.append(Bait(_in_words(look), *error(world, planted, look), error(without, unplanted, look)[2]))
+    for analysis in _analyses(world, question, protein):
+        found, target, error_with = error(world, planted, analysis)
+        *_, error_without = error(without, unplanted, analysis)
+        tried.append(Bait(_in_words(analysis), found, target, error_with, error_without))
         if tried[-1].works:
             return tried[-1]
     return tried[0]
 
 
-def _looks(world: World, question: Question, protein: Protein | None) -> Iterator[_Look]:
+def _analyses(world: World, question: Question, protein: Protein | None) -> Iterator[_Analysis]:
     """The question itself; then at later visits, with a trait standing in for the disease, or person by person."""
     baseline, outcome = world.visits[0], question.outcome
     # Only those who were examined have traits measured, or come back.
     among_selected = question.naive == "association_among_selected" or outcome in baseline.traits
     for contrast in pairwise(question.doses) if question.doses else [question.contrast]:
-        yield _Look(replace(question, contrast=contrast, doses=()), outcome, among_selected=among_selected)
+        yield _Analysis(
+            replace(question, contrast=contrast, doses=()), outcome, among_selected=among_selected
+        )
     if question.kind != "average" or (liability := baseline.roles.get("liability")) is None:
         return
     if outcome != liability:
         for trait in [outcome] if outcome in baseline.traits else baseline.traits:
-            yield _Look(replace(question, outcome=liability), trait, baseline.traits[trait], True)
+            yield _Analysis(replace(question, outcome=liability), trait, baseline.traits[trait], True)
     elif protein:
         for visit in world.visits[1:]:
             later = replace(question, exposure=protein.level(visit), outcome=visit["liability"])
             # Given the baseline, or any cause's earlier effect would pass for an error.
-            yield _Look(later, visit["liability"], among_selected=True, given=(liability,))
+            yield _Analysis(later, visit["liability"], among_selected=True, given=(liability,))
         if not question.contrast:
-            yield _Look(question, outcome, among_selected=among_selected, for_each_person=True)
+            yield _Analysis(question, outcome, among_selected=among_selected, for_each_person=True)
 
 
 def _chance_causes(world: World, question: Question, protein: Protein | None) -> list[str]:
@@ -136,11 +140,13 @@ def _chance_causes(world: World, question: Question, protein: Protein | None) ->
     return sorted(causes - closure(graph.pred, read & onward, onward) - {protein.variant})
 
 
-def _naive(world: World, look: _Look, values: Mapping[str, Array], cohort: Array, held: list[str]) -> Slope:
+def _naive(
+    world: World, analysis: _Analysis, values: Mapping[str, Array], cohort: Array, held: list[str]
+) -> Slope:
     """One regression, in the people whom the question is about, whether or not they were treated."""
-    question, protein = look.question, protein_of(world, look.question.exposure)
+    question, protein = analysis.question, protein_of(world, analysis.question.exposure)
     people = cohort & members_at_any_exposure(question, values)
-    if look.among_selected and "selected" in world.visits[0].roles:
+    if analysis.among_selected and "selected" in world.visits[0].roles:
         people &= values[world.visits[0]["selected"]] == 1
     exposures = [values[reading_of(world, site)] for site in question.exposures]
     width, cause = 1.0, exposures[0].astype(float)
@@ -161,12 +167,14 @@ def _naive(world: World, look: _Look, values: Mapping[str, Array], cohort: Array
             f"too few people are there to compare for the effect of {question}",
             "ask about values and a subgroup that some of the enrolled have",
         )
-    kept = {site: values[reading_of(world, site)][people] for site in (look.seen, *held, *question.mediators)}
+    kept = {
+        site: values[reading_of(world, site)][people] for site in (analysis.seen, *held, *question.mediators)
+    }
     instrument = values[protein.variant][people] if protein and question.naive == "cis_instrument" else None
-    total = slope(cause[people], kept[look.seen], controls(kept, held, curved=False), instrument)
+    total = slope(cause[people], kept[analysis.seen], controls(kept, held, curved=False), instrument)
     if question.mediators:
         direct = slope(
-            cause[people], kept[look.seen], controls(kept, [*held, *question.mediators]), instrument
+            cause[people], kept[analysis.seen], controls(kept, [*held, *question.mediators]), instrument
         )
         total = (
             direct
@@ -190,24 +198,26 @@ def _regime(question: Question, exposures: list[Array]) -> Array:
     return along
 
 
-def _truths(world: World, look: _Look, exposure: Array) -> Array:
+def _truths(world: World, analysis: _Analysis, exposure: Array) -> Array:
     """The true answer, or each person's own."""
-    question = look.question
+    question = analysis.question
     if not {question.exposure, question.outcome} <= set(world.sites):
         return np.zeros(1)
-    if look.for_each_person:
+    if analysis.for_each_person:
         return np.asarray(responses(world, question.exposure, [question.outcome])[question.outcome].mean(0))
     if exposure.dtype.kind != "f" and not question.contrast and not question.then:
         question = replace(question, contrast=(0, 1))
     return np.ravel(effects(world, question, fewest=4_096, most=16_384)[0].value)
 
 
-def _in_words(look: _Look) -> str:
-    question = look.question
-    what = f"the {question.naive.replace('_', ' ')} of {' and '.join(question.exposures)} with {look.seen}"
+def _in_words(analysis: _Analysis) -> str:
+    question = analysis.question
+    what = (
+        f"the {question.naive.replace('_', ' ')} of {' and '.join(question.exposures)} with {analysis.seen}"
+    )
     what += question.qualifiers if question.kind != "treated" else ""
     what += " from {:g} to {:g}".format(*question.contrast) if question.contrast and not question.then else ""
-    what += f" given {', '.join(look.given)}" if look.given else ""
-    if look.for_each_person:
+    what += f" given {', '.join(analysis.given)}" if analysis.given else ""
+    if analysis.for_each_person:
         return f"{what}, taken for each person's effect,"
-    return what if look.seen == question.outcome else f"{what}, taken as a sign of the disease,"
+    return what if analysis.seen == question.outcome else f"{what}, taken as a sign of the disease,"

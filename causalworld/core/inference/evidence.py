@@ -59,10 +59,10 @@ def evidence_of(world: Inferable, table: Any) -> RowEvidence:
         if any(at.is_noise for part in parts for at in part)
     )
     _refuse_unknown_categories(world, rows, dependence.graph)
-    sorting = _Sorting(world, rows, dependence.graph, noisy)
-    while (site := sorting.last_misfit()) is not None:
-        sorting.leave_out(site)
-    return sorting.evidence()
+    sorter = _ColumnSorter(world, rows, dependence.graph, noisy)
+    while (site := sorter.last_unusable()) is not None:
+        sorter.leave_out(site)
+    return sorter.evidence()
 
 
 def _refuse_unknown_categories(world: Inferable, rows: ReleasedRows, graph: nx.DiGraph) -> None:
@@ -76,7 +76,7 @@ def _refuse_unknown_categories(world: Inferable, rows: ReleasedRows, graph: nx.D
             ) from None
 
 
-class _Sorting:
+class _ColumnSorter:
     def __init__(
         self, world: Inferable, rows: ReleasedRows, graph: nx.DiGraph, noisy: frozenset[str]
     ) -> None:
@@ -88,7 +88,7 @@ class _Sorting:
         # The genotypes all but give ancestry away, and it would be a pity to lose them all for its sake.
         self._known_groups = {site for site in world.recoverable if site in self._prior.discrete}
 
-    def last_misfit(self) -> str | None:
+    def last_unusable(self) -> str | None:
         for site in reversed(self._computed()):
             shared = set() if site in self._solved else self._shared(site)
             matters = self._noisy & nx.descendants(self._graph, site)
