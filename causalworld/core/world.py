@@ -201,7 +201,7 @@ class World:
         start = _whole("start", start, 0, MOST_PEOPLE - 1)
         people = _whole("people", people, 1, MOST_PEOPLE - start)
         simulator = self._simulator()
-        sites = list(simulator.sites if sites is None else sites)
+        sites = [sites] if isinstance(sites, str) else list(simulator.sites if sites is None else sites)
         for site in sites:
             if site not in simulator.sites:
                 raise unknown("site", site, simulator.sites)
