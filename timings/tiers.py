@@ -94,7 +94,7 @@ def play(recipe: Recipe, suite: Suite) -> tuple[pd.DataFrame, list[dict[str, Any
         for policy, budget in suite.episodes:
             out, rubric = Path(scratch) / policy / budget, suite.rubric
             result = run_policy(
-                folder, find(policy, rubric), budget, out, laboratory=laboratory, rubric=rubric
+                folder, find(policy, rubric=rubric), budget, out, laboratory=laboratory, rubric=rubric
             )
             if result.outcome != "finished":
                 raise RuntimeError(f"{policy} on seed {recipe.seed}: {result.error}")
