@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from causalworld.core.least_squares import Span
@@ -21,10 +22,10 @@ def g_computation(data: Data) -> Estimate:
     kind = data.question.kind if data.question else "average"
     later = [name for treatment, before in (data.treatments or {}).items() for name in (treatment, *before)]
     exposure = [] if data.treatments else [data.exposure]
-    table = data.complete(*exposure, data.outcome, *data.covariates, *data.mediators, *later)
-    people = _People(data, table.index)
+    table = data.table.dropna(subset=[*exposure, data.outcome, *data.covariates, *data.mediators, *later])
+    people = _People(data, table)
     if people.targets.sum() < _JACKKNIFE_GROUPS or len(table) < 4 * people.covariates.shape[1]:
-        return Estimate.not_applicable(f"only {people.targets.sum()} people answer to the question")
+        return Estimate.not_applicable(f"only {people.targets.sum()} people are among those asked about")
     if not data.treatments and not np.ptp(people.exposure):
         return Estimate.not_applicable(f"{data.exposure} does not vary")
     answers = {"direct": _mediated, "indirect": _mediated, "dose_response": _at_dose, "sequence": _in_turn}
@@ -47,8 +48,8 @@ def g_computation(data: Data) -> Estimate:
 class _People:
     """The complete rows as matrices. The answer is averaged over the `targets`."""
 
-    def __init__(self, data: Data, rows: object) -> None:
-        self.data, self.table = data, data.table.loc[rows]
+    def __init__(self, data: Data, table: pd.DataFrame) -> None:
+        self.data, self.table = data, table
         self.covariates = design(self.table, data.covariates)
         self.exposure, self.outcome = self.table[[data.exposure, data.outcome]].to_numpy(float).T
         self.targets = (

@@ -95,7 +95,7 @@ def test_no_instruments_are_never_taken_to_mean_every_variant():
         summary_statistics(data, find_instruments(data))
 
 
-@pytest.mark.parametrize("name", ["selection_weighting", "two_stage_least_squares", "ivw"])
+@pytest.mark.parametrize("name", ["selection_weighting", "two_stage_least_squares", "ivw", "g_computation"])
 def test_a_bootstrap_sample_may_repeat_people(name):
     data = cohort()
     table = data.table.assign(seen=data.table["age"] + data.table["p0"] > 0)
