@@ -90,6 +90,7 @@ def test_reasoning_and_unfinished_code_neither_spend_nor_submit(run, server):
     assert (result.spent, result.turns, result.score.status) == (0, 7, "no_submission")
     told = [message["content"] for message in server.requests[-1]["messages"]]
     assert told[3].startswith("2\n") and "cut off" in told[5] and BUY not in told[2]
+    assert "cut off" in told[7]
 
 
 @pytest.mark.parametrize(
@@ -202,9 +203,10 @@ def test_a_full_context_is_compacted_and_costs_no_turn(run, server, full):
     assert last.startswith("999") and last.endswith("[$1,600,000 and 1 turns left]")
 
 
-def test_a_reply_cut_off_early_gets_more_room_for_as_long_as_that_helps(run):
+@pytest.mark.parametrize("reason", ["length", "model_length"])
+def test_a_reply_cut_off_early_gets_more_room_for_as_long_as_that_helps(run, reason):
     def cut(tokens):
-        return completion("```python\npri", "length", {"completion_tokens": tokens})
+        return completion("```python\npri", reason, {"completion_tokens": tokens})
 
     long = "Hm. " * 9_000
     result = run(long, cut(3), cut(90), fenced(BUY), cut(200), cut(200), SUBMIT)

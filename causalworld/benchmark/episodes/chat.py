@@ -11,7 +11,7 @@ from causalworld.benchmark.episodes.conversation import Conversation
 from causalworld.benchmark.episodes.endpoint import ContextFull, Endpoint, ask
 from causalworld.benchmark.episodes.episode import Episode
 from causalworld.benchmark.episodes.fences import read
-from causalworld.benchmark.episodes.record import Player, Result, Usage
+from causalworld.benchmark.episodes.record import OUT_OF_TOKENS, Player, Result, Usage
 from causalworld.benchmark.episodes.replies import ProviderError, Reply
 from causalworld.core.errors import InputError
 from causalworld.core.progress import Progress, unreported
@@ -114,4 +114,4 @@ def _met_end_of_context(endpoint: Endpoint, reply: Reply) -> bool:
     allowed = asked if isinstance(asked, int) and asked > 0 else _LEAST_DEFAULT_TOKENS
     # Some providers count reasoning apart, and some count one token fewer than they were allowed.
     written = reply.usage.completion_tokens + reply.usage.reasoning_tokens
-    return reply.finish_reason == "length" and 0 < written < 0.9 * allowed
+    return reply.finish_reason in OUT_OF_TOKENS and 0 < written < 0.9 * allowed

@@ -14,7 +14,16 @@ from typing import Any, Self
 from causalworld.benchmark.episodes import bubblewrap
 from causalworld.benchmark.episodes.brief import write_brief
 from causalworld.benchmark.episodes.limits import Limits
-from causalworld.benchmark.episodes.record import SUBMISSION, TRANSCRIPT, Outcome, Player, Result, Turn, Usage
+from causalworld.benchmark.episodes.record import (
+    OUT_OF_TOKENS,
+    SUBMISSION,
+    TRANSCRIPT,
+    Outcome,
+    Player,
+    Result,
+    Turn,
+    Usage,
+)
 from causalworld.benchmark.episodes.sandbox import Sandbox
 from causalworld.benchmark.episodes.session import Session
 from causalworld.benchmark.host import require_linux
@@ -145,7 +154,7 @@ class Episode:
             turn, start = len(attempt.turns), time.monotonic()
             sent = {"remarks": remarks, "reasoning": reasoning or None, "finish_reason": finish_reason}
             try:
-                no_code = _CUT_OFF if finish_reason == "length" else _NO_CODE
+                no_code = _CUT_OFF if finish_reason in OUT_OF_TOKENS else _NO_CODE
                 output = no_code if code is None else attempt.sandbox.run(code)
             except OSError as error:
                 observation = self._observe(

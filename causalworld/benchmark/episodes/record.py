@@ -18,6 +18,8 @@ LOGS, WORK = "oracle", "work"
 SUBMISSION = "submission.json"
 
 Outcome = Literal["finished", "crashed", "fault"]
+OUT_OF_TOKENS = ("length", "max_tokens", "model_length")
+"""The finish reasons that providers give for a reply that had no more room."""
 
 
 class Usage(BaseModel, frozen=True):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, JsonValue
 
 from causalworld.benchmark.episodes.calls import code_of, whole_characters
-from causalworld.benchmark.episodes.record import Usage
+from causalworld.benchmark.episodes.record import OUT_OF_TOKENS, Usage
 
 # The server stopped the reply, not the model or a limit: DeepSeek's, vLLM's and OpenRouter's words for that.
 _SERVER_GAVE_UP = {"error", "abort", "aborted", "insufficient_system_resource"}
@@ -34,7 +34,7 @@ class Reply:
 
     @property
     def cut_off(self) -> bool:
-        return self.finish_reason in ("length", "max_tokens", "model_length", "content_filter")
+        return self.finish_reason in (*OUT_OF_TOKENS, "content_filter")
 
 
 class _Function(BaseModel):
