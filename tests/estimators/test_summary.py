@@ -69,6 +69,24 @@ def test_curves_run_along_strength():
         curves(summary, "bais")
 
 
+def along_a_grid(key, values, **columns):
+    """Two replicates at each value, whose bias is that value."""
+    settings = {"settings": [f"{key}={value}" for value in np.repeat(values, 2)], key: np.repeat(values, 2)}
+    return summarise(fits(np.repeat(values, 2), **settings, **columns))
+
+
+@pytest.mark.parametrize("across", [None, "T1.strength"])
+def test_a_strength_that_the_grid_varies_is_one_curve(across):
+    summary = along_a_grid("T1.strength", [1, 2], strength=[1, 1, 2, 2])
+    (axes,) = curves(summary, across=across).axes
+    assert axes.containers[0][0].get_xydata().tolist() == [[1, 1], [2, 2]]
+
+
+def test_a_setting_that_ends_in_a_measures_name_is_not_taken_for_that_measure():
+    (axes,) = curves(along_a_grid("model.arguments.bias", [1, 2])).axes
+    assert axes.get_xlabel() == "model.arguments.bias"
+
+
 def worlds_of(rng, worlds, replicates, between=0.0):
     """Fits with no bias on average, each world's truth and bias its own."""
     world = np.repeat(range(worlds), replicates)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from causalworld.core.errors import unknown
 from causalworld.estimators.estimate import Z_95
-from causalworld.estimators.studies.summary import CELL, METRICS, OFF_TARGET, with_defaults
+from causalworld.estimators.studies.summary import CELL, METRICS, OFF_TARGET, setting_columns, with_defaults
 
 _IDEAL = {"bias": 0.0, "coverage": 0.95, "false_discoveries": 0.05}
 _PANELS_ACROSS = 4
@@ -84,15 +84,19 @@ def curves(summary: pd.DataFrame, metric: str = "bias", *, across: str | None = 
             the first that varies. There is a panel for each trap, and for whatever else varies.
     """
     rows = _labelled(summary, metric)
-    settings = [name for name in rows if rows["settings"].str.contains(f"{name}=", regex=False).any()]
-    varied = [key for key in ("strength", *settings, "participants") if _varies(rows, key)]
+    columns = ["strength", *setting_columns(rows), "participants"]
+    varied = [key for key in columns if _varies(rows, key)]
     if across is None:
         across = next((key for key in varied if rows[key].notna().all()), "participants")
-    elif across not in ("strength", *settings, "participants"):
-        raise unknown("column to draw across", across, ["strength", *settings, "participants"])
+    elif across not in columns:
+        raise unknown("column to draw across", across, columns)
     rows = rows.dropna(subset=across)
     for key in varied:
-        if key != across:
+        # A grid's "T1.strength" is the column "strength" again, and would give each point a panel.
+        is_the_axis = key == across or (
+            key.endswith("strength") and (rows[key].isna() | (rows[key] == rows[across])).all()
+        )
+        if not is_the_axis:
             words = ", n={:,}".format if key == "participants" else f"\n{key}={{}}".format
             rows["trap"] += rows[key].map(words, na_action="ignore").fillna("").astype(str)
     rows["label"] += np.where(rows["on_target"], "", " †")

@@ -36,7 +36,7 @@ def summarise(fits: pd.DataFrame) -> pd.DataFrame:
     keys = ["estimator", "participants", "settings"] if is_discovery else ["estimator", *CELL, "oracle"]
     measures = _discovery_measures if is_discovery else _measures
     rows = [
-        dict(zip(keys, key, strict=True)) | measures(cell) | _settings(cell)
+        dict(zip(keys, key, strict=True)) | measures(cell) | cell.iloc[0][setting_columns(cell)].to_dict()
         for key, cell in fits.groupby(keys, sort=False)
     ]
     return pd.DataFrame(rows)
@@ -49,10 +49,10 @@ def with_defaults(results: pd.DataFrame) -> pd.DataFrame:
     return results.assign(settings=filled["settings"].astype(str), on_target=filled["on_target"].astype(bool))
 
 
-def _settings(fits: pd.DataFrame) -> dict[str, Any]:
-    """Each one that `settings` names has a column of its own too."""
-    first = fits.iloc[0]
-    return {name: first[name] for name in fits if f", {name}=" in f", {first['settings']}"}
+def setting_columns(results: pd.DataFrame) -> list[str]:
+    """Each setting that the column `settings` names has a column of its own too."""
+    named = ", " + ", ".join(results["settings"].unique())
+    return [name for name in results if f", {name}=" in named]
 
 
 def _measures(fits: pd.DataFrame) -> dict[str, Any]:
