@@ -10,8 +10,8 @@ import pandas as pd
 
 from causalworld.core.errors import InputError
 from causalworld.core.least_squares import Span, slope_and_influence
+from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate
-from causalworld.estimators.interface import Data
 from causalworld.estimators.matrices import design
 from causalworld.estimators.regression import linear
 

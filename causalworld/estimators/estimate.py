@@ -72,5 +72,5 @@ def neg_log10_p(z: float | Floats) -> Floats:
 
 
 def z_test(z: float) -> dict[str, float]:
-    surprise = float(neg_log10_p(z))
-    return {"z": float(z), "p_value": 10**-surprise, "neg_log10_p": surprise}
+    exponent = float(neg_log10_p(z))
+    return {"z": float(z), "p_value": 10**-exponent, "neg_log10_p": exponent}

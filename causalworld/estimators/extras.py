@@ -6,8 +6,8 @@ from importlib import import_module
 from numpy.typing import ArrayLike
 
 from causalworld.core.errors import InputError
+from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate, Floats
-from causalworld.estimators.interface import Data
 
 
 def latent_confounder(data: Data) -> Estimate:

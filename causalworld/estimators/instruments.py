@@ -29,7 +29,7 @@ from causalworld.estimators.slopes import Slopes
 
 Instruments = Literal["significant", "all"]
 
-# In this many, an r² of 0.01 is past genome-wide significance.
+# In this many people, an r² of 0.01 is past genome-wide significance.
 _PEOPLE_TO_SEE_LD = 4000
 
 
@@ -175,7 +175,7 @@ def _significant(data: Data, people: Columns, r2: float = INDEPENDENT_R2) -> lis
 
 
 def _z(data: Data, people: Columns) -> Floats:
-    """Of each genotype for the exposure."""
+    """Each genotype's z score for the exposure."""
     beta, se, _ = _slopes(data, people, data.exposure, data.genotypes)
     return np.asarray(beta / se)
 
@@ -200,11 +200,11 @@ def _samples(data: Data, overlap: float) -> tuple[Columns, Columns]:
     others = np.delete(np.arange(len(people)), with_outcome)
     with_exposure = np.concatenate([with_outcome[:shared], others[shared:]])
     names = [data.exposure, data.outcome, *data.covariates, *data.genotypes, *data.proteins]
-    return people.take(names, _run(with_exposure)), people.take(names, _run(with_outcome))
+    return people.take(names, _as_slice(with_exposure)), people.take(names, _as_slice(with_outcome))
 
 
-def _run(rows: NDArray[np.intp]) -> NDArray[np.intp] | slice:
-    """Rows that follow one another need no copy."""
+def _as_slice(rows: NDArray[np.intp]) -> NDArray[np.intp] | slice:
+    """Rows that follow one another are given as a slice, which takes them without a copy."""
     return slice(rows[0], rows[-1] + 1) if len(rows) and (np.diff(rows) == 1).all() else rows
 
 
@@ -216,10 +216,10 @@ def _associations(
         found = _slopes(data, people, trait, variants)
         columns.update(zip((f"beta_{role}", f"se_{role}", f"n_{role}"), found, strict=True))
     statistics = mr.SummaryStatistics(variants, **columns)
+    if not ld:
+        return statistics
     # The outcome's errors are those that the estimators weigh, so the LD is its sample's.
-    return (
-        replace(statistics, ld=correlations(pd.DataFrame(samples[1].numbers(variants)))) if ld else statistics
-    )
+    return replace(statistics, ld=correlations(pd.DataFrame(samples[1].numbers(variants))))
 
 
 def _any_linked(people: Columns, variants: Sequence[str]) -> bool:

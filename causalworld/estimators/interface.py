@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalworld.core.errors import InputError, unknown
-from causalworld.estimators.data import GROUPS, OPTIONAL_ROLES, copy_of
-from causalworld.estimators.data import Data as Data
+from causalworld.estimators.data import GROUPS, OPTIONAL_ROLES, Data, copy_of
 from causalworld.estimators.estimate import Z_95, Estimate
 
 Scale = Literal["mean", "log_hazard"]
@@ -30,8 +29,8 @@ class Estimator:
             default it gets all.
         answers: The kinds of question that it aims at: average, subgroup, treated, direct, indirect, dose_response
             and sequence. A study scores it on the others too, and marks those results as off target. Unless it
-            answers "subgroup" itself, it is given only a subgroup's people. If it does,
-            it is off target for a subgroup that the exposure can change.
+            answers "subgroup" itself, it is given only a subgroup's people. If it does, it is off target for a
+            subgroup that the exposure can change.
 
     >>> import pandas as pd
     >>> from causalworld.estimators import Data, Estimator
@@ -85,8 +84,9 @@ class Estimator:
 def is_aimed(estimator: Estimator, data: Data) -> bool:
     """Whether it aims at what was asked. The average effect in a subgroup's people is the subgroup's effect."""
     kind = data.question.kind if data.question else "average"
-    answers = {*estimator.answers, *["subgroup"] * ("average" in estimator.answers)}
-    return {kind, *["treated"] * bool(data.treated)} <= answers
+    if data.treated and "treated" not in estimator.answers:
+        return False
+    return kind in estimator.answers or (kind == "subgroup" and "average" in estimator.answers)
 
 
 def _on_the_line(slope: Estimate, data: Data, dose: float) -> Estimate:

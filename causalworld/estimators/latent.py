@@ -11,8 +11,8 @@ from sklearn.decomposition import FactorAnalysis
 from threadpoolctl import threadpool_limits
 
 from causalworld.core.least_squares import Span
+from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate, Floats
-from causalworld.estimators.interface import Data
 from causalworld.estimators.matrices import design
 from causalworld.estimators.scans import varying
 

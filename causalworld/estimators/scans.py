@@ -67,8 +67,8 @@ def scan(
     for start in range(0, max(1, predictors.shape[1]), _BLOCK):
         block = predictors.iloc[:, start : start + _BLOCK]
         x = block.to_numpy(values.dtype)
-        for place in np.flatnonzero(~_varies(x[slopes.people])):
-            raise InputError(f"{block.columns[place]} is constant in these people; leave it out")
+        if len(constant := block.columns[~_varies(x[slopes.people])]):
+            raise InputError(f"{constant[0]} is constant in these people; leave it out")
         blocks.append(slopes.on(x))
     parts = (np.vstack(part) for part in zip(*blocks, strict=True))
     return Scan(*(pd.DataFrame(part, predictors.columns, traits.columns, copy=False) for part in parts))

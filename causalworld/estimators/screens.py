@@ -113,7 +113,7 @@ class _Analysed:
     """What the built-in screens share of one release."""
 
     def __init__(self, release: Release) -> None:
-        self._release = Release(release.path)  # A copy, or this would keep its own key alive.
+        self._release = Release(release.path)  # A copy, or `_analysed` would never let go of it.
         table = release.table("covariates", list(_COVARIATES.values())).set_axis(list(_COVARIATES), axis=1)
         self.covariates = table.where(table >= 0).astype({"smoking": "category", "centre": "category"})
         tables, assays = tables_of(release), release.table("proteomics").reindex(table.index)
@@ -132,17 +132,14 @@ class _Analysed:
         strongest = np.full(len(self.proteins), max(scans.GENOME_WIDE_Z, np.sqrt(_LEAST_CIS_R2 * len(given))))
         regions: dict[str, mr.SummaryStatistics] = {}
         for _, chromosome in variants.groupby("chromosome"):
-            dosages, position = (
-                genotypes[chromosome.index].to_numpy(np.float32),
-                chromosome["position"].to_numpy(),
-            )
+            dosages = genotypes[chromosome.index].to_numpy(np.float32)
+            position = chromosome["position"].to_numpy()
             (beta, se, _), (outcome, outcome_se, _) = on_assays.on(dosages), on_score.on(dosages)
             strength: Any = np.abs(beta / se)
             for place in np.flatnonzero(strength.max(axis=0) > strongest):
                 lead = strength[:, place].argmax()
-                near = (np.abs(position - position[lead]) <= _WINDOW_BP) & np.isfinite(
-                    se[:, place] + outcome_se[:, 0]
-                )
+                estimated = np.isfinite(se[:, place] + outcome_se[:, 0])
+                near = estimated & (np.abs(position - position[lead]) <= _WINDOW_BP)
                 statistics = beta[near, place], se[near, place], outcome[near, 0], outcome_se[near, 0]
                 regions[self.proteins[place]] = mr.SummaryStatistics(chromosome.index[near], *statistics)
                 strongest[place] = strength[lead, place]

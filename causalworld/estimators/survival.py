@@ -3,8 +3,8 @@
 import numpy as np
 
 from causalworld.core.least_squares import orthonormal
+from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate, Floats
-from causalworld.estimators.interface import Data
 from causalworld.estimators.matrices import design
 
 _MOST_STEPS = 50

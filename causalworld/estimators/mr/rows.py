@@ -52,8 +52,9 @@ def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
         raise table.error((variants == "").idxmax(), "SNP is empty")
     effects = pd.DataFrame({column: table.numbers(column) for column in COLUMNS.values()})
     reasons = pd.Series("", variants.index, object)
-    for column in () if keep_incomplete else effects:
-        reasons[effects[column].isna()] = f"{column} is missing"
+    if not keep_incomplete:
+        for column in effects:
+            reasons[effects[column].isna()] = f"{column} is missing"
     for column in filter(table.__contains__, _KEEP):
         keep = table.flags(column)
         reasons[keep.isna() & (reasons == "")] = f"{column} is missing"

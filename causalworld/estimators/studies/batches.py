@@ -21,7 +21,7 @@ from causalworld.estimators.studies.own_scenario import OwnScenario
 from causalworld.estimators.studies.scenario import Among, Estimand, Scenario
 from causalworld.models.biobank import Biobank
 
-# At 0 a trap would be left out, and its question with it. At this it changes no value.
+# At strength 0 a trap would be left out, and its question with it. At this strength it changes no value.
 _VANISHING = 1e-20
 # With this many people in a cell, a kernel that is slow to compile pays.
 _WORTH_OPTIMISING = 2_000_000
@@ -78,14 +78,14 @@ class Cell:
 
 @lru_cache(maxsize=8)
 def _scenario(
-    variation: Variation, seed: int, among: Among | None, is_long: bool, is_alone: bool
+    variation: Variation, seed: int, among: Among | None, is_long: bool, is_only_world: bool
 ) -> Scenario:
     """Kept between batches, since a world is calibrated and its truth measured."""
     model, trap = variation.model, variation.trap
     traps = [trap if trap.strength else trap.replace(strength=_VANISHING)] if trap else []
     kind = BiobankScenario if isinstance(model.disease, Biobank) else OwnScenario
     world = World(compose(model, *traps), seed)
-    return kind(world, trap.label if trap else None, among, is_long=is_long, is_alone=is_alone)
+    return kind(world, trap.label if trap else None, among, is_long=is_long, is_only_world=is_only_world)
 
 
 def stride(participants: int) -> int:

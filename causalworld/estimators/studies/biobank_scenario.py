@@ -35,8 +35,8 @@ class BiobankScenario(Scenario):
 
     def _given(self, oracle: bool, reads: Set[str]) -> list[str]:
         """The sites that are columns as they stand."""
-        given = [*self._markers(oracle, reads), *[self._visit["selected"]] * self._only_selected(oracle)]
-        given += [*_follow_up(reads).values(), *self._plan.tabulated]
+        selected = [self._visit["selected"]] if self._only_selected(oracle) else []
+        given = [*self._markers(oracle, reads), *selected, *_follow_up(reads).values(), *self._plan.tabulated]
         return [*given, *self.world.released, *self.world.recoverable] if oracle else given
 
     def _markers(self, oracle: bool, reads: Set[str]) -> list[str]:

@@ -88,7 +88,8 @@ def _all_traps(model: Model) -> list[Trap | None]:
     planted = {trap.label for trap in model.traps}
     others = [kind() for kind in catalogue.catalogue().values() if kind.id not in planted]
     has_driver = any(question.trap is None for question in World(model, seed=0).questions)
-    return [*[None] * has_driver, *applicable(model.disease, others)]
+    traps: list[Trap | None] = [None] if has_driver else []
+    return [*traps, *applicable(model.disease, others)]
 
 
 def refuse_repeats(kind: str, values: Sequence[object]) -> None:

@@ -26,14 +26,16 @@ from causalworld.models.biobank import Biobank
 
 
 def _named_screens(given: Any) -> dict[str, Screen]:
-    screens = {}
-    for name, each in named([given] if isinstance(given, Screen) else given).items():
-        if isinstance(each, str) and each not in SCREENS:
-            raise unknown("screen", each, SCREENS)
-        screens[name] = (
-            SCREENS[each] if isinstance(each, str) else each if isinstance(each, Screen) else Screen(each)
-        )
-    return screens
+    screens = named([given] if isinstance(given, Screen) else given)
+    return {name: _screen(each) for name, each in screens.items()}
+
+
+def _screen(given: Any) -> Screen:
+    if not isinstance(given, str):
+        return given if isinstance(given, Screen) else Screen(given)
+    if given not in SCREENS:
+        raise unknown("screen", given, SCREENS)
+    return SCREENS[given]
 
 
 class DiscoveryStudy(Settings):

@@ -59,12 +59,11 @@ def variations(
             varied, settings = dict(parts), _differences(trap, traps)
             for key, value in zip(keys, point, strict=True):
                 owner, *path = key.split(".")
-                varied[owner], settings[key] = (
-                    _with(varied[owner], path, value, key),
-                    _shown(value, grid[key]),
-                )
+                varied[owner] = _with(varied[owner], path, value, key)
+                settings[key] = _shown(value, grid[key])
             added = varied.pop(trap.label) if trap else None
-            added = added if added is None or strength is None else added.replace(strength=strength)
+            if added is not None and strength is not None:
+                added = added.replace(strength=strength)
             compose(model, *filter(None, [added]))  # It refuses a trap that the model has already.
             shared = compose(varied.pop(_MODEL), *varied.values())
             found.append(Variation(_identity(shared, added), shared, added, settings))

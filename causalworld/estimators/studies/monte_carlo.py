@@ -18,7 +18,7 @@ def with_errors(measures: dict[str, Measure]) -> dict[str, float]:
 
 
 def mean(values: NDArray[Any], units: NDArray[np.intp]) -> Measure:
-    """Of the values that are not NaN. Those of one unit may depend on each other."""
+    """The mean of the values that are not NaN. Those of one unit may depend on each other."""
     known = ~np.isnan(values)
     values, (names, units) = values[known], np.unique(units[known], return_inverse=True)
     if len(names) < 2 or not np.isfinite(values).all():
@@ -30,7 +30,8 @@ def mean(values: NDArray[Any], units: NDArray[np.intp]) -> Measure:
 def rate(events: NDArray[np.bool_], units: NDArray[np.intp]) -> Measure:
     """The error is Agresti and Coull's, since the plain one would claim certainty at a share of 0 or 1.
 
-    It counts as many events as would, if independent, vary as these do between units.
+    Events of one unit may be correlated, so it uses the effective sample size: the number of independent events
+    whose share would have the same error.
     """
     if not len(events):
         return np.nan, np.nan

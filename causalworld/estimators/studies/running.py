@@ -29,7 +29,7 @@ def run_batches(
     """The fits of all the batches, in their order. `where` is the `workers` and `scheduler` of `run_tasks`."""
     done = {name: fits for name in batches if journal and (fits := journal.read(name)) is not None}
     finished = run_tasks(
-        partial(_alone, fit), [each for each in batches.items() if each[0] not in done], **where
+        partial(_on_one_thread, fit), [each for each in batches.items() if each[0] not in done], **where
     )
     progress(len(done), len(batches))
     try:
@@ -40,12 +40,12 @@ def run_batches(
             progress(len(done), len(batches))
     except InputError:
         if journal:
-            journal.give_way()
+            journal.mark_refused()
         raise
     return pd.concat([done[name] for name in batches], ignore_index=True)
 
 
-def _alone(fit: Callable[[Work], pd.DataFrame], batch: tuple[str, Work]) -> pd.DataFrame:
-    # On one thread, so that no last digit depends on where the batch ran.
+def _on_one_thread(fit: Callable[[Work], pd.DataFrame], batch: tuple[str, Work]) -> pd.DataFrame:
+    """So that no last digit depends on where the batch ran."""
     with _one_batch_at_a_time, threadpool_limits(1):
         return fit(batch[1])

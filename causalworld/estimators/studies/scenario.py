@@ -30,7 +30,7 @@ _null_effects: Memo[list[Effect]] = Memo()
 
 @dataclass(frozen=True)
 class WeightedSum:
-    """Of sites."""
+    """A sum of sites, each times its weight. Called with the sites' values, it gives its own."""
 
     name: str
     weights: Mapping[str, float]
@@ -55,7 +55,7 @@ class Scenario(ABC):
     scales: ClassVar[tuple[Scale, ...]] = ("mean",)
 
     def __init__(
-        self, world: World, trap: str | None, among: Among | None, *, is_long: bool, is_alone: bool
+        self, world: World, trap: str | None, among: Among | None, *, is_long: bool, is_only_world: bool
     ) -> None:
         questions = [question for question in world.questions if question.trap == trap]
         if not questions:
@@ -71,7 +71,7 @@ class Scenario(ABC):
             among == "selected" if among else self.question.naive == "association_among_selected"
         )
         # Over many worlds the truths' errors average out, so each may start from fewer people.
-        self._fewest = 16 * BLOCK if is_alone else BLOCK
+        self._fewest = 16 * BLOCK if is_only_world else BLOCK
         self._effects: dict[str, Effect] = {}
 
     def begin(self, participants: int, start: int, *, oracle: bool, reads: Set[str]) -> Callable[[], Data]:
@@ -126,14 +126,15 @@ class Scenario(ABC):
             world, question = self.world, self.question
             measure = cache(lambda: effects(world, question, [target.weights], fewest=self._fewest)[0])
 
-            def in_every_world() -> list[Effect]:
+            def if_always_null() -> list[Effect]:
+                """The effect, if it is 0 in every world of this structure and so can be shared. Else nothing."""
                 effect = measure()  # First, since it refuses a question that makes no sense.
                 return (
                     [] if question.doses or may_move(world, question.exposures, target.weights) else [effect]
                 )
 
             key = world._simulator().structure, question, *target.weights
-            (self._effects[target.name],) = _null_effects.get(key, in_every_world) or [measure()]
+            (self._effects[target.name],) = _null_effects.get(key, if_always_null) or [measure()]
         return self._effects[target.name]
 
     def _target(self, scale: Scale, oracle: bool) -> WeightedSum:

@@ -121,7 +121,7 @@ class BatchJournal:
         with new_path(self._folder / f"{batch}.parquet") as draft:
             fits.to_parquet(draft)
 
-    def give_way(self) -> None:
+    def mark_refused(self) -> None:
         """The design was refused part of the way through, so the next run may replace it with a mended one."""
         if (self._folder / _DESIGN).exists():
             (self._folder / _REFUSED).touch()

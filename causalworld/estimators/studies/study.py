@@ -100,7 +100,7 @@ class Study(Settings):
         if self.replicates * stride(max(self.participants)) > FIRST_RESERVED_PERSON:
             raise InputError(f"replicates times participants may be at most {FIRST_RESERVED_PERSON:,}")
         refuse_repeats(
-            "cell", [tuple(filter(lambda key: key != "", cell.keys.values())) for cell in self._cells()]
+            "cell", [tuple(key for key in cell.keys.values() if key != "") for cell in self._cells()]
         )
         if any(estimator.function is latent_confounder for estimator in self.estimators.values()):
             require_torch("latent_confounder")
@@ -208,9 +208,8 @@ class Study(Settings):
         cells = self._cells()
         for key, value in wanted.items():
             known = dict.fromkeys(str(cell.keys[key]) for cell in cells if key in cell.keys)
-            if not (
-                cells := [cell for cell in cells if value is None or is_shown_as(value, cell.keys.get(key))]
-            ):
+            cells = [cell for cell in cells if value is None or is_shown_as(value, cell.keys.get(key))]
+            if not cells:
                 raise unknown(key, value, known)
         return cells[0]
 

@@ -120,11 +120,11 @@ def _discovery_measures(fits: pd.DataFrame) -> dict[str, Any]:
 def _screened(rows: pd.DataFrame) -> dict[str, float]:
     found, causes = rows[rows["discovered"]], rows[rows["is_cause"]]
     ranks, others = np.sort(causes["rank"].to_numpy()), rows["proteins"].iloc[0] - len(causes)
-    above = ranks - np.arange(1, len(ranks) + 1)
+    others_above = ranks - np.arange(1, len(ranks) + 1)
     return {
         "false_discovery_rate": (~found["is_cause"]).sum() / max(len(found), 1),
         "power": causes["discovered"].mean(),
-        "auc": 1 - above.mean() / others if len(ranks) and others else np.nan,
+        "auc": 1 - others_above.mean() / others if len(ranks) and others else np.nan,
         "median_rank": causes["rank"].median(),
         "discoveries": len(found),
         "failures": rows["status"].iloc[0] == "failed",
