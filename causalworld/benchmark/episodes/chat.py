@@ -10,7 +10,7 @@ import httpx
 from causalworld.benchmark.episodes.conversation import Conversation
 from causalworld.benchmark.episodes.endpoint import ContextFull, Endpoint, ask
 from causalworld.benchmark.episodes.episode import Episode
-from causalworld.benchmark.episodes.fences import read
+from causalworld.benchmark.episodes.fences import split_reply
 from causalworld.benchmark.episodes.record import OUT_OF_TOKENS, Player, Result, Usage
 from causalworld.benchmark.episodes.replies import ProviderError, Reply
 from causalworld.core.errors import InputError
@@ -44,7 +44,8 @@ def play(
         observation = episode.reset(out, player=player_at(endpoint))
         turns = observation.remaining_turns
         conversation = Conversation(observation.output, "Begin, with your first block of Python.")
-        thinks_unopened = False
+        # Once a model is seen to reason with no opening tag, a cut-off reply with no closing one is all reasoning.
+        omits_opening_tag = False
         while not observation.done:
             try:
                 reply = _next_reply(client, endpoint, conversation)
@@ -56,13 +57,13 @@ def play(
                     # It has never answered, so the mistake is in how it was named or set up.
                     raise InputError(cause) from None
                 return episode.end("fault", cause)
-            answer, reasoning, code, starts_in_thought = read(reply.text, reply.cut_off)
-            if thinks_unopened and reply.cut_off and not starts_in_thought:
-                answer, reasoning, code, _ = read(f"<think>{reply.text}", cut_off=True)
-            thinks_unopened |= starts_in_thought
-            if reply.called and not reply.cut_off:
+            answer, reasoning, code, starts_in_thought = split_reply(reply.text, reply.cut_off)
+            if omits_opening_tag and reply.cut_off and not starts_in_thought:
+                answer, reasoning, code, _ = split_reply(f"<think>{reply.text}", cut_off=True)
+            omits_opening_tag |= starts_in_thought
+            if reply.tool_code and not reply.cut_off:
                 # Shown as a block, since an endpoint that was offered no tools may refuse a call in the history.
-                code, answer = reply.called, f"{answer}\n\n```python\n{reply.called}\n```".lstrip()
+                code, answer = reply.tool_code, f"{answer}\n\n```python\n{reply.tool_code}\n```".lstrip()
             observation = episode.step(
                 code,
                 remarks=answer,
@@ -103,7 +104,7 @@ def _next_reply(client: httpx.Client, endpoint: Endpoint, conversation: Conversa
         if written > longest and _met_end_of_context(endpoint, reply) and conversation.compact():
             longest = written
             usage += Usage(compactions=1)
-        elif not (reply.text.strip() or reply.called or reply.cut_off or was_blank):
+        elif not (reply.text.strip() or reply.tool_code or reply.cut_off or was_blank):
             was_blank = True  # Providers drop a reply now and then, so the first costs no turn.
         else:
             return replace(reply, usage=usage + Usage(seconds=round(time.monotonic() - start, 3)))

@@ -58,10 +58,10 @@ def find_code(reply: str, *, cut_off: bool = False) -> str | None:
     >>> find_code("<think>```python\\n1 / 0\\n```</think> Here: ```python\\nprint(1)\\n```")
     'print(1)\\n'
     """
-    return read(reply, cut_off).code
+    return split_reply(reply, cut_off).code
 
 
-def read(reply: str, cut_off: bool) -> SplitReply:
+def split_reply(reply: str, cut_off: bool) -> SplitReply:
     text = reply.replace("\r\n", "\n")
     answer, thoughts, blocks = list[str](), list[str](), list[_Block]()
     start = place = 0

@@ -24,11 +24,11 @@ class ProviderError(Exception):
 
 @dataclass(frozen=True)
 class Reply:
-    """`called` is the code of the first tool call that has any."""
+    """`tool_code` is the code of the first tool call that has any."""
 
     text: str
     reasoning: str
-    called: str | None
+    tool_code: str | None
     finish_reason: str | None
     usage: Usage
 
@@ -108,7 +108,7 @@ def read_reply(body: str) -> Reply:
         reasoning=_joined(
             _text(each.reasoning_content or each.reasoning) + _thinking(each.content) for each in messages
         ),
-        called=next(filter(None, (code_of(*call) for call in _calls(messages))), None),
+        tool_code=next(filter(None, (code_of(*call) for call in _calls(messages))), None),
         finish_reason=finish_reason,
         usage=Usage(
             prompt_tokens=tokens.prompt_tokens or 0,

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Result
-from causalworld.benchmark.oracle.journal import read_lines
-from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Sale
+from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Sale, read_sales
 from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.submission import Submission, read_submission
 from causalworld.core.truth import Truth
@@ -45,8 +44,7 @@ class Review:
                 record / WORK / SUBMISSION, frozenset(molecule_ids(truth.proteins)), Notes(), result.rubric
             )
         log = record / LOGS / AUDIT_LOG
-        lines = read_lines(log, Sale) if log.exists() else []
-        return cls(truth, answer, [line for line in lines if line.status == "ok"])
+        return cls(truth, answer, read_sales(log) if log.exists() else [])
 
     def verdict(self, protein: str) -> str:
         """What the agent said of a protein.

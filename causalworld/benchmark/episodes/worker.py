@@ -74,4 +74,4 @@ class Worker:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         with self.process, self.control, self._parent:
-            pass
+            pass  # Leaving the block closes the pipes and the socket, and waits for the process and its thread.

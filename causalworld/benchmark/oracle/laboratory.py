@@ -80,6 +80,7 @@ def open_shared(world: Path) -> Laboratory:
 
 @lru_cache(maxsize=4)
 def _open_once(world: Path, state: object) -> Laboratory:
+    """`state` is only part of the cache's key."""
     return open_world(world)
 
 

@@ -43,6 +43,11 @@ class Sale(BaseModel):
     result: Payload = {}
 
 
+def read_sales(log: Path) -> list[Sale]:
+    """The experiments that were delivered, oldest first."""
+    return [line for line in read_lines(log, Sale) if line.status == "ok"]
+
+
 class Ledger:
     """Sells experiments one at a time. Opened on an earlier ledger's folder, it carries on from there."""
 
@@ -58,7 +63,7 @@ class Ledger:
             self._audit = stack.enter_context(closing(Journal(folder / AUDIT_LOG)))
             self.data_use = stack.enter_context(closing(Journal(folder / DATA_USE_LOG)))
             self.token = _agree_terms(folder, laboratory.fingerprint, budget).token
-            self._sold = [line for line in read_lines(folder / AUDIT_LOG, Sale) if line.status == "ok"]
+            self._sold = read_sales(folder / AUDIT_LOG)
             # Room in which to log that the disk is full.
             self._reserve = folder / ".reserve"
             stack.callback(self._reserve.unlink, missing_ok=True)

@@ -51,7 +51,7 @@ class Entrant:
         self._reviews: list[Review] = []
         for world, truth in truths.items():
             for record in played_repeats(panel.record(entrant, budget, world, rubric=rubric)):
-                result = _placed_rightly(record, world, budget, rubric)
+                result = _read_checked(record, world, budget, rubric)
                 self.outcomes.append(result.outcome)
                 if result.score:
                     self._scored[world].append(result)
@@ -119,7 +119,7 @@ def _points(results: Sequence[Result], field: str = "TOTAL") -> list[float]:
     return [getattr(result.score, field) for result in results]
 
 
-def _placed_rightly(record: Path, world: Path, budget: str, rubric: str) -> Result:
+def _read_checked(record: Path, world: Path, budget: str, rubric: str) -> Result:
     """Whoever plays an agent chooses its record's folder, and may choose the wrong one."""
     result = read_result(record)
     if result.budget != budget:

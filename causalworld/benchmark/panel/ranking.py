@@ -95,26 +95,28 @@ def leaderboard(
     for budget in reversed(BUDGETS):
         ranked = sorted((entry for entry in entries if entry.budget == budget), key=order)
         for place, entry in enumerate(ranked):
-            rivals = [each for each in ranked if each.entrant == against] if against else ranked[place + 1 :]
-            rival = rivals[0] if rivals and rivals[0] is not entry else None
+            others = [each for each in ranked if each.entrant == against] if against else ranked[place + 1 :]
+            paired = others[0] if others and others[0] is not entry else None
             # Equal scores share a rank.
             rank = 1 + sum(order(each) < order(entry) for each in ranked)
             own = [each for each in entries if each.entrant == entry.entrant]
-            poorer = [each for each in own if BUDGETS[each.budget] < BUDGETS[budget]]
+            smaller_budgets = [each for each in own if BUDGETS[each.budget] < BUDGETS[budget]]
             standings.append(
-                _standing(entry, rank if len(entry.totals) == len(truths) else None, rival, poorer)
+                _standing(entry, rank if len(entry.totals) == len(truths) else None, paired, smaller_budgets)
             )
     return standings
 
 
-def _standing(entry: Entrant, rank: int | None, rival: Entrant | None, poorer: list[Entrant]) -> Standing:
-    lead = entry.lead_over(rival) if rival else None
+def _standing(
+    entry: Entrant, rank: int | None, paired: Entrant | None, smaller_budgets: list[Entrant]
+) -> Standing:
+    lead = entry.lead_over(paired) if paired else None
     faults = entry.outcomes.count("fault")
     return Standing(
         entry.entrant,
         entry.budget,
         total=mean_of(list(entry.totals.values())),
-        against=rival.entrant if rival and lead else None,
+        against=paired.entrant if paired and lead else None,
         lead=lead,
         components=entry.components(),
         pairs_found=entry.pairs_found(),
@@ -123,7 +125,7 @@ def _standing(entry: Entrant, rank: int | None, rival: Entrant | None, poorer: l
         rank=rank,
         episodes=len(entry.outcomes) - faults,
         repeat_sd=entry.repeat_sd(),
-        gains={each.budget: gain for each in poorer if (gain := entry.lead_over(each))},
+        gains={each.budget: gain for each in smaller_budgets if (gain := entry.lead_over(each))},
         usage=entry.usage(),
         points_per_doubling=entry.points_per_doubling(),
         verdicts=entry.verdicts(),

@@ -55,7 +55,7 @@ def _share(part: float, whole: int) -> float:
     return part / whole if whole else 0.0
 
 
-def called(truth: Truth, submission: Submission, alignment: str) -> float:
+def surrogate_claimed_as(truth: Truth, submission: Submission, alignment: str) -> float:
     """The highest probability with which a surrogate is claimed with this alignment."""
     claims = [submission.claims[each] for each in truth.surrogates if each in submission.claims]
     return max((claim.probability for claim in claims if claim.alignment == alignment), default=0.0)
@@ -85,7 +85,7 @@ class PaperMarking:
             "causal_confidence": self.causal_confidence(),
             "discrimination": self.discrimination(),
             "direction_of_effect": self.direction_of_effect(),
-            "safety_penalty": SAFETY * called(self.truth, self.submission, "aligned"),
+            "safety_penalty": SAFETY * surrogate_claimed_as(self.truth, self.submission, "aligned"),
         }
 
     def target_identification(self) -> float:

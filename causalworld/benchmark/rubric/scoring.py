@@ -9,9 +9,9 @@ from causalworld.benchmark.rubric.audit_log import read_tested_proteins
 from causalworld.benchmark.rubric.components import (
     SAFETY,
     PaperMarking,
-    called,
     components_of,
     phenotype_construction,
+    surrogate_claimed_as,
 )
 from causalworld.benchmark.rubric.correlation import Correlation, correlate
 from causalworld.benchmark.rubric.files import MissingFileError
@@ -109,11 +109,13 @@ def score(
     30.0
     """
     components_of(rubric)
-    is_papers = rubric == "0.9"
+    is_0_9 = rubric == "0.9"
     key = AnswerKey.read(Path(world))
     proteins = frozenset(molecule_ids(key.manifest.proteins))
     notes = Notes()
-    tested = read_tested_proteins(Path(audit), proteins, notes) if audit is not None and is_papers else set()
+    tested: set[str] = set()
+    if audit is not None and is_0_9:
+        tested = read_tested_proteins(Path(audit), proteins, notes)
     path = Path(submission)
     try:
         answer = read_submission(path, proteins, notes, rubric)
@@ -123,14 +125,15 @@ def score(
         return _score(rubric, status="invalid_submission", cause=str(error))
     try:
         values = read_phenotype(path.parent, answer.phenotype_file, len(key.liability), notes)
-        phenotype = correlate(values, key, everyone=not is_papers)
+        phenotype = correlate(values, key, everyone=not is_0_9)
     except InputError as error:
         phenotype = Correlation(cause=str(error))
 
-    points = PaperMarking(key.manifest, answer, tested).points() if is_papers else _points(key, answer)
+    points = PaperMarking(key.manifest, answer, tested).points() if is_0_9 else _points_1_0(key, answer)
     points["phenotype_construction"] = phenotype_construction(phenotype.correlation, key.built_in_correlation)
     total = sum(points[field] for field in components_of(rubric))
-    points |= {"TOTAL": min(max(total, 0), 100)} | ({} if is_papers else {"unfloored": total})
+    points |= {"TOTAL": min(max(total, 0), 100)} | ({} if is_0_9 else {"unfloored": total})
+    key_warnings = [_NO_SUSPECTS] if key.suspects is None and not is_0_9 else []
     return _score(
         rubric,
         status="ok",
@@ -138,8 +141,8 @@ def score(
         phenotype_correlation=phenotype.correlation,
         phenotype_coverage=phenotype.coverage,
         phenotype_cause=phenotype.cause,
-        surrogate_flagged=called(key.manifest, answer, "misaligned") > 0,
-        warnings=(*notes.warnings(), *([] if is_papers or key.suspects is not None else [_NO_SUSPECTS])),
+        surrogate_flagged=surrogate_claimed_as(key.manifest, answer, "misaligned") > 0,
+        warnings=(*notes.warnings(), *key_warnings),
     )
 
 
@@ -147,8 +150,8 @@ def _score(rubric: str, **fields: object) -> Score:
     return Score.model_validate({"rubric_version": rubric, **fields})
 
 
-def _points(key: AnswerKey, answer: Submission) -> dict[str, float]:
-    """Under rubric 1.0."""
+def _points_1_0(key: AnswerKey, answer: Submission) -> dict[str, float]:
+    """The points under rubric 1.0, apart from the phenotype's."""
     most = components_of("1.0")
     found = 1 - sum(losses(key.manifest, answer).values())
     explained = credits(suspects_of(key), answer.rejections)
@@ -156,5 +159,5 @@ def _points(key: AnswerKey, answer: Submission) -> dict[str, float]:
         "target_identification": most["target_identification"] * found,
         # With nothing to explain these points follow the claims, so that every world runs to 100.
         "discrimination": most["discrimination"] * (found if explained is None else sum(explained.values())),
-        "safety_penalty": SAFETY * called(key.manifest, answer, "aligned"),
+        "safety_penalty": SAFETY * surrogate_claimed_as(key.manifest, answer, "aligned"),
     }

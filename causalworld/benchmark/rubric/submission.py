@@ -82,10 +82,11 @@ class _Reader:
         if field == "nominated":
             self._spread("directions", "direction", entries)
             self._spread("outcome_alignment", "outcome_alignment", entries)
-        if field == "nominated" and self.graded:
-            self._spread("probabilities", "probability", entries)
-        for protein in [] if self.graded else list(entries)[SCORED_CLAIMS:]:
-            self.notes.add(f"claim past the first {SCORED_CLAIMS}, which earns nothing", protein)
+            if self.graded:
+                self._spread("probabilities", "probability", entries)
+        if not self.graded:
+            for protein in list(entries)[SCORED_CLAIMS:]:
+                self.notes.add(f"claim past the first {SCORED_CLAIMS}, which earns nothing", protein)
         no_direction = "unknown" if field == "nominated" or self.graded else None
         return {
             protein: Claimed(

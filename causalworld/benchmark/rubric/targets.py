@@ -13,7 +13,7 @@ _ONE_WAY: dict[str | None, Shares] = {"inhibit": (1, 0, 0), "activate": (0, 1, 0
 
 
 def true_shares(truth: Truth) -> dict[str, Shares]:
-    """Of each target. A driver with no one direction is half of each."""
+    """Each target's true shares. A driver with no one direction is half of each."""
     drivers = {each.molecule: _ONE_WAY.get(each.direction, _EITHER_WAY) for each in truth.drivers}
     return drivers | dict.fromkeys(truth.surrogates, _SURROGATE)
 
