@@ -190,8 +190,6 @@ def _bgzf(text: bytes) -> Iterator[bytes]:
         # With no history ISA-L hashes a memory address, and its output varies. Text never refers to these NULs.
         deflater = isal_zlib.compressobj(level=1, wbits=-15, zdict=bytes(8))
         deflated = deflater.compress(piece) + deflater.flush()
-        size, footer = (
-            struct.pack("<H", len(deflated) + 25),
-            struct.pack("<II", isal_zlib.crc32(piece), len(piece)),
-        )
+        size = struct.pack("<H", len(deflated) + 25)  # the whole block's, less 1
+        footer = struct.pack("<II", isal_zlib.crc32(piece), len(piece))
         yield b"".join((_BGZF_HEADER, size, deflated, footer))

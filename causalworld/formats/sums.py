@@ -37,7 +37,7 @@ def world_id(world: Path) -> str:
 
 
 def differences(world: Path) -> list[str]:
-    """A line for each file that is changed, missing or not listed. None, if the world is whole."""
+    """A line for each file that is changed, missing or not listed. A whole world has no lines."""
     return compare_sums(listed_sums(world), file_sums(world))
 
 
@@ -47,12 +47,15 @@ def require_whole(world: Path) -> None:
 
 
 def compare_sums(listed: dict[str, str], found: dict[str, str]) -> list[str]:
-    return [
-        f"{name} "
-        + ("is missing" if name not in found else "is not listed" if name not in listed else "differs")
-        for name in sorted(listed | found)
-        if listed.get(name) != found.get(name)
-    ]
+    lines = []
+    for name in sorted(listed | found):
+        if name not in found:
+            lines.append(f"{name} is missing")
+        elif name not in listed:
+            lines.append(f"{name} is not listed")
+        elif listed[name] != found[name]:
+            lines.append(f"{name} differs")
+    return lines
 
 
 def file_sum(path: Path) -> str:

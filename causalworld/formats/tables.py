@@ -69,11 +69,9 @@ class MatrixWriter:
         # One group is written while the next is made.
         self._worker = ThreadPoolExecutor(1)
         self._pending: Future[None] = self._worker.submit(lambda: None)
+        self._molecules = len(molecules)
         # Two matrices take turns, since fresh memory costs as much as filling it.
-        self._molecules, self._spaces = (
-            len(molecules),
-            cycle(np.empty((2, len(molecules) * group), np.float32)),
-        )
+        self._spaces = cycle(np.empty((2, len(molecules) * group), np.float32))
 
     def __enter__(self) -> Self:
         return self

@@ -45,14 +45,12 @@ def command(
     studies.check_flags(out, model, recipe)
     if model and traps:
         raise InputError("--traps is for a recipe; compose a model of your own with its traps")
-    cooked = (read_recipe(recipe) if recipe else Recipe()).replace(**given(traps=traps))
+    described = (read_recipe(recipe) if recipe else Recipe()).replace(**given(traps=traps))
     # The study reads these from text.
     lists: dict[str, Any] = {
         "methods": studies.by_label(listed(methods)),
         "participants": listed(participants),
-    }
-    lists |= {
-        "model": studies.named(model) if model else studies.model_of(cooked),
+        "model": studies.named(model) if model else studies.model_of(described),
         "grid": studies.read_grid(grid),
     }
     study = DiscoveryStudy(worlds=worlds, seed=seed, fdr=fdr, **lists)

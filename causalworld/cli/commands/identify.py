@@ -1,3 +1,5 @@
+"""`causalworld identify`."""
+
 from pathlib import Path
 from typing import Annotated
 
