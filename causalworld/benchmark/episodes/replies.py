@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, JsonValue
 
 from causalworld.benchmark.episodes.calls import code_of, whole_characters
-from causalworld.benchmark.episodes.record import Usage
+from causalworld.benchmark.episodes.record import OUT_OF_TOKENS, Usage
 
 # The server stopped the reply, not the model or a limit: DeepSeek's, vLLM's and OpenRouter's words for that.
 _SERVER_GAVE_UP = {"error", "abort", "aborted", "insufficient_system_resource"}
@@ -24,17 +24,17 @@ class ProviderError(Exception):
 
 @dataclass(frozen=True)
 class Reply:
-    """`called` is the code of the first tool call that has any."""
+    """`tool_code` is the code of the first tool call that has any."""
 
     text: str
     reasoning: str
-    called: str | None
+    tool_code: str | None
     finish_reason: str | None
     usage: Usage
 
     @property
     def cut_off(self) -> bool:
-        return self.finish_reason in ("length", "max_tokens", "model_length", "content_filter")
+        return self.finish_reason in (*OUT_OF_TOKENS, "content_filter")
 
 
 class _Function(BaseModel):
@@ -108,7 +108,7 @@ def read_reply(body: str) -> Reply:
         reasoning=_joined(
             _text(each.reasoning_content or each.reasoning) + _thinking(each.content) for each in messages
         ),
-        called=next(filter(None, (code_of(*call) for call in _calls(messages))), None),
+        tool_code=next(filter(None, (code_of(*call) for call in _calls(messages))), None),
         finish_reason=finish_reason,
         usage=Usage(
             prompt_tokens=tokens.prompt_tokens or 0,

@@ -36,7 +36,7 @@ def summarise(fits: pd.DataFrame) -> pd.DataFrame:
     keys = ["estimator", "participants", "settings"] if is_discovery else ["estimator", *CELL, "oracle"]
     measures = _discovery_measures if is_discovery else _measures
     rows = [
-        dict(zip(keys, key, strict=True)) | measures(cell) | _settings(cell)
+        dict(zip(keys, key, strict=True)) | measures(cell) | cell.iloc[0][setting_columns(cell)].to_dict()
         for key, cell in fits.groupby(keys, sort=False)
     ]
     return pd.DataFrame(rows)
@@ -49,10 +49,10 @@ def with_defaults(results: pd.DataFrame) -> pd.DataFrame:
     return results.assign(settings=filled["settings"].astype(str), on_target=filled["on_target"].astype(bool))
 
 
-def _settings(fits: pd.DataFrame) -> dict[str, Any]:
-    """Each one that `settings` names has a column of its own too."""
-    first = fits.iloc[0]
-    return {name: first[name] for name in fits if f", {name}=" in f", {first['settings']}"}
+def setting_columns(results: pd.DataFrame) -> list[str]:
+    """Each setting that the column `settings` names has a column of its own too."""
+    named = ", " + ", ".join(results["settings"].unique())
+    return [name for name in results if f", {name}=" in named]
 
 
 def _measures(fits: pd.DataFrame) -> dict[str, Any]:
@@ -120,11 +120,11 @@ def _discovery_measures(fits: pd.DataFrame) -> dict[str, Any]:
 def _screened(rows: pd.DataFrame) -> dict[str, float]:
     found, causes = rows[rows["discovered"]], rows[rows["is_cause"]]
     ranks, others = np.sort(causes["rank"].to_numpy()), rows["proteins"].iloc[0] - len(causes)
-    above = ranks - np.arange(1, len(ranks) + 1)
+    others_above = ranks - np.arange(1, len(ranks) + 1)
     return {
         "false_discovery_rate": (~found["is_cause"]).sum() / max(len(found), 1),
         "power": causes["discovered"].mean(),
-        "auc": 1 - above.mean() / others if len(ranks) and others else np.nan,
+        "auc": 1 - others_above.mean() / others if len(ranks) and others else np.nan,
         "median_rank": causes["rank"].median(),
         "discoveries": len(found),
         "failures": rows["status"].iloc[0] == "failed",
