@@ -93,7 +93,8 @@ class Entrant:
     def pairs_found(self) -> dict[str, tuple[int, int]]:
         found = defaultdict(list)
         for review in self._reviews:
-            named = {*review.answer.scored_claims, *review.answer.abstentions}
+            claimed = (each for each in review.answer.scored_claims if review.verdict(each) != "doubted")
+            named = {*claimed, *review.answer.abstentions}
             for pair in review.truth.pairs:
                 found[pair.trap].append(bool(named & {pair.causal, frozenset((pair.causal, pair.partner))}))
         return {trap: (sum(hits), len(hits)) for trap, hits in sorted(found.items())}

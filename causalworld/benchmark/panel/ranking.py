@@ -23,8 +23,8 @@ class Standing:
         against: The entrant that it is paired with.
         lead: Its lead over that one, in the worlds that both have played.
         components: The mean of each component of the score.
-        pairs_found: By trap, the pairs whose driver was claimed or that an abstention of two held, and the pairs
-            planted.
+        pairs_found: By trap, the pairs whose driver was claimed, with a probability of at least a half, or that an
+            abstention of two held; and the pairs planted.
         crashes, faults: How many episodes ended so.
         rank: Its place within the budget. It is None until it has a score in every world.
         episodes: How many have a score.
