@@ -17,6 +17,8 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from numpyro.optim import Adam
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from causalworld import World
 from causalworld.benchmark.policies import learner
@@ -31,7 +33,7 @@ from causalworld.recipes import build, frontier
 ROUND = [(1, {})] * 2 + [(2, {})] * 2 + [(3, {})] * 2 + [(4, {})]
 ROUND += [(5, {"proteins": 900, "variants": 2_560})] * 2 + [(5, {})]
 FIRST_SEED = 1_000_000
-NETWORKS, WIDTHS, STEPS, BATCH, DECAY = 5, (48, 24), 600, 1_024, 0.006
+NETWORKS, WIDTHS, STEPS, BATCH, DECAY = 5, (48, 24), 600, 1_024, 0.004
 
 
 class Example(NamedTuple):
@@ -135,6 +137,39 @@ def fit(examples: list[Example], policy: str, seed: int) -> learner.Weights:
     return {name: np.asarray(values) for name, values in (optimiser.get_params(state) | scales).items()}
 
 
+def trained(examples: list[Example], policy: str) -> list[learner.Weights]:
+    """Each network leaves out some worlds, on which the confidence of all of them is then set."""
+    parts = np.arange(len(examples)) // len(ROUND) % NETWORKS
+    networks = [
+        fit([each for each, part in zip(examples, parts, strict=True) if part != left_out], policy, left_out)
+        for left_out in range(NETWORKS)
+    ]
+    unseen = [
+        learner.outputs(networks[part], *learner.inputs_of(each.features[policy]))[0]
+        for each, part in zip(examples, parts, strict=True)
+    ]
+    roles = np.concatenate([labels_of(each, policy)["role"] for each in examples])
+    sharpness, offsets = _calibration(np.concatenate(unseen), roles)
+    others = len(learner.OUTPUTS) - len(learner.ROLES)
+    factors = np.r_[np.full(len(learner.ROLES), sharpness), np.ones(others)]
+    shifts = np.r_[offsets, np.zeros(others)] / 2  # `outputs` adds two passes
+    return [
+        {**each, "out": each["out"] * factors, "out_bias": each["out_bias"] * factors + shifts}
+        for each in networks
+    ]
+
+
+def _calibration(logits: Any, roles: Any) -> tuple[float, Any]:
+    """The factor on the roles' logits, and what to add to each, that make the true roles likeliest."""
+
+    def surprise(figures: Any) -> float:
+        chances = log_softmax(figures[0] * logits.astype(float) + figures[1:], axis=1)
+        return float(-chances[np.arange(len(roles)), roles].sum())
+
+    best = minimize(surprise, np.r_[1, np.zeros(len(learner.ROLES))]).x
+    return best[0], best[1:]
+
+
 def _surprise(logits: Any, labels: Any) -> Any:
     return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], axis=1)[:, 0]
 
@@ -156,10 +191,12 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rounds", type=int, default=12, help=f"of {len(ROUND)} worlds each")
     options = parser.parse_args()
+    if options.rounds < NETWORKS:
+        parser.error(f"--rounds must be at least {NETWORKS}, since each network leaves some out")
     options.folder.mkdir(parents=True, exist_ok=True)
     examples = [example_of(number, options.folder) for number in range(options.rounds * len(ROUND))]
     for policy in examples[0].features:
-        networks = [fit(examples, policy, seed) for seed in range(NETWORKS)]
+        networks = trained(examples, policy)
         stacked = {name: np.array([each[name] for each in networks], np.float16) for name in networks[0]}
         np.savez_compressed(learner.weights_file(policy), **stacked)
         print(f"wrote {learner.weights_file(policy)}")
