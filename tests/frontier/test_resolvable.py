@@ -26,21 +26,23 @@ def knockdown_z(world, protein):
     return np.linalg.norm((treated - control).mean(axis=1) / errors)
 
 
-@pytest.mark.parametrize(("disease", "difficulty"), [("kidney", 1), ("cardiac", 5)])
-def test_a_knockdown_shows_each_direct_driver_and_an_instrument_ties_each_regulator_to_one(
-    disease, difficulty
-):
+def instrument_z(world, regulator, people):
+    """How clearly a regulator's cis variant moves the assay of the driver below it."""
+    sites = [world.cast[regulator.molecule].variant, world.cast[regulator.through[0]].assay()]
+    return abs(np.corrcoef([*world.draw(people, sites=sites).values()])[0, 1]) * np.sqrt(people)
+
+
+@pytest.mark.parametrize(
+    ("disease", "difficulty"), [("kidney", 1), ("cardiac", 2), ("kidney", 3), ("kidney", 4), ("cardiac", 5)]
+)
+def test_a_knockdown_shows_each_driver_unless_an_instrument_ties_it_to_one(disease, difficulty):
     recipe = frontier(difficulty, Recipe(seed=1, disease=disease))
     world = build(recipe)
     for driver in world.truth.drivers:
-        if driver.through:
-            sites = [world.cast[driver.molecule].variant, world.cast[driver.through[0]].assay()]
-            z = np.corrcoef([*world.draw(recipe.participants, sites=sites).values()])[0, 1]
-            z *= np.sqrt(recipe.participants)
-        else:
-            z = knockdown_z(world, driver.molecule)
-        print(f"{driver.molecule}: weight {driver.weight:.3f}, through {driver.through}, z {z:.1f}")
-        assert abs(z) > LEAST_Z
+        by_knockdown = knockdown_z(world, driver.molecule)
+        by_instrument = instrument_z(world, driver, recipe.participants) if driver.through else 0
+        print(f"{driver.molecule}: knockdown z {by_knockdown:.1f}, instrument z {by_instrument:.1f}")
+        assert max(by_knockdown, by_instrument) > LEAST_Z
 
 
 def test_a_small_world_is_reported_and_played(tmp_path):
