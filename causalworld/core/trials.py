@@ -13,8 +13,9 @@ from causalworld.core.streams import Array, Streams
 _NOTE = """\
 The people of an experiment are split at random into two arms of equal size. Each is measured before and after, with
 error. `delta` is the treated arm's mean change less the control arm's, and `standard_error` is its standard error. A
-knockdown also gives each arm's mean, which is far noisier. Some reagents hit something else as well, and so move the
-disease whatever the protein does: about {knockdown:.0%} in knockdowns, and {cells:.0%} in cells.
+knockdown also gives each arm's mean, which is far noisier. Its `surv5y` is each person's chance of surviving, and not
+a count of deaths. Some reagents hit something else as well, and so move the disease whatever the protein does: about
+{knockdown:.0%} in knockdowns, and {cells:.0%} in cells.
 """
 
 

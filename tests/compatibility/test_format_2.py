@@ -1,8 +1,9 @@
 """What users stored with the second release opens in every later one. Never write the files in format-2/ again.
 
 `panel` has the world of panel.toml, with the traps of epidemiology, and a scripted model's runs under rubric 1.0.
-`twin` is a twin that was found for a user's trap. `study` and `curve` are in the studies' format 2. The other files
-keep their format 1, since the first release either reads them rightly or refuses them.
+`twin` is a twin that was found for a user's trap, and `frontier` is the world of frontier.toml. `study` and `curve`
+are in the studies' format 2. The other files keep their format 1, since the first release either reads them rightly
+or refuses them.
 """
 
 import json
@@ -24,6 +25,7 @@ from causalworld.benchmark.episodes.record import read_result, read_turns
 from causalworld.benchmark.oracle import Laboratory
 from causalworld.benchmark.oracle.ledger import Ledger
 from causalworld.benchmark.rubric import score
+from causalworld.core.difficulty import DIFFICULTIES
 from causalworld.estimators import Data, read_fits, score_estimates, summarise
 from causalworld.formats.sums import differences, world_id
 from causalworld.identification import CausalGraph, Verdict, certify
@@ -45,6 +47,12 @@ def stored(path):
 @cache
 def loaded(name):
     return cw.load(WORLDS[name], [OWN["Hopeless"]])
+
+
+def drawn_at(difficulty):
+    stacks = [cw.traps.stack("frontier", seed=seed, difficulty=difficulty) for seed in (1, 2)]
+    traps = [{"id": trap.id, **trap.model_dump()} for stack in stacks for trap in stack]
+    return json.loads(json.dumps({"preset": asdict(DIFFICULTIES[difficulty]), "traps": traps}))
 
 
 def assert_holds(now, then, where=""):
@@ -99,6 +107,11 @@ def test_a_recipe_gives_the_same_world(path):
     now = build(recipe.replace(seed=then.seed))
     assert now.disease.model_dump() == then.disease.model_dump()
     assert now.traps == then.traps
+
+
+@pytest.mark.parametrize("difficulty", [1, 2, 3, 4, 5])
+def test_a_difficulty_has_the_same_sizes_and_draws_the_same_traps(difficulty):
+    assert_holds(drawn_at(difficulty), stored("difficulties.json")[difficulty - 1])
 
 
 def test_a_users_model_draws_the_same_world():
