@@ -1,6 +1,6 @@
 """Train the policies `learned` and `shortcut` on fresh frontier worlds, and write their weights into the package.
 
-    python scripts/train_policies.py FOLDER [--rounds 12]
+    python scripts/train_policies.py FOLDER [--rounds 10]
 
 FOLDER keeps each world's features, so that a second run only fits. It is a cache of pickles: use your own.
 Run this again whenever the features change, and then `timings/tiers.py --suites frontier`.
@@ -189,7 +189,7 @@ def _first_weights(signed: int, plain: int, rng: np.random.RandomState) -> dict[
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rounds", type=int, default=12, help=f"of {len(ROUND)} worlds each")
+    parser.add_argument("--rounds", type=int, default=10, help=f"of {len(ROUND)} worlds each")
     options = parser.parse_args()
     if options.rounds < NETWORKS:
         parser.error(f"--rounds must be at least {NETWORKS}, since each network leaves some out")

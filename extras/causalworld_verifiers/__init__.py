@@ -13,7 +13,7 @@ from verifiers.v1.dialects.chat import message_to_wire
 from verifiers.v1.harnesses.utils.compaction import is_context_overflow
 from verifiers.v1.runtimes import ProgramResult, RuntimeConfig, SubprocessConfig
 
-from causalworld.benchmark.episodes import Episode, Limits, Player, Usage, WorldStream, find_code
+from causalworld.benchmark.episodes import Episode, Limits, Player, Result, Usage, WorldStream, find_code
 
 __all__ = ["BiobankEnvironment", "BiobankTaskset", "ChatHarness"]
 
@@ -93,6 +93,10 @@ class BiobankEnvironment(vf.Env[BiobankEnvironmentConfig]):
             "isolated": given.isolated,
             "rubric": given.rubric or ("0.9" if given.worlds else "1.0"),
         }
+        unplayed = Result(world_id="", budget=given.budget, outcome="fault", rubric=self._terms["rubric"])
+        known = ["score", *unplayed.component_rewards]
+        if strangers := given.weights.keys() - known:
+            raise ValueError(f"unknown weights {sorted(strangers)}; known: {', '.join(known)}")
         self._stream = (
             None
             if given.worlds
@@ -130,8 +134,6 @@ class BiobankEnvironment(vf.Env[BiobankEnvironmentConfig]):
         if result.score is None:
             raise RuntimeError(f"the episode has no score, since {result.error}")
         rewards = {"score": result.reward} | result.component_rewards
-        if strangers := self._given.weights.keys() - rewards:
-            raise ValueError(f"unknown weights {sorted(strangers)}; known: {', '.join(rewards)}")
         for name, reward in rewards.items():
             trace.record_reward(name, reward, self._given.weights.get(name, float(name == "score")))
         trace.record_metrics({"total": result.score.TOTAL, "spent": result.spent})

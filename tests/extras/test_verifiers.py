@@ -53,6 +53,12 @@ def test_a_group_on_the_stream_with_a_denser_reward(toy_world, tmp_path):
     assert [rollout.traces[0].reward for rollout in group] == [reward] * 2
 
 
+def test_a_misspelt_weight_is_refused_before_any_rollout():
+    config = resolve_env_config({"taskset": {"id": "causalworld-verifiers", "weights": {"phenotype": 1}}})
+    with pytest.raises(ValueError, match=r"unknown weights \['phenotype'\].*phenotype_construction"):
+        load_environment(config)
+
+
 def test_a_limit_or_a_full_context_is_a_zero_and_the_providers_failure_is_no_reward(toy_world):
     cut_off = completion(f"```python\n{toy.SUBMIT}", "length")
     (rollout,), _ = run([cut_off], player={"max_turns": 1}, worlds=[toy_world])
