@@ -9,7 +9,7 @@ import numpy as np
 
 from causalworld import Trap
 from causalworld.core.difficulty import HARDEST as HARDEST
-from causalworld.core.difficulty import difficulty_of, within
+from causalworld.core.difficulty import Difficulty, difficulty_of, within
 from causalworld.core.streams import Streams
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
@@ -36,7 +36,7 @@ from causalworld.traps.unit_mixing import UnitMixing
 @dataclass(frozen=True)
 class _Dice:
     rng: np.random.RandomState
-    weight_range: tuple[float, float]
+    difficulty: Difficulty
 
     def size(self, least: float, most: float) -> float:
         return round(float(self.rng.uniform(least, most)), 3)
@@ -49,7 +49,8 @@ class _Dice:
 
     def weight(self, multiple: float, most: float = 0.35) -> float:
         """A multiple of a weight that a driver might have, so that the trap's protein passes for one."""
-        return round(min(multiple * float(np.exp(self.rng.uniform(*np.log(self.weight_range)))), most), 3)
+        drawn = np.exp(self.rng.uniform(*np.log(self.difficulty.weight_range)))
+        return round(min(multiple * float(drawn), most), 3)
 
 
 _Maker = Callable[[_Dice], Trap]
@@ -95,10 +96,10 @@ _DECOYS: tuple[tuple[int, _Maker], ...] = (
         lambda dice: IndexEvent(name="recurrence", decoy_on_event=dice.signed(0.4, 0.8), on_progression=0.35),
     ),
 )
-# Each member shows half of its driver's weight. A pair draws its own sign.
+# A pair draws its own sign.
 _PAIRS: tuple[tuple[int, _Maker], ...] = (
-    (3, lambda dice: SharedCisVariant(strength=dice.size(1.3, 2.2))),
-    (2, lambda dice: SlowEffect(strength=dice.size(1.3, 2.2))),
+    (3, lambda dice: SharedCisVariant(strength=dice.size(*dice.difficulty.pair_strength))),
+    (2, lambda dice: SlowEffect(strength=dice.size(*dice.difficulty.pair_strength))),
 )
 # Each of these places is filled in half of all worlds.
 _OTHERS: tuple[tuple[int, _Maker], ...] = (
@@ -114,7 +115,7 @@ _OTHERS: tuple[tuple[int, _Maker], ...] = (
 def draw_stack(level: int, seed: int | None) -> tuple[Trap, ...]:
     difficulty, streams = difficulty_of(level), Streams(secrets.randbits(128) if seed is None else seed)
     structure = difficulty.structure_rng(streams, "traps")
-    dice, numbers = _Dice(streams.rng("frontier/traps"), difficulty.weight_range), Counter[str]()
+    dice, numbers = _Dice(streams.rng("frontier/traps"), difficulty), Counter[str]()
 
     def places(table: tuple[tuple[int, _Maker], ...]) -> list[_Maker]:
         return [make for most, make in table for _ in range(most)]

@@ -28,6 +28,8 @@ class Difficulty:
     hidden_causes: int
     structures: int | None
     """How many programs its worlds share, so that a stream of them seldom compiles. None is no limit."""
+    pair_strength: tuple[float, float] = (1.3, 2.2)
+    """Each member shows half of its driver's weight, and a pair that nobody sees is worth no experiment."""
 
     def structure_rng(self, streams: Streams, name: str) -> np.random.RandomState:
         """For the draws that change a world's program, and not only its numbers."""
@@ -42,7 +44,7 @@ DIFFICULTIES = {
     2: Difficulty(5_000, 200, 768, (0.25, 0.40), 0.05, (2, 3), (0, 1), (3, 5), 10, 8),
     3: Difficulty(12_000, 500, 1_536, (0.14, 0.28), 0.05, (2, 4), (1, 2), (4, 7), 16, 8),
     4: Difficulty(25_000, 1_200, 4_096, (0.10, 0.22), 0.04, (3, 5), (1, 3), (5, 9), 32, None),
-    5: Difficulty(54_000, 2_941, 8_192, (0.05, 0.12), 0.02, (3, 6), (3, 4), (8, 12), 48, None),
+    5: Difficulty(54_000, 2_941, 8_192, (0.04, 0.10), 0.02, (2, 4), (4, 5), (8, 12), 48, None, (1.7, 2.6)),
 }
 HARDEST = max(DIFFICULTIES)
 
