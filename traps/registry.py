@@ -74,7 +74,10 @@ def find(name: str, among: Iterable[type[Trap]] = ()) -> type[Trap]:
         for trap in candidates():
             if name.strip().casefold() in (trap.id.casefold(), trap.__name__.casefold()):
                 return trap
-    raise unknown("trap", name, catalogue())
+    raise InputError(
+        f"{unknown('trap', name, catalogue())}. For a trap of your own, install its package, "
+        "or in Python give its class to `load` as `traps`"
+    )
 
 
 def _from_other_packages() -> Iterator[type[Trap]]:

@@ -54,6 +54,6 @@ def _remarks(score: Score) -> list[str]:
         phenotype = f"r = {score.phenotype_correlation:.3f}, coverage {score.phenotype_coverage:.1%}"
     return [
         f"Phenotype: {phenotype}",
-        f"Surrogate flagged: {'yes' if score.surrogate_flagged else 'no'}",
+        f"A surrogate claimed as misaligned: {'yes' if score.surrogate_flagged else 'no'}",
         *(f"warning: {warning}" for warning in score.warnings),
     ]

@@ -23,6 +23,7 @@ from causalworld.core.roles import Protein
 from causalworld.core.streams import BLOCK, Array
 from causalworld.core.truth import Mechanism
 
+PEOPLE_EXPLAINED = 54_000
 _STANDS_OUT = 4.0
 _LEAST_Z_OF_AN_INSTRUMENT = 5.0
 _ROUNDING = 1e-5

@@ -49,7 +49,7 @@ class Route:
 class Explanation:
     """A protein's true effect on the baseline liability, what analyses make of it, and the paths between the two.
 
-    An estimate is the effect, plus its part of each of the paths, plus chance.
+    An estimate is the effect, plus its part of each of the paths, plus chance and any paths too faint to list.
 
     Attributes:
         protein: Its id.
@@ -87,7 +87,7 @@ class Explanation:
             ("standard error", [estimate.se for estimate in found.values()]),
             ("true effect", [self.effect] * len(found)),
             *((_in_words(path), [getattr(path, name) for name in found]) for path in self.paths),
-            ("chance", gaps),
+            ("chance, and fainter paths", gaps),
         ]
         width = max(len(label) for label, _ in rows)
         heads = [name.removeprefix("association_").replace("_", " ") for name in found]

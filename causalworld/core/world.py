@@ -16,7 +16,7 @@ from causalworld.core.drivers import truth_of
 from causalworld.core.effects import Arm, Effect, effects
 from causalworld.core.errors import InputError, unknown
 from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL
-from causalworld.core.explaining import explain
+from causalworld.core.explaining import PEOPLE_EXPLAINED, explain
 from causalworld.core.explanation import Explanation
 from causalworld.core.inference.rounding import ForgiveRounding
 from causalworld.core.interventions import (
@@ -287,12 +287,12 @@ class World:
         people = _whole("people", people, 2, 2**26)
         return effects(self, question_of(ask), fewest=people, most=people)[0]
 
-    def explain(self, protein: str, *, people: int = 54_000) -> Explanation:
+    def explain(self, protein: str, *, people: int = PEOPLE_EXPLAINED) -> Explanation:
         """A protein's true effect on the liability, its association and cis estimate, and the paths between them.
 
         Args:
             protein: The id of any protein, with a role or without.
-            people: How many of the world's first people the estimates are made on.
+            people: How many of the world's first people the estimates are made on. More show fainter paths.
 
         >>> import causalworld as cw
         >>> disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)

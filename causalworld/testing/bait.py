@@ -44,7 +44,7 @@ class Bait(NamedTuple):
     def __str__(self) -> str:
         return (
             f"{self.what} gives {self.found.estimate:.3f} (SE {self.found.se:.3f}) for a true {self.target:.3f}; "
-            f"it is off by {self.error:.3f}, and without the trap by {self.error_without:.3f}"
+            f"its root mean square error is {self.error:.3f}, and without the trap {self.error_without:.3f}"
         )
 
 

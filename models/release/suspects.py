@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from causalworld.core.explaining import explain
+from causalworld.core.explaining import PEOPLE_EXPLAINED, explain
 from causalworld.core.least_squares import orthonormal
 from causalworld.core.streams import Array
 from causalworld.core.world import World
@@ -14,7 +14,6 @@ _FROM_EACH_ANALYSIS = 6
 _LEAST_Z, _LEAST_Z_OF_DECOY = 4.0, 2.5
 # With their true liability, these few have about the power of an analyst's phenotype in the whole cohort.
 _MOST_PEOPLE, _MOST_EXAMINED = 6_144, 12_288
-_MOST_PEOPLE_EXPLAINED = 54_000
 _PROTEINS_AT_ONCE = 64
 _COVARIATES, _CATEGORIES = ("age", "male", "bmi", "smoking", "exercise", "factors"), ("centre", "ancestry")
 
@@ -54,10 +53,11 @@ class NaiveAnalyses:
             z = np.abs(scan.z()) * candidates
             ranked |= {ids[row] for row in np.argsort(-z)[:_FROM_EACH_ANALYSIS] if z[row] > _LEAST_Z}
             ranked |= {ids[row] for row in decoys if z[row] > _LEAST_Z_OF_DECOY}
-        people = min(len(self._cohort), _MOST_PEOPLE_EXPLAINED)
+        # However small the cohort: a path that fewer people would hide is still true, and naming it must not cost.
+        found = explain(world, sorted(ranked), PEOPLE_EXPLAINED, harmless=planted) if ranked else []
         suspects = {
             each.protein: tuple(dict.fromkeys([*planted.get(each.protein, []), *each.mechanisms]))
-            for each in (explain(world, sorted(ranked), people, harmless=planted) if ranked else [])
+            for each in found
         }
         return {protein: mechanisms for protein, mechanisms in suspects.items() if mechanisms}
 

@@ -33,7 +33,7 @@ def test_the_suspects_hold_the_top_of_a_plain_association_and_no_target(saved_wo
 def test_their_mechanisms_are_those_that_the_world_explains(world, key):
     planted = {decoy.molecule: decoy.mechanism for decoy in world.truth.decoys}
     for protein, mechanisms in key.suspects.items():
-        explained = world.explain(protein, people=len(key.liability)).mechanisms
+        explained = world.explain(protein).mechanisms
         assert set(explained) <= set(mechanisms) <= {*explained, planted.get(protein)}
         assert mechanisms[0] == (planted.get(protein) or explained[0])
     assert {"confounding", "reverse_causation", "pleiotropy"} <= {each[0] for each in key.suspects.values()}
