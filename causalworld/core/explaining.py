@@ -26,6 +26,7 @@ from causalworld.core.truth import Mechanism
 PEOPLE_EXPLAINED = 54_000
 _STANDS_OUT = 4.0
 _LEAST_Z_OF_AN_INSTRUMENT = 5.0
+_FEWEST_FOR_A_SLOPE = 3
 _ROUNDING = 1e-5
 _PROTEINS_AT_ONCE = 64
 
@@ -141,9 +142,8 @@ class _Explainer:
                 owner = next((term.owner for term in self._plan.terms if term.site == site), None)
                 paths.append(Route(site, "selection", owner, change, change, cis_change))
         among_selected = None
-        if (selected := self._roles.get("selected")) and (
-            cohort := cohort & (self._sites[selected] == 1)
-        ).any():
+        selected = self._roles.get("selected")
+        if selected and (cohort := cohort & (self._sites[selected] == 1)).sum() >= _FEWEST_FOR_A_SLOPE:
             among_selected = _slope(columns.assay[cohort], self._disease[cohort])
             change, stands_out = _change(association, among_selected)
             if stands_out:

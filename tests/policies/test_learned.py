@@ -78,7 +78,8 @@ def test_learned_buys_experiments_and_beats_the_shortcut_which_buys_none(folder,
         for name in ("learned", "shortcut")
     )
     assert learned.spent > shortcut.spent == 0
-    assert learned.score.TOTAL > max(shortcut.score.TOTAL + 20, 55)
+    total, by_tells = learned.score.TOTAL, shortcut.score.TOTAL
+    assert total > max(by_tells + 20, 55)
     claims = json.loads((tmp_path / "learned/work/submission.json").read_text())["drivers"]
     assert all(0 < claim["probability"] <= 1 for claim in claims)
 
