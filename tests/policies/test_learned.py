@@ -65,7 +65,7 @@ def test_turning_every_protein_upside_down_only_swaps_the_directions(folder):
     features, networks = Dossier(folder / "release").causal, learner.shipped("learned")
     upright = learner.judge(features, networks)
     turned = learner.judge(features._replace(signed=-features.signed), networks)
-    assert upright.roles["inhibit"].max() > 0.5
+    assert (upright.roles["inhibit"] - upright.roles["activate"]).abs().max() > 0.5
     assert np.allclose(
         turned.roles[["inhibit", "activate"]], upright.roles[["activate", "inhibit"]], atol=1e-5
     )
