@@ -5,12 +5,11 @@ probability, and nothing more is compiled. It is no error, since stored worlds m
 """
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 
-import numpy as np
 import numpyro.distributions as dist
 
-from causalworld.core.streams import Array, component_streams
+from causalworld.core.streams import Array
 
 _ROUNDING = 1e-5
 
@@ -21,20 +20,8 @@ def is_drawn_by_its_chance(law: dist.Distribution) -> bool:
     return isinstance(law, dist.BernoulliProbs)
 
 
-def warn_of_impossible_chances(
-    site: str,
-    draw: Callable[[Mapping[str, Array]], Array],
-    noise: Mapping[str, Array],
-    streams: Sequence[str],
-) -> bool:
-    """`draw` gives the site from a block's `noise`, whose uniform rows are those of `streams`. True if it warned."""
-
-    def drawn_with(uniform: float) -> Array:
-        changed = np.array(noise["uniform"])
-        changed[rows] = uniform
-        return draw({**noise, "uniform": changed})
-
-    rows = np.isin(streams, component_streams(site, draw(noise)[0].size))
+def warn_of_impossible_chances(site: str, drawn_with: Callable[[float], Array]) -> bool:
+    """`drawn_with` gives the site for some people whose own noise there is all that number. True if it warned."""
     impossible = (drawn_with(1 + _ROUNDING) == 1) | (drawn_with(-_ROUNDING) == 0)
     if impossible.any():
         warnings.warn(

@@ -1,128 +1,122 @@
 """Compiled functions for each structure of world. Numbers, noise and interventions are their arguments."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
 from causalworld.core.compile_cache import heal_compile_cache
+from causalworld.core.fingerprints import fingerprint
+from causalworld.core.pieces import cut
 from causalworld.core.plan import Plan
-from causalworld.core.pruning import Pruned
-from causalworld.core.streams import BLOCK, Array
+from causalworld.core.streams import Array
 from causalworld.core.structures import Memo, structure_of
 from causalworld.core.tracing import Feed, Structure
 
 # A program is hundreds of tiny loops. Unoptimised, it compiles seven times as fast and runs half as fast.
 CPU_OPTIONS: dict[str, Any] = {
     "xla_backend_optimization_level": 0,
-    # A loop for each site, all in one module. Otherwise an unrelated trap changes where multiply-adds
-    # are fused, and so moves a site's last bit.
+    # Each site keeps a loop of its own. Fusing loops changes which multiply-adds are fused, and so the last bits.
     "xla_disable_hlo_passes": "cse_barrier_expander",
     "xla_cpu_parallel_codegen_split_count": 1,
 }
 if jax.__version_info__ < (0, 11):
     CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
-# Drawing every site for this many people takes about as long as compiling a kernel for a few.
-_WORTH_A_KERNEL = 256 * BLOCK
+_MOST_KEPT = 1024
+_SPARE = "spare"
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """Computes some sites, for one block of people."""
+class Step(NamedTuple):
+    """A compiled piece, and where its values come from and go."""
 
     compiled: Future[Any]
-    pruned: Pruned
-    nothing_carried: dict[int, Array]
-    """NaN for each of its sites that has a `Family`."""
-    places: dict[int, tuple[str, slice]]
-    """For each row: the type of the flat array that holds its values, and where they are in it."""
+    reads: tuple[Hashable, ...]
+    makes: tuple[Hashable, ...]
 
-    def __call__(
-        self, numbers: Any, moments: Any, noise: Any, forced: Any, carried: Mapping[int, Array]
-    ) -> tuple[dict[str, jax.Array], dict[int, jax.Array]]:
-        """The flat arrays, and the value and parameters of each site that has a `Family`.
 
-        `noise` has a row for each of `pruned.streams`, and `forced` has a row for each site.
-        """
-        flat, drawn = self.compiled.result()(
-            numbers, moments, noise, forced, {**self.nothing_carried, **carried}
-        )
-        return flat, drawn
+class Route(NamedTuple):
+    """All that some of a program's outputs take."""
+
+    steps: list[Step]
+    feeds: dict[Hashable, Feed]
 
 
 class Program:
-    """A structure's kernels. Each computes some of its sites, and all agree to the last bit."""
+    """A structure's pieces, each compiled when first needed.
+
+    A site is computed by the same machine code whatever else is asked for, and whatever is set elsewhere.
+    """
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
-        self.every_row = frozenset(range(len(structure.shapes)))
-        self.forcible = [feed.row for feed in structure.feeds if feed.kind == "forced"]
-        self.nothing_forced = jax.device_put(np.full((len(structure.shapes), BLOCK), np.nan, np.float32))
-        self._kernels: dict[frozenset[int], Kernel] = {}
-        self._people_drawn: Counter[frozenset[int]] = Counter()
+        self._pieces, self.outputs, blanks, self._arguments = cut(structure.traced)
+        self._feeds = {name: structure.feeds[number] for name, number in blanks.items()}
+        self.forced = {feed.row: name for name, feed in self._feeds.items() if feed.kind == "forced"}
+        self.carried = {feed.row: name for name, feed in self._feeds.items() if feed.kind == "carried"}
+        self.families = {row: output for output, row in enumerate(structure.families, len(structure.shapes))}
+        """For each site that has a `Family`, the output that holds its value and parameters."""
+        unset = {name: feed.shape for name, feed in self._feeds.items() if feed.kind in ("forced", "carried")}
+        nans = {shape: jax.device_put(np.full(shape, np.nan, np.float32)) for shape in set(unset.values())}
+        self._left_alone = {name: nans[shape] for name, shape in unset.items()}
+        self._steps: dict[int, Step] = {}
+        self._routes: Memo[Route] = Memo(_MOST_KEPT)
 
-    def kernel(self, rows: frozenset[int]) -> Kernel:
-        """Computes these sites and what they depend on, and nothing else."""
-        if rows not in self._kernels:
-            self._kernels[rows] = self._compile(rows)
-        return self._kernels[rows]
-
-    def cheapest_kernel(self, rows: frozenset[int], people: int) -> Kernel:
-        """The kernel of all sites, until these have been asked for so often that one of their own pays.
-
-        One for most of the sites never would.
-        """
-        if 2 * len(rows) <= len(self.every_row):
-            self._people_drawn[rows] += people
-        if rows in self._kernels or self._people_drawn[rows] >= _WORTH_A_KERNEL:
-            return self.kernel(rows)
-        return self.kernel(self.every_row)
-
-    def _compile(self, rows: frozenset[int]) -> Kernel:
-        structure = self.structure
-        pruned = Pruned(structure, rows)
-        nothing_carried = {
-            row: np.full(shape, np.nan, np.float32)
-            for row, kind, shape in pruned.feeds.values()
-            if kind == "carried"
-        }
-        if nothing_carried:
-            families = enumerate(structure.families, len(structure.shapes))
-            pruned = Pruned(structure, rows | {output for output, row in families if row in nothing_carried})
-        places: dict[int, tuple[str, slice]] = {}
-
-        def block(numbers: Any, moments: Any, noise: Any, forced: Any, carried: Any) -> Any:
-            def given(feed: Feed) -> Any:
-                if feed.kind == "carried":
-                    return carried[feed.row]
-                return jax.lax.index_in_dim(forced, feed.row, keepdims=False)
-
-            outputs = pruned((numbers, moments), noise, given)
-            values = jax.lax.optimization_barrier(outputs[: len(rows)])
-            # One array for each type, since fetching an array costs more than computing a site.
-            parts: dict[str, list[jax.Array]] = {}
-            for row, value in zip(sorted(rows), values, strict=True):
-                same_type = parts.setdefault(value.dtype.name, [])
-                start = sum(part.size for part in same_type)
-                places[row] = value.dtype.name, slice(start, start + value.size)
-                same_type.append(jax.lax.reshape(value, (value.size,)))
-            flat = {name: jax.lax.concatenate(same_type, 0) for name, same_type in parts.items()}
-            return flat, dict(zip(nothing_carried, outputs[len(rows) :], strict=True))
-
-        noise = {
-            kind: jax.ShapeDtypeStruct((size, BLOCK), "float32") for kind, size in pruned.noise_rows.items()
-        }
+    def inputs(self, numbers: Any, moments: Any) -> dict[Hashable, Any]:
+        """All that the pieces read, but noise, in a world that is left alone."""
+        leaves = jax.tree.leaves((numbers, moments))
+        parts = [
+            np.asarray(leaves[place])[part] if part else leaves[place]
+            for place, part in self._arguments.values()
+        ]
         with jax.enable_x64(False):
-            lowered = jax.jit(block).lower(*structure.arguments, noise, self.nothing_forced, nothing_carried)
-        return Kernel(compile_aside(lowered), pruned, nothing_carried, places)
+            values = jax.device_put([np.float32(0), *parts])
+        return dict(zip([_SPARE, *self._arguments], values, strict=True)) | self._left_alone
+
+    def changed_moments(self, before: Array, after: Array) -> dict[Hashable, Any]:
+        """Only the inputs that differ, so that the pieces which read the others need not run again."""
+        last = len(self.structure.traced.in_avals) - 1
+        parts = {name: part for name, (place, part) in self._arguments.items() if place == last}
+        return {name: after[part] for name, part in parts.items() if (before[part] != after[part]).any()}
+
+    def route(self, outputs: Collection[int]) -> Route:
+        """Starts to compile what these outputs depend on, and nothing else."""
+        return self._routes.get(frozenset(outputs), lambda: self._route(outputs))
+
+    def _route(self, outputs: Collection[int]) -> Route:
+        needed, places = {self.outputs[output] for output in outputs}, []
+        for place, piece in reversed([*enumerate(self._pieces)]):
+            if not needed.isdisjoint(piece.makes):
+                needed.update(piece.reads)
+                places.append(place)
+        steps = [self._step(place) for place in reversed(places)]
+        return Route(steps, {name: feed for name, feed in self._feeds.items() if name in needed})
+
+    def _step(self, place: int) -> Step:
+        if place not in self._steps:
+            computation, reads, makes = self._pieces[place]
+            compiled = _compiled.get(fingerprint(computation), lambda: _compile(computation))
+            self._steps[place] = Step(compiled, (_SPARE, *reads), makes)
+        return self._steps[place]
+
+
+def _compile(computation: ClosedJaxpr) -> Future[Any]:
+    def piece(spare: jax.Array, *inputs: jax.Array) -> list[jax.Array]:
+        # XLA tidies a module's code only if that calls a routine such as `log1p`, and tidying changes which
+        # multiply-adds are fused. Stored worlds were drawn by tidied code, so every piece makes one such call.
+        return [*jaxpr_as_fun(computation)(*inputs), jax.lax.log1p(spare * spare)]
+
+    inputs = [
+        jax.ShapeDtypeStruct(each.shape, each.dtype, weak_type=each.weak_type)
+        for each in computation.in_avals
+    ]
+    return compile_aside(jax.jit(piece).lower(np.float32(0), *inputs))
 
 
 def compile_aside(lowered: jax.stages.Lowered, cpu_options: dict[str, Any] = CPU_OPTIONS) -> Future[Any]:
-    """XLA compiles on another core, while the caller draws noise or prepares the next kernel."""
+    """XLA compiles on another core, while the caller draws noise or prepares the next piece."""
     heal_compile_cache()
     compiler = ThreadPoolExecutor(1)
     compiled = compiler.submit(lowered.compile, cpu_options if jax.default_backend() == "cpu" else None)
@@ -130,6 +124,7 @@ def compile_aside(lowered: jax.stages.Lowered, cpu_options: dict[str, Any] = CPU
     return compiled
 
 
+_compiled: Memo[Future[Any]] = Memo(_MOST_KEPT)
 _programs: Memo[Program] = Memo()
 
 

@@ -189,9 +189,7 @@ def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
     direct, through = weight, tuple(other for other in others if rises[other].any())
     if through:
         question = pose(None, driver.protein, liability, mediators=through, effect="direct")
-        (effect,) = effects(
-            world, question, fewest=_PEOPLE, most=2 * _PEOPLE, alongside=_disease_and_drivers(plan)
-        )
+        (effect,) = effects(world, question, fewest=_PEOPLE, most=2 * _PEOPLE)
         direct = effect.value
     return Driver(
         molecule=driver.protein,
@@ -205,12 +203,10 @@ def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
 
 def _slopes(world: Planted, levels: Sequence[str], sites: Sequence[str]) -> list[Effect]:
     outcomes = [{site: 1.0} for site in sites]
-    question, alongside = pose(None, levels, sites[0]), _disease_and_drivers(world._plan)
-    return effects(world, question, outcomes, fewest=BLOCK, most=2 * _PEOPLE, alongside=alongside)
+    return effects(world, pose(None, levels, sites[0]), outcomes, fewest=BLOCK, most=2 * _PEOPLE)
 
 
 def _disease_and_drivers(plan: Plan) -> list[str]:
-    """Each measurement of a driver draws all of these. Otherwise a stream of worlds would compile a kernel for each."""
     return [*disease_sites(plan), *(level for each in plan.drivers for level in _levels(plan, each.protein))]
 
 

@@ -75,14 +75,10 @@ def effects(
     *,
     fewest: int = BLOCK,
     most: int = 128 * BLOCK,
-    alongside: Sequence[str] = (),
 ) -> list[Effect]:
-    """The question's answer for each outcome, by default its own. People are added until all are precise.
-
-    The sites `alongside` are drawn too, so that several questions can share one compiled kernel.
-    """
+    """The question's answer for each outcome, by default its own. People are added until all are precise."""
     outcomes = [{question.outcome: 1.0}] if outcomes is None else outcomes
-    sites = list(dict.fromkeys([*_checked_sites(world, question, outcomes), *alongside]))
+    sites = _checked_sites(world, question, outcomes)
     tallies, design, drawn = [_Tally() for _ in outcomes], None, 0
     while drawn < fewest or (drawn < most and not all(tally.is_precise for tally in tallies)):
         count = min(max(fewest - drawn, drawn), _PEOPLE_AT_ONCE, most - drawn)

@@ -22,14 +22,13 @@ from causalworld.core.tracing import LOCK, Structure, trace_plan, tracing
 
 Made = TypeVar("Made")
 
-_MOST_KEPT = 64
-
 
 class Memo(Generic[Made]):
     """Keeps what was made for the keys that were asked for last. It is made inside `tracing`."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = 64) -> None:
         self._kept: dict[Hashable, Made] = {}
+        self._most = most
 
     def get(self, key: Hashable, make: Callable[[], Made]) -> Made:
         with LOCK:
@@ -37,7 +36,7 @@ class Memo(Generic[Made]):
                 with tracing():
                     made = make()
             self._kept[key] = made
-            if len(self._kept) > _MOST_KEPT:
+            if len(self._kept) > self._most:
                 del self._kept[next(iter(self._kept))]
             return made
 

@@ -71,7 +71,7 @@ def dependence_of(world: Simulated) -> Dependence:
     """Of the world left alone. Its numbers count, so a weight that this seed makes exactly 0 is no edge."""
     if world not in _known:
         with unedited():
-            drawn_by, now = world._simulator()._program.structure, structure_of(world._plan)
+            drawn_by, now = world._simulator().structure, structure_of(world._plan)
             if now is not drawn_by and now.identity != drawn_by.identity:
                 raise InputError("the program has changed since this world first ran; make the World again")
             _known[world] = _read(world._plan, tuple(world._simulator().sites))

@@ -23,7 +23,7 @@ from causalworld.models.biobank import Biobank
 
 # At strength 0 a trap would be left out, and its question with it. At this strength it changes no value.
 _VANISHING = 1e-20
-# With this many people in a cell, a kernel that is slow to compile pays.
+# With this many people in a cell, code that is slow to compile pays.
 _WORTH_OPTIMISING = 2_000_000
 _PEOPLE_IN_A_BATCH, _MOST_DATASETS_IN_A_BATCH = 250_000, 25
 _NO_ESTIMAND = Estimand("none", nan, nan)
