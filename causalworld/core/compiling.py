@@ -1,6 +1,6 @@
 """Compiled functions for each structure of world. Numbers, noise and interventions are their arguments."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
 from causalworld.core.compile_cache import heal_compile_cache
 from causalworld.core.fingerprints import fingerprint
-from causalworld.core.pieces import cut
+from causalworld.core.pieces import cut, runs_step_by_step
 from causalworld.core.plan import Plan
 from causalworld.core.streams import Array
 from causalworld.core.structures import Memo, structure_of
@@ -25,14 +25,18 @@ CPU_OPTIONS: dict[str, Any] = {
 }
 if jax.__version_info__ < (0, 11):
     CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
+BATCH = 8
+"""How many blocks a piece computes at once, since a call costs more than one block's work."""
 _MOST_KEPT = 1024
-_SPARE = "spare"
+
+Compute = Callable[[Sequence[Any], int], Sequence[Any]]
+"""Takes what a piece reads, and how many of the batch's blocks hold people."""
 
 
 class Step(NamedTuple):
     """A compiled piece, and where its values come from and go."""
 
-    compiled: Future[Any]
+    compute: Compute
     reads: tuple[Hashable, ...]
     makes: tuple[Hashable, ...]
 
@@ -59,7 +63,10 @@ class Program:
         self.families = {row: output for output, row in enumerate(structure.families, len(structure.shapes))}
         """For each site that has a `Family`, the output that holds its value and parameters."""
         unset = {name: feed.shape for name, feed in self._feeds.items() if feed.kind in ("forced", "carried")}
-        nans = {shape: jax.device_put(np.full(shape, np.nan, np.float32)) for shape in set(unset.values())}
+        nans = {
+            shape: jax.device_put(np.full((BATCH, *shape), np.nan, np.float32))
+            for shape in set(unset.values())
+        }
         self._left_alone = {name: nans[shape] for name, shape in unset.items()}
         self._steps: dict[int, Step] = {}
         self._routes: Memo[Route] = Memo(_MOST_KEPT)
@@ -72,8 +79,7 @@ class Program:
             for place, part in self._arguments.values()
         ]
         with jax.enable_x64(False):
-            values = jax.device_put([np.float32(0), *parts])
-        return dict(zip([_SPARE, *self._arguments], values, strict=True)) | self._left_alone
+            return dict(zip(self._arguments, jax.device_put(parts), strict=True)) | self._left_alone
 
     def changed_moments(self, before: Array, after: Array) -> dict[Hashable, Any]:
         """Only the inputs that differ, so that the pieces which read the others need not run again."""
@@ -97,22 +103,51 @@ class Program:
     def _step(self, place: int) -> Step:
         if place not in self._steps:
             computation, reads, makes = self._pieces[place]
-            compiled = _compiled.get(fingerprint(computation), lambda: _compile(computation))
-            self._steps[place] = Step(compiled, (_SPARE, *reads), makes)
+            axes = tuple(None if name in self._arguments else 0 for name in reads)
+            compute = _compiled.get((fingerprint(computation), axes), lambda: _compile(computation, axes))
+            self._steps[place] = Step(compute, reads, makes)
         return self._steps[place]
 
 
-def _compile(computation: ClosedJaxpr) -> Future[Any]:
+def _compile(computation: ClosedJaxpr, axes: tuple[int | None, ...]) -> Compute:
+    function, shapes = jaxpr_as_fun(computation), [(each.shape, each) for each in computation.in_avals]
+    # Vectorised, a loop would run for empty blocks too, and a choice would take both branches.
+    at_once = not any(map(runs_step_by_step, computation.eqns))
+    if at_once:
+        function = jax.vmap(function, axes, axis_size=BATCH)
+        shapes = [
+            (shape if axis is None else (BATCH, *shape), each)
+            for (shape, each), axis in zip(shapes, axes, strict=True)
+        ]
+
     def piece(spare: jax.Array, *inputs: jax.Array) -> list[jax.Array]:
         # XLA tidies a module's code only if that calls a routine such as `log1p`, and tidying changes which
         # multiply-adds are fused. Stored worlds were drawn by tidied code, so every piece makes one such call.
-        return [*jaxpr_as_fun(computation)(*inputs), jax.lax.log1p(spare * spare)]
+        return [jax.lax.log1p(spare * spare), *function(*inputs)]
 
-    inputs = [
-        jax.ShapeDtypeStruct(each.shape, each.dtype, weak_type=each.weak_type)
-        for each in computation.in_avals
-    ]
-    return compile_aside(jax.jit(piece).lower(np.float32(0), *inputs))
+    zero = jax.device_put(np.float32(0))
+    inputs = [jax.ShapeDtypeStruct(shape, each.dtype, weak_type=each.weak_type) for shape, each in shapes]
+    compiled = compile_aside(jax.jit(piece).lower(zero, *inputs))
+
+    def all_blocks(read: Sequence[Any], blocks: int) -> Sequence[Any]:
+        return list(compiled.result()(zero, *read)[1:])
+
+    def block_by_block(read: Sequence[Any], blocks: int) -> Sequence[Any]:
+        columns = [
+            [each] * blocks if axis is None else np.asarray(each)
+            for each, axis in zip(read, axes, strict=True)
+        ]
+        made = [all_blocks([column[block] for column in columns], 1) for block in range(blocks)]
+        return [filled_up(np.stack(values)) for values in zip(*made, strict=True)]
+
+    return all_blocks if at_once else block_by_block
+
+
+def filled_up(blocks: Array, axis: int = 0) -> Array:
+    """Some blocks as a whole batch. What is computed for the others is never read."""
+    if blocks.shape[axis] == BATCH:
+        return blocks
+    return blocks.take(np.arange(BATCH), axis, mode="clip")
 
 
 def compile_aside(lowered: jax.stages.Lowered, cpu_options: dict[str, Any] = CPU_OPTIONS) -> Future[Any]:
@@ -124,7 +159,7 @@ def compile_aside(lowered: jax.stages.Lowered, cpu_options: dict[str, Any] = CPU
     return compiled
 
 
-_compiled: Memo[Future[Any]] = Memo(_MOST_KEPT)
+_compiled: Memo[Compute] = Memo(_MOST_KEPT)
 _programs: Memo[Program] = Memo()
 
 

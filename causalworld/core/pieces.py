@@ -74,6 +74,16 @@ def cut(traced: ClosedJaxpr) -> Pieces:
     return Pieces(pieces, outputs, blanks, arguments)
 
 
+def runs_step_by_step(equation: Any) -> bool:
+    """Whether it is or holds a loop, a choice or a call to Python."""
+    inner = (each for value in equation.params.values() for each in getattr(value, "eqns", ()))
+    return (
+        equation.primitive.name in _LOOPS
+        or "callback" in equation.params
+        or any(map(runs_step_by_step, inner))
+    )
+
+
 def _part_of_argument(equation: Any, arguments: Mapping[Any, Any]) -> tuple[int, tuple[slice, ...]] | None:
     """Such a part is taken beforehand, so that pieces do not differ by where their numbers are kept."""
     if equation.primitive.name != "slice" or equation.params["strides"]:
@@ -102,7 +112,7 @@ def _not_worth_repeating(equations: Sequence[Any], ends: Collection[Any], output
     kept = set()
     for equation in equations:
         depth = max((depths.get(var, 0) for var in _variables(equation.invars)), default=0)
-        depth += _DEEPEST_REPEATED if equation.primitive.name in _LOOPS else 1
+        depth += _DEEPEST_REPEATED if runs_step_by_step(equation) else 1
         if depth >= _DEEPEST_REPEATED and len(pieces_with(equation)) > 1:
             kept |= {var for var in equation.outvars if var in wanted_by}
         else:

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from causalworld.core.blocks import Block, Values, blocks_of
+from causalworld.core.batches import Batch, Values, batches_of
 from causalworld.core.chances import warn_of_impossible_chances
 from causalworld.core.compiling import Route, program_of
 from causalworld.core.errors import InputError
@@ -36,7 +36,7 @@ class Simulator:
         self.sites = dict(zip(self._names, self._program.structure.shapes, strict=True))
         self.forcible = [self._names[row] for row in self._program.forced]
         self._row = {site: row for row, site in enumerate(self._names)}
-        self._experiments: dict[frozenset[int], list[Block]] = {}
+        self._experiments: dict[frozenset[int], list[Batch]] = {}
         self._categories: dict[str, range] = {}
         self._bernoullis = users_sites(plan, (self._names[row] for row in self.structure.bernoullis))
         self._checked: set[Hashable] = set()
@@ -86,10 +86,7 @@ class Simulator:
         # Blocks always start at the same people, and a few at a time keep the noise small.
         for first in range(start - start % BLOCK, start + count, _PEOPLE_AT_ONCE):
             low, high = max(first, start), min(first + _PEOPLE_AT_ONCE, start + count)
-            blocks = self._blocks(route, first, high - first)
-            # Those who only fill up a block are treated as the nearest who was asked for.
-            people = np.arange(first, first + len(blocks) * BLOCK).clip(low, high - 1)
-            drawn = self._evaluate(blocks, sites, interventions, people)
+            drawn = self._evaluate(self._batches(route, low, high - low), sites, interventions)
             for site, value in drawn.items():
                 values[site][low - start : high - start] = value[low - first : high - first]
         return values
@@ -101,11 +98,10 @@ class Simulator:
 
         `start` is the first of a block.
         """
-        blocks = self._blocks(self._route(sites, always), start, count)
-        people = np.arange(start, start + len(blocks) * BLOCK).clip(max=start + count - 1)
+        batches = self._batches(self._route(sites, always), start, count)
 
         def arm(interventions: Mapping[str, Intervention]) -> dict[str, Array]:
-            drawn = self._evaluate(blocks, sites, {**always, **interventions}, people)
+            drawn = self._evaluate(batches, sites, {**always, **interventions})
             return {site: values[:count] for site, values in drawn.items()}
 
         return arm
@@ -116,41 +112,47 @@ class Simulator:
         """Some sites in each arm. Every arm is the same block of fresh people."""
         route = self._route(sites, *arms)
         if (key := frozenset(feed.row for feed in route.feeds.values())) not in self._experiments:
-            self._experiments[key] = self._blocks(route, _FIRST_SUBJECT_OF_EXPERIMENTS, BLOCK)
-        people = _FIRST_SUBJECT_OF_EXPERIMENTS + np.arange(BLOCK)
-        return [self._evaluate(self._experiments[key], sites, arm, people) for arm in arms]
+            self._experiments[key] = self._batches(route, _FIRST_SUBJECT_OF_EXPERIMENTS, BLOCK)
+        return [self._evaluate(self._experiments[key], sites, arm) for arm in arms]
 
     def _route(self, sites: Iterable[str], *arms: Mapping[str, Intervention]) -> Route:
         """To the sites asked for, and to those that an intervention reads."""
         read = [each for arm in arms for site, value in arm.items() for each in _needed(site, value)]
         return self._program.route({self._row[site] for site in (*sites, *read)})
 
-    def _blocks(self, route: Route, first: int, count: int) -> list[Block]:
-        return blocks_of(route, self._streams, self._names, first, count)
+    def _batches(self, route: Route, start: int, count: int) -> list[Batch]:
+        return batches_of(route, self._streams, self._names, start, count)
 
     def _evaluate(
-        self,
-        blocks: Sequence[Block],
-        sites: Sequence[str],
-        interventions: Mapping[str, Intervention],
-        people: Array,
+        self, batches: Sequence[Batch], sites: Sequence[str], interventions: Mapping[str, Intervention]
     ) -> dict[str, Array]:
-        route, drawn = self._route(sites, interventions), list[Values]()
-        for block, some in zip(blocks, people.reshape(-1, BLOCK), strict=True):
-            inputs = self._under(interventions, route, block, some) if interventions else self._inputs
-            if self._bernoullis and not drawn:
-                self._check_chances(route, block, interventions, inputs)
-            drawn.append(block.run(route, inputs))
-        return self._gather(drawn, sites)
+        route = self._route(sites, interventions)
+        inputs = [self._under(interventions, route, batch) for batch in batches]
+        if self._bernoullis:
+            self._check_chances(route, batches[0], interventions, inputs[0])
+        return self._draw(sites, batches, inputs)
+
+    def _draw(
+        self, sites: Sequence[str], batches: Sequence[Batch], inputs: Sequence[Values]
+    ) -> dict[str, Array]:
+        route, outputs = self._route(sites), self._program.outputs
+        drawn = [(batch, batch.run(route, given)) for batch, given in zip(batches, inputs, strict=True)]
+        return {
+            site: np.concatenate(
+                [batch.by_person(values[outputs[self._row[site]]]) for batch, values in drawn]
+            )
+            for site in sites
+        }
 
     def _check_chances(
-        self, route: Route, block: Block, interventions: Mapping[str, Intervention], inputs: Values
+        self, route: Route, batch: Batch, interventions: Mapping[str, Intervention], inputs: Values
     ) -> None:
-        """On one block, once for the world left alone and once for each value that is set."""
+        """On one batch, once for the world left alone and once for each value that is set."""
 
         def drawn_with(site: str, noise: Hashable, uniform: float) -> Array:
-            changed = {**inputs, noise: np.full_like(block.noise[noise], uniform)}
-            return self._gather([block.run(self._route([site]), changed)], [site])[site]
+            return self._draw(
+                [site], [batch], [{**inputs, noise: np.full_like(batch.noise[noise], uniform)}]
+            )[site]
 
         arm = frozenset(
             (site, None if isinstance(to, Assignment) else to) for site, to in interventions.items()
@@ -164,46 +166,43 @@ class Simulator:
                 if warn_of_impossible_chances(site, partial(drawn_with, site, uniforms[site])):
                     self._bernoullis.remove(site)
 
-    def _under(
-        self, interventions: Mapping[str, Intervention], route: Route, block: Block, people: Array
-    ) -> Values:
-        """A block's inputs, with what is forced, and with the values that keep their quantiles downstream of that.
+    def _under(self, interventions: Mapping[str, Intervention], route: Route, batch: Batch) -> Values:
+        """A batch's inputs, with what is forced, and with the values that keep their quantiles downstream of that.
 
         Both are worked out here and not in the program, so that users' functions may use NumPy and compile nothing.
         They are taken in order, since each moves what the later ones read.
         """
-        program, inputs = self._program, dict(self._inputs)
+        if not interventions:
+            return self._inputs
+        program, inputs, people = self._program, dict(self._inputs), batch.people
 
-        def value_and_parameters(row: int) -> Array:
+        def value_and_parameters(row: int) -> list[Array]:
             output = program.families[row]
-            return np.asarray(block.run(program.route([output]), inputs)[program.outputs[output]])
+            drawn = np.asarray(batch.run(program.route([output]), inputs)[program.outputs[output]])
+            return [batch.by_person(each) for each in drawn.swapaxes(0, 1)]
 
         rows = {self._row[site] for site in interventions}
         downstream = {
             feed.row for feed in route.feeds.values() if feed.kind == "carried" and feed.row > min(rows)
         }
         left_alone = {row: value_and_parameters(row) for row in downstream}
-        inputs |= {program.carried[row]: left_alone[row][0] for row in downstream}
+        inputs |= {program.carried[row]: batch.by_block(left_alone[row][0]) for row in downstream}
         for row in sorted(rows | downstream):
             site = self._names[row]
             if row in downstream:
                 (natural, *before), (_, *after) = left_alone[row], value_and_parameters(row)
                 ties = self._streams.uniform(component_streams(f"{site}.tie", natural[0].size), people)
-                family = self.structure.families[row]
-                inputs[program.carried[row]] = family.carried(
+                carried = self.structure.families[row].carried(
                     natural, before, after, ties.T.reshape(natural.shape)
                 )
+                inputs[program.carried[row]] = batch.by_block(carried)
             if row in rows:
                 value: Any = interventions[site]
                 if needed := _needed(site, value):
-                    seen = self._gather([block.run(self._route(needed), inputs)], needed)
+                    seen = self._draw(needed, [batch], [inputs])
                     value = forced_value(value, seen[site], seen, people)
-                inputs[program.forced[row]] = np.full(BLOCK, value, np.float32)
+                inputs[program.forced[row]] = batch.by_block(np.broadcast_to(value, people.shape))
         return inputs
-
-    def _gather(self, blocks: Sequence[Values], sites: Sequence[str]) -> dict[str, Array]:
-        names = {site: self._program.outputs[self._row[site]] for site in sites}
-        return {site: np.concatenate([values[name] for values in blocks]) for site, name in names.items()}
 
     @cached_property
     def moments(self) -> Array:
@@ -211,10 +210,10 @@ class Simulator:
         sites, moments = self._plan.calibrated, self._plan.unit_moments
         if not sites:
             return moments
-        route, inputs = self._route(sites), self._program.inputs(self._plan.numbers, moments)
-        blocks = self._blocks(route, _FIRST_REFERENCE_PERSON, REFERENCE_PEOPLE)
+        inputs = self._program.inputs(self._plan.numbers, moments)
+        batches = self._batches(self._route(sites), _FIRST_REFERENCE_PERSON, REFERENCE_PEOPLE)
         for _ in range(len(sites) + 2):
-            before, drawn = moments, self._gather([block.run(route, inputs) for block in blocks], sites)
+            before, drawn = moments, self._draw(sites, batches, [inputs] * len(batches))
             moments = np.array(
                 [
                     self._recalibrated(site, drawn[site], *old)

@@ -7,7 +7,7 @@ import numpyro
 import numpyro.distributions as dist
 
 import causalworld as cw
-from causalworld.core.blocks import blocks_of
+from causalworld.core.batches import batches_of
 from causalworld.core.pieces import cut
 from causalworld.core.world import plan_of
 
@@ -39,10 +39,10 @@ def test_an_arm_runs_only_what_it_reaches():
     world = cw.World(DISEASE, seed=1)
     simulator, sites = world._simulator(), world.sites
     program, route = simulator._program, simulator._route(sites)
-    (block,) = blocks_of(route, plan_of(world).streams, sites, 0, 1)
-    before = block.run(route, simulator._inputs)
-    forced = {program.forced[sites.index("bmi")]: np.full(1_024, 30, np.float32)}
-    after = block.run(route, simulator._inputs | forced)
+    (batch,) = batches_of(route, plan_of(world).streams, sites, 0, 1)
+    before = batch.run(route, simulator._inputs)
+    forced = {program.forced[sites.index("bmi")]: batch.by_block(np.full(1_024, 30))}
+    after = batch.run(route, simulator._inputs | forced)
     run_again = {
         site for site, name in zip(sites, program.outputs, strict=True) if before[name] is not after[name]
     }
