@@ -29,6 +29,8 @@ from causalworld.traps.registry import BUILT_IN
 _LONGEST_RECIPE = 1_000_000
 # Processors round differently, by far less than this. A change of the equations moves values by far more.
 _TOLERANCE = 1e-3
+# That rounding may change how many people a weight is measured on, and so move it by a few standard errors.
+_WEIGHT_TOLERANCE = 5e-3
 _FORMER_SETTINGS = {"many_instruments": {"whole_cast": False}}
 
 
@@ -169,8 +171,8 @@ def _all_that_apply(disease: Biobank, messy: bool) -> tuple[Trap, ...]:
     return applicable(disease, wanted)
 
 
-def _close(stored: Any, redrawn: Any) -> bool:
-    return np.shape(stored) == np.shape(redrawn) and np.allclose(stored, redrawn, _TOLERANCE, _TOLERANCE)
+def _close(stored: Any, redrawn: Any, room: float = _TOLERANCE) -> bool:
+    return np.shape(stored) == np.shape(redrawn) and np.allclose(stored, redrawn, _TOLERANCE, room)
 
 
 def _same_truth(stored: Truth, rebuilt: Truth) -> bool:
@@ -185,4 +187,4 @@ def _same_truth(stored: Truth, rebuilt: Truth) -> bool:
     def weights(truth: Truth) -> object:
         return [(each.weight, each.late_weight) for each in truth.drivers]
 
-    return roles(stored) == roles(rebuilt) and _close(weights(stored), weights(rebuilt))
+    return roles(stored) == roles(rebuilt) and _close(weights(stored), weights(rebuilt), _WEIGHT_TOLERANCE)

@@ -162,6 +162,7 @@ class Biobank(Genotyped):
             covariates=_COVARIATES,
             trials=frontier.trials if frontier else None,
             loci=BlockLoci(proteome, population.ancestry_shares),
+            late_drive=self.liability.late_drive,
         )
 
     def plant(self, stage: Stage) -> None:

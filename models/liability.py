@@ -55,6 +55,13 @@ class Liability(Settings):
     late_scale: float = 0.35
     """At visit 2 it is `carried_over` times the first, plus `late_scale` times the late drive."""
 
+    @property
+    def late_drive(self) -> dict[str, float]:
+        """That equation solved for the drive, so that it counts what a trap adds to the later liability itself."""
+        if not self.late_scale:
+            return {}
+        return {f"liability{VISIT2}": 1 / self.late_scale, "liability": -self.carried_over / self.late_scale}
+
     def parameters(
         self, tier: Tier, weights: Array, centres: int, genome: Genome, streams: Streams
     ) -> LiabilityParameters:

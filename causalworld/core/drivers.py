@@ -7,21 +7,23 @@ from typing import Protocol
 import numpy as np
 
 from causalworld.core.draft import PlantedDriver
-from causalworld.core.effects import FIRST_RESERVED_PERSON, Effect, Intervenable, effects
+from causalworld.core.effects import FIRST_RESERVED_PERSON, Effect, Intervenable, Weights, effects
 from causalworld.core.errors import InputError
 from causalworld.core.interventions import checked
 from causalworld.core.plan import Plan
-from causalworld.core.questions import pose
+from causalworld.core.questions import Question, pose
 from causalworld.core.streams import BLOCK, Array
 from causalworld.core.truth import Driver, DriverDirection, Truth
 
-# Room for a driver that saturates, whose mean effect is less than its weight.
+# What `check_trap` allows: room for a driver that saturates, whose mean effect is less than its coefficient.
 _WEIGHT_TOLERANCE = 0.35
 _ERRORS_ALLOWED = 4.5
 _ROUNDING = 1e-5
 # A driver has no one direction if more than this share of all that it does to people goes the other way.
 _MOST_AGAINST = 0.1
 _PEOPLE = 4 * BLOCK
+# Weights are shown to three decimals.
+_WEIGHT_ERROR = 0.001
 
 
 class Planted(Intervenable, Protocol):
@@ -43,15 +45,16 @@ class Weight:
 
     @property
     def holds(self) -> bool:
-        """Whether the stated weight, if there is one, is what `do` gives."""
-        if self.stated is None:
-            return True
-        allowed = _WEIGHT_TOLERANCE * abs(self.stated) + _ERRORS_ALLOWED * self.mcse + _ROUNDING
-        return abs(self.measured - self.stated) <= allowed
+        """Whether the stated weight, if there is one, is near what `do` gives."""
+        return self.stated is None or self._agrees(self.stated, _WEIGHT_TOLERANCE * abs(self.stated))
 
     @property
     def value(self) -> float:
-        return self.stated if self.stated is not None and self.holds else self.measured
+        """The stated figure is the exact one only if `do` cannot tell the two apart."""
+        return self.stated if self.stated is not None and self._agrees(self.stated) else self.measured
+
+    def _agrees(self, stated: float, room: float = 0.0) -> bool:
+        return abs(self.measured - stated) <= room + _ERRORS_ALLOWED * self.mcse + _ROUNDING
 
 
 def truth_of(world: Planted, *, as_stated: bool = False) -> Truth:
@@ -87,13 +90,16 @@ def weights_of(world: Planted, driver: PlantedDriver) -> list[Weight]:
     plan = world._plan
     drives = [visit["drive"] for visit in plan.layout.visits]
     sd = world._sd(plan.layout.visits[0]["liability"])
-    found = _slopes(world, _levels(plan, driver.protein), drives)
-    weights = []
-    for place, (site, effect) in enumerate(zip(drives, found, strict=True)):
-        stated = driver.late_weight if place else driver.weight
-        scale = 1.0 if site in plan.standardised else sd
-        weights.append(Weight(site, stated and stated / sd, effect.value / scale, effect.mcse / scale))
-    return weights
+    outcomes: list[Weights] = [{site: 1.0 if site in plan.standardised else 1 / sd} for site in drives]
+    last_liability = plan.layout.visits[-1]["liability"]
+    if plan.layout.late_drive and last_liability in {*plan.standardised, *(term.site for term in plan.terms)}:
+        outcomes[-1] = plan.layout.late_drive
+    found = _measured(world, pose(None, _levels(plan, driver.protein), drives[0]), outcomes)
+    stated = [driver.weight, *[driver.late_weight] * (len(drives) - 1)]
+    return [
+        Weight(site, said and said / sd, effect.value, effect.mcse)
+        for site, said, effect in zip(drives, stated, found, strict=True)
+    ]
 
 
 def direction_of(rises: Mapping[str, Array]) -> DriverDirection | None:
@@ -110,6 +116,20 @@ def direction_of(rises: Mapping[str, Array]) -> DriverDirection | None:
 
 def disease_sites(plan: Plan) -> list[str]:
     return list(dict.fromkeys(visit[role] for visit in plan.layout.visits for role in ("liability", "drive")))
+
+
+def out_of_reach(plan: Plan, protein: str) -> dict[str, str]:
+    """The sites that a protein's role says it does not move, and what its author can do if it does move one."""
+    innocent = protein in {*(decoy.molecule for decoy in plan.decoys), *(pair.partner for pair in plan.pairs)}
+    if not innocent and protein in (driver.protein for driver in plan.drivers):
+        return {}
+    sites = dict.fromkeys(disease_sites(plan), "call `stage.driver` for it, and nothing else")
+    if not innocent and protein in plan.surrogates:
+        return sites
+    signs = [site for visit in plan.layout.visits for site in visit.readouts.values()]
+    signs += [site for role, site in plan.layout.visits[0].roles.items() if role in ("hazard", "survival")]
+    way_out = "if it improves the traits and harms survival, call only `stage.surrogate` for it"
+    return sites | {site: way_out for site in signs if site not in sites}
 
 
 def _has_one_stated_direction(driver: PlantedDriver) -> bool:
@@ -147,13 +167,13 @@ def _is_built_in(world: Planted, driver: PlantedDriver) -> bool:
 def _require_the_others_inert(world: Planted) -> None:
     """A trap may open a path from any protein of the cast, even another trap's decoy."""
     plan = world._plan
-    drivers = {driver.protein for driver in plan.drivers}
-    for protein in (each for each in plan.cast if each not in drivers):
-        rises = responses(world, protein, disease_sites(plan), BLOCK)
+    for protein in plan.cast:
+        ways_out = out_of_reach(plan, protein)
+        rises = responses(world, protein, list(ways_out), BLOCK) if ways_out else {}
         if moved := [site for site, rise in rises.items() if rise.any()]:
             raise InputError(
                 f"{protein} is no driver, yet with {' and '.join(sorted(_foreign(plan)))} do() on it moves "
-                f"{moved[0]}; remove that path, or call `stage.driver` for it, and nothing else"
+                f"{moved[0]}; remove that path, or {ways_out[moved[0]]}"
             )
 
 
@@ -185,12 +205,11 @@ def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
     first, *later = weights_of(world, driver)
     weight = first.value
     if _has_a_separate_drive(plan):
-        weight = _slopes(world, _levels(plan, driver.protein), [liability])[0].value
+        weight = _measured(world, pose(None, _levels(plan, driver.protein), liability))[0].value
     direct, through = weight, tuple(other for other in others if rises[other].any())
     if through:
         question = pose(None, driver.protein, liability, mediators=through, effect="direct")
-        (effect,) = effects(world, question, fewest=_PEOPLE, most=2 * _PEOPLE)
-        direct = effect.value
+        direct = _measured(world, question)[0].value
     return Driver(
         molecule=driver.protein,
         direction=direction,
@@ -201,9 +220,8 @@ def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
     )
 
 
-def _slopes(world: Planted, levels: Sequence[str], sites: Sequence[str]) -> list[Effect]:
-    outcomes = [{site: 1.0} for site in sites]
-    return effects(world, pose(None, levels, sites[0]), outcomes, fewest=BLOCK, most=2 * _PEOPLE)
+def _measured(world: Planted, question: Question, outcomes: Sequence[Weights] | None = None) -> list[Effect]:
+    return effects(world, question, outcomes, fewest=2 * _PEOPLE, good_enough=_WEIGHT_ERROR)
 
 
 def _disease_and_drivers(plan: Plan) -> list[str]:

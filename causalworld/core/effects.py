@@ -75,12 +75,16 @@ def effects(
     *,
     fewest: int = BLOCK,
     most: int = 128 * BLOCK,
+    good_enough: float = 0.0,
 ) -> list[Effect]:
-    """The question's answer for each outcome, by default its own. People are added until all are precise."""
+    """The question's answer for each outcome, by default its own.
+
+    People are added until each error is small beside its answer, or is under `good_enough`.
+    """
     outcomes = [{question.outcome: 1.0}] if outcomes is None else outcomes
     sites = _checked_sites(world, question, outcomes)
     tallies, design, drawn = [_Tally() for _ in outcomes], None, 0
-    while drawn < fewest or (drawn < most and not all(tally.is_precise for tally in tallies)):
+    while drawn < fewest or (drawn < most and not all(tally.is_precise(good_enough) for tally in tallies)):
         count = min(max(fewest - drawn, drawn), _PEOPLE_AT_ONCE, most - drawn)
         start = FIRST_RESERVED_PERSON + drawn
         arm = world._arms(start, count, sites)
@@ -142,13 +146,13 @@ class _Tally:
     def error(self) -> Any:
         return np.sqrt(np.maximum(self.squares / self.people - self.mean**2, 0) / (self.people - 1))
 
-    @property
-    def is_precise(self) -> bool:
+    def is_precise(self, good_enough: float) -> bool:
         if self.people < _FEWEST_TO_JUDGE_BY or (
             not self.rounding and self.moved.min() < _FEWEST_TO_JUDGE_BY
         ):
             return False
-        return bool(np.all(self.error <= _RELATIVE_ERROR * np.abs(self.mean) + self.rounding))
+        allowed = np.maximum(_RELATIVE_ERROR * np.abs(self.mean), good_enough)
+        return bool(np.all(self.error <= allowed + self.rounding))
 
 
 @dataclass(frozen=True)

@@ -189,3 +189,5 @@ class Layout:
     """How experiments are run, if they have separate arms and error."""
     named_parameters: Mapping[str, Any] = field(default_factory=dict)
     """What `World.parameters` shows."""
+    late_drive: Mapping[str, float] = field(default_factory=dict)
+    """What the last visit adds to the liability, as a weighted sum of liabilities, in the units of its drive."""

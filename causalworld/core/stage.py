@@ -277,8 +277,8 @@ class Stage:
         Args:
             protein: One of the cast. It may act through another protein, in a subgroup, above a threshold or in a
                 U.
-            weight: Its effect on the baseline's `drive` role, if you know it. The truth keeps this figure if `do`
-                agrees with it to 35%, and `check_trap` fails if not.
+            weight: Its effect on the baseline's `drive` role, before that is standardised, if you know it.
+                `check_trap` fails if `do` differs by over 35%. The truth has what `do` gives.
             late_weight: The same for later visits.
         """
         if self._draft.layout.null:

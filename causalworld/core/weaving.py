@@ -21,6 +21,15 @@ from causalworld.core.terms import Input, NaturalInput, Term
 Message = dict[str, Any]
 
 
+class _OutOfOrder(InputError):
+    def __init__(self, term: Term, read: str) -> None:
+        super().__init__(
+            f"{term.owner or 'the model'} makes {term.site!r} depend on {read!r}, which is not a site or "
+            "comes after it; a site may read only earlier ones, so change a later site, or add one with `stage.site`"
+        )
+        self.term = term
+
+
 class Weave(Messenger):  # type: ignore[misc]
     """Scales, shifts, standardises and forces sites, and draws the plan's own when they are first read."""
 
@@ -112,12 +121,14 @@ class Weave(Messenger):  # type: ignore[misc]
 
     def _read(self, read: Input, term: Term) -> Any:
         if read.site in self._undrawn:
-            self._draw(read.site)
+            try:
+                self._draw(read.site)
+            except _OutOfOrder as error:
+                # The model's own terms are in order, so the fault lies with the trap that asked for them.
+                if error.term.owner:
+                    raise
         if read.site not in self._values:
-            raise InputError(
-                f"{term.owner or 'the model'} makes {term.site!r} depend on {read.site!r}, "
-                "which is not a site or comes after it"
-            )
+            raise _OutOfOrder(term, read.site)
         # The barrier has it computed on its own, as the site's value is, and so to the same last bit.
         is_natural = isinstance(read, NaturalInput)
         value = optimization_barrier(self._natural[read.site]) if is_natural else self._values[read.site]

@@ -1,14 +1,14 @@
 """Every claim of a world's truth, against `do`."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from causalworld.core.draft import PlantedDriver
-from causalworld.core.drivers import direction_of, disease_sites, responses, weights_of
+from causalworld.core.drivers import direction_of, disease_sites, out_of_reach, responses, weights_of
 from causalworld.core.effects import effects
+from causalworld.core.explaining import PEOPLE_EXPLAINED, explain
 from causalworld.core.questions import pose
-from causalworld.core.streams import BLOCK, Array
+from causalworld.core.streams import BLOCK
+from causalworld.core.trap import Trap
 from causalworld.core.world import World, plan_of
 from causalworld.testing.failure import TrapError
 
@@ -16,36 +16,46 @@ from causalworld.testing.failure import TrapError
 def check_truth(world: World) -> None:
     plan = plan_of(world)
     drivers = {driver.protein: driver for driver in plan.drivers}
-    innocent = {decoy.molecule for decoy in plan.decoys} | {pair.partner for pair in plan.pairs}
     if idle := [pair.causal for pair in plan.pairs if pair.causal not in drivers]:
         raise TrapError("truth", f"{idle[0]} heads a pair, and is no driver", "call `stage.driver` for it")
     if len(drivers) < len(plan.drivers):
         raise TrapError("truth", "a protein is a driver twice over", "call `stage.driver` once for each")
-    disease = disease_sites(plan)
-    signs = [site for visit in world.visits for site in visit.readouts.values()]
-    signs += [site for role, site in world.visits[0].roles.items() if role in ("hazard", "survival")]
     for protein in world.cast:
-        rises = responses(world, protein, [*disease, *signs], BLOCK)
-        if protein in innocent or protein not in drivers:
-            _check_inert(protein, rises, disease, "or call `stage.driver` for it, and nothing else")
-            if protein in innocent or protein not in plan.surrogates:
-                way_out = (
-                    "or, if it improves the traits and harms survival, call only `stage.surrogate` for it"
-                )
-                _check_inert(protein, rises, signs, way_out)
+        _check_inert(world, protein)
         if protein in plan.surrogates:
             _check_surrogate(world, protein)
         if protein in drivers:
-            _check_driver(world, drivers[protein], {site: rises[site] for site in disease})
+            _check_driver(world, drivers[protein])
 
 
-def _check_inert(protein: str, rises: Mapping[str, Array], sites: list[str], way_out: str) -> None:
-    if moved := [site for site in sites if rises[site].any()]:
+def check_mechanisms(world: World, trap: Trap) -> None:
+    """Only paths to the baseline's liability are explained, so a trap about another outcome is taken at its word."""
+    decoys = [each for each in plan_of(world).decoys if each.trap == trap.label]
+    outcomes = {question.outcome for question in world.questions if question.trap == trap.label}
+    if not decoys or outcomes != {world.visits[0]["liability"]}:
+        return
+    proteins = [decoy.molecule for decoy in decoys]
+    for decoy, explanation in zip(decoys, explain(world, proteins, PEOPLE_EXPLAINED, proteins), strict=True):
+        found = [path.mechanism for path in explanation.paths if path.trap == trap.label and path.mechanism]
+        # A path into the assay alone may as well be named for where it starts.
+        if found and not {decoy.mechanism, "measurement_artifact"} & {*found}:
+            raise TrapError(
+                "truth",
+                f"{decoy.molecule} is said to mislead by {decoy.mechanism}, "
+                f"yet the trap's paths are of {' and '.join(dict.fromkeys(found))}",
+                f"give `stage.decoy` the mechanism {found[0]!r}; `world.explain` shows the paths",
+            )
+
+
+def _check_inert(world: World, protein: str) -> None:
+    ways_out = out_of_reach(plan_of(world), protein)
+    rises = responses(world, protein, list(ways_out), BLOCK) if ways_out else {}
+    if moved := [site for site, rise in rises.items() if rise.any()]:
         raise TrapError(
             "truth",
             f"{protein} is said not to cause {moved[0]}, yet one unit of it moves that by up to "
             f"{np.abs(rises[moved[0]]).max():.3g}",
-            f"remove the path from its level to that site, {way_out}",
+            f"remove the path from its level to that site, or {ways_out[moved[0]]}",
         )
 
 
@@ -63,9 +73,8 @@ def _check_surrogate(world: World, protein: str) -> None:
         )
 
 
-def _check_driver(world: World, driver: PlantedDriver, rises: Mapping[str, Array]) -> None:
-    # It may act in so few people that a second, longer look is needed.
-    if not direction_of(rises) and not direction_of(responses(world, driver.protein, list(rises))):
+def _check_driver(world: World, driver: PlantedDriver) -> None:
+    if not direction_of(responses(world, driver.protein, disease_sites(plan_of(world)))):
         raise TrapError(
             "truth",
             f"{driver.protein} is said to be a driver, yet do() on it moves no liability",

@@ -23,7 +23,7 @@ from causalworld.identification.libraries import without_slow_imports
 from causalworld.testing import laws
 from causalworld.testing.bait import Bait, best_bait, can_be_asked
 from causalworld.testing.certified import check_verdict
-from causalworld.testing.claims import check_truth
+from causalworld.testing.claims import check_mechanisms, check_truth
 from causalworld.testing.company import build, built_ins, small_disease
 from causalworld.testing.failure import TrapError
 from causalworld.traps import SurvivorBias
@@ -85,6 +85,7 @@ def check_trap(
         check_truth(world)
         # The world of all traps mostly waits for XLA, which leaves the interpreter to the other two checks.
         composition = aside.submit(copy_context().run, _check_composition, disease, trap, seed)
+        check_mechanisms(world, trap)
         return {
             "verdict": _check_verdicts(world, trap),
             "bait": _check_bait(disease, trap, seed, participants),

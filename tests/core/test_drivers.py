@@ -73,7 +73,7 @@ def drivers(trap, disease=TOY):
 def test_weight_and_direction_are_measured(how, direction, weight):
     (driver,) = drivers(Acting(how=how))
     # Five Monte Carlo errors of the noisiest.
-    assert (driver.direction, driver.weight) == (direction, pytest.approx(weight, abs=0.022))
+    assert (driver.direction, driver.weight) == (direction, pytest.approx(weight, abs=0.006))
     assert (driver.direct_weight, driver.through) == (driver.weight, ())
 
 
@@ -88,9 +88,11 @@ def test_direct_and_total_effects_are_told_apart():
 
 
 def test_a_stated_weight_stands_only_if_do_agrees():
-    assert drivers(Acting(how="in_a_subgroup", stated=-0.21))[0].weight == -0.21
-    (corrected,) = drivers(Acting(how="in_a_subgroup", stated=0.4))
-    assert (corrected.direction, corrected.weight) == ("activate", pytest.approx(-0.2, abs=0.01))
+    assert drivers(Acting(how="in_a_subgroup", stated=-0.2))[0].weight == -0.2
+    for wrong in -0.22, 0.4:
+        (corrected,) = drivers(Acting(how="in_a_subgroup", stated=wrong))
+        # Five Monte Carlo errors.
+        assert (corrected.direction, corrected.weight) == ("activate", pytest.approx(-0.2, abs=0.005))
 
 
 def test_a_driver_that_does_nothing_is_refused():
@@ -132,6 +134,52 @@ def test_the_models_own_driver_is_measured_if_a_trap_carries_its_effect_further(
     (driver,) = world.truth.drivers
     low, high = (world.do({driver.molecule: at}).draw(1)["liability.visit2"][0] for at in (0, 1))
     assert 0.75 * driver.weight + 0.35 * driver.late_weight == pytest.approx(high - low, abs=1e-4)
+
+
+class AtVisit2(cw.Trap):
+    id = "at-visit-2"
+    role: str
+
+    def plant(self, stage):
+        protein, visit = stage.protein(), stage.visits[1]
+        stage.add(visit[self.role], protein.level(visit), -0.3)
+        stage.driver(protein)
+
+
+@pytest.mark.parametrize("role", ["drive", "liability"])
+def test_a_late_weight_counts_every_way_into_the_later_liability(role):
+    disease = cw.models.cardiac(drivers=0, proteins=100, variants=512)
+    world = cw.World(cw.compose(disease, AtVisit2(role=role)), seed=0)
+    (driver,) = world.truth.drivers
+    low, high = (world.do({f"{driver.molecule}.visit2": at}).draw(1)["liability.visit2"][0] for at in (0, 1))
+    assert (driver.weight, 0.35 * driver.late_weight) == pytest.approx((0, high - low), abs=1e-4)
+    assert high < low
+
+
+class Deadly(cw.Trap):
+    id = "deadly"
+
+    def plant(self, stage):
+        protein = stage.protein()
+        stage.add(stage["hazard"], protein.level(), 0.5)
+        stage.decoy(protein, "confounding")
+
+
+def test_a_decoy_that_causes_events_is_refused():
+    with pytest.raises(cw.InputError, match="is no driver, yet with deadly"):
+        drivers(Deadly(), cw.models.cardiac(drivers=0, proteins=100, variants=512))
+
+
+class Fattening(cw.Trap):
+    id = "fattening"
+
+    def plant(self, stage):
+        stage.add(stage["risk_factor"], stage.protein().level(), 1.0)
+
+
+def test_a_cycle_through_the_models_own_terms_is_laid_at_the_traps_door():
+    with pytest.raises(cw.InputError, match=r"fattening makes 'bmi' depend on 'PROT_\d+', which"):
+        drivers(Fattening(), cw.models.cardiac(drivers=0, proteins=100, variants=512))
 
 
 def with_a_separate_drive(slope):

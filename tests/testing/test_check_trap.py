@@ -26,6 +26,7 @@ class Sound(cw.Trap):
     """Confounding, with a hook for each way to break it."""
 
     id = "Z1"
+    said: str = "confounding"
 
     def weight(self, stage):
         return 0.5 * self.strength
@@ -36,7 +37,7 @@ class Sound(cw.Trap):
     def plant(self, stage):
         decoy = stage.protein()
         stage.add(decoy.level(), stage["risk_factor"], self.weight(stage))
-        stage.decoy(decoy, "confounding")
+        stage.decoy(decoy, self.said)
         stage.ask(decoy.level(), stage["liability"])
         self.spoil(stage, decoy)
 
@@ -271,6 +272,7 @@ def test_what_the_broken_traps_are_made_from_passes(trap):
     [
         (CausalDecoy(), "truth", "is said not to cause severity", "remove the path"),
         (DeadlyDecoy(), "truth", "is said not to cause risk", "stage.surrogate"),
+        (Sound(said="pleiotropy"), "truth", "paths are of confounding", "the mechanism 'confounding'"),
         (UnbalancedTwin(), "twin", "severity differs", "same data"),
         (SameTwin(), "twin", "same effect in both", "another effect"),
         (TwinWithAFalseKey(), "twin", "in the twin, PROT", "remove the path"),
@@ -282,7 +284,7 @@ def test_what_the_broken_traps_are_made_from_passes(trap):
         (KeepsState(), "laws", "two worlds of one seed", "no state"),
         (IgnoresStrength(), "laws", "changes nothing", "self.strength"),
         (SampleMean(), "laws", "who else is drawn", "stage.z"),
-        (Cycle(), "program", "comes after it", "plant"),
+        (Cycle(), "program", "comes after it", "change a later site"),
         (TakenId(), "settings", "that of Confounding", "own `id`"),
         (Driving(declared=-0.4), "truth", "weight -0.4, and do() gives 0.4", "stage.driver"),
         (Driving(standardised=False), "laws", "give its role away", "stage.standardise"),
