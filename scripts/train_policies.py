@@ -1,6 +1,6 @@
 """Train the policies `learned` and `shortcut` on fresh frontier worlds, and write their weights into the package.
 
-    python scripts/train_policies.py FOLDER [--rounds 10]
+    python scripts/train_policies.py FOLDER [--rounds 10] [--full-size 40]
 
 FOLDER keeps each world's features, so that a second run only fits. It is a cache of pickles: use your own.
 Run this again whenever the features change, and then `timings/tiers.py --suites frontier`.
@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from numpyro.optim import Adam
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from causalworld import World
 from causalworld.benchmark.policies import learner
@@ -32,11 +32,15 @@ from causalworld.recipes import build, frontier
 # The worlds of one round, by difficulty. A smaller proteome shows as many drivers for a third of the time.
 ROUND = [(1, {})] * 2 + [(2, {})] * 2 + [(3, {})] * 2 + [(4, {})]
 ROUND += [(5, {"proteins": 900, "variants": 2_560})] * 2 + [(5, {})]
+FULL_SIZE = len(ROUND) - 1
 FIRST_SEED = 1_000_000
-NETWORKS, WIDTHS, STEPS, BATCH, DECAY = 5, (48, 24), 600, 1_024, 0.004
+NETWORKS, WIDTHS, STEPS, BATCH, DECAY = 5, (48, 24), 2_000, 1_024, 0.004
+# The many proteins that are less likely than this to have a role are never claimed, and do not set the confidence.
+LEAST_CALIBRATED = 0.005
 
 
 class Example(NamedTuple):
+    number: int
     recipe: Recipe
     features: dict[str, Features]
     key: AnswerKey
@@ -61,7 +65,7 @@ def example_of(number: int, folder: Path) -> Example:
             dossier = Dossier(path)
             features = {"learned": dossier.causal, "shortcut": dossier.naive}
             file.write_bytes(pickle.dumps((recipe, features, AnswerKey.read(path), sizes_of(world))))
-    return Example(*pickle.loads(file.read_bytes()))
+    return Example(number, *pickle.loads(file.read_bytes()))
 
 
 def sizes_of(world: World) -> pd.DataFrame:
@@ -138,18 +142,18 @@ def fit(examples: list[Example], policy: str, seed: int) -> learner.Weights:
 
 
 def trained(examples: list[Example], policy: str) -> list[learner.Weights]:
-    """Each network leaves out some worlds, on which the confidence of all of them is then set."""
-    parts = np.arange(len(examples)) // len(ROUND) % NETWORKS
+    """Each network leaves out some worlds. The full-size ones among those then set the confidence of all."""
+    parts = [each.number // len(ROUND) % NETWORKS for each in examples]
     networks = [
         fit([each for each, part in zip(examples, parts, strict=True) if part != left_out], policy, left_out)
         for left_out in range(NETWORKS)
     ]
-    unseen = [
-        learner.outputs(networks[part], *learner.inputs_of(each.features[policy]))[0]
-        for each, part in zip(examples, parts, strict=True)
-    ]
-    roles = np.concatenate([labels_of(each, policy)["role"] for each in examples])
-    sharpness, offsets = _calibration(np.concatenate(unseen), roles)
+    unseen, roles = [], []
+    for each, part in zip(examples, parts, strict=True):
+        if each.number % len(ROUND) == FULL_SIZE:
+            unseen.append(learner.outputs(networks[part], *learner.inputs_of(each.features[policy]))[0])
+            roles.append(labels_of(each, policy)["role"])
+    sharpness, offsets = _calibration(np.concatenate(unseen), np.concatenate(roles))
     others = len(learner.OUTPUTS) - len(learner.ROLES)
     factors = np.r_[np.full(len(learner.ROLES), sharpness), np.ones(others)]
     shifts = np.r_[offsets, np.zeros(others)] / 2  # `outputs` adds two passes
@@ -161,6 +165,8 @@ def trained(examples: list[Example], policy: str) -> list[learner.Weights]:
 
 def _calibration(logits: Any, roles: Any) -> tuple[float, Any]:
     """The factor on the roles' logits, and what to add to each, that make the true roles likeliest."""
+    claimable = softmax(logits, axis=1)[:, 0] < 1 - LEAST_CALIBRATED
+    logits, roles = logits[claimable], roles[claimable]
 
     def surprise(figures: Any) -> float:
         chances = log_softmax(figures[0] * logits.astype(float) + figures[1:], axis=1)
@@ -190,11 +196,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rounds", type=int, default=10, help=f"of {len(ROUND)} worlds each")
+    parser.add_argument("--full-size", type=int, default=40, help="rounds whose full-size world is used")
     options = parser.parse_args()
     if options.rounds < NETWORKS:
         parser.error(f"--rounds must be at least {NETWORKS}, since each network leaves some out")
     options.folder.mkdir(parents=True, exist_ok=True)
-    examples = [example_of(number, options.folder) for number in range(options.rounds * len(ROUND))]
+    numbers = {
+        *range(options.rounds * len(ROUND)),
+        *range(FULL_SIZE, options.full_size * len(ROUND), len(ROUND)),
+    }
+    examples = [example_of(number, options.folder) for number in sorted(numbers)]
     for policy in examples[0].features:
         networks = trained(examples, policy)
         stacked = {name: np.array([each[name] for each in networks], np.float16) for name in networks[0]}

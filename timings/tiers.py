@@ -51,7 +51,7 @@ SUITES = {
         lambda seed: Recipe(
             disease=("cardiac", "kidney")[seed % 2], messy=seed % 3 == 0, model={"tier": "frontier"}
         ),
-        range(301, 313),
+        range(401, 413),
         "1.0",
         [("shortcut", FULL), ("adaptive", FULL), ("learned", NONE), ("learned", FULL), ("omniscient", FULL)],
         lambda mean: {
