@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from causalworld.core.compiling import BATCH, Route, filled_up
+from causalworld.core.compiling import BATCH, PieceRoute, filled_up
 from causalworld.core.streams import BLOCK, Array, Streams, component_streams
 
 Values = Mapping[Hashable, Any]
@@ -15,7 +15,7 @@ Values = Mapping[Hashable, Any]
 
 
 @dataclass(frozen=True)
-class Batch:
+class BlockBatch:
     """A piece is run again only if its inputs are new, so an arm pays only for what its interventions reach."""
 
     people: Array
@@ -27,7 +27,7 @@ class Batch:
     def blocks(self) -> int:
         return len(self.people) // BLOCK
 
-    def run(self, route: Route, inputs: Values) -> Values:
+    def run(self, route: PieceRoute, inputs: Values) -> Values:
         """Every value on the route. `inputs` may replace some noise."""
         values, blocks = {**self.noise, **inputs}, self.blocks
         for compute, reads, makes in route.steps:
@@ -46,11 +46,13 @@ class Batch:
         return filled_up(np.asarray(values, np.float32).reshape(self.blocks, BLOCK, *values.shape[1:]))
 
 
-def batches_of(route: Route, streams: Streams, sites: Sequence[str], start: int, count: int) -> list[Batch]:
+def batches_of(
+    route: PieceRoute, streams: Streams, sites: Sequence[str], start: int, count: int
+) -> list[BlockBatch]:
     """The whole blocks that hold some people, with the noise that a route takes where sites have these names."""
     people = np.arange(start - start % BLOCK, start + count + -(start + count) % BLOCK)
     parts = [slice(first, first + BATCH * BLOCK) for first in range(0, len(people), BATCH * BLOCK)]
-    batches = [Batch(people[part].clip(start, start + count - 1), {}) for part in parts]
+    batches = [BlockBatch(people[part].clip(start, start + count - 1), {}) for part in parts]
     for kind, draw in ("normal", streams.normal), ("uniform", streams.uniform):
         feeds = {name: feed for name, feed in route.feeds.items() if feed.kind == kind}
         names = [each for row, _, (size, _) in feeds.values() for each in component_streams(sites[row], size)]

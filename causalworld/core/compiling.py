@@ -33,7 +33,7 @@ Compute = Callable[[Sequence[Any], int], Sequence[Any]]
 """Takes what a piece reads, and how many of the batch's blocks hold people."""
 
 
-class Step(NamedTuple):
+class CompiledPiece(NamedTuple):
     """A compiled piece, and where its values come from and go."""
 
     compute: Compute
@@ -41,10 +41,10 @@ class Step(NamedTuple):
     makes: tuple[Hashable, ...]
 
 
-class Route(NamedTuple):
+class PieceRoute(NamedTuple):
     """All that some of a program's outputs take."""
 
-    steps: list[Step]
+    steps: list[CompiledPiece]
     feeds: dict[Hashable, Feed]
 
 
@@ -68,8 +68,8 @@ class Program:
             for shape in set(unset.values())
         }
         self._left_alone = {name: nans[shape] for name, shape in unset.items()}
-        self._steps: dict[int, Step] = {}
-        self._routes: Memo[Route] = Memo(_MOST_KEPT)
+        self._steps: dict[int, CompiledPiece] = {}
+        self._routes: Memo[PieceRoute] = Memo(_MOST_KEPT)
 
     def inputs(self, numbers: Any, moments: Any) -> dict[Hashable, Any]:
         """All that the pieces read, but noise, in a world that is left alone."""
@@ -87,25 +87,25 @@ class Program:
         parts = {name: part for name, (place, part) in self._arguments.items() if place == last}
         return {name: after[part] for name, part in parts.items() if (before[part] != after[part]).any()}
 
-    def route(self, outputs: Collection[int]) -> Route:
+    def route(self, outputs: Collection[int]) -> PieceRoute:
         """Starts to compile what these outputs depend on, and nothing else."""
         return self._routes.get(frozenset(outputs), lambda: self._route(outputs))
 
-    def _route(self, outputs: Collection[int]) -> Route:
+    def _route(self, outputs: Collection[int]) -> PieceRoute:
         needed, places = {self.outputs[output] for output in outputs}, []
         for place, piece in reversed([*enumerate(self._pieces)]):
             if not needed.isdisjoint(piece.makes):
                 needed.update(piece.reads)
                 places.append(place)
         steps = [self._step(place) for place in reversed(places)]
-        return Route(steps, {name: feed for name, feed in self._feeds.items() if name in needed})
+        return PieceRoute(steps, {name: feed for name, feed in self._feeds.items() if name in needed})
 
-    def _step(self, place: int) -> Step:
+    def _step(self, place: int) -> CompiledPiece:
         if place not in self._steps:
             computation, reads, makes = self._pieces[place]
             axes = tuple(None if name in self._arguments else 0 for name in reads)
             compute = _compiled.get((fingerprint(computation), axes), lambda: _compile(computation, axes))
-            self._steps[place] = Step(compute, reads, makes)
+            self._steps[place] = CompiledPiece(compute, reads, makes)
         return self._steps[place]
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from causalworld.core.batches import Batch, Values, batches_of
+from causalworld.core.batches import BlockBatch, Values, batches_of
 from causalworld.core.chances import warn_of_impossible_chances
-from causalworld.core.compiling import Route, program_of
+from causalworld.core.compiling import PieceRoute, program_of
 from causalworld.core.errors import InputError
 from causalworld.core.interventions import Assignment, Intervention, forced_value
 from causalworld.core.plan import Plan
@@ -36,7 +36,7 @@ class Simulator:
         self.sites = dict(zip(self._names, self._program.structure.shapes, strict=True))
         self.forcible = [self._names[row] for row in self._program.forced]
         self._row = {site: row for row, site in enumerate(self._names)}
-        self._experiments: dict[frozenset[int], list[Batch]] = {}
+        self._experiments: dict[frozenset[int], list[BlockBatch]] = {}
         self._categories: dict[str, range] = {}
         self._bernoullis = users_sites(plan, (self._names[row] for row in self.structure.bernoullis))
         self._checked: set[Hashable] = set()
@@ -115,16 +115,16 @@ class Simulator:
             self._experiments[key] = self._batches(route, _FIRST_SUBJECT_OF_EXPERIMENTS, BLOCK)
         return [self._evaluate(self._experiments[key], sites, arm) for arm in arms]
 
-    def _route(self, sites: Iterable[str], *arms: Mapping[str, Intervention]) -> Route:
+    def _route(self, sites: Iterable[str], *arms: Mapping[str, Intervention]) -> PieceRoute:
         """To the sites asked for, and to those that an intervention reads."""
         read = [each for arm in arms for site, value in arm.items() for each in _needed(site, value)]
         return self._program.route({self._row[site] for site in (*sites, *read)})
 
-    def _batches(self, route: Route, start: int, count: int) -> list[Batch]:
+    def _batches(self, route: PieceRoute, start: int, count: int) -> list[BlockBatch]:
         return batches_of(route, self._streams, self._names, start, count)
 
     def _evaluate(
-        self, batches: Sequence[Batch], sites: Sequence[str], interventions: Mapping[str, Intervention]
+        self, batches: Sequence[BlockBatch], sites: Sequence[str], interventions: Mapping[str, Intervention]
     ) -> dict[str, Array]:
         route = self._route(sites, interventions)
         inputs = [self._under(interventions, route, batch) for batch in batches]
@@ -133,7 +133,7 @@ class Simulator:
         return self._draw(sites, batches, inputs)
 
     def _draw(
-        self, sites: Sequence[str], batches: Sequence[Batch], inputs: Sequence[Values]
+        self, sites: Sequence[str], batches: Sequence[BlockBatch], inputs: Sequence[Values]
     ) -> dict[str, Array]:
         route, outputs = self._route(sites), self._program.outputs
         drawn = [(batch, batch.run(route, given)) for batch, given in zip(batches, inputs, strict=True)]
@@ -145,7 +145,7 @@ class Simulator:
         }
 
     def _check_chances(
-        self, route: Route, batch: Batch, interventions: Mapping[str, Intervention], inputs: Values
+        self, route: PieceRoute, batch: BlockBatch, interventions: Mapping[str, Intervention], inputs: Values
     ) -> None:
         """On one batch, once for the world left alone and once for each value that is set."""
 
@@ -166,7 +166,9 @@ class Simulator:
                 if warn_of_impossible_chances(site, partial(drawn_with, site, uniforms[site])):
                     self._bernoullis.remove(site)
 
-    def _under(self, interventions: Mapping[str, Intervention], route: Route, batch: Batch) -> Values:
+    def _under(
+        self, interventions: Mapping[str, Intervention], route: PieceRoute, batch: BlockBatch
+    ) -> Values:
         """A batch's inputs, with what is forced, and with the values that keep their quantiles downstream of that.
 
         Both are worked out here and not in the program, so that users' functions may use NumPy and compile nothing.
