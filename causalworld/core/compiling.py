@@ -64,8 +64,7 @@ class Program:
         """For each site that has a `Family`, the output that holds its value and parameters."""
         unset = {name: feed.shape for name, feed in self._feeds.items() if feed.kind in ("forced", "carried")}
         nans = {
-            shape: jax.device_put(np.full((BATCH, *shape), np.nan, np.float32))
-            for shape in set(unset.values())
+            shape: on_device(np.full((BATCH, *shape), np.nan, np.float32)) for shape in set(unset.values())
         }
         self._left_alone = {name: nans[shape] for name, shape in unset.items()}
         self._steps: dict[int, CompiledPiece] = {}
@@ -78,8 +77,7 @@ class Program:
             np.asarray(leaves[place])[part] if part else leaves[place]
             for place, part in self._arguments.values()
         ]
-        with jax.enable_x64(False):
-            return dict(zip(self._arguments, jax.device_put(parts), strict=True)) | self._left_alone
+        return dict(zip(self._arguments, on_device(parts), strict=True)) | self._left_alone
 
     def changed_moments(self, before: Array, after: Array) -> dict[Hashable, Any]:
         """Only the inputs that differ, so that the pieces which read the others need not run again."""
@@ -125,7 +123,7 @@ def _compile(computation: ClosedJaxpr, axes: tuple[int | None, ...]) -> Compute:
         # multiply-adds are fused. Stored worlds were drawn by tidied code, so every piece makes one such call.
         return [jax.lax.log1p(spare * spare), *function(*inputs)]
 
-    zero = jax.device_put(np.float32(0))
+    zero = on_device(np.float32(0))
     inputs = [jax.ShapeDtypeStruct(shape, each.dtype, weak_type=each.weak_type) for shape, each in shapes]
     compiled = compile_aside(jax.jit(piece).lower(zero, *inputs))
 
@@ -141,6 +139,12 @@ def _compile(computation: ClosedJaxpr, axes: tuple[int | None, ...]) -> Compute:
         return [filled_up(np.stack(values)) for values in zip(*made, strict=True)]
 
     return all_blocks if at_once else block_by_block
+
+
+def on_device(values: Any) -> Any:
+    """Arrays that may be kept, even if the caller is being traced."""
+    with jax.enable_x64(False), jax.ensure_compile_time_eval():
+        return jax.device_put(values)
 
 
 def filled_up(blocks: Array, axis: int = 0) -> Array:

@@ -4,12 +4,11 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-import jax
 import numpy as np
 
 from causalworld.core.batches import BlockBatch, Values, batches_of
 from causalworld.core.chances import warn_of_impossible_chances
-from causalworld.core.compiling import PieceRoute, program_of
+from causalworld.core.compiling import PieceRoute, on_device, program_of
 from causalworld.core.errors import InputError
 from causalworld.core.interventions import Assignment, Intervention, forced_value
 from causalworld.core.plan import Plan
@@ -43,8 +42,7 @@ class Simulator:
 
     @cached_property
     def numbers(self) -> Any:
-        with jax.enable_x64(False):
-            return jax.device_put(self._plan.numbers)
+        return on_device(self._plan.numbers)
 
     @cached_property
     def _inputs(self) -> Values:

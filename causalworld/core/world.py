@@ -170,8 +170,7 @@ class World:
     def model(self) -> Callable[..., dict[str, Any]]:
         """The world as a plain NumPyro program: `model(people=1)` returns every site's value."""
         simulator = self._simulator()
-        # Both are made now, for the model may first be called under `jit`.
-        numbers, moments = simulator.numbers, simulator.moments
+        moments = simulator.moments  # Calibrated now, for the model may first be called under `jit`.
         if computed := [
             site for site, value in self._on_sites(self._interventions).items() if is_function(value)
         ]:
@@ -179,7 +178,7 @@ class World:
 
         def model(people: int = 1) -> dict[str, Any]:
             with PooledNoise(people), ForgiveRounding():
-                return run_plan(self._plan, numbers, moments, self._interventions, people)
+                return run_plan(self._plan, simulator.numbers, moments, self._interventions, people)
 
         vars(model)["world"] = self  # for `observe`
         return model
