@@ -227,6 +227,12 @@ def law_3_a_trap_changes_only_what_is_downstream_and_at_strength_0_nothing(world
 
     touched = {term.site for term in plan_of(world).terms if term.owner == trap.label}
     downstream = downstream_of(world, touched)
+    # A named trap that wanted one of its proteins gets that one once it is free.
+    ours, theirs = ({(term.owner, term.site) for term in plan_of(each).terms} for each in (world, without))
+    if recast := {owner for owner, _ in theirs - ours if owner}:
+        assert all(other.label != other.id for other in others if other.label in recast)
+        for each, terms in (world, ours), (without, theirs):
+            downstream |= downstream_of(each, {site for owner, site in terms if owner in recast})
     assert changed(world.draw(PEOPLE), without.draw(PEOPLE)) <= downstream
 
     # Its proteins were in the background before, with the same noise.
