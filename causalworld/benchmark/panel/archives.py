@@ -1,6 +1,7 @@
 """A panel as archives, in DrugTargetWorld's layout, and the check of either form's sums."""
 
 import json
+import shutil
 import tarfile
 from collections import defaultdict
 from pathlib import Path
@@ -154,14 +155,19 @@ def _write_archive(path: Path, world: Path, files: list[Path]) -> None:
 
 
 def _extract(path: Path, world: Path) -> None:
-    def plain_files(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:
-        if not member.isfile():
-            raise tarfile.SpecialFileError(member)
-        return tarfile.data_filter(member, folder)
-
+    """Without `extractall`, since its filters need Python 3.11.4, and Debian 12 has 3.11.2."""
     try:
         with tarfile.open(path, "r:") as archive:
-            archive.extractall(world, filter=plain_files)
+            for member in archive:
+                file = (world / member.name).resolve()
+                content = archive.extractfile(member) if member.isfile() else None
+                if content is None or world.resolve() not in file.parents:
+                    raise InputError(
+                        f"cannot unpack {path}: {member.name!r} is no plain file inside its world"
+                    )
+                file.parent.mkdir(parents=True, exist_ok=True)
+                with file.open("wb") as copy:
+                    shutil.copyfileobj(content, copy)
     except tarfile.TarError as error:
         raise InputError(f"cannot unpack {path}: {error}") from None
 
