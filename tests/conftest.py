@@ -26,6 +26,12 @@ settings.load_profile("seeded")
 LONGEST = ["core", "docs", "notebooks", "estimators", "identification", "testing", "own_model", "episodes"]
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """The day's first import of ArviZ writes a file, and workers that did so together would fail."""
+    import arviz  # noqa: F401
+
+
 def pytest_collection_modifyitems(config, items):
     """One worker runs a whole folder, since its tests share fixtures and compiled programs."""
     if config.pluginmanager.hasplugin("xdist"):

@@ -123,7 +123,7 @@ def _wanted(evidence: RowEvidence, sites: Iterable[str] | None, usual: Iterable[
 def _collected(
     evidence: RowEvidence, sites: list[str], draws: int, seed: int, finish: Finish | None = None
 ) -> "az.InferenceData":
-    import arviz as az
+    from causalworld.core.inference.arviz_import import arviz as az
 
     labels, like = evidence.rows.labels, evidence.prior.values
     if not isinstance(draws, Integral) or draws < _FEWEST_DRAWS:

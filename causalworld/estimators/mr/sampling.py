@@ -1,6 +1,5 @@
 """Bayesian MR in NumPyro: each variant is either valid or pleiotropic."""
 
-import arviz as az
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +8,7 @@ import numpyro.distributions as dist
 from numpyro.infer import MCMC, NUTS
 
 from causalworld.core.errors import InputError
+from causalworld.core.inference.arviz_import import arviz as az
 from causalworld.estimators.estimate import Estimate, z_test
 from causalworld.estimators.mr.medians import weighted_median
 from causalworld.estimators.mr.regressions import NEEDS_INDEPENDENCE, ivw
