@@ -101,6 +101,8 @@ _PAIRS: tuple[tuple[int, _Maker], ...] = (
     (3, lambda dice: SharedCisVariant(strength=dice.size(*dice.difficulty.pair_strength))),
     (2, lambda dice: SlowEffect(strength=dice.size(*dice.difficulty.pair_strength))),
 )
+# Of the pairs, those that are slow, and about how much more those do by visit 2.
+_SLOW_SHARE, _SLOW_MULTIPLE = 0.4, 1.5
 # Each of these places is filled in half of all worlds.
 _OTHERS: tuple[tuple[int, _Maker], ...] = (
     (2, lambda dice: HarmfulSurrogate(on_traits=-dice.weight(1.3), on_hazard=dice.size(0.2, 0.4))),
@@ -110,6 +112,15 @@ _OTHERS: tuple[tuple[int, _Maker], ...] = (
     (1, lambda dice: ImmortalTime(name="waiting_list", strength=dice.size(0.5, 1.5))),
     (1, lambda dice: TreatmentFeedback(name="drug_study", strength=dice.size(0.5, 1.5), from_liability=0.2)),
 )
+
+
+def _false_pair(dice: _Dice) -> Trap:
+    """Without these, a shared variant that goes with the disease would mark a pair."""
+    cis_correlation, strength = dice.size(0.15, 0.55), dice.size(*dice.difficulty.pair_strength)
+    slow = dice.rng.random_sample() < _SLOW_SHARE
+    late = dice.sign() * dice.weight(cis_correlation * strength * (_SLOW_MULTIPLE if slow else 1))
+    early = round(late * dice.size(*SlowEffect().early_share), 4) if slow else late
+    return Pleiotropy(shared=True, on_liability=early, on_progression=late)
 
 
 def draw_stack(level: int, seed: int | None) -> tuple[Trap, ...]:
@@ -130,4 +141,5 @@ def draw_stack(level: int, seed: int | None) -> tuple[Trap, ...]:
     chosen = some(places(_DECOYS), within(difficulty.decoys, structure))
     chosen += some(places(_PAIRS), within(difficulty.pairs, structure))
     chosen += [make for make in places(_OTHERS) if structure.random_sample() < 0.5]
+    chosen += [_false_pair] * within(difficulty.false_pairs, structure)
     return tuple(named(make(dice)) for make in chosen)

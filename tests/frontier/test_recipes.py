@@ -14,13 +14,26 @@ from causalworld.recipes import build, frontier
 from causalworld.traps.registry import BUILT_IN
 
 
+def is_false_pair(trap):
+    return trap.id == "T7" and trap.shared
+
+
 def test_the_seed_draws_counts_sizes_and_signs_from_the_whole_catalogue():
     stacks = [cw.traps.stack("frontier", seed=seed) for seed in range(100)]
     assert stacks[0] == cw.traps.stack("frontier", seed=0)
     assert {type(trap) for each in stacks for trap in each} == set(BUILT_IN)
-    assert {Counter(trap.id for trap in each)["T7"] for each in stacks} >= {0, 1, 2}
+    lone = [[trap.id for trap in each if not is_false_pair(trap)] for each in stacks]
+    assert {Counter(each)["T7"] for each in lone} >= {0, 1, 2}
     sizes = [trap.on_decoy for each in stacks for trap in each if trap.id == "X1"]
     assert min(sizes) < 0 < max(sizes) and len(set(sizes)) > len(sizes) / 2
+
+
+def test_a_shared_variant_that_acts_on_the_disease_often_has_no_driver():
+    traps = [trap for seed in range(100) for trap in cw.traps.stack("frontier", seed=seed)]
+    false = list(filter(is_false_pair, traps))
+    assert len(false) > sum(trap.id in ("T4", "A9") for trap in traps) / 2
+    kinds = {(trap.on_progression > 0, trap.on_liability / trap.on_progression > 0.5) for trap in false}
+    assert len(kinds) == 4, "either sign, at once or slowly"
 
 
 @pytest.mark.parametrize("disease", cw.models.DISEASES)

@@ -162,6 +162,17 @@ def test_t7_pleiotropy():
     agrees(wald, 1 / abs(on_decoy) / PEOPLE**0.5, on_liability / on_decoy)
 
 
+def test_t7_on_a_shared_variant_makes_two_decoys_and_may_speed_progression():
+    world, people, _ = planted(traps.Pleiotropy(shared=True, on_progression=-0.3, strength=STRENGTH))
+    one, other = (world.cast[decoy.molecule] for decoy in world.truth.decoys)
+    assert one.id != other.id and one.variant == other.variant
+    assert not world.truth.drivers and not world.truth.pairs
+    assert not any(value for each in (one, other) for value in world.knockdown(each.id)["delta"].values())
+    variant = people[one.variant].rename("variant")
+    later = STRENGTH * (0.75 * 0.10 - 0.35 * 0.3) / np.sqrt(RAW_VARIANCE + (0.10 * STRENGTH) ** 2)
+    has_slopes(people["liability.visit2"], (variant / variant.std()).to_frame(), {"variant": later})
+
+
 def test_t8_harmful_surrogate():
     _, people, surrogate = planted(traps.HarmfulSurrogate(strength=STRENGTH))
     for trait, loading in {"edv_z": 0.42, "esv_z": 0.70, "wall_z.visit2": -0.28}.items():
