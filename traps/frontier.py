@@ -101,8 +101,6 @@ _PAIRS: tuple[tuple[int, _Maker], ...] = (
     (3, lambda dice: SharedCisVariant(strength=dice.size(*dice.difficulty.pair_strength))),
     (2, lambda dice: SlowEffect(strength=dice.size(*dice.difficulty.pair_strength))),
 )
-# Of the pairs, those that are slow, and about how much more those do by visit 2.
-_SLOW_SHARE, _SLOW_MULTIPLE = 0.4, 1.5
 # Each of these places is filled in half of all worlds.
 _OTHERS: tuple[tuple[int, _Maker], ...] = (
     (2, lambda dice: HarmfulSurrogate(on_traits=-dice.weight(1.3), on_hazard=dice.size(0.2, 0.4))),
@@ -112,6 +110,9 @@ _OTHERS: tuple[tuple[int, _Maker], ...] = (
     (1, lambda dice: ImmortalTime(name="waiting_list", strength=dice.size(0.5, 1.5))),
     (1, lambda dice: TreatmentFeedback(name="drug_study", strength=dice.size(0.5, 1.5), from_liability=0.2)),
 )
+
+# Of the pairs, those that are slow, and about how much more those do by visit 2.
+_SLOW_SHARE, _SLOW_MULTIPLE = 0.4, 1.5
 
 
 def _false_pair(dice: _Dice) -> Trap:

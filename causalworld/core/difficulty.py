@@ -24,14 +24,14 @@ class Difficulty:
     """Likewise for its instrument."""
     drivers: Counts
     pairs: Counts
+    false_pairs: Counts
+    """Two decoys that share a variant, which itself acts on the disease. A proteome deals 8 pairs of any kind."""
     decoys: Counts
     hidden_causes: int
     structures: int | None
     """How many programs its worlds share, so that a stream of them seldom compiles. None is no limit."""
     pair_strength: tuple[float, float] = (1.3, 2.2)
     """Each member shows half of its driver's weight, and a pair that nobody sees is worth no experiment."""
-    false_pairs: Counts = (0, 0)
-    """Two decoys that share a variant, which itself acts on the disease."""
 
     def structure_rng(self, streams: Streams, name: str) -> np.random.RandomState:
         """For the draws that change a world's program, and not only its numbers."""
@@ -42,14 +42,12 @@ class Difficulty:
 
 
 DIFFICULTIES = {
-    1: Difficulty(3_000, 120, 512, (0.35, 0.50), 0.05, (1, 2), (0, 1), (2, 4), 6, 8),
-    2: Difficulty(5_000, 200, 768, (0.25, 0.40), 0.05, (2, 3), (0, 1), (3, 5), 10, 8),
-    3: Difficulty(12_000, 500, 1_536, (0.14, 0.28), 0.05, (2, 4), (1, 2), (4, 7), 16, 8, false_pairs=(0, 2)),
-    4: Difficulty(
-        25_000, 1_200, 4_096, (0.10, 0.22), 0.04, (3, 5), (1, 3), (5, 9), 32, None, false_pairs=(1, 3)
-    ),
+    1: Difficulty(3_000, 120, 512, (0.35, 0.50), 0.05, (1, 2), (0, 1), (0, 0), (2, 4), 6, 8),
+    2: Difficulty(5_000, 200, 768, (0.25, 0.40), 0.05, (2, 3), (0, 1), (0, 0), (3, 5), 10, 8),
+    3: Difficulty(12_000, 500, 1_536, (0.14, 0.28), 0.05, (2, 4), (1, 2), (0, 2), (4, 7), 16, 8),
+    4: Difficulty(25_000, 1_200, 4_096, (0.10, 0.22), 0.04, (3, 5), (1, 3), (1, 3), (5, 9), 32, None),
     5: Difficulty(
-        54_000, 2_941, 8_192, (0.035, 0.08), 0.02, (3, 5), (4, 5), (8, 12), 48, None, (2.0, 3.0), (3, 3)
+        54_000, 2_941, 8_192, (0.035, 0.08), 0.02, (3, 5), (4, 5), (3, 3), (8, 12), 48, None, (2.0, 3.0)
     ),
 }
 HARDEST = max(DIFFICULTIES)
