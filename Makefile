@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-LOWEST_TESTS := tests/compatibility/test_format_1.py tests/cli/test_laptop.py tests/core/test_output.py \
-	tests/estimators/test_mr_faults.py tests/estimators/test_mr_files.py tests/rubric/test_submission.py \
-	tests/oracle/test_service.py tests/identification/test_identify.py tests/genetics/test_vcf.py \
-	tests/report/test_figures.py tests/episodes/test_gym.py
+LOWEST_TESTS := tests/compatibility/test_format_1.py tests/cli/test_laptop.py tests/base/test_output.py \
+	tests/estimators/mr/test_mr_faults.py tests/estimators/mr/test_mr_files.py tests/benchmark/rubric/test_submission.py \
+	tests/benchmark/oracle/test_service.py tests/identification/criteria/test_identify.py tests/models/genetics/test_vcf.py \
+	tests/report/test_figures.py tests/benchmark/episodes/test_gym.py
 
 # The tests start many processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -9,15 +9,15 @@ from typing import Any, cast
 
 import numpy as np
 
-from causalworld.core.difficulty import HARDEST, difficulty_of
-from causalworld.core.drivers import truth_of
-from causalworld.core.enrolment import draw_enrolled
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.model import compose
-from causalworld.core.planting import applicable
-from causalworld.core.trap import Trap
-from causalworld.core.truth import Truth
-from causalworld.core.twin import FoundTwin
+from causalworld.base.errors import InputError, unknown
+from causalworld.core.engine.enrolment import draw_enrolled
+from causalworld.core.plan.claims import Truth
+from causalworld.core.plan.difficulty import HARDEST, difficulty_of
+from causalworld.core.plan.model import compose
+from causalworld.core.plan.planting import applicable
+from causalworld.core.plan.trap import Trap
+from causalworld.core.plan.twin import FoundTwin
+from causalworld.core.truth.drivers import truth_of
 from causalworld.core.world import World
 from causalworld.formats.recipe import PROBE, PROBED_PEOPLE, RECIPE, Probe, Recipe
 from causalworld.formats.sealed import AnswerKey, read_json

@@ -1,6 +1,6 @@
 """The largest graphs and tables that are taken."""
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 
 MOST_NODES = 1_000
 MOST_EDGES = 50_000

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import computed_field
 
-from causalworld.identification.formula import Formula
+from causalworld.identification.formulas.formula import Formula
 from causalworld.identification.statement import Record, Statement
 
 Library = Literal["DoWhy", "pgmpy", "y0", "causalworld"]

@@ -10,9 +10,10 @@ import numpyro
 import numpyro.distributions as dist
 from pydantic import Field, model_validator
 
-from causalworld.core.roles import Layout, Recovery, Visit
-from causalworld.core.stage import Stage
-from causalworld.core.streams import Array, Streams
+from causalworld.base.arrays import Array
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.roles import Layout, Recovery, Visit
+from causalworld.core.plan.stage import Stage
 from causalworld.models.frontier.network import draw_network, plant_network, plant_surroundings
 from causalworld.models.frontier.proteome import RealisticProteome
 from causalworld.models.frontier.tier import REPLACED_OMICS, Frontier

@@ -1,6 +1,6 @@
 """Which diseases there are, and which of them a release shows."""
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.formats.release import Release
 from causalworld.models.heart.disease import Cardiac
 from causalworld.models.release.declaration import DiseaseTables

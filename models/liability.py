@@ -9,10 +9,11 @@ import numpyro
 import numpyro.distributions as dist
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from causalworld.core.roles import Protein
-from causalworld.core.settings import Settings
-from causalworld.core.stage import Stage
-from causalworld.core.streams import Array, Streams
+from causalworld.base.arrays import Array
+from causalworld.base.settings import Settings
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.roles import Protein
+from causalworld.core.plan.stage import Stage
 from causalworld.models.genetics.genome import Genome, draw_group
 from causalworld.models.population import VISIT2, Person, computed
 

@@ -7,9 +7,10 @@ import numpy as np
 import numpyro.distributions as dist
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from causalworld.core.roles import ModelStage, Protein, Visit
-from causalworld.core.settings import Settings
-from causalworld.core.streams import Array, Streams
+from causalworld.base.arrays import Array
+from causalworld.base.settings import Settings
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.roles import ModelStage, Protein, Visit
 from causalworld.formats.ids import molecule_ids
 from causalworld.models.genetics.genome import Genome
 from causalworld.models.population import Population, Share

@@ -10,8 +10,9 @@ import numpyro.distributions as dist
 from numpyro import sample
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from causalworld.core.settings import Settings
-from causalworld.core.streams import Array, Streams
+from causalworld.base.arrays import Array
+from causalworld.base.settings import Settings
+from causalworld.core.noise.streams import Streams
 from causalworld.models.population import Person, Share, computed
 
 YEARS_TO_VISIT2 = 5

@@ -9,7 +9,7 @@ import numpyro.distributions as dist
 from numpyro import sample
 from pydantic import Field, PositiveFloat, model_validator
 
-from causalworld.core.settings import Settings
+from causalworld.base.settings import Settings
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 VISIT2 = ".visit2"

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, SerializeAsAny
 
-from causalworld.core.errors import unknown
+from causalworld.base.errors import unknown
 from causalworld.models.frontier.tier import Frontier
 from causalworld.models.liability import Tier
 

@@ -18,11 +18,11 @@ from pydantic import BaseModel
 from typer.main import get_command
 
 import causalworld
+from causalworld.base.signatures import signature_of
 from causalworld.cli import app
-from causalworld.core.interventions import Assignment
-from causalworld.core.questions import Question
-from causalworld.core.signatures import signature_of
-from causalworld.identification.steps import Step
+from causalworld.core.engine.interventions import Assignment
+from causalworld.core.plan.questions import Question
+from causalworld.identification.formulas.steps import Step
 
 INTRODUCTION = """# API
 

@@ -24,7 +24,7 @@ from causalworld import World
 from causalworld.benchmark.policies import learner
 from causalworld.benchmark.policies.features import Dossier, Features
 from causalworld.benchmark.rubric.mechanisms import credits
-from causalworld.core.experiments import CLAMP
+from causalworld.core.experiments.kinds import CLAMP
 from causalworld.formats.recipe import Recipe
 from causalworld.formats.sealed import AnswerKey
 from causalworld.recipes import build, frontier

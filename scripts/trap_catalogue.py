@@ -8,7 +8,7 @@ import matplotlib as mpl
 import networkx as nx
 
 import causalworld as cw
-from causalworld.core.dependence import dependence_of
+from causalworld.core.engine.dependence import dependence_of
 from causalworld.core.world import plan_of
 from causalworld.identification import CausalGraph, Certificate, certify
 from causalworld.traps import SurvivorBias
@@ -47,7 +47,7 @@ that many proteins share. Under rubric 0.9, rejecting one of those lowers a subm
 | Treatment, with X5 | The 5% of assays that respond to drugs | The prescriptions |
 
 With X5, about half of the assays that respond to drugs are significant in 54,000 people. Their correlation with the
-liability is at most 0.07, and the decoy's is 0.14 to 0.17 (`pytest -s -m slow tests/more_traps/test_tells.py`).
+liability is at most 0.07, and the decoy's is 0.14 to 0.17 (`pytest -s -m slow tests/traps/test_tells.py`).
 In one world in twenty, X5's decoy is itself such an assay, and its SD can then be several percent off.
 """
 VERDICTS = {

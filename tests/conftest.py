@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 
 
 # Workers take these folders first, so that only short ones are left to even out the end.
-LONGEST = ["core", "docs", "notebooks", "estimators", "identification", "testing", "own_model", "episodes"]
+LONGEST = ["core", "docs", "notebooks", "studies", "certificates", "testing", "own", "traps", "episodes"]
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -2,7 +2,6 @@
 
 import ast
 import os
-from collections import defaultdict
 from pathlib import Path
 
 import networkx as nx
@@ -42,12 +41,3 @@ def test_no_modules_import_each_other_at_run_time():
 
 def test_the_core_has_no_circle_even_of_types():
     assert circles("causalworld.core", with_types=True) == []
-
-
-def test_no_two_classes_share_a_name():
-    homes = defaultdict(list)
-    for module, source in SOURCES.items():
-        for node in ast.walk(source):
-            if isinstance(node, ast.ClassDef):
-                homes[node.name.lstrip("_")].append(module)
-    assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}

@@ -13,7 +13,7 @@ from functools import partial
 from itertools import combinations, pairwise
 
 from causalworld.identification import CausalGraph, identify, identify_among
-from causalworld.identification.libraries import dowhy_adjustment
+from causalworld.identification.graphs.libraries import dowhy_adjustment
 
 SIZE = 300
 MOST_BASELINES = 10

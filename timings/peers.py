@@ -22,7 +22,7 @@ from numpyro.infer.inspect import get_model_relations
 from pgmpy.models import LinearGaussianBayesianNetwork
 
 import causalworld as cw
-from causalworld.core.experiments import CLAMP, EXPERIMENTS
+from causalworld.core.experiments.kinds import CLAMP, EXPERIMENTS
 from causalworld.core.world import plan_of
 
 ROUNDS = 7

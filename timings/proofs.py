@@ -17,7 +17,7 @@ import pandas as pd
 
 from causalworld import InputError
 from causalworld.identification import CausalGraph, counterexample, identify
-from causalworld.identification.libraries import dowhy_adjustment
+from causalworld.identification.graphs.libraries import dowhy_adjustment
 
 NODES = [*(f"V{index}" for index in range(48)), "X", "Y"]
 OTHERS = NODES[:-2]

@@ -20,7 +20,7 @@ from causalworld.benchmark import policies
 from causalworld.benchmark.episodes import run_policy
 from causalworld.benchmark.oracle.laboratory import Laboratory
 from causalworld.benchmark.rubric.targets import true_shares
-from causalworld.core.truth import Truth
+from causalworld.core.plan.claims import Truth
 from causalworld.formats.recipe import Recipe
 from causalworld.recipes import build
 

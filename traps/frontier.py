@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalworld import Trap
-from causalworld.core.difficulty import HARDEST as HARDEST
-from causalworld.core.difficulty import Difficulty, difficulty_of, within
-from causalworld.core.streams import Streams
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.difficulty import HARDEST as HARDEST
+from causalworld.core.plan.difficulty import Difficulty, difficulty_of, within
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
 from causalworld.traps.confounding import Confounding

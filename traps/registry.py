@@ -5,7 +5,7 @@ from importlib.metadata import EntryPoint, entry_points
 from itertools import chain
 
 from causalworld import Ask, InputError, Trap
-from causalworld.core.errors import unknown
+from causalworld.base.errors import unknown
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
 from causalworld.traps.confounding import Confounding

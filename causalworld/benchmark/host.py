@@ -9,7 +9,7 @@ from pathlib import Path
 
 import filelock
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 
 _SCRATCH = "causalworld-"
 _HELD = ".scratch"  # made once the lock is held, so that a new folder is not taken for an abandoned one

@@ -13,7 +13,7 @@ from typing import Annotated
 import platformdirs
 import typer
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

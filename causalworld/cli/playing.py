@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import TypeAdapter, ValidationError
 from typer import Option
 
+from causalworld.base.errors import invalid
 from causalworld.benchmark.episodes.limits import GIB, Limits
-from causalworld.core.errors import invalid
 
 if TYPE_CHECKING:
     from causalworld.benchmark.episodes import Endpoint

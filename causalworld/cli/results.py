@@ -5,11 +5,11 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes import Result
 from causalworld.benchmark.rubric import Score
 from causalworld.benchmark.rubric.components import components_of
 from causalworld.cli.terminal import print_json, stdout
-from causalworld.core.errors import InputError
 
 
 def print_result(result: Result, out: Path, as_json: bool) -> None:

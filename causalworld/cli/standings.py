@@ -9,7 +9,7 @@ from causalworld.benchmark.episodes.review import VERDICTS
 from causalworld.benchmark.panel.entrants import Mean
 from causalworld.benchmark.panel.ranking import Standing
 from causalworld.cli.terminal import stdout
-from causalworld.core.experiments import EXPERIMENTS
+from causalworld.core.experiments.kinds import EXPERIMENTS
 
 _COMPONENTS = {
     "target_identification": "Target",

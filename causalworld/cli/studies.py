@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from causalworld.base.errors import InputError
+from causalworld.base.output import new_path
 from causalworld.cli.terminal import listed, print_json, progress, stderr
-from causalworld.core.errors import InputError
-from causalworld.core.output import new_path
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from causalworld.core.model import Model
+    from causalworld.core.plan.model import Model
     from causalworld.estimators import DiscoveryStudy, Study
     from causalworld.formats.recipe import Recipe
 

@@ -10,8 +10,8 @@ import typer
 from rich.console import Console
 from rich.progress import Progress as Bar
 
-from causalworld.core.errors import InputError
-from causalworld.core.progress import Progress
+from causalworld.base.errors import InputError
+from causalworld.base.progress import Progress
 
 WorldFolder = Annotated[Path, typer.Argument(metavar="WORLD", help="A folder written by `generate`.")]
 PanelFolder = Annotated[Path, typer.Argument(metavar="PANEL", help="A folder written by `panel build`.")]

@@ -11,11 +11,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalworld.core.compiling import CPU_OPTIONS, compile_aside
-from causalworld.core.pruning import Pruned
-from causalworld.core.streams import BLOCK, Array
-from causalworld.core.structures import Memo
-from causalworld.core.tracing import Structure
+from causalworld.base.arrays import Array
+from causalworld.core.engine.compiling import CPU_OPTIONS, compile_aside
+from causalworld.core.engine.pruning import Pruned
+from causalworld.core.engine.structures import Memo
+from causalworld.core.engine.tracing import Structure
+from causalworld.core.noise.streams import BLOCK
 from causalworld.core.world import World, plan_of
 
 _MOST_BLOCKS_AT_ONCE = 24

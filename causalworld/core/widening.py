@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from causalworld.core.streams import Array, Streams, component_streams
+from causalworld.base.arrays import Array
+from causalworld.core.noise.streams import Streams, component_streams
 from causalworld.core.world import World
 
 _WIDER = 4

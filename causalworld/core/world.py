@@ -11,15 +11,10 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from causalworld.core.ask import Ask, question_of
-from causalworld.core.drivers import truth_of
-from causalworld.core.effects import Arm, Effect, effects
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL
-from causalworld.core.explaining import PEOPLE_EXPLAINED, explain
-from causalworld.core.explanation import Explanation
-from causalworld.core.inference.rounding import ForgiveRounding
-from causalworld.core.interventions import (
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError, unknown
+from causalworld.base.progress import Progress, unreported
+from causalworld.core.engine.interventions import (
     Intervention,
     check_reads,
     checked,
@@ -27,19 +22,25 @@ from causalworld.core.interventions import (
     is_function,
     reads_of,
 )
-from causalworld.core.model import Disease, Model, compose
-from causalworld.core.paired import run_paired
-from causalworld.core.plan import Plan
-from causalworld.core.planting import make_plan
-from causalworld.core.pooled_noise import PooledNoise
-from causalworld.core.progress import Progress, unreported
-from causalworld.core.questions import Question
-from causalworld.core.roles import Protein, Recovery, Visit
-from causalworld.core.simulator import MOST_PEOPLE, Simulator
-from causalworld.core.streams import Array, Streams
-from causalworld.core.trap import Trap
-from causalworld.core.truth import Truth
-from causalworld.core.weaving import run_plan
+from causalworld.core.engine.pooled_noise import PooledNoise
+from causalworld.core.engine.simulator import MOST_PEOPLE, Simulator
+from causalworld.core.engine.weaving import run_plan
+from causalworld.core.experiments.kinds import CLAMP, EXPERIMENTS, SURVIVAL
+from causalworld.core.experiments.paired import run_paired
+from causalworld.core.inference.rounding import ForgiveRounding
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.ask import Ask, question_of
+from causalworld.core.plan.claims import Truth
+from causalworld.core.plan.model import Disease, Model, compose
+from causalworld.core.plan.plan import Plan
+from causalworld.core.plan.planting import make_plan
+from causalworld.core.plan.questions import Question
+from causalworld.core.plan.roles import Protein, Recovery, Visit
+from causalworld.core.plan.trap import Trap
+from causalworld.core.truth.drivers import truth_of
+from causalworld.core.truth.effects import Arm, Effect, effects
+from causalworld.core.truth.explaining import PEOPLE_EXPLAINED, explain
+from causalworld.core.truth.explanation import Explanation
 
 if TYPE_CHECKING:
     import arviz as az

@@ -8,8 +8,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from causalworld.core.errors import InputError
-from causalworld.core.least_squares import Span, slope_and_influence
+from causalworld.base.errors import InputError
+from causalworld.base.least_squares import Span, slope_and_influence
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.matrices import design

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
-from causalworld.core.least_squares import Span
+from causalworld.base.least_squares import Span
 from causalworld.estimators.matrices import design, side_by_side
 
 Result = TypeVar("Result")

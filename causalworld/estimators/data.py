@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from pydantic import TypeAdapter
 
-from causalworld.core.errors import InputError, unknown
+from causalworld.base.errors import InputError, unknown
 from causalworld.estimators.columns import Columns
 
 if TYPE_CHECKING:
-    from causalworld.core.questions import Question
+    from causalworld.core.plan.questions import Question
     from causalworld.identification import Verdict
 
 GROUPS = ("covariates", "components", "genotypes", "proteins", "markers")
@@ -82,7 +82,7 @@ class Data:
         if missing := [column for column in named if column not in self.table]:
             raise unknown("column", missing[0], map(str, self.table))
         if isinstance(self.question, Mapping):  # As an exported dataset has it.
-            from causalworld.core.questions import Question
+            from causalworld.core.plan.questions import Question
 
             vars(self)["question"] = TypeAdapter(Question).validate_python(self.question)
         if isinstance(self.table, Columns):  # From a study. The DataFrame waits until it is asked for.

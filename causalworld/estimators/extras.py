@@ -5,7 +5,7 @@ from importlib import import_module
 
 from numpy.typing import ArrayLike
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate, Floats
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from causalworld.core.least_squares import Span
+from causalworld.base.least_squares import Span
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate, Floats
 from causalworld.estimators.matrices import design

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from causalworld.core.errors import InputError, unknown
+from causalworld.base.errors import InputError, unknown
 from causalworld.estimators import mr
 from causalworld.estimators.columns import Columns
 from causalworld.estimators.data import Data, columns_of

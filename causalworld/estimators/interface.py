@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 
-from causalworld.core.errors import InputError, unknown
+from causalworld.base.errors import InputError, unknown
 from causalworld.estimators.data import GROUPS, OPTIONAL_ROLES, Data, copy_of
 from causalworld.estimators.estimate import Z_95, Estimate
 

@@ -10,7 +10,7 @@ from pyro.optim import ClippedAdam
 from sklearn.decomposition import FactorAnalysis
 from threadpoolctl import threadpool_limits
 
-from causalworld.core.least_squares import Span
+from causalworld.base.least_squares import Span
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate, Floats
 from causalworld.estimators.matrices import design

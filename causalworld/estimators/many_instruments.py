@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from causalworld.core.errors import InputError
-from causalworld.core.roles import NotApplicable, Protein
-from causalworld.core.stage import Stage, model_stage
-from causalworld.core.trap import Trap
+from causalworld.base.errors import InputError
+from causalworld.core.plan.roles import NotApplicable, Protein
+from causalworld.core.plan.stage import Stage, model_stage
+from causalworld.core.plan.trap import Trap
 
 _LARGEST_TO_SMALLEST = 2.0
 

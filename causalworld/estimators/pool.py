@@ -15,7 +15,7 @@ import joblib
 import psutil
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from causalworld.core.least_squares import Span, orthonormal, slope_and_influence
+from causalworld.base.least_squares import Span, orthonormal, slope_and_influence
 from causalworld.estimators.data import Data, columns_of
 from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.matrices import design, rows_where, sums_of_squares

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from causalworld.core.errors import InputError
-from causalworld.core.least_squares import Span
+from causalworld.base.errors import InputError
+from causalworld.base.least_squares import Span
 from causalworld.estimators.estimate import Floats, neg_log10_p
 from causalworld.estimators.matrices import Matrix, design
 from causalworld.estimators.slopes import Slopes

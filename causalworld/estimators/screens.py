@@ -10,9 +10,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.explanation import ANALYSES
-from causalworld.core.least_squares import Span
+from causalworld.base.errors import InputError, unknown
+from causalworld.base.least_squares import Span
+from causalworld.core.truth.explanation import ANALYSES
 from causalworld.estimators import mr, scans
 from causalworld.estimators.estimate import Floats, neg_log10_p
 from causalworld.estimators.matrices import design

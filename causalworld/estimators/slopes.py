@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
-from causalworld.core.errors import InputError
-from causalworld.core.least_squares import Span
+from causalworld.base.errors import InputError
+from causalworld.base.least_squares import Span
 from causalworld.estimators.estimate import Floats
 from causalworld.estimators.matrices import Matrix, rows_where, sums_of_squares
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from causalworld.core.least_squares import orthonormal
+from causalworld.base.least_squares import orthonormal
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate, Floats
 from causalworld.estimators.matrices import design

@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 
 _DELIMITERS = ",\t;| "
 _VOTING_LINES = 100

@@ -15,8 +15,8 @@ import pandas as pd
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from causalworld.core.errors import InputError
-from causalworld.core.threads import in_order
+from causalworld.base.errors import InputError
+from causalworld.base.threads import in_order
 
 BED_MAGIC = b"\x6c\x1b\x01"
 # PLINK's two bits for 0, 1 and 2 copies of its first allele, which here is ALT.

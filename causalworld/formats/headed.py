@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.formats.delimited import find_delimiter, read_lines, split_rows
 
 _MISSING = {"", "na", "<na>", "n/a", "#n/a", "nan", "null", "none", ".", "-"}

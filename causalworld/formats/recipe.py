@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, RootModel
 
-from causalworld.core.settings import Settings
+from causalworld.base.settings import Settings
 from causalworld.formats.sums import ID
 
 if TYPE_CHECKING:

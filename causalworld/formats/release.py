@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.output import is_litter
+from causalworld.base.errors import InputError, unknown
+from causalworld.base.output import is_litter
 from causalworld.formats.genotypes import BED_MAGIC, unpacked
 
 

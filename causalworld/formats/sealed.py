@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, PositiveInt, RootModel, ValidationError
 
-from causalworld.core.errors import InputError, invalid
-from causalworld.core.truth import Mechanism, Truth
+from causalworld.base.errors import InputError, invalid
+from causalworld.core.plan.claims import Mechanism, Truth
 
 FORMAT_VERSION = 1
 

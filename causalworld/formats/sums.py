@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from causalworld.core.errors import InputError
-from causalworld.core.output import SUMS, is_litter
+from causalworld.base.errors import InputError
+from causalworld.base.output import SUMS, is_litter
 
 ID = "sealed/id.txt"
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 
 _ASSAY_NOTE = """\
 # Data dictionary

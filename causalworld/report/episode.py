@@ -7,13 +7,13 @@ from pathlib import Path
 
 import jinja2
 
+from causalworld.base.errors import InputError
+from causalworld.base.output import SUMS, new_path
 from causalworld.benchmark.episodes.losses import points_lost
 from causalworld.benchmark.episodes.record import RESULT, Result, Turn, read_result, read_turns
 from causalworld.benchmark.episodes.review import Review
 from causalworld.benchmark.oracle.ledger import Sale
 from causalworld.benchmark.rubric.components import components_of
-from causalworld.core.errors import InputError
-from causalworld.core.output import SUMS, new_path
 from causalworld.formats.sealed import AnswerKey
 from causalworld.formats.sums import world_id
 

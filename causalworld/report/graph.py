@@ -6,7 +6,7 @@ import networkx as nx
 
 from causalworld.core.world import World, plan_of
 from causalworld.identification import CausalGraph, world_graph
-from causalworld.identification.walks import first_beyond
+from causalworld.identification.graphs.walks import first_beyond
 from causalworld.report.roles import Role
 
 _ROLES_SHOWN = ("liability", "risk_factor", "centre", "selected", "hazard")

@@ -5,7 +5,7 @@ from inspect import getdoc
 from pathlib import Path
 from typing import Self, cast
 
-from causalworld.core.trap import Trap
+from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World, plan_of
 from causalworld.formats.recipe import RECIPE, Recipe
 from causalworld.formats.sealed import AnswerKey, read_json

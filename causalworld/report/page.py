@@ -9,10 +9,10 @@ import jinja2
 import matplotlib.style
 from threadpoolctl import threadpool_limits
 
-from causalworld.core.errors import InputError
-from causalworld.core.output import new_path
-from causalworld.core.progress import Progress, unreported
-from causalworld.core.trap import Trap
+from causalworld.base.errors import InputError
+from causalworld.base.output import new_path
+from causalworld.base.progress import Progress, unreported
+from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World
 from causalworld.formats.release import Release
 from causalworld.identification.statement import rows_of

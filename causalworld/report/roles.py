@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from causalworld.core.truth import Driver
+from causalworld.core.plan.claims import Driver
 from causalworld.core.world import World, plan_of
 
 Kind = Literal["driver", "partner", "decoy", "surrogate"]

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalworld.core.dependence import dependence_of
-from causalworld.core.drivers import disease_sites, responses
-from causalworld.core.effects import effects
-from causalworld.core.enrolment import enrolled
-from causalworld.core.questions import Question, members_at_any_exposure
-from causalworld.core.roles import Protein
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.core.engine.dependence import dependence_of
+from causalworld.core.engine.enrolment import enrolled
+from causalworld.core.plan.questions import Question, members_at_any_exposure
+from causalworld.core.plan.roles import Protein
+from causalworld.core.truth.drivers import disease_sites, responses
+from causalworld.core.truth.effects import effects
 from causalworld.core.world import World, plan_of
-from causalworld.identification.effects import Slope, compared, controls, protein_of, slope
-from causalworld.identification.walks import closure
+from causalworld.identification.certificates.effects import Slope, compared, controls, protein_of, slope
+from causalworld.identification.graphs.walks import closure
 from causalworld.testing.columns import has_levels, reading_of
 from causalworld.testing.failure import TrapError
 

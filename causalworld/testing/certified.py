@@ -6,15 +6,15 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
-from causalworld.core.effects import effects
-from causalworld.core.enrolment import enrolled
-from causalworld.core.questions import Question
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.core.engine.enrolment import enrolled
+from causalworld.core.plan.questions import Question
+from causalworld.core.truth.effects import effects
 from causalworld.core.world import World, plan_of
-from causalworld.identification.analyst import sites_used
-from causalworld.identification.certificate import Certificate
-from causalworld.identification.effects import Slope, compared, controls, slope
-from causalworld.identification.program import TrueGraph
+from causalworld.identification.certificates.analyst import sites_used
+from causalworld.identification.certificates.certificate import Certificate
+from causalworld.identification.certificates.effects import Slope, compared, controls, slope
+from causalworld.identification.certificates.program import TrueGraph
 from causalworld.identification.verdict import Verdict
 from causalworld.testing.columns import is_by_one_slope, reading_of, readings
 from causalworld.testing.failure import TrapError

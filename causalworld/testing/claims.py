@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from causalworld.core.draft import PlantedDriver
-from causalworld.core.drivers import direction_of, disease_sites, out_of_reach, responses, weights_of
-from causalworld.core.effects import effects
-from causalworld.core.explaining import PEOPLE_EXPLAINED, explain
-from causalworld.core.questions import pose
-from causalworld.core.streams import BLOCK
-from causalworld.core.trap import Trap
+from causalworld.core.noise.streams import BLOCK
+from causalworld.core.plan.draft import PlantedDriver
+from causalworld.core.plan.questions import pose
+from causalworld.core.plan.trap import Trap
+from causalworld.core.truth.drivers import direction_of, disease_sites, out_of_reach, responses, weights_of
+from causalworld.core.truth.effects import effects
+from causalworld.core.truth.explaining import PEOPLE_EXPLAINED, explain
 from causalworld.core.world import World, plan_of
 from causalworld.testing.failure import TrapError
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from causalworld.core.questions import Question
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.core.plan.questions import Question
 from causalworld.core.world import World, plan_of
-from causalworld.identification.effects import controls
+from causalworld.identification.certificates.effects import controls
 
 _MOST_LEVELS = 12
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from causalworld.core.model import Disease, Model, compose
-from causalworld.core.planting import applicable
-from causalworld.core.trap import Trap
+from causalworld.core.plan.model import Disease, Model, compose
+from causalworld.core.plan.planting import applicable
+from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World
 from causalworld.models import cardiac
 from causalworld.traps.registry import BUILT_IN

@@ -9,17 +9,17 @@ from contextvars import copy_context
 
 from threadpoolctl import threadpool_limits
 
-from causalworld.core.dependence import dependence_of
-from causalworld.core.enrolment import first_enrolled
-from causalworld.core.errors import InputError
-from causalworld.core.model import Disease, compose
-from causalworld.core.roles import NotApplicable
-from causalworld.core.streams import compile_tiles
-from causalworld.core.structures import unedited
-from causalworld.core.trap import Trap
+from causalworld.base.errors import InputError
+from causalworld.core.engine.dependence import dependence_of
+from causalworld.core.engine.enrolment import first_enrolled
+from causalworld.core.engine.structures import unedited
+from causalworld.core.noise.streams import compile_tiles
+from causalworld.core.plan.model import Disease, compose
+from causalworld.core.plan.roles import NotApplicable
+from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World, plan_of
 from causalworld.identification import certify, twin_world
-from causalworld.identification.libraries import without_slow_imports
+from causalworld.identification.graphs.libraries import without_slow_imports
 from causalworld.testing import laws
 from causalworld.testing.bait import Bait, best_bait, can_be_asked
 from causalworld.testing.certified import check_verdict

@@ -9,7 +9,7 @@ import opt_einsum
 import pandas as pd
 from numpy.typing import NDArray
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.identification.limits import MOST_CELLS
 
 Array = NDArray[np.float64]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalworld.core.least_squares import Span
-from causalworld.core.questions import Question, members_at_any_exposure
-from causalworld.core.streams import Array
-from causalworld.identification.effects import Slope, controls
+from causalworld.base.arrays import Array
+from causalworld.base.least_squares import Span
+from causalworld.core.plan.questions import Question, members_at_any_exposure
+from causalworld.identification.certificates.effects import Slope, controls
 from causalworld.testing.columns import has_levels
 
 _BATCHES = 16

@@ -8,16 +8,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalworld.core.casting import Candidate, Casting
-from causalworld.core.dependence import dependence_of
-from causalworld.core.model import Disease, compose
-from causalworld.core.plan import Plan
-from causalworld.core.planting import plant_in_order, reserved_places
-from causalworld.core.streams import Streams
-from causalworld.core.terms import Term
-from causalworld.core.trap import Trap
+from causalworld.core.engine.dependence import dependence_of
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.casting import Candidate, Casting
+from causalworld.core.plan.model import Disease, compose
+from causalworld.core.plan.plan import Plan
+from causalworld.core.plan.planting import plant_in_order, reserved_places
+from causalworld.core.plan.terms import Term
+from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World, plan_of
-from causalworld.identification.walks import closure
+from causalworld.identification.graphs.walks import closure
 from causalworld.testing.failure import TrapError
 from causalworld.traps.registry import BUILT_IN
 

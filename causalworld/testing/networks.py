@@ -6,11 +6,11 @@ import networkx as nx
 import numpy as np
 from hypothesis import strategies as st
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.identification import CausalGraph
-from causalworld.identification.libraries import pgmpy_network
+from causalworld.identification.criteria.problem import marked
+from causalworld.identification.graphs.libraries import pgmpy_network
 from causalworld.identification.limits import MOST_CELLS
-from causalworld.identification.problem import marked
 
 _SMALLEST_WEIGHT = 1e-3
 

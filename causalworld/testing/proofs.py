@@ -7,9 +7,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from causalworld.core.errors import unknown
+from causalworld.base.errors import unknown
 from causalworld.identification import CausalGraph
-from causalworld.identification.formula import Formula
+from causalworld.identification.formulas.formula import Formula
 from causalworld.testing.enumeration import Array, Enumeration, multiplied_out
 
 # Sums are exact but for rounding. A linear program is solved to about 1e-7.

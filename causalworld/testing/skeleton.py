@@ -6,8 +6,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from causalworld.core.errors import InputError
-from causalworld.core.output import new_path
+from causalworld.base.errors import InputError
+from causalworld.base.output import new_path
 from causalworld.traps import catalogue
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*")

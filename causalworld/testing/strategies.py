@@ -6,10 +6,10 @@ from itertools import combinations, pairwise, zip_longest
 
 from hypothesis import strategies as st
 
-from causalworld.core.errors import InputError
-from causalworld.core.model import Disease, compose
-from causalworld.core.planting import applicable
-from causalworld.core.trap import Trap
+from causalworld.base.errors import InputError
+from causalworld.core.plan.model import Disease, compose
+from causalworld.core.plan.planting import applicable
+from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World
 from causalworld.identification import CausalGraph
 from causalworld.testing.company import small_disease

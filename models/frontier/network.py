@@ -7,9 +7,10 @@ import numpy as np
 import numpyro.distributions as dist
 from scipy.special import ndtri
 
-from causalworld.core.roles import Protein
-from causalworld.core.stage import Stage
-from causalworld.core.streams import Array, Streams
+from causalworld.base.arrays import Array
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.roles import Protein
+from causalworld.core.plan.stage import Stage
 from causalworld.models.frontier.tier import Frontier
 from causalworld.models.liability import plant_interaction
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import numpyro.distributions as dist
 
-from causalworld.core.roles import ModelStage, Protein, Visit
-from causalworld.core.stage import Stage
-from causalworld.core.streams import Array, Streams
+from causalworld.base.arrays import Array
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.roles import ModelStage, Protein, Visit
+from causalworld.core.plan.stage import Stage
 from causalworld.models.frontier.network import HIDDEN_CAUSES, INJURY, INJURY_FORMS
 from causalworld.models.frontier.tier import Frontier
 from causalworld.models.genetics.genome import Genome, block_site, dosages_of

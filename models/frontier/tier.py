@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from causalworld.core.difficulty import HARDEST, Difficulty, difficulty_of
-from causalworld.core.settings import Settings
-from causalworld.core.trials import Trials
+from causalworld.base.settings import Settings
+from causalworld.core.experiments.trials import Trials
+from causalworld.core.plan.difficulty import HARDEST, Difficulty, difficulty_of
 from causalworld.models.liability import Tier
 from causalworld.models.omics import Fraction, Omics
 from causalworld.models.population import Share

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
 from causalworld.models.genetics.genome import Genetics
 
 # For a block and its gap. Half of it is gap, at whose end little LD is left in people.

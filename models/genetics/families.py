@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from causalworld.core.simulator import MOST_PEOPLE
-from causalworld.core.streams import Array, Streams, component_streams
+from causalworld.base.arrays import Array
+from causalworld.core.engine.simulator import MOST_PEOPLE
+from causalworld.core.noise.streams import Streams, component_streams
 
 _MORGANS_PER_BP = 1.2e-8
 # Of two meioses together. The longest chromosome has 6 on average, and more than 20 once in a million.

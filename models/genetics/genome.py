@@ -12,9 +12,10 @@ import numpyro.distributions as dist
 from numpyro import sample
 from pydantic import Field, PositiveFloat
 
-from causalworld.core.roles import ModelStage
-from causalworld.core.settings import Settings
-from causalworld.core.streams import Array, Streams, component_streams
+from causalworld.base.arrays import Array
+from causalworld.base.settings import Settings
+from causalworld.core.noise.streams import Streams, component_streams
+from causalworld.core.plan.roles import ModelStage
 from causalworld.formats.genotypes import Variants
 from causalworld.models.genetics.families import Inheritance
 from causalworld.models.genetics.haplotypes import Haplotypes, Pool, variant_ids

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from causalworld.core.model import Disease
-from causalworld.core.settings import Settings
-from causalworld.core.streams import Streams
+from causalworld.base.settings import Settings
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.model import Disease
 from causalworld.models.genetics.families import Siblings
 from causalworld.models.genetics.genome import Genetics, Genome
 from causalworld.models.genetics.haplotypes import Haplotypes

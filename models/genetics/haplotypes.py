@@ -11,9 +11,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from causalworld.core.errors import InputError
-from causalworld.core.settings import Settings
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
+from causalworld.base.settings import Settings
 from causalworld.formats.genotypes import Variants
 
 # Every ancestry's pool has one size, so a smaller one repeats. This often, all count about the same.

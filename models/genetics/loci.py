@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalworld.core.roles import Locus, ModelStage
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.core.plan.roles import Locus, ModelStage
 from causalworld.models.omics import Proteome
 
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
 from causalworld.formats.genotypes import Variants
 from causalworld.models.genetics.blocks import ROOMY_BP
 

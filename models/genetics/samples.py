@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from causalworld.core.errors import InputError
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
 from causalworld.formats.delimited import find_delimiter, read_lines, split_rows
 
 _FEWEST_SAMPLES = 10

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalworld.core.errors import InputError
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
 from causalworld.formats.genotypes import Variants, vcf_lines
 from causalworld.models.genetics.blocks import choose_blocks
 from causalworld.models.genetics.genome import Genetics

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 from pydantic import Field
 
-from causalworld.core.model import compose
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.core.plan.model import compose
 from causalworld.core.world import World
 from causalworld.models.heart import imaging
 from causalworld.models.heart.equations import CT_SITES, HeartEquations

@@ -9,9 +9,10 @@ import numpyro
 import numpyro.distributions as dist
 from pydantic import AfterValidator
 
-from causalworld.core.errors import unknown
-from causalworld.core.roles import Recovery, Visit
-from causalworld.core.streams import Array, Streams
+from causalworld.base.arrays import Array
+from causalworld.base.errors import unknown
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.roles import Recovery, Visit
 from causalworld.models.biobank import Biobank, Organ
 from causalworld.models.heart.routine_tests import ECG_FIELDS, VESSELS, Coronaries, Ecg
 from causalworld.models.heart.traits import ARCHETYPES, SCANNER_FIELD_TERMS, TRAITS, Heart

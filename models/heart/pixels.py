@@ -9,10 +9,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from causalworld.core.enrolment import first_enrolled
-from causalworld.core.errors import InputError
-from causalworld.core.streams import Array, Streams
-from causalworld.core.threads import in_order
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
+from causalworld.base.threads import in_order
+from causalworld.core.engine.enrolment import first_enrolled
+from causalworld.core.noise.streams import Streams
 from causalworld.core.world import World, plan_of
 from causalworld.models.heart.imaging.angiogram import Stenoses, render_angiogram
 from causalworld.models.heart.imaging.ecg import EcgFeatures, render_ecg, write_ecg

@@ -8,7 +8,7 @@ import numpyro.distributions as dist
 from numpyro import sample
 from pydantic import PositiveFloat
 
-from causalworld.core.settings import Settings
+from causalworld.base.settings import Settings
 from causalworld.models.population import Person, computed
 
 ECG_FIELDS = {

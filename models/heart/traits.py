@@ -10,7 +10,7 @@ import numpyro.distributions as dist
 from numpyro import sample
 from pydantic import PositiveFloat
 
-from causalworld.core.settings import Settings
+from causalworld.base.settings import Settings
 from causalworld.models.population import Share, computed
 from causalworld.models.trait_sites import reading_site, saturated, trait_site
 

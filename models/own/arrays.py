@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from causalworld.core.errors import InputError
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
 
 _WIDEST_SPLIT = 64
 

@@ -13,11 +13,11 @@ import numpyro
 import numpyro.distributions as dist
 from numpyro.primitives import Messenger
 
-from causalworld.core.errors import unknown
-from causalworld.core.people_first import unwrapped
-from causalworld.core.stray_noise import refuse_keys
-from causalworld.core.tracing import LOCK
-from causalworld.core.weaving import Message
+from causalworld.base.errors import unknown
+from causalworld.core.engine.tracing import LOCK
+from causalworld.core.engine.weaving import Message
+from causalworld.core.noise.people_first import unwrapped
+from causalworld.core.noise.stray_noise import refuse_keys
 from causalworld.models.own.arrays import Arrays
 from causalworld.models.own.control_flow import Unrolled
 

@@ -12,8 +12,8 @@ from numpyro.contrib.control_flow.scan import scan_wrapper
 from numpyro.ops.pytree import PytreeTrace
 from numpyro.primitives import Messenger
 
-from causalworld.core.errors import InputError
-from causalworld.core.weaving import Message
+from causalworld.base.errors import InputError
+from causalworld.core.engine.weaving import Message
 
 MOST_STEPS = 256
 

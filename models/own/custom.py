@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from causalworld.core.roles import Layout
-from causalworld.core.streams import Streams
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.roles import Layout
 from causalworld.models.liability import DriverCount
 from causalworld.models.own.control_flow import Unrolled
 from causalworld.models.own.own_model import OwnModel

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
 
 _MOST_ROWS, _MOST_COLUMNS = 1024, 64
 # With fewer distinct values, or fewer rows that could have broken it, a pattern may be chance.

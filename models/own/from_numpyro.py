@@ -10,12 +10,12 @@ import jax
 import numpy as np
 from pydantic import ConfigDict, Field, field_serializer, model_validator
 
-from causalworld.core.errors import InputError
-from causalworld.core.model import Disease
-from causalworld.core.roles import DATA_ROW, Layout
-from causalworld.core.streams import Streams
-from causalworld.core.structures import afresh
-from causalworld.core.tracing import tracing
+from causalworld.base.errors import InputError
+from causalworld.core.engine.structures import afresh
+from causalworld.core.engine.tracing import tracing
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.model import Disease
+from causalworld.core.plan.roles import DATA_ROW, Layout
 from causalworld.models.own.arrays import (
     Arrays,
     check_lengths,

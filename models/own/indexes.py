@@ -7,8 +7,8 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, Literal
 from jax.lax import GatherScatterMode
 
-from causalworld.core.errors import InputError
-from causalworld.core.tracing import blank_number
+from causalworld.base.errors import InputError
+from causalworld.core.engine.tracing import blank_number
 from causalworld.models.own.calls import Call
 from causalworld.models.own.statements import traced_statements
 from causalworld.models.own.survey import FEW

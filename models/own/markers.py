@@ -9,9 +9,10 @@ import numpy as np
 import numpyro.distributions as dist
 from pydantic import Field, PositiveFloat
 
-from causalworld.core.roles import Locus, ModelStage, Protein
-from causalworld.core.settings import Settings
-from causalworld.core.streams import Array, Streams, component_streams
+from causalworld.base.arrays import Array
+from causalworld.base.settings import Settings
+from causalworld.core.noise.streams import Streams, component_streams
+from causalworld.core.plan.roles import Locus, ModelStage, Protein
 from causalworld.formats.ids import molecule_ids
 from causalworld.models.population import Share
 

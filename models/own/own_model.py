@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 import numpy as np
 from pydantic import Field, PositiveFloat, field_serializer
 
-from causalworld.core.errors import unknown
-from causalworld.core.model import Disease
-from causalworld.core.roles import Layout, NotApplicable, Recovery, Visit
-from causalworld.core.stage import Stage
-from causalworld.core.streams import Streams
+from causalworld.base.errors import unknown
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.model import Disease
+from causalworld.core.plan.roles import Layout, NotApplicable, Recovery, Visit
+from causalworld.core.plan.stage import Stage
 from causalworld.models.liability import DriverCount, Tier, draw_weights, plant_drivers
 from causalworld.models.own.markers import MarkerPanel, Markers
 from causalworld.models.own.program import Site

@@ -10,13 +10,13 @@ import numpy as np
 import numpyro.distributions as dist
 from jax.extend.core import jaxpr_as_fun
 
-from causalworld.core.compiling import compile_aside
-from causalworld.core.errors import InputError
-from causalworld.core.fingerprints import fingerprint
-from causalworld.core.people_first import unwrapped
-from causalworld.core.streams import Streams
-from causalworld.core.structures import Memo
-from causalworld.core.weaving import Message
+from causalworld.base.errors import InputError
+from causalworld.core.engine.compiling import compile_aside
+from causalworld.core.engine.structures import Memo
+from causalworld.core.engine.weaving import Message
+from causalworld.core.noise.fingerprints import fingerprint
+from causalworld.core.noise.people_first import unwrapped
+from causalworld.core.noise.streams import Streams
 from causalworld.models.own.arrays import Arrays, draws_of
 from causalworld.models.own.calls import Call, Sealed, dtype_of, shape_of
 from causalworld.models.own.program import explained

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
-from causalworld.core.people_first import PeopleFirst, unwrapped
-from causalworld.core.roles import DATA_ROW
-from causalworld.core.weaving import Message, bypassing, people_in_plate
+from causalworld.core.engine.weaving import Message, bypassing, people_in_plate
+from causalworld.core.noise.people_first import PeopleFirst, unwrapped
+from causalworld.core.plan.roles import DATA_ROW
 from causalworld.models.own.calls import Call, Sealed, dtype_of, shape_of
 from causalworld.models.own.survey import Survey
 

@@ -15,14 +15,14 @@ from jax.extend.core import ClosedJaxpr
 from numpyro import handlers
 from numpyro.primitives import Messenger
 
-from causalworld.core.compiling import compile_aside
-from causalworld.core.errors import InputError
-from causalworld.core.fingerprints import fingerprint
-from causalworld.core.noise import FromNoise, Kind
-from causalworld.core.stray_noise import refuse_stray_noise
-from causalworld.core.structures import Memo
-from causalworld.core.tracing import tracing
-from causalworld.core.weaving import Message
+from causalworld.base.errors import InputError
+from causalworld.core.engine.compiling import compile_aside
+from causalworld.core.engine.structures import Memo
+from causalworld.core.engine.tracing import tracing
+from causalworld.core.engine.weaving import Message
+from causalworld.core.noise.fingerprints import fingerprint
+from causalworld.core.noise.handler import FromNoise, Kind
+from causalworld.core.noise.stray_noise import refuse_stray_noise
 
 # Unlike any likely length of a user's vectors, so that a missing `to_event` cannot broadcast by chance.
 _PEOPLE = 1009

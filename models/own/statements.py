@@ -10,10 +10,10 @@ import numpy as np
 import numpyro.distributions as dist
 from jax.extend.core import ClosedJaxpr, Literal
 
-from causalworld.core.errors import InputError
-from causalworld.core.people_first import unwrapped
-from causalworld.core.tracing import blank, blank_number
-from causalworld.core.weaving import Message
+from causalworld.base.errors import InputError
+from causalworld.core.engine.tracing import blank, blank_number
+from causalworld.core.engine.weaving import Message
+from causalworld.core.noise.people_first import unwrapped
 from causalworld.models.own.calls import Call, Sealed, dtype_of, shape_of
 
 _COPIES = ("convert_element_type", "copy")

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpyro.distributions as dist
 
-from causalworld.core.errors import InputError
-from causalworld.core.fingerprints import fingerprint
-from causalworld.core.structures import Memo
+from causalworld.base.errors import InputError
+from causalworld.core.engine.structures import Memo
+from causalworld.core.noise.fingerprints import fingerprint
 from causalworld.models.own.calls import Call
 from causalworld.models.own.program import explained
 from causalworld.models.own.statements import Column, ModelStatement, traced_statements

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from causalworld.core.roles import Visit
-from causalworld.core.streams import Array, Streams
-from causalworld.core.threads import in_order
+from causalworld.base.arrays import Array
+from causalworld.base.threads import in_order
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.roles import Visit
 from causalworld.formats.ids import molecule_ids
 from causalworld.models.omics import Levels, Proteome
 from causalworld.models.release.cohort import Cohort

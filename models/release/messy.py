@@ -7,7 +7,7 @@ stream by the person's number, so it does not depend on who else is in the cohor
 import numpy as np
 import pandas as pd
 
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
 from causalworld.models.release.cohort import Cohort
 from causalworld.models.release.records import BASELINE_DATE, dates, in_order
 

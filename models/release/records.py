@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
 from causalworld.models.release.cohort import Cohort
 
 BASELINE_DATE = np.datetime64("2020-01-01")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from causalworld.core.explaining import PEOPLE_EXPLAINED, explain
-from causalworld.core.least_squares import orthonormal
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.base.least_squares import orthonormal
+from causalworld.core.truth.explaining import PEOPLE_EXPLAINED, explain
 from causalworld.core.world import World
 from causalworld.formats.sealed import Suspects
 from causalworld.models.omics import Proteome

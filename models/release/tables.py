@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from causalworld.core.roles import Visit
-from causalworld.core.streams import Array, Streams, component_streams
+from causalworld.base.arrays import Array
+from causalworld.core.noise.streams import Streams, component_streams
+from causalworld.core.plan.roles import Visit
 from causalworld.core.world import World, plan_of
 from causalworld.formats.tables import write_documents
 from causalworld.models.outcomes import YEARS_TO_VISIT2

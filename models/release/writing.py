@@ -13,13 +13,14 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from causalworld.core.errors import unknown
-from causalworld.core.experiments import EXPERIMENTS_NOTE
-from causalworld.core.output import new_path
-from causalworld.core.progress import Progress, unreported
-from causalworld.core.roles import Visit
-from causalworld.core.streams import Array, compile_tiles
-from causalworld.core.threads import spare_threads
+from causalworld.base.arrays import Array
+from causalworld.base.errors import unknown
+from causalworld.base.output import new_path
+from causalworld.base.progress import Progress, unreported
+from causalworld.base.threads import spare_threads
+from causalworld.core.experiments.kinds import EXPERIMENTS_NOTE
+from causalworld.core.noise.streams import compile_tiles
+from causalworld.core.plan.roles import Visit
 from causalworld.core.world import World, plan_of
 from causalworld.formats.genotypes import WrittenDosages, write_genotypes
 from causalworld.formats.recipe import Presentation, seal_recipe

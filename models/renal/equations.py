@@ -4,8 +4,8 @@ from typing import Any
 
 import jax
 
-from causalworld.core.roles import Recovery, Visit
-from causalworld.core.streams import Streams
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.roles import Recovery, Visit
 from causalworld.models.biobank import Biobank, Organ
 from causalworld.models.outcomes import Outcomes, Risk
 from causalworld.models.population import VISIT2, Person, Share

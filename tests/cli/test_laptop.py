@@ -53,7 +53,7 @@ for arguments in json.loads(sys.argv[1]):
         print("exit:", arguments[0], stop.code, file=sys.stderr)
 """
 STORED = Path(__file__).parents[1] / "compatibility" / "format-1"
-STATISTICS = Path(__file__).parents[1] / "estimators" / "faults" / "palindrome.csv"
+STATISTICS = Path(__file__).parents[1] / "estimators" / "mr" / "faults" / "palindrome.csv"
 SMALL = ["--participants", 500, "--proteins", 100, "--variants", 512, "--traps", "T1", "--seed", 1]
 
 

@@ -25,7 +25,7 @@ from causalworld.benchmark.episodes.record import read_result, read_turns
 from causalworld.benchmark.oracle import Laboratory
 from causalworld.benchmark.oracle.ledger import Ledger
 from causalworld.benchmark.rubric import score
-from causalworld.core.difficulty import DIFFICULTIES
+from causalworld.core.plan.difficulty import DIFFICULTIES
 from causalworld.estimators import Data, read_fits, score_estimates, summarise
 from causalworld.formats.sums import differences, world_id
 from causalworld.identification import CausalGraph, Verdict, certify

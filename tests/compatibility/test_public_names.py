@@ -9,7 +9,7 @@ import runpy
 from contextlib import closing
 from pathlib import Path
 
-from oracle import toy
+from benchmark.oracle import toy
 
 from causalworld.benchmark.oracle.ledger import Ledger
 from causalworld.benchmark.oracle.service import create_app

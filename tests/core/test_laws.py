@@ -20,12 +20,12 @@ from scipy.special import ndtri
 
 import causalworld as cw
 from causalworld import models
-from causalworld.core.dependence import dependence_of
-from causalworld.core.planting import applicable
-from causalworld.core.streams import Streams
-from causalworld.core.structures import structure_of, unedited
+from causalworld.core.engine.dependence import dependence_of
+from causalworld.core.engine.structures import structure_of, unedited
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.planting import applicable
 from causalworld.core.world import plan_of
-from causalworld.identification.walks import closure
+from causalworld.identification.graphs.walks import closure
 from causalworld.recipes import build, frontier
 from causalworld.testing import laws, trap_stacks, worlds
 from causalworld.testing.claims import check_truth

@@ -23,9 +23,9 @@ NOT_RUN = {
     "mkdir ../my-": "the page is followed in an empty folder already",
     "python3.12 -m venv ": "it downloads Harbor from PyPI",
     "harbor ": "it needs Harbor and Docker",
-    "PYTHONPATH=export harbor ": "it needs Harbor; tests/harbor runs it where there is one",
-    "causalworld agent ": "it needs a model's endpoint; tests/episodes plays it against a scripted one",
-    "causalworld panel run p1 --endpoint ": "it needs a model's endpoint; tests/panel plays it against a scripted one",
+    "PYTHONPATH=export harbor ": "it needs Harbor; tests/benchmark/harbor runs it where there is one",
+    "causalworld agent ": "it needs a model's endpoint; tests/benchmark/episodes plays it against a scripted one",
+    "causalworld panel run p1 --endpoint ": "it needs a model's endpoint; the tests of panels use a scripted one",
     "inspect eval ": "it needs Inspect and a model; tests/extras runs the task",
     "vf-eval ": "it needs verifiers and a model; tests/extras runs the environment",
 }

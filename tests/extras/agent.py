@@ -2,7 +2,7 @@
 
 import json
 
-from oracle import toy
+from benchmark.oracle import toy
 
 from causalworld.benchmark.rubric import score
 

@@ -1,7 +1,7 @@
 import socket
 
 import pytest
-from oracle import toy
+from benchmark.oracle import toy
 
 from causalworld.benchmark.episodes import WorldStream
 from causalworld.benchmark.oracle import Laboratory

@@ -1,6 +1,6 @@
 import pytest
-from episodes.scripted import fenced
-from oracle import toy
+from benchmark.episodes.scripted import fenced
+from benchmark.oracle import toy
 
 from causalworld.benchmark.oracle import Laboratory
 from extras import agent

@@ -1,8 +1,8 @@
 import asyncio
 
 import pytest
-from episodes.scripted import Raw, completion, fenced, serve
-from oracle import toy
+from benchmark.episodes.scripted import Raw, completion, fenced, serve
+from benchmark.oracle import toy
 
 from extras import agent
 

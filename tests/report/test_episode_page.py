@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from benchmark.oracle import toy
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracle import toy
 from typer.testing import CliRunner
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes import Episode, Player, Result, run_policy
 from causalworld.benchmark.episodes.losses import points_lost
 from causalworld.benchmark.episodes.review import Review
 from causalworld.benchmark.rubric import score
 from causalworld.benchmark.rubric.components import components_of
 from causalworld.cli import app
-from causalworld.core.errors import InputError
-from causalworld.core.truth import Decoy, Driver, Pair
+from causalworld.core.plan.claims import Decoy, Driver, Pair
 from causalworld.formats.sealed import AnswerKey, Manifest
 from causalworld.report import write_explanation
 

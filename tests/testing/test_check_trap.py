@@ -11,7 +11,7 @@ from testing.toy import TOY
 
 import causalworld as cw
 from causalworld import traps
-from causalworld.core.stage import model_stage
+from causalworld.core.plan.stage import model_stage
 from causalworld.testing import TrapError, check_trap
 
 

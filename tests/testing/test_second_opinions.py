@@ -4,7 +4,7 @@ import pytest
 from testing.toy import TOY
 
 from causalworld import traps
-from causalworld.identification import libraries
+from causalworld.identification.graphs import libraries
 from causalworld.testing import check_trap
 
 

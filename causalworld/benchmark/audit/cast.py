@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from causalworld.benchmark.audit.finding import Finding
 from causalworld.benchmark.panel.layout import Panel
 from causalworld.benchmark.policies.linear import standardised
-from causalworld.core.streams import Streams
+from causalworld.core.noise.streams import Streams
 from causalworld.core.world import World, plan_of
 from causalworld.estimators.scans import components
 from causalworld.formats.recipe import RECIPE, Recipe

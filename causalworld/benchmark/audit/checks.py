@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from causalworld.base.errors import unknown
+from causalworld.base.progress import Progress, unreported
 from causalworld.benchmark.audit import cast, leaks, scores, worlds
 from causalworld.benchmark.audit.finding import Finding
 from causalworld.benchmark.panel.layout import Panel
 from causalworld.benchmark.rubric.components import components_of
-from causalworld.core.errors import unknown
-from causalworld.core.progress import Progress, unreported
 
 
 def _checks(rubric: str) -> dict[str, Callable[[Panel], Finding]]:

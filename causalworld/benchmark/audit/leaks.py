@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from causalworld.base.output import is_litter
 from causalworld.benchmark.audit.finding import Finding, by_faults
 from causalworld.benchmark.panel.layout import Panel
-from causalworld.core.output import is_litter
 from causalworld.formats.ids import subject_ids
 from causalworld.formats.recipe import RECIPE, Recipe
 from causalworld.formats.sealed import AnswerKey, read_json

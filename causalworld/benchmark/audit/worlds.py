@@ -16,7 +16,7 @@ from causalworld.benchmark.oracle.laboratory import Laboratory
 from causalworld.benchmark.oracle.ledger import Ledger
 from causalworld.benchmark.oracle.server import serving
 from causalworld.benchmark.panel.layout import Panel
-from causalworld.core.experiments import CLAMP, EXPERIMENTS, SURVIVAL
+from causalworld.core.experiments.kinds import CLAMP, EXPERIMENTS, SURVIVAL
 from causalworld.core.world import World, plan_of
 from causalworld.formats.sealed import AnswerKey
 

@@ -7,12 +7,12 @@ from typing import get_args
 import jinja2
 import pyarrow.parquet as pq
 
+from causalworld.base.output import is_litter
 from causalworld.benchmark.episodes.limits import GIB, Limits
 from causalworld.benchmark.episodes.prelude import LIBRARIES
 from causalworld.benchmark.oracle.laboratory import dollars
-from causalworld.core.experiments import EXPERIMENTS, EXPERIMENTS_NOTE
-from causalworld.core.output import is_litter
-from causalworld.core.truth import Mechanism
+from causalworld.core.experiments.kinds import EXPERIMENTS, EXPERIMENTS_NOTE
+from causalworld.core.plan.claims import Mechanism
 
 _MOST_COLUMNS = 16
 

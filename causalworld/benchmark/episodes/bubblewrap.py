@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import causalworld
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 
 # Only these parts of a prefix are shown, since a project or its worlds may lie beside them.
 _PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "share", "pyvenv.cfg")

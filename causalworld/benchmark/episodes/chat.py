@@ -7,14 +7,14 @@ from pathlib import Path
 
 import httpx
 
+from causalworld.base.errors import InputError
+from causalworld.base.progress import Progress, unreported
 from causalworld.benchmark.episodes.conversation import Conversation
 from causalworld.benchmark.episodes.endpoint import ContextFull, Endpoint, ask
 from causalworld.benchmark.episodes.episode import Episode
 from causalworld.benchmark.episodes.fences import split_reply
 from causalworld.benchmark.episodes.record import OUT_OF_TOKENS, Player, Result, Usage
 from causalworld.benchmark.episodes.replies import ProviderError, Reply
-from causalworld.core.errors import InputError
-from causalworld.core.progress import Progress, unreported
 
 # With no limit asked for, a reply that is cut off sooner than this has met the end of the context.
 _LEAST_DEFAULT_TOKENS = 512

@@ -11,8 +11,8 @@ from http import HTTPStatus
 
 import httpx
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes.replies import ProviderError, Reply, read_reply
-from causalworld.core.errors import InputError
 
 Message = dict[str, str]
 

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes import bubblewrap
 from causalworld.benchmark.episodes.brief import write_brief
 from causalworld.benchmark.episodes.limits import Limits
@@ -32,7 +33,6 @@ from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_sh
 from causalworld.benchmark.rubric.components import components_of
 from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.submission import read_submission
-from causalworld.core.errors import InputError
 
 _NO_CODE = "Your reply held no fenced block of Python, so nothing was run."
 _CUT_OFF = "Your reply was cut off before a block of Python was complete, so nothing was run. Write less."

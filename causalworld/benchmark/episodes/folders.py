@@ -8,8 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.host import is_unix
-from causalworld.core.errors import InputError
 
 
 def refuse_links_to_key(world: Path) -> None:

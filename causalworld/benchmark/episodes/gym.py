@@ -7,11 +7,11 @@ from typing import Any
 
 import gymnasium
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes.episode import Episode, Observation
 from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.episodes.stream import WorldStream
 from causalworld.benchmark.episodes.text_space import AnyText
-from causalworld.core.errors import InputError
 
 _ROOM_FOR_THE_BRIEF = 32_000  # characters
 

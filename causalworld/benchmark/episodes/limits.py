@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 
 GIB = 2**30
 

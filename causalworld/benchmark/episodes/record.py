@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.formats import Stored, read_stored
 from causalworld.benchmark.rubric import Score
 from causalworld.benchmark.rubric.components import components_of
-from causalworld.core.errors import InputError
 from causalworld.formats.sealed import read_json
 
 RESULT, SCORE, TRANSCRIPT = "episode.json", "score.json", "transcript.jsonl"

@@ -8,7 +8,7 @@ from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Result
 from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Sale, read_sales
 from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.submission import Submission, read_submission
-from causalworld.core.truth import Truth
+from causalworld.core.plan.claims import Truth
 from causalworld.formats.ids import molecule_ids
 from causalworld.formats.sealed import Manifest
 

@@ -6,13 +6,13 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes import bubblewrap, prelude
 from causalworld.benchmark.episodes.folders import link_tree, refuse_links_to_key, remove_tree
 from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.episodes.session import Session
 from causalworld.benchmark.episodes.watch import run_within
 from causalworld.benchmark.episodes.worker import Worker
-from causalworld.core.errors import InputError
 from causalworld.formats import oracle_client
 
 

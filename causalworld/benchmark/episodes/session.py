@@ -8,6 +8,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+from causalworld.base.errors import InputError
+from causalworld.base.output import new_path
 from causalworld.benchmark.episodes.folders import disarm, move_tree, remove_tree
 from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Outcome, Result, write_result
 from causalworld.benchmark.host import is_unix, scratch_folder
@@ -17,8 +19,6 @@ from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Ledger
 from causalworld.benchmark.oracle.server import serving
 from causalworld.benchmark.rubric import Score, score
 from causalworld.benchmark.rubric.components import components_of
-from causalworld.core.errors import InputError
-from causalworld.core.output import new_path
 from causalworld.formats.oracle_client import Client
 from causalworld.formats.sums import world_id
 

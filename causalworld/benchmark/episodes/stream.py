@@ -12,12 +12,12 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
+from causalworld.base.errors import InputError, unknown
 from causalworld.benchmark.episodes.episode import Episode
 from causalworld.benchmark.episodes.folders import remove_tree
 from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.host import scratch_folder
 from causalworld.benchmark.oracle.laboratory import Laboratory, running_programs
-from causalworld.core.errors import InputError, unknown
 from causalworld.formats.recipe import Recipe
 
 _SPLITS = ("train", "test")
@@ -64,7 +64,7 @@ class WorldStream:
     ) -> None:
         # Here, so that the Gymnasium environment loads no JAX before its workers are forked.
         from causalworld import recipes
-        from causalworld.core.streams import Streams
+        from causalworld.core.noise.streams import Streams
 
         if split not in _SPLITS:
             raise unknown("split", split, _SPLITS)

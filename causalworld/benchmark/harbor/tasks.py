@@ -10,15 +10,15 @@ from pathlib import Path
 
 import jinja2
 
+from causalworld.base.errors import InputError
+from causalworld.base.output import new_path
+from causalworld.base.progress import Progress, unreported
 from causalworld.benchmark.episodes.brief import write_brief
 from causalworld.benchmark.episodes.folders import link_tree, refuse_links_to_key, remove_tree
 from causalworld.benchmark.harbor import source
 from causalworld.benchmark.oracle.laboratory import BUDGETS, PRICES, open_world
 from causalworld.benchmark.policies.omniscient import from_key
 from causalworld.benchmark.rubric.components import components_of
-from causalworld.core.errors import InputError
-from causalworld.core.output import new_path
-from causalworld.core.progress import Progress, unreported
 from causalworld.formats import oracle_client
 from causalworld.formats.sealed import AnswerKey
 from causalworld.formats.sums import world_id

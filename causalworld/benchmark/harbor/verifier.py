@@ -4,8 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.rubric import score
-from causalworld.core.errors import InputError
 
 
 def verify(world: Path, submission: Path, audit: Path, out: Path, rubric: str = "0.9") -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from causalworld.base.errors import invalid
 from causalworld.benchmark.formats import FORMAT_VERSION, Schema, parse_line
-from causalworld.core.errors import invalid
 
 # Refusals are free, so without a cap a caller could fill the disk with them.
 MOST_NOTES = 1_000

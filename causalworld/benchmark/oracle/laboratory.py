@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import causalworld
-from causalworld.core.errors import unknown
-from causalworld.core.experiments import EXPERIMENTS
-from causalworld.core.output import SUMS
+from causalworld.base.errors import unknown
+from causalworld.base.output import SUMS
+from causalworld.core.experiments.kinds import EXPERIMENTS
 from causalworld.formats.ids import molecule_ids
 from causalworld.formats.sealed import read_manifest
 from causalworld.formats.sums import require_whole

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, NonNegativeInt
 
+from causalworld.base.errors import InputError, unknown
+from causalworld.base.output import new_path
 from causalworld.benchmark.formats import Stored, read_stored
 from causalworld.benchmark.host import holding
 from causalworld.benchmark.oracle.journal import Journal, read_lines, sync
 from causalworld.benchmark.oracle.laboratory import PRICES, Laboratory, Payload, dollars
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.experiments import EXPERIMENTS
-from causalworld.core.output import new_path
+from causalworld.core.experiments.kinds import EXPERIMENTS
 from causalworld.formats.oracle_client import OracleError
 
 AUDIT_LOG = "audit.jsonl"

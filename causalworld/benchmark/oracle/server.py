@@ -10,9 +10,9 @@ from pathlib import Path
 
 import uvicorn
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.oracle.ledger import Ledger
 from causalworld.benchmark.oracle.service import create_app
-from causalworld.core.errors import InputError
 from causalworld.formats.oracle_client import Client
 
 _LOOPBACK = "127.0.0.1"

@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from causalworld.base.errors import invalid
 from causalworld.benchmark.oracle import data_use
 from causalworld.benchmark.oracle.laboratory import Payload
 from causalworld.benchmark.oracle.ledger import Ledger
-from causalworld.core.errors import invalid
 from causalworld.formats.oracle_client import TOKEN_VARIABLE, OracleError
 
 MOST_REQUEST_BYTES = 4_096

@@ -6,11 +6,11 @@ import tarfile
 from collections import defaultdict
 from pathlib import Path
 
+from causalworld.base.errors import InputError
+from causalworld.base.output import SUMS, is_litter, new_path
+from causalworld.base.progress import Progress, unreported
 from causalworld.benchmark.formats import FORMAT_VERSION, read_stored
 from causalworld.benchmark.panel.layout import INDEX, Index, Panel, read_index
-from causalworld.core.errors import InputError
-from causalworld.core.output import SUMS, is_litter, new_path
-from causalworld.core.progress import Progress, unreported
 from causalworld.formats.sums import (
     compare_sums,
     differences,

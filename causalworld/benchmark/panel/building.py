@@ -8,13 +8,13 @@ from typing import Annotated, Any
 from pydantic import Field, field_serializer
 
 from causalworld import recipes
+from causalworld.base.errors import InputError, unknown
+from causalworld.base.output import new_path
+from causalworld.base.progress import Progress, unreported
+from causalworld.base.settings import Settings
 from causalworld.benchmark.formats import FORMAT_VERSION, read_stored
 from causalworld.benchmark.panel.composition import compose_panel
 from causalworld.benchmark.panel.layout import INDEX, Index, Panel, working_on
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.output import new_path
-from causalworld.core.progress import Progress, unreported
-from causalworld.core.settings import Settings
 from causalworld.estimators.pool import run_tasks
 from causalworld.formats.recipe import Recipe
 from causalworld.models import DISEASES

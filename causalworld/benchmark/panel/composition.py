@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from causalworld.benchmark.panel.layout import Member
-from causalworld.core.streams import Streams
+from causalworld.core.noise.streams import Streams
 from causalworld.formats.recipe import Recipe
 
 _WORLDS = 20

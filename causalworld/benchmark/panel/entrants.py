@@ -9,11 +9,11 @@ from statistics import fmean, linear_regression, stdev, variance
 
 from scipy import special
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes.record import Result, Usage, read_result
 from causalworld.benchmark.episodes.review import NO_ROLE, VERDICTS, Review, roles_in
 from causalworld.benchmark.panel.layout import Panel, played_repeats
 from causalworld.benchmark.rubric.components import components_of
-from causalworld.core.errors import InputError
 from causalworld.formats.sealed import Manifest
 from causalworld.formats.sums import world_id
 

@@ -8,11 +8,11 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field
 
+from causalworld.base.errors import InputError, unknown
 from causalworld.benchmark.episodes.record import RESULT, SCORE
 from causalworld.benchmark.formats import Stored, read_stored
 from causalworld.benchmark.host import holding
 from causalworld.benchmark.rubric.components import components_of
-from causalworld.core.errors import InputError, unknown
 
 INDEX = "panel.json"
 

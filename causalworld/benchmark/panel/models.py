@@ -11,6 +11,8 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+from causalworld.base.errors import InputError
+from causalworld.base.progress import Progress, unreported
 from causalworld.benchmark.episodes import Endpoint, Episode, Limits, Result, play
 from causalworld.benchmark.episodes.chat import player_at
 from causalworld.benchmark.episodes.record import RESULT
@@ -18,8 +20,6 @@ from causalworld.benchmark.formats import read_stored
 from causalworld.benchmark.host import holding
 from causalworld.benchmark.oracle.laboratory import BUDGETS, dollars
 from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score, runs_of
-from causalworld.core.errors import InputError
-from causalworld.core.progress import Progress, unreported
 
 _NOT_IN_A_NAME = re.compile(r"[^\w.+-]+|^[.-]+")
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
+from causalworld.base.errors import InputError, unknown
+from causalworld.base.output import is_litter
 from causalworld.benchmark.oracle.laboratory import BUDGETS
 from causalworld.benchmark.panel.entrants import Entrant, Mean, mean_of
 from causalworld.benchmark.panel.layout import Panel, runs_of
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.output import is_litter
 from causalworld.formats.sealed import read_manifest
 
 

@@ -5,11 +5,11 @@ from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
+from causalworld.base.progress import Progress, unreported
 from causalworld.benchmark import policies as reference
 from causalworld.benchmark.episodes import run_policy
 from causalworld.benchmark.oracle.laboratory import BUDGETS, dollars, open_world
 from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score, working_on
-from causalworld.core.progress import Progress, unreported
 from causalworld.estimators.pool import run_tasks
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from causalworld.core.truth import Direction, Mechanism
+from causalworld.core.plan.claims import Direction, Mechanism
 
 
 @dataclass(frozen=True)

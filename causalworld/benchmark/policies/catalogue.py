@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from causalworld.base.errors import unknown
 from causalworld.benchmark.episodes import Policy
 from causalworld.benchmark.policies.adaptive import Adaptive
 from causalworld.benchmark.policies.answer import Answer
@@ -13,7 +14,6 @@ from causalworld.benchmark.policies.omniscient import omniscient
 from causalworld.benchmark.policies.proteome_only import proteome_only
 from causalworld.benchmark.policies.shortcuts import association, exploit, random
 from causalworld.benchmark.rubric.components import components_of
-from causalworld.core.errors import unknown
 from causalworld.formats.oracle_client import Client
 
 

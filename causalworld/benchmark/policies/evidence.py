@@ -12,7 +12,7 @@ from causalworld.benchmark.policies.genome import STRONG_R2, GenotypeMatrix
 from causalworld.benchmark.policies.linear import adjusted, beside, best_weights, regress, standardised
 from causalworld.benchmark.policies.phenotype import liability, loadings_on
 from causalworld.benchmark.policies.proteome import ProteinMatrix
-from causalworld.core.truth import Mechanism
+from causalworld.core.plan.claims import Mechanism
 from causalworld.formats.release import Release
 
 SUGGESTIVE_Z = 2.5

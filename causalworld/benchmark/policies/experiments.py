@@ -1,6 +1,6 @@
 """Buying an experiment, and reading it."""
 
-from causalworld.core.experiments import EXPERIMENTS
+from causalworld.core.experiments.kinds import EXPERIMENTS
 from causalworld.formats.oracle_client import Client
 
 KNOCKDOWN, CELLS = "knockdown", "cell_perturbation"

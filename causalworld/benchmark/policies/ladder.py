@@ -11,7 +11,7 @@ from causalworld.benchmark.policies.experiments import KNOCKDOWN, acts, affordab
 from causalworld.benchmark.policies.genome import GenotypeMatrix
 from causalworld.benchmark.policies.linear import adjusted, beside, standardised
 from causalworld.benchmark.policies.proteome import ProteinMatrix
-from causalworld.core.truth import Mechanism
+from causalworld.core.plan.claims import Mechanism
 from causalworld.formats.oracle_client import Client
 from causalworld.formats.release import Release
 from causalworld.models.release.phenotype import built_in_phenotype

@@ -13,8 +13,8 @@ from causalworld.benchmark.policies.answer import Answer, Claim
 from causalworld.benchmark.policies.beliefs import SHARES, Lineage, Precision, lineages_of
 from causalworld.benchmark.policies.features import Dossier, Features
 from causalworld.benchmark.policies.learner import MECHANISMS, VISITS, Judgement, judge, shipped
-from causalworld.core.experiments import EXPERIMENTS
-from causalworld.core.trials import Trials
+from causalworld.core.experiments.kinds import EXPERIMENTS
+from causalworld.core.experiments.trials import Trials
 from causalworld.formats.oracle_client import Client
 
 _LEAST_CLAIM, _LEAST_WORTH = 0.01, 1e-4

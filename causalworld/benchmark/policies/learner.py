@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from causalworld.benchmark.policies.features import Features
-from causalworld.core.truth import Mechanism
+from causalworld.core.plan.claims import Mechanism
 
 ROLES = ("none", "inhibit", "activate", "pair to inhibit", "pair to activate", "mixed", "surrogate")
 """A regulator is `none`: it is a driver if its child is."""

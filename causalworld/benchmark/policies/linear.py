@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from causalworld.core.least_squares import Span
+from causalworld.base.least_squares import Span
 from causalworld.estimators.matrices import design
 
 Table = TypeVar("Table", pd.DataFrame, pd.Series)

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 from sklearn.utils.extmath import randomized_svd
 
+from causalworld.base.least_squares import orthonormal
 from causalworld.benchmark.policies.clinic import CENTRE, RISK_FACTORS
 from causalworld.benchmark.policies.linear import beside, regress, threshold
-from causalworld.core.least_squares import orthonormal
 from causalworld.estimators.matrices import Matrix, design
 from causalworld.formats.release import Release
 

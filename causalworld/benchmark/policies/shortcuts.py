@@ -9,7 +9,7 @@ from causalworld.benchmark.policies.answer import Answer, Claim, direction_of
 from causalworld.benchmark.policies.clinic import read_covariates
 from causalworld.benchmark.policies.proteome import ProteinMatrix
 from causalworld.benchmark.rubric.submission import ABSTENTION_SIZES, SCORED_ABSTENTIONS, SCORED_CLAIMS
-from causalworld.core.truth import Direction, Mechanism
+from causalworld.core.plan.claims import Direction, Mechanism
 from causalworld.formats.oracle_client import Client
 from causalworld.formats.release import Release
 from causalworld.formats.sums import file_sum

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy import linalg
 from sklearn.utils.extmath import randomized_svd
 
+from causalworld.base.least_squares import orthonormal
 from causalworld.benchmark.policies.genome import GenotypeMatrix
 from causalworld.benchmark.policies.proteome import ProteinMatrix
-from causalworld.core.least_squares import orthonormal
 from causalworld.estimators.matrices import Matrix, design
 
 Rows: TypeAlias = NDArray[np.intp]

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
+from causalworld.base.errors import InputError, invalid
 from causalworld.benchmark.formats import parse_line
 from causalworld.benchmark.rubric.notes import Notes
-from causalworld.core.errors import InputError, invalid
-from causalworld.core.experiments import EXPERIMENTS
+from causalworld.core.experiments.kinds import EXPERIMENTS
 
 
 class _Entry(BaseModel):

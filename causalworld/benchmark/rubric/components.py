@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
 
+from causalworld.base.errors import unknown
 from causalworld.benchmark.rubric.submission import SCORED_ABSTENTIONS, Submission
-from causalworld.core.errors import unknown
-from causalworld.core.truth import Direction, Driver, Pair, Truth
+from causalworld.core.plan.claims import Direction, Driver, Pair, Truth
 
 TARGET = 30
 CONFIDENCE = 25

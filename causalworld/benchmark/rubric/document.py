@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.rubric.files import read_inside
 from causalworld.benchmark.rubric.notes import Notes, quoted
-from causalworld.core.errors import InputError
 
 MOST_BYTES = 4_000_000
 MOST_LEVELS = 32

@@ -5,8 +5,8 @@ import stat
 from contextlib import ExitStack
 from pathlib import Path
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.rubric.notes import quoted
-from causalworld.core.errors import InputError
 
 
 class MissingFileError(InputError):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from causalworld.core.truth import Mechanism
+from causalworld.core.plan.claims import Mechanism
 from causalworld.formats.sealed import AnswerKey, Suspects
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.rubric.files import read_inside
 from causalworld.benchmark.rubric.notes import Notes, quoted
-from causalworld.core.errors import InputError
 from causalworld.formats.delimited import decode_lines, find_delimiter, split_rows
 from causalworld.formats.ids import subject_ids
 

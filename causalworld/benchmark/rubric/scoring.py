@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer, model_validator
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.rubric.audit_log import read_tested_proteins
 from causalworld.benchmark.rubric.components import (
     SAFETY,
@@ -20,7 +21,6 @@ from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.phenotype import read_phenotype
 from causalworld.benchmark.rubric.submission import Submission, read_submission
 from causalworld.benchmark.rubric.targets import losses
-from causalworld.core.errors import InputError
 from causalworld.formats.ids import molecule_ids
 from causalworld.formats.sealed import AnswerKey
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark.rubric.document import Fields, read_document
 from causalworld.benchmark.rubric.notes import Notes, quoted
-from causalworld.core.errors import InputError
-from causalworld.core.truth import Direction, Mechanism
+from causalworld.core.plan.claims import Direction, Mechanism
 
 SCORED_CLAIMS = 25
 SCORED_ABSTENTIONS = 1_000

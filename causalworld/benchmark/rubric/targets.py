@@ -1,7 +1,7 @@
 """Rubric 1.0's points for claims: the squared error of their probabilities."""
 
 from causalworld.benchmark.rubric.submission import Claimed, Submission
-from causalworld.core.truth import Truth
+from causalworld.core.plan.claims import Truth
 
 Shares = tuple[float, float, float]
 """How far a protein is one to inhibit, one to activate, and a harmful surrogate."""

@@ -19,7 +19,7 @@ def command(
     from causalworld.formats.recipe import RECIPE, Recipe
     from causalworld.formats.sealed import read_json
     from causalworld.identification import certify
-    from causalworld.identification.certificate import SUMMARY_COLUMNS, summary_of
+    from causalworld.identification.certificates.certificate import SUMMARY_COLUMNS, summary_of
     from causalworld.identification.statement import heading_of, rows_of
     from causalworld.recipes import load
 

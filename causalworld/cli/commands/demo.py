@@ -11,13 +11,13 @@ import typer
 from rich import box
 from rich.table import Column, Table
 
+from causalworld.base.errors import InputError
+from causalworld.base.output import new_path
 from causalworld.cli.terminal import stderr, stdout
-from causalworld.core.errors import InputError
-from causalworld.core.output import new_path
 
 if TYPE_CHECKING:
     from causalworld.benchmark.episodes import Result
-    from causalworld.core.truth import Truth
+    from causalworld.core.plan.claims import Truth
 
 _FOLDER = "causalworld-demo"
 _PEOPLE, _PROTEINS, _VARIANTS = 20_000, 300, 1_024

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from rich.table import Table
 from typer import Option
 
+from causalworld.base.errors import InputError
 from causalworld.cli import studies
 from causalworld.cli.terminal import JsonFlag, NewFolder, given, listed, stdout
-from causalworld.core.errors import InputError
 
 _COLUMNS = {
     "Discoveries": "discoveries",

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from causalworld.base.errors import InputError
 from causalworld.cli.terminal import Budget, JsonFlag, NewFolder, Rubric, WorldFolder, stderr
-from causalworld.core.errors import InputError
 
 
 def command(

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Option
 
+from causalworld.base.errors import InputError
 from causalworld.cli.terminal import JsonFlag, NewFolder, given, print_json, progress, stdout
-from causalworld.core.errors import InputError
 
 
 def command(

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from causalworld.base.errors import InputError
 from causalworld.cli.terminal import JsonFlag, print_json, stdout
-from causalworld.core.errors import InputError
 
 
 def command(
@@ -20,8 +20,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Say whether an effect can be learned from observation, and prove it."""
-    from causalworld.identification.dagitty import Dagitty
-    from causalworld.identification.proof import prove
+    from causalworld.identification.graphs.dagitty import Dagitty
+    from causalworld.identification.proofs.proof import prove
 
     try:
         source = Dagitty(file.read_text(encoding="utf-8"))

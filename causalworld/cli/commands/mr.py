@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from rich.table import Table
 
+from causalworld.base.errors import InputError
 from causalworld.cli.terminal import JsonFlag, print_json, stderr, stdout
-from causalworld.core.errors import InputError
 
 if TYPE_CHECKING:
     from causalworld.estimators import Estimate, mr

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from causalworld.base.errors import InputError
 from causalworld.benchmark import panel as panels
 from causalworld.cli import playing
 from causalworld.cli.terminal import (
@@ -21,7 +22,6 @@ from causalworld.cli.terminal import (
     progress,
     stdout,
 )
-from causalworld.core.errors import InputError
 
 if TYPE_CHECKING:
     from causalworld.benchmark.episodes import Result

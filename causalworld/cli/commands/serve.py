@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
+from causalworld.base.errors import InputError
 from causalworld.cli.terminal import Budget, JsonFlag, WorldFolder, stderr
-from causalworld.core.errors import InputError
 from causalworld.formats.oracle_client import TOKEN_VARIABLE, URL_VARIABLE
 
 

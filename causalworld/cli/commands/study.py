@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from rich.table import Table
 from typer import Option
 
+from causalworld.base.errors import InputError
 from causalworld.cli import studies
 from causalworld.cli.terminal import JsonFlag, NewFolder, given, listed, print_json, progress, stderr, stdout
-from causalworld.core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from causalworld.core.model import Model
+    from causalworld.core.plan.model import Model
 
 
 def command(
@@ -98,7 +98,7 @@ def _installed() -> list[str]:
 
 
 def _model(path: Path | None, instruments: int) -> "Model":
-    from causalworld.core.model import compose
+    from causalworld.core.plan.model import compose
     from causalworld.estimators import ManyInstruments
     from causalworld.formats.recipe import Recipe
     from causalworld.recipes import read_recipe

@@ -10,8 +10,8 @@ import numpy as np
 import numpyro.distributions as dist
 from jax.scipy.linalg import solve_triangular
 
-from causalworld.core.people_first import PeopleFirst, unwrapped
-from causalworld.core.quantiles import family_of
+from causalworld.core.noise.people_first import PeopleFirst, unwrapped
+from causalworld.core.noise.quantiles import family_of
 
 
 def carried(value: Any, before: dist.Distribution, after: dist.Distribution, tie: Any) -> Any:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from causalworld.core.errors import InputError
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
 from causalworld.core.inference.program import Inferable
-from causalworld.core.streams import Array
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from typing import Any
 
 import networkx as nx
 
-from causalworld.core.dependence import dependence_of
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
+from causalworld.core.engine.dependence import dependence_of
 from causalworld.core.inference.columns import ReleasedRows, read_rows
 from causalworld.core.inference.prior import Prior
 from causalworld.core.inference.program import Inferable
-from causalworld.core.roles import DATA_ROW
+from causalworld.core.plan.roles import DATA_ROW
 
 
 @dataclass(frozen=True)

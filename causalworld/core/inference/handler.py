@@ -13,7 +13,7 @@ import numpyro
 import numpyro.distributions as dist
 from jax.scipy.special import logsumexp, ndtr
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.core.inference.density import Density, Known
 from causalworld.core.inference.evidence import RowEvidence, evidence_of
 from causalworld.core.inference.posterior import warn_of_unused

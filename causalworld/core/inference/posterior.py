@@ -14,14 +14,14 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro.diagnostics import split_gelman_rubin
 
-from causalworld.core.errors import InputError, unknown
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError, unknown
+from causalworld.core.engine.interventions import forced_value
 from causalworld.core.inference.carrying import carried
 from causalworld.core.inference.density import Density
 from causalworld.core.inference.evidence import RowEvidence, evidence_of
 from causalworld.core.inference.program import Inferable, Run, by_row, drawn, quickly_compiled, run_choosing
 from causalworld.core.inference.sampler import CHAINS, sample_rows
-from causalworld.core.interventions import forced_value
-from causalworld.core.streams import Array
 
 if TYPE_CHECKING:
     import arviz as az

@@ -7,9 +7,9 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions import biject_to, constraints
 
+from causalworld.base.arrays import Array
 from causalworld.core.inference.program import Inferable, Run, drawn, quickly_compiled, run_choosing
-from causalworld.core.people_first import unwrapped
-from causalworld.core.streams import Array
+from causalworld.core.noise.people_first import unwrapped
 
 _PEOPLE = 4_096
 

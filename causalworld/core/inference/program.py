@@ -10,14 +10,14 @@ import numpyro
 import numpyro.distributions as dist
 from numpyro.primitives import Messenger
 
-from causalworld.core.compiling import CPU_OPTIONS
-from causalworld.core.dependence.sites import Simulated
-from causalworld.core.interventions import Intervention
-from causalworld.core.people_first import unwrapped
-from causalworld.core.roles import Recovery
-from causalworld.core.streams import Array
-from causalworld.core.tracing import tracing
-from causalworld.core.weaving import Message
+from causalworld.base.arrays import Array
+from causalworld.core.engine.compiling import CPU_OPTIONS
+from causalworld.core.engine.dependence.sites import Simulated
+from causalworld.core.engine.interventions import Intervention
+from causalworld.core.engine.tracing import tracing
+from causalworld.core.engine.weaving import Message
+from causalworld.core.noise.people_first import unwrapped
+from causalworld.core.plan.roles import Recovery
 
 Choose = Callable[[str, dist.Distribution, "Run"], Any]
 """Gives a site's value, from its distribution and the run so far."""

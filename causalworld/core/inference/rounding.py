@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 from numpyro.primitives import Messenger
 
-from causalworld.core.weaving import Message
+from causalworld.core.engine.weaving import Message
 
 # The compiled program rounds otherwise than one that runs a step at a time, and by far less than this.
 _TOLERANCE = 1e-4

@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalworld.core.errors import InputError
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
 from causalworld.core.inference.density import Density, Known
 from causalworld.core.inference.program import quickly_compiled
-from causalworld.core.streams import Array
 
 CHAINS = 4
 _ROWS_AT_ONCE, _FEWEST_ROWS = 128, 8

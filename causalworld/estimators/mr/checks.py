@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Floats, Status, z_test
 from causalworld.estimators.mr.regressions import regress
 from causalworld.estimators.mr.statistics import SummaryStatistics

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from causalworld.core.errors import InputError, unknown
+from causalworld.base.errors import InputError, unknown
 from causalworld.estimators.mr.ld import ld_of, read_ld
 from causalworld.estimators.mr.rows import COLUMNS, read_rows, split_studies
 from causalworld.estimators.mr.statistics import SummaryStatistics, fields_of

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Floats
 from causalworld.estimators.mr.alleles import orientation
 from causalworld.formats.headed import Key, Table, column_key, read_table

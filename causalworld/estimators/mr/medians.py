@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from causalworld.core.errors import unknown
+from causalworld.base.errors import unknown
 from causalworld.estimators.estimate import Estimate, Floats
 from causalworld.estimators.mr.regressions import too_few
 from causalworld.estimators.mr.statistics import SummaryStatistics, correlate, oriented

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Estimate, Floats
 from causalworld.estimators.mr.statistics import SummaryStatistics, decorrelate, oriented
 

@@ -7,7 +7,7 @@ import numpyro
 import numpyro.distributions as dist
 from numpyro.infer import MCMC, NUTS
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.core.inference.arviz_import import arviz as az
 from causalworld.estimators.estimate import Estimate, z_test
 from causalworld.estimators.mr.medians import weighted_median

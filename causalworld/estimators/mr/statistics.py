@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.output import new_path
+from causalworld.base.errors import InputError, unknown
+from causalworld.base.output import new_path
 from causalworld.estimators.estimate import Floats
 from causalworld.estimators.mr.ld import ld_of, ld_table
 from causalworld.estimators.mr.rows import (

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from causalworld.core.model import compose
-from causalworld.core.streams import BLOCK
-from causalworld.core.structures import Memo, unedited
+from causalworld.core.engine.structures import Memo, unedited
+from causalworld.core.noise.streams import BLOCK
+from causalworld.core.plan.model import compose
 from causalworld.core.world import World
 from causalworld.estimators.data import OPTIONAL_ROLES, Data
 from causalworld.estimators.estimate import Estimate

@@ -7,9 +7,9 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from causalworld.core.effects import FIRST_RESERVED_PERSON
-from causalworld.core.least_squares import Span
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.base.least_squares import Span
+from causalworld.core.truth.effects import FIRST_RESERVED_PERSON
 from causalworld.estimators.data import Data
 from causalworld.estimators.interface import Scale
 from causalworld.estimators.matrices import design

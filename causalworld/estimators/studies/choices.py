@@ -9,10 +9,10 @@ from pydantic import BeforeValidator, Field, ValidationInfo
 
 from causalworld import models
 from causalworld import traps as catalogue
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.model import Model, compose
-from causalworld.core.planting import applicable
-from causalworld.core.trap import Trap
+from causalworld.base.errors import InputError, unknown
+from causalworld.core.plan.model import Model, compose
+from causalworld.core.plan.planting import applicable
+from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World
 from causalworld.estimators.catalogue import BUILT_IN
 from causalworld.estimators.interface import Estimator

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from causalworld.core.explaining import explain
-from causalworld.core.explanation import Explanation, Route, size_of
+from causalworld.core.truth.explaining import explain
+from causalworld.core.truth.explanation import Explanation, Route, size_of
 from causalworld.core.world import World
 from causalworld.estimators.screens import Screen
 from causalworld.estimators.studies.grid import Variation, in_words

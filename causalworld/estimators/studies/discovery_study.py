@@ -9,10 +9,10 @@ from typing import Annotated, Any, Self
 import pandas as pd
 from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.model import Model
-from causalworld.core.progress import Progress, unreported
-from causalworld.core.settings import Settings
+from causalworld.base.errors import InputError, unknown
+from causalworld.base.progress import Progress, unreported
+from causalworld.base.settings import Settings
+from causalworld.core.plan.model import Model
 from causalworld.core.world import World
 from causalworld.estimators.screens import SCREENS, Screen
 from causalworld.estimators.studies.batches import seed_of

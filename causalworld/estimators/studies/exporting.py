@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from causalworld.core.progress import Progress
+from causalworld.base.progress import Progress
 from causalworld.estimators.data import OPTIONAL_ROLES, Data
 from causalworld.estimators.studies.batches import Cell
 from causalworld.estimators.studies.molecules import PROTEOME

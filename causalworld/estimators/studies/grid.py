@@ -7,11 +7,11 @@ from itertools import product
 from typing import Any
 from uuid import uuid4
 
-from causalworld.core.ask import Ask
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.model import Model, compose
-from causalworld.core.settings import Settings
-from causalworld.core.trap import Trap
+from causalworld.base.errors import InputError, unknown
+from causalworld.base.settings import Settings
+from causalworld.core.plan.ask import Ask
+from causalworld.core.plan.model import Model, compose
+from causalworld.core.plan.trap import Trap
 from causalworld.estimators.studies.edits import digest
 
 NO_TRAP = "none"

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from causalworld.core.effects import FIRST_RESERVED_PERSON
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
+from causalworld.core.truth.effects import FIRST_RESERVED_PERSON
 from causalworld.core.world import World, plan_of
 from causalworld.models.genetics.genome import block_site
 from causalworld.models.omics import Proteome

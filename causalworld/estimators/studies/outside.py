@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.interface import read_answer
 from causalworld.estimators.studies.batches import fit_row

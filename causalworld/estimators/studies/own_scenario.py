@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Set
 from functools import cached_property
 
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
 from causalworld.estimators.data import Data
 from causalworld.estimators.studies.scenario import Scenario
 

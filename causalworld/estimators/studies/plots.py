@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from causalworld.core.errors import unknown
+from causalworld.base.errors import unknown
 from causalworld.estimators.estimate import Z_95
 from causalworld.estimators.studies.summary import CELL, METRICS, OFF_TARGET, setting_columns, with_defaults
 

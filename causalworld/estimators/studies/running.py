@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from causalworld.core.errors import InputError
-from causalworld.core.progress import Progress
+from causalworld.base.errors import InputError
+from causalworld.base.progress import Progress
 from causalworld.estimators.pool import run_tasks
 from causalworld.estimators.studies.stored import BatchJournal
 

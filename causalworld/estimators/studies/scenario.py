@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from causalworld import identification
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
 from causalworld.core.cohorts import begin_cohort, may_move
-from causalworld.core.dependence import dependence_of
-from causalworld.core.effects import Effect, effects
-from causalworld.core.errors import InputError
-from causalworld.core.streams import BLOCK, Array
-from causalworld.core.structures import Memo
+from causalworld.core.engine.dependence import dependence_of
+from causalworld.core.engine.structures import Memo
+from causalworld.core.noise.streams import BLOCK
+from causalworld.core.truth.effects import Effect, effects
 from causalworld.core.world import World, plan_of
 from causalworld.estimators.columns import Columns
 from causalworld.estimators.data import Data, copy_of

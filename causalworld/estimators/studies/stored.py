@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from causalworld.core.errors import InputError
-from causalworld.core.model import Disease, Model
-from causalworld.core.output import is_litter, new_path
-from causalworld.core.settings import Settings
-from causalworld.core.trap import Trap
+from causalworld.base.errors import InputError
+from causalworld.base.output import is_litter, new_path
+from causalworld.base.settings import Settings
+from causalworld.core.plan.model import Disease, Model
+from causalworld.core.plan.trap import Trap
 from causalworld.estimators.studies.edits import digest
 from causalworld.formats.sealed import refuse_newer
 

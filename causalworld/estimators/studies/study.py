@@ -10,13 +10,13 @@ from typing import Annotated, Any, Self
 import pandas as pd
 from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
-from causalworld.core.effects import FIRST_RESERVED_PERSON
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.model import Model
-from causalworld.core.output import new_path
-from causalworld.core.progress import Progress, unreported
-from causalworld.core.settings import Settings
-from causalworld.core.trap import Trap
+from causalworld.base.errors import InputError, unknown
+from causalworld.base.output import new_path
+from causalworld.base.progress import Progress, unreported
+from causalworld.base.settings import Settings
+from causalworld.core.plan.model import Model
+from causalworld.core.plan.trap import Trap
+from causalworld.core.truth.effects import FIRST_RESERVED_PERSON
 from causalworld.core.world import World
 from causalworld.estimators.data import Data
 from causalworld.estimators.extras import latent_confounder, require_torch

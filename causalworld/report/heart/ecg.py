@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
 from causalworld.core.world import World
 from causalworld.models.heart.imaging.ecg import (
     LEADS,

@@ -11,7 +11,7 @@ from matplotlib import colormaps
 from matplotlib.colors import Normalize, to_hex
 from PIL import Image
 
-from causalworld.core.streams import Array
+from causalworld.base.arrays import Array
 from causalworld.core.world import World
 from causalworld.models.heart.imaging.files import load_scan, scan_files
 from causalworld.models.heart.imaging.grid import FRAMES, SIZE, MriScan

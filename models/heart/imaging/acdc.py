@@ -15,7 +15,7 @@ from jax.typing import ArrayLike
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.models.heart.imaging.grid import AXIS_MM, PIXEL_MM, SIZE
 from causalworld.models.heart.imaging.phantom import BLOOD, MYOCARDIUM
 from causalworld.models.heart.imaging.ventricle import Beat, Ventricle, moving_walls

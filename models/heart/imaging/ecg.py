@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from causalworld.core.errors import InputError
+from causalworld.base.errors import InputError
 from causalworld.models.heart.imaging.noise import generator
 
 Signal = NDArray[np.float64]

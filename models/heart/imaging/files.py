@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from causalworld.core.errors import InputError, unknown
-from causalworld.core.output import new_path
-from causalworld.core.progress import Progress, unreported
+from causalworld.base.errors import InputError, unknown
+from causalworld.base.output import new_path
+from causalworld.base.progress import Progress, unreported
 from causalworld.formats.tables import require_space
 from causalworld.models.heart.imaging.grid import FRAMES, PIXEL_MM, SIZE, SLICE_GAP_MM, SLICES, MriScan
 

@@ -16,7 +16,7 @@ from jax import Array
 from jax.scipy.ndimage import map_coordinates
 from numpy.typing import NDArray
 
-from causalworld.core.threads import in_order
+from causalworld.base.threads import in_order
 from causalworld.models.heart.imaging.files import checked_scan, load_scan, scan_files
 from causalworld.models.heart.imaging.grid import (
     FRAMES,

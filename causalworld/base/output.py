@@ -1,0 +1,87 @@
+"""Output that appears whole or not at all, and never over something that exists."""
+
+import os
+import platform
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from causalworld.base.errors import InputError
+
+SUMS = "sha256sums.txt"
+
+_SCRATCH = ".partial-"
+_LOCK, _LOCKED = ".partial.lock", ".partial.locked"
+_LITTER = re.compile(
+    r"\.DS_Store|\._.*|\.localized|Icon\r|(eh)?thumbs\.db|desktop\.ini|.*:Zone\.Identifier|\.directory"
+    r"|\.~lock\..*#|~\$.*",
+    re.IGNORECASE,
+)
+_LITTER_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir")
+
+
+@contextmanager
+def new_path(destination: str | Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which becomes `destination` if the block succeeds."""
+    destination = Path(destination)
+    _clear_abandoned(destination.parent)
+    _refuse_existing(destination)
+    _refuse_inside_a_world(destination)
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(
+            prefix=_SCRATCH, dir=destination.parent, ignore_cleanup_errors=True
+        ) as scratch,
+        ExitStack() as held,
+    ):
+        # On a disk that has no locks the folder stays unmarked, and so nobody else clears it.
+        with suppress(OSError, NotImplementedError):
+            held.enter_context(_locking(Path(scratch)))
+            Path(scratch, _LOCKED).write_bytes(_machine())
+        draft = Path(scratch) / destination.name
+        yield draft
+        _refuse_existing(destination)
+        draft.rename(destination)
+
+
+def is_litter(path: Path) -> bool:
+    """Whether a file browser, a spreadsheet or Python leaves this in any folder that it opens."""
+    return bool(_LITTER.fullmatch(path.name)) or any(name in _LITTER_FOLDERS for name in path.parts[-2:])
+
+
+@contextmanager
+def _locking(scratch: Path) -> Iterator[None]:
+    """The system lets go of a lock when its process dies, however it dies."""
+    import filelock  # here, so that --help does not wait for it
+
+    with filelock.FileLock(scratch / _LOCK, thread_local=False).acquire(blocking=False):
+        yield
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """Remove the scratch folders of commands that were killed: those that were locked, and no longer are."""
+    for mark in folder.glob(f"{_SCRATCH}*/{_LOCKED}"):
+        with suppress(OSError, NotImplementedError):
+            # A shared disk may not show this machine the locks of another.
+            if mark.read_bytes() == _machine():
+                with _locking(mark.parent):
+                    pass
+                shutil.rmtree(mark.parent, ignore_errors=True)
+
+
+def _machine() -> bytes:
+    return os.fsencode(platform.node())
+
+
+def _refuse_inside_a_world(path: Path) -> None:
+    for folder in path.resolve().parents:
+        if folder.name in ("release", "sealed") and (folder.parent / SUMS).is_file():
+            raise InputError(f"{path} would become part of the world; write it outside release/ and sealed/")
+
+
+def _refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError(f"{path} already exists; choose another name, or remove it first")

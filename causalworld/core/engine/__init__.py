@@ -1,0 +1,1 @@
+"""Traces a world's program, checks it, compiles it and runs it."""

@@ -1,0 +1,1 @@
+"""What a model and its traps declare, and the plan that planting them leaves."""

@@ -1,0 +1,84 @@
+"""A question that composes like a trap."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from causalworld.base.errors import InputError
+from causalworld.core.plan.questions import Condition, Contrast, Naive, Pathway, Question, pose
+from causalworld.core.plan.stage import Stage
+from causalworld.core.plan.trap import Trap
+
+_ASKED = ("exposure", "outcome", "naive", "contrast", "among", "mediators", "effect", "doses")
+
+
+class Ask(Trap):
+    """A causal question. `world.effect` gives its true answer, and it composes like a trap that changes nothing.
+
+    Args:
+        exposure: The site that is set. Several sites are treatments in turn.
+        outcome: The site whose mean is compared.
+        contrast: The values to compare, from the first to the second. With several exposures each may be a tuple.
+            Left out, it is (0, 1) for a binary exposure, and a continuous one gets its slope.
+        among: A subgroup, by sites' values in the world left alone. Each site has a value, or a range `(low, high)`
+            that holds `low` and not `high`, with None for an open end. `{exposure: 1}` is the treated.
+        mediators: The site or sites that `effect` goes through or around.
+        effect: With mediators, "direct" or "indirect". The natural direct effect holds each person's mediators
+            where the first value of the exposure puts them. The indirect effect is the rest of the total.
+        doses: Values of the exposure. The answer is then the mean outcome at each.
+        naive: The analysis that a certificate names as misled: "association", "association_among_selected" or
+            "cis_instrument".
+        name: Its label in certificates and studies. Otherwise that is the question in words.
+        strength: At 0 the question is left out of the world. Other values make no difference.
+
+    >>> import causalworld as cw
+    >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+    >>> round(world.effect(cw.Ask("male", "bmi", among={"age": (60, None)})).value, 1)
+    0.4
+    """
+
+    id = "Ask"
+    after_casting = True
+
+    exposure: str | tuple[str, ...]
+    outcome: str
+    contrast: Contrast | tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    among: Mapping[str, Condition] | None = None
+    mediators: str | tuple[str, ...] = ()
+    effect: Pathway = "total"
+    doses: tuple[float, ...] = ()
+    naive: Naive = "association"
+
+    def __init__(
+        self,
+        exposure: str | Sequence[str],
+        outcome: str,
+        contrast: Sequence[Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        given = {"exposure": exposure, "outcome": outcome, "contrast": contrast, **settings}
+        # Posed first, since its messages say more than those about types.
+        pose(None, **{name: given[name] for name in _ASKED if name in given})
+        super().__init__(**given)
+
+    def __hash__(self) -> int:
+        return hash(self._question(self.name))
+
+    @property
+    def label(self) -> str:
+        """Its name, or else the question in words."""
+        return self.name or str(self._question(None))
+
+    def plant(self, stage: Stage) -> None:
+        """Pose the question."""
+        stage.ask(**{name: getattr(self, name) for name in _ASKED})
+
+    def _question(self, label: str | None) -> Question:
+        return pose(label, **{name: getattr(self, name) for name in _ASKED})
+
+
+def question_of(asked: Ask | Question) -> Question:
+    if isinstance(asked, Ask):
+        return asked._question(asked.label)
+    if not isinstance(asked, Question):
+        raise InputError(f'expected a question such as Ask("bmi", "liability"), not {asked!r:.60}')
+    return asked

@@ -1,0 +1,77 @@
+"""What the drivers and traps of one world do to its program, kept as data."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.claims import Decoy, Pair
+from causalworld.core.plan.draft import PlantedDriver
+from causalworld.core.plan.model import Model
+from causalworld.core.plan.questions import Question
+from causalworld.core.plan.roles import Layout, Protein, Recovery
+from causalworld.core.plan.terms import Term
+
+SiteKey = str | int
+"""A site of the disease model by its name, or one of the plan's by its place, which no seed changes."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What planting leaves behind."""
+
+    model: Model
+    streams: Streams
+    layout: Layout
+    terms: tuple[Term, ...]
+    standardised: tuple[str, ...]
+    cast: Mapping[str, Protein]
+    released: tuple[str, ...]
+    tabulated: Mapping[str, str]
+    """The sites that traps released, each with its description for the release's dictionary."""
+    enrolment: tuple[str, ...]
+    """A person is in the cohort if each of these sites is 1."""
+    genotypes: tuple[str, ...]
+    """The released sites that hold counts of alleles and belong to no genome: the model's own, and traps'."""
+    recoverable: Mapping[str, Recovery]
+    questions: tuple[Question, ...]
+    drivers: tuple[PlantedDriver, ...]
+    decoys: tuple[Decoy, ...]
+    pairs: tuple[Pair, ...]
+    surrogates: tuple[str, ...]
+
+    @property
+    def defined(self) -> list[str]:
+        """The sites that are not in the disease model's own program."""
+        return [term.site for term in self.terms if term.verb == "define"]
+
+    @property
+    def private(self) -> set[str]:
+        """The hidden sites that traps defined. The release is made without reading them."""
+        return {term.site for term in self.terms if term.verb == "define" and term.owner} - set(self.released)
+
+    @property
+    def calibrated(self) -> list[str]:
+        """The sites whose mean and SD are constants of the world."""
+        viewed = [read.site for term in self.terms for read in term.inputs.values() if read.standardised]
+        return list(dict.fromkeys([*self.standardised, *viewed]))
+
+    @property
+    def numbers(self) -> Any:
+        return self.layout.parameters, [term.numbers for term in self.terms]
+
+    @property
+    def unit_moments(self) -> NDArray[np.float32]:
+        """A mean of 0 and an SD of 1 for each calibrated site."""
+        return np.tile(np.array([0, 1], np.float32), (len(self.calibrated), 1))
+
+    def site_keys(self, sites: Iterable[str]) -> dict[str, SiteKey]:
+        place = {site: index for index, site in enumerate(self.defined)}
+        return {site: place.get(site, site) for site in sites}
+
+    def site_names(self, keys: Iterable[SiteKey]) -> dict[SiteKey, str]:
+        defined = self.defined
+        return {key: key if isinstance(key, str) else defined[key] for key in keys}

@@ -1,0 +1,75 @@
+"""From a model and a seed to a plan, in four phases.
+
+1. The disease plants its ordinary drivers.
+2. The built-in traps that have a reserved protein take it.
+3. The other traps cast from the proteins that are left. The cast is then complete.
+4. The traps that say `after_casting` act on it.
+
+Within a phase, traps go in order of label. What stored worlds draw depends on all of this.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from types import MappingProxyType
+from typing import Any
+
+from causalworld.base.errors import InputError
+from causalworld.core.noise.streams import Streams
+from causalworld.core.plan.casting import Casting
+from causalworld.core.plan.draft import Draft
+from causalworld.core.plan.model import Disease, Model, compose
+from causalworld.core.plan.plan import Plan
+from causalworld.core.plan.roles import Layout, NotApplicable
+from causalworld.core.plan.stage import Stage
+from causalworld.core.plan.trap import Trap
+
+
+def make_plan(model: Model, streams: Streams) -> Plan:
+    """Draw a world's parameters, and plant its drivers and traps."""
+    return _planted(model, streams, model.disease.lay_out(streams))
+
+
+def applicable(disease: Disease, traps: Iterable[Trap], seed: int = 0) -> tuple[Trap, ...]:
+    """Those of the traps that find in the disease all that they need."""
+    streams = Streams(seed)
+    layout, found = disease.lay_out(streams), []
+    for trap in traps:
+        with suppress(NotApplicable):
+            _planted(compose(disease, trap), streams, layout)
+            found.append(trap)
+    return tuple(found)
+
+
+def reserved_places(traps: Iterable[Trap]) -> dict[str, int]:
+    """By label. A place is neither inherited by a subclass nor shared with a second, named trap of the kind."""
+    places = {trap.label: vars(type(trap)).get("reserved_place") for trap in traps if trap.label == trap.id}
+    return {label: place for label, place in places.items() if place is not None}
+
+
+def plant_in_order(
+    model: Model, streams: Streams, layout: Layout, traps: Sequence[Trap], casting: Casting
+) -> Plan:
+    """The traps go in the order given, except that those which wait for the cast go last."""
+    draft = Draft(streams, layout, list(layout.released), dict(layout.recoverable))
+    draft.genotypes.extend(layout.genotypes)
+    model.disease.plant(Stage(draft, casting, None))
+    for trap in sorted(traps, key=lambda trap: trap.after_casting):
+        try:
+            trap.plant(Stage(draft, None if trap.after_casting else casting, trap.label))
+        except InputError as error:
+            raise type(error)(f"cannot plant {trap.label}: {error}") from None
+    return Plan(model, **{name: _frozen(value) for name, value in vars(draft).items()})
+
+
+def _planted(model: Model, streams: Streams, layout: Layout) -> Plan:
+    traps = [trap for trap in model.traps if trap.strength > 0]
+    reserved = reserved_places(traps)
+    traps.sort(key=lambda trap: trap.label not in reserved)
+    return plant_in_order(model, streams, layout, traps, Casting(streams, reserved))
+
+
+def _frozen(value: Any) -> Any:
+    """A copy, so that a trap which kept its stage cannot change the plan."""
+    if isinstance(value, dict):
+        return MappingProxyType(dict(value))
+    return tuple(value) if isinstance(value, list) else value

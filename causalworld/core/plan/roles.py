@@ -1,0 +1,193 @@
+"""What a disease model declares, so that traps can attach to it without knowing it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
+from causalworld.core.experiments.trials import Trials
+
+DATA_ROW = "data.row"
+"""In a world of resampled data, the hidden site that says which row a person is."""
+
+
+class NotApplicable(InputError):
+    """A trap needs something that the model does not have, such as a role."""
+
+
+@dataclass(frozen=True)
+class Visit:
+    """The sites of one visit. `visit["liability"]` is the name of the site that has that role.
+
+    Attributes:
+        roles: The name of the site that has each role.
+        traits: Each standardised structure trait, with its loading on the liability.
+        readouts: What an experiment reports at this visit, and from which site.
+        suffix: What this visit adds to a site's name, such as ".visit2".
+    """
+
+    roles: Mapping[str, str]
+    traits: Mapping[str, float] = field(default_factory=dict)
+    readouts: Mapping[str, str] = field(default_factory=dict)
+    suffix: str = ""
+
+    def __getitem__(self, role: str) -> str:
+        """The name of the site that has a role. It raises `NotApplicable` if none has.
+
+        Args:
+            role: One of `roles`.
+        """
+        if role not in self.roles:
+            raise NotApplicable(f"the model has no {role!r} role; it has: {', '.join(self.roles)}")
+        return self.roles[role]
+
+
+BASELINE = Visit({})
+
+
+@dataclass(frozen=True)
+class Protein:
+    """A protein of the cast, and the names of its sites.
+
+    Attributes:
+        id: Such as "PROT_0123".
+        variant: The site of its cis variant.
+    """
+
+    id: str
+    variant: str
+
+    def basal(self, visit: Visit = BASELINE) -> str:
+        """The name of the hidden site of its level before any trap or intervention.
+
+        Args:
+            visit: One of `visits`. By default the baseline.
+        """
+        return f"{self.id}{visit.suffix}.basal"
+
+    def level(self, visit: Visit = BASELINE) -> str:
+        """The name of the hidden site of its untreated level, which `do` sets.
+
+        Args:
+            visit: One of `visits`. By default the baseline.
+        """
+        return f"{self.id}{visit.suffix}"
+
+    def assay(self, visit: Visit = BASELINE) -> str:
+        """The name of the site that the release shows of it.
+
+        Args:
+            visit: One of `visits`. By default the baseline.
+        """
+        return f"{self.id}{visit.suffix}.assay"
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """How an analyst gets at a site that is not released.
+
+    Attributes:
+        assumption: What must hold, in words.
+        through: The released site that reads it, if a single one does.
+    """
+
+    assumption: str
+    through: str | None = None
+
+
+class ModelStage(Protocol):
+    """The verbs with which a model gives its proteins and variants sites of their own."""
+
+    @property
+    def visits(self) -> tuple[Visit, ...]: ...
+
+    def site(self, name: str, function: Callable[..., Any], /, **arguments: Any) -> str: ...
+
+    def has_site(self, name: str) -> bool: ...
+
+    def release(self, site: str) -> None: ...
+
+
+class ProteinSource(Protocol):
+    """The proteins that traps cast from."""
+
+    @property
+    def ids(self) -> Sequence[str]: ...
+
+    @property
+    def singles(self) -> Sequence[str]:
+        """Proteins fit for a role, shuffled. No two, and none of `pairs`, are in one LD block."""
+
+    @property
+    def pairs(self) -> Sequence[tuple[str, str]]:
+        """Pairs fit for a role that share their cis variant, shuffled between and within."""
+
+    def cast(self, stage: ModelStage, protein: str) -> Protein:
+        """Give a protein, and its variant, sites of their own."""
+
+    def background(
+        self,
+        proteins: Sequence[str],
+        sites: Mapping[str, Array],
+        people: Array,
+        forced: Mapping[str, Callable[[Array], Array]],
+    ) -> dict[str, Array]:
+        """Levels and assays of proteins outside the cast, named as their sites would be."""
+
+
+@dataclass(frozen=True)
+class Locus:
+    """The surroundings of a protein's cis variant.
+
+    Attributes:
+        frequencies: The frequency of the cis variant's effect allele in each ancestry.
+        neighbours: Each other variant nearby, and its correlation with the cis variant within ancestries.
+        effect: What one SD of the cis variant adds to the protein, in SDs.
+    """
+
+    frequencies: tuple[float, ...]
+    neighbours: Mapping[str, float]
+    effect: float = 0.0
+
+
+class Loci(Protocol):
+    """The genome, as far as traps see it."""
+
+    def locus(self, protein: str) -> Locus: ...
+
+    def cis_dosages(
+        self, proteins: Sequence[str], sites: Mapping[str, Array], people: Array
+    ) -> dict[str, tuple[str, Array]]:
+        """For any proteins, the name of each one's cis variant and each person's count of it."""
+
+    def cast_variant(self, stage: ModelStage, variant: str) -> str:
+        """Give a variant a site of its own."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A disease model's parameters for one seed, and its roles."""
+
+    visits: tuple[Visit, ...]
+    proteome: ProteinSource
+    parameters: Any = None
+    """A pytree of arrays, handed to the model's program."""
+    released: tuple[str, ...] = ()
+    recoverable: Mapping[str, Recovery] = field(default_factory=dict)
+    weight_range: tuple[float, float] = (0.2, 0.4)
+    """The least and the greatest weight that an ordinary driver may have."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Parameters that a trap may read, such as `centre_effects`."""
+    null: bool = False
+    loci: Loci | None = None
+    covariates: tuple[str, ...] = ()
+    """The observed sites that, for all that an analyst knows, act on the disease directly."""
+    genotypes: tuple[str, ...] = ()
+    """The released sites of the program itself that hold counts of alleles."""
+    trials: Trials | None = None
+    """How experiments are run, if they have separate arms and error."""
+    named_parameters: Mapping[str, Any] = field(default_factory=dict)
+    """What `World.parameters` shows."""
+    late_drive: Mapping[str, float] = field(default_factory=dict)
+    """What the last visit adds to the liability, as a weighted sum of liabilities, in the units of its drive."""

@@ -1,0 +1,396 @@
+"""The verbs with which a trap changes a world."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+import numpyro.distributions as dist
+from numpy.typing import ArrayLike
+
+from causalworld.base.errors import InputError, unknown
+from causalworld.core.plan.casting import Candidate, Casting
+from causalworld.core.plan.claims import Decoy, Mechanism, Pair
+from causalworld.core.plan.draft import Draft, PlantedDriver
+from causalworld.core.plan.questions import Naive, Pathway, pose
+from causalworld.core.plan.roles import Loci, Locus, NotApplicable, Protein, Recovery, Visit
+from causalworld.core.plan.terms import Input, Term, Verb
+
+
+class Stage:
+    """One trap's view of the world that is being built. `Trap.plant` is handed one.
+
+    Its methods cast proteins, change sites, release them, and say what is true. Sites are known by their names.
+    `help(Trap)` has an example.
+    """
+
+    def __init__(self, draft: Draft, casting: Casting | None, label: str | None) -> None:
+        self._draft, self._casting, self._label = draft, casting, label
+
+    # What the model offers
+
+    def __getitem__(self, role: str) -> str:
+        """The name of the site that has a role at baseline. It raises `NotApplicable` if none has.
+
+        Args:
+            role: Such as "liability", "risk_factor" or "centre". `stage.visits[0].roles` has them all.
+        """
+        return self.visits[0][role]
+
+    @property
+    def visits(self) -> tuple[Visit, ...]:
+        """The roles and traits of each visit, the baseline first."""
+        return self._draft.layout.visits
+
+    @property
+    def weight_range(self) -> tuple[float, float]:
+        """The least and the greatest size of an ordinary driver's weight."""
+        return self._draft.layout.weight_range
+
+    @property
+    def ordinary_weights(self) -> list[float]:
+        """The stated weights of the drivers that belong to no trap."""
+        return [each.weight for each in self._draft.drivers if each.trap is None and each.weight is not None]
+
+    def fact(self, name: str) -> Any:
+        """A parameter that the model shares with traps. It raises `NotApplicable` if there is none.
+
+        Args:
+            name: Such as "centre_effects" or "ancestry_shares".
+        """
+        if name not in self._draft.layout.facts:
+            raise NotApplicable(f"the model has no {name!r}")
+        return self._draft.layout.facts[name]
+
+    def reading(self, site: str) -> str:
+        """The name of the released site that measures a hidden one. It raises `NotApplicable` if there is none.
+
+        Args:
+            site: The hidden site, such as a structure trait.
+        """
+        recovery = self._draft.recoverable.get(site)
+        if recovery is None or recovery.through is None:
+            raise NotApplicable(f"the model has no measurement of {site!r}")
+        return recovery.through
+
+    @cached_property
+    def rng(self) -> np.random.RandomState:
+        """This trap's own generator, for its parameters."""
+        return self._draft.streams.rng(f"trap/{self._label}" if self._label else "drivers")
+
+    # Casting
+
+    @property
+    def cast(self) -> tuple[Protein, ...]:
+        """Every protein that has a role, in order of id. Only a trap with `after_casting` may read it."""
+        if self._casting is not None:
+            raise InputError(
+                "the cast is still being dealt; to read it, give the trap `after_casting = True`"
+            )
+        return tuple(protein for _, protein in sorted(self._draft.cast.items()))
+
+    def protein(self) -> Protein:
+        """A protein that has a strong cis variant and no other role."""
+        return self._cast(self._deal(self._draft.layout.proteome.singles))
+
+    def pair(self, *, swapped: bool = False) -> tuple[Protein, Protein]:
+        """Two proteins that share their cis variant, and have no other role.
+
+        Args:
+            swapped: Whether to reverse their order, which is random.
+        """
+        members = self._deal(self._draft.layout.proteome.pairs)
+        first, second = members[::-1] if swapped else members
+        return self._cast(first), self._cast(second)
+
+    def locus(self, protein: Protein) -> Locus:
+        """The frequencies of a protein's cis variant, and the variants near it.
+
+        Args:
+            protein: One of the cast, as `stage.protein` gives.
+        """
+        return self._loci.locus(protein.id)
+
+    def neighbour(self, protein: Protein, *, correlation: float) -> tuple[str, float]:
+        """The site of a variant near the protein's cis variant, and their correlation.
+
+        Args:
+            protein: One of the cast, as `stage.protein` gives.
+            correlation: From 0 to 1. The variant is the one whose correlation is closest to this in size.
+        """
+        neighbours = self.locus(protein).neighbours
+        if not neighbours:
+            raise NotApplicable(f"the cis variant of {protein.id} is alone in its LD block")
+        variant = min(neighbours, key=lambda each: abs(abs(neighbours[each]) - correlation))
+        return self._loci.cast_variant(model_stage(self), variant), neighbours[variant]
+
+    # Changing the program
+
+    def add(self, target: str, source: str | Input, weight: float) -> None:
+        """Add a multiple of one site to another.
+
+        Args:
+            target: The name of the site to change.
+            source: The name of the site to add, or `stage.z(name)` for it standardised.
+            weight: What `source` is multiplied by.
+        """
+        self.shift(target, _weighted, source=source, weight=float(weight))
+
+    def add_log_odds(self, target: str, source: str | Input, weight: float) -> None:
+        """Add a multiple of one site to the log odds of another.
+
+        Args:
+            target: The name of a site that is 0 or 1.
+            source: The name of the site to add, or `stage.z(name)` for it standardised.
+            weight: What `source` is multiplied by.
+        """
+        self._write("tilt", target, _weighted, {"source": source, "weight": float(weight)})
+
+    def add_by(self, target: str, category: str, amounts: ArrayLike) -> None:
+        """Add to a site an amount that depends on a category.
+
+        Args:
+            target: The name of the site to change.
+            category: The name of a site that counts from 0, such as the centre.
+            amounts: One for each of its values.
+        """
+        self.shift(target, _look_up, table=np.asarray(amounts, float), row=category)
+
+    def scale_by(self, target: str, category: str, factors: ArrayLike) -> None:
+        """Multiply a site by a factor that depends on a category.
+
+        Args:
+            target: The name of the site to change.
+            category: The name of a site that counts from 0, such as the centre.
+            factors: One for each of its values.
+        """
+        self.scale(target, _look_up, table=np.asarray(factors, float), row=category)
+
+    def shift(self, target: str, function: Callable[..., Any], /, **arguments: Any) -> None:
+        """Add to a site what a function returns.
+
+        Args:
+            target: The name of the site to change.
+            function: A plain function of one person's values, with no captured variable and no default.
+            arguments: Its arguments. A string stands for the site of that name, `stage.z(name)` for that site
+                standardised, and anything else for itself.
+        """
+        self._write("shift", target, function, arguments)
+
+    def scale(self, target: str, function: Callable[..., Any], /, **arguments: Any) -> None:
+        """Multiply a site by what a function returns. All scales apply before any shift.
+
+        Args:
+            target: The name of the site to change.
+            function, arguments: As for `shift`.
+        """
+        self._write("scale", target, function, arguments)
+
+    def site(self, name: str, function: Callable[..., Any], /, **arguments: Any) -> str:
+        """Make a new hidden site, and return its full name.
+
+        Args:
+            name: Its name within this trap. The trap's label is put before it.
+            function: Returns the NumPyro distribution of one person's value. It must be plain, as for `shift`.
+            arguments: The function's arguments, as for `shift`.
+        """
+        site = f"{self._label}.{name}" if self._label else name
+        if self._draft.defines(site):
+            raise InputError(f"the site {site!r} is defined twice")
+        self._write("define", site, function, arguments)
+        return site
+
+    def variants(self, name: str, frequencies: ArrayLike) -> str:
+        """Make a released site of independent variants, which studies offer as instruments. Returns its full name.
+
+        A person has a count of alleles, 0, 1 or 2, for each variant.
+
+        Args:
+            name: Its name within this trap.
+            frequencies: Each variant's allele frequency, between 0 and 1.
+        """
+        share = np.asarray(frequencies, float)
+        if share.ndim != 1 or not len(share) or not ((share > 0) & (share < 1)).all():
+            raise InputError(
+                f"frequencies must be a list of numbers between 0 and 1, not {frequencies!r:.60}"
+            )
+        site = self.site(name, _counts, chances=np.c_[(1 - share) ** 2, 2 * share * (1 - share), share**2])
+        self.release(site, "Count of alleles")
+        self._draft.genotypes.append(site)
+        return site
+
+    def standardise(self, site: str) -> None:
+        """Give a site mean 0 and SD 1 after all its shifts, with constants fixed when the world is built.
+
+        Args:
+            site: Its name.
+        """
+        if site not in self._draft.standardised:
+            self._draft.standardised.append(site)
+
+    @staticmethod
+    def z(site: str) -> Input:
+        """A site as a standardised input. The site itself stays as it is.
+
+        Args:
+            site: Its name.
+        """
+        return Input(site, standardised=True)
+
+    # Saying what an analyst gets
+
+    def release(self, site: str, description: str = "") -> None:
+        """Give the analyst one of this trap's sites. A saved release has it in the table `other_fields`.
+
+        Args:
+            site: A name that `stage.site` gave. It is also the column's name.
+            description: Its entry in the release's dictionary.
+        """
+        if not any(term.site == site and term.verb == "define" and term.owner for term in self._draft.terms):
+            raise InputError(
+                f"{site!r:.60} is not a trap's own site; release one by the name that `stage.site` gave"
+            )
+        if site not in self._draft.released:
+            self._draft.released.append(site)
+        self._draft.tabulated[site] = (
+            " ".join(description.split()) or site.partition(".")[2].replace("_", " ").capitalize()
+        )
+
+    def enrol(self, site: str) -> None:
+        """Keep out of the cohort, and so of releases and studies, everyone for whom a site is 0.
+
+        `draw`, `sample` and every true effect stay those of the whole population.
+
+        Args:
+            site: The name of a site that is 0 or 1.
+        """
+        if not isinstance(site, str):
+            raise InputError(f"enrolment takes the name of a site that is 0 or 1, not {site!r:.60}")
+        if site not in self._draft.enrolment:
+            self._draft.enrolment.append(site)
+
+    # Saying what is true
+
+    def driver(self, protein: Protein, weight: float | None = None, late_weight: float | None = None) -> None:
+        """Say that a protein causes the disease. `do` measures its weights and its direction.
+
+        Args:
+            protein: One of the cast. It may act through another protein, in a subgroup, above a threshold or in a
+                U.
+            weight: Its effect on the baseline's `drive` role, before that is standardised, if you know it.
+                `check_trap` fails if `do` differs by over 35%. The truth has what `do` gives.
+            late_weight: The same for later visits.
+        """
+        if self._draft.layout.null:
+            raise NotApplicable("it plants a driver, and a null world has none")
+        self._draft.drivers.append(PlantedDriver(protein.id, weight, late_weight, self._label))
+
+    def decoy(self, protein: Protein, mechanism: Mechanism) -> None:
+        """Say that a protein causes nothing, and why it seems to.
+
+        Args:
+            protein: One of the cast.
+            mechanism: "confounding", "reverse_causation", "selection", "pleiotropy" or "measurement_artifact".
+        """
+        if mechanism not in get_args(Mechanism):
+            raise unknown("mechanism", mechanism, get_args(Mechanism))
+        self._draft.decoys.append(Decoy(molecule=protein.id, trap=str(self._label), mechanism=mechanism))
+
+    def partner(self, protein: Protein, *, of: Protein) -> None:
+        """Say that a protein causes nothing, and forms a pair with a driver.
+
+        Args:
+            protein: The member of the pair that causes nothing.
+            of: The driver.
+        """
+        self._draft.pairs.append(Pair(trap=str(self._label), causal=of.id, partner=protein.id))
+
+    def surrogate(self, protein: Protein) -> None:
+        """Say that a protein improves the structure traits and harms survival.
+
+        Args:
+            protein: One of the cast.
+        """
+        self._draft.surrogates.append(protein.id)
+
+    def ask(
+        self,
+        exposure: str | Sequence[str],
+        outcome: str,
+        naive: Naive = "association",
+        contrast: Sequence[Any] | None = None,
+        *,
+        among: Mapping[str, Any] | None = None,
+        mediators: str | Sequence[str] = (),
+        effect: Pathway = "total",
+        doses: Sequence[float] = (),
+    ) -> None:
+        """Say which question the trap is about, and which analysis it is meant to mislead.
+
+        Args:
+            exposure: The name of the site that is set, such as `protein.level()`. Several are treatments in turn.
+            outcome: The name of the site whose mean is compared.
+            naive: "association", "association_among_selected" or "cis_instrument".
+            contrast, among, mediators, effect, doses: As for `Ask`.
+        """
+        question = pose(self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses)
+        if naive == "association_among_selected" and "selected" not in self.visits[0].roles:
+            raise NotApplicable("the model has no 'selected' role, to say who is examined")
+        self._draft.questions.append(question)
+
+    def _write(
+        self, verb: Verb, site: str, function: Callable[..., Any], arguments: Mapping[str, Any]
+    ) -> None:
+        self._draft.terms.append(Term.of(verb, site, function, arguments, self._label))
+
+    def _deal(self, deck: Sequence[Candidate]) -> Candidate:
+        if self._casting is None:
+            raise InputError(
+                "a trap with `after_casting` gets no protein of its own; use those of `stage.cast`"
+            )
+        return self._casting.deal(deck, self._label)
+
+    @property
+    def _loci(self) -> Loci:
+        if self._draft.layout.loci is None:
+            raise NotApplicable("the model has no genome around its cis variants")
+        return self._draft.layout.loci
+
+    def _cast(self, protein_id: str) -> Protein:
+        protein = self._draft.layout.proteome.cast(model_stage(self), protein_id)
+        self._draft.cast[protein_id] = protein
+        assumption = "a protein is known through its assay, with treatment and missingness ignorable"
+        for visit in self.visits:
+            self._draft.released.append(protein.assay(visit))
+            self._draft.recoverable[protein.level(visit)] = Recovery(assumption, protein.assay(visit))
+        return protein
+
+
+class DiseaseStage(Stage):
+    """The disease model's own stage. Its sites belong to no trap, and the disease's tables release them."""
+
+    @property
+    def proteome(self) -> Any:
+        return self._draft.layout.proteome
+
+    def has_site(self, name: str) -> bool:
+        return self._draft.defines(name)
+
+    def release(self, site: str, description: str = "") -> None:
+        self._draft.released.append(site)
+
+
+def model_stage(stage: Stage) -> DiseaseStage:
+    return DiseaseStage(stage._draft, stage._casting, None)
+
+
+def _weighted(source: Any, weight: Any) -> Any:
+    return weight * source
+
+
+def _counts(chances: Any) -> dist.Distribution:
+    return dist.Categorical(chances).to_event(1)
+
+
+def _look_up(table: Any, row: Any) -> Any:
+    return table[row]

@@ -1,0 +1,1 @@
+"""True effects, drivers and explanations, all measured by `do`."""

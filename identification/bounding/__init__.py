@@ -1,0 +1,1 @@
+"""What data say of an effect that may not be identified."""

@@ -1,0 +1,278 @@
+"""A question as an analyst faces it: every protein is under suspicion, and some readings are distorted."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self
+
+import networkx as nx
+
+from causalworld.base.errors import InputError
+from causalworld.core.plan.questions import Question
+from causalworld.core.world import World, plan_of
+from causalworld.identification.certificates.effects import is_relevant, protein_of
+from causalworld.identification.certificates.estimands import Criteria, noted, withdrawn
+from causalworld.identification.certificates.positivity import find_gap
+from causalworld.identification.certificates.program import TrueGraph
+from causalworld.identification.criteria.decide import find_instrument
+from causalworld.identification.graphs.graph import CausalGraph
+from causalworld.identification.graphs.walks import Neighbours, closure, first_beyond, induced
+from causalworld.identification.verdict import Instrument, Verdict, listed
+
+
+@dataclass(frozen=True)
+class AnalystView:
+    """A strategy must hold in every one of the `graphs`, and use nothing `barred`."""
+
+    program: TrueGraph
+    question: Question
+    graphs: tuple[CausalGraph, ...]
+    barred: frozenset[str]
+    instruments: frozenset[str]
+
+    @classmethod
+    def of(cls, program: TrueGraph, question: Question) -> Self:
+        world, question = program.world, with_contrast(program, question)
+        exposures, outcome = question.exposures, question.outcome
+        disease = {world.visits[0].roles.get("liability")}.intersection(program.graph)
+        consequences = closure(program.graph.succ, [*filter(None, disease), outcome])
+        accounts = under_suspicion(program)
+        after = closure(_merged(account.succ for account in accounts), [*exposures, outcome])
+        for account in accounts:
+            for site in *exposures, *question.mediators:
+                _distort_exposure(account, site, distorters(world, site), after | consequences)
+            for exposure in exposures:
+                _distort_outcome(account, exposure, outcome, distorters(world, outcome), after)
+        # A reading is barred because the site that it reads stands for it.
+        misread = {site for site in world.recoverable if distorters(world, site)}
+        readings = {recovery.through for recovery in world.recoverable.values() if recovery.through}
+        # What follows the disease can still confound a later exposure, as a diagnosis does its treatment.
+        earlier = closure(program.graph.pred, question.sites) - closure(program.graph.succ, [outcome])
+        barred = consequences - disease - earlier | misread | readings | program.enrolment
+        # Most sites are barred consequences of the disease, which lie on no path that could be open.
+        needed = program.observed - barred | {*question.sites, *program.suspect, *program.selection}
+        kept = closure(_merged(account.pred for account in accounts), needed | program.enrolment)
+        # Whatever moves the exposure then moves the outcome's reading too.
+        offered = frozenset() if distorters(world, outcome) & after else program.observed & kept
+        return cls(
+            program,
+            question,
+            tuple(dict.fromkeys(program.marked(induced(account, kept)) for account in accounts)),
+            barred=program.observed & barred & kept,
+            instruments=offered.difference(plan_of(world).layout.covariates),
+        )
+
+    def among_selected(self) -> Self | None:
+        """The same question, asked of those who were examined."""
+        selected = self.program.selection - {*self.question.sites, *self.program.enrolment}
+        if not selected:
+            return None
+        return replace(self, graphs=tuple(replace(graph, selected=selected) for graph in self.graphs))
+
+    def verdict(self) -> Verdict:
+        """The best verdict. Of equal ones, that which adjusts for no noisy reading and uses the cis variant."""
+        if self.graphs[0].selected & closure(self.program.graph.succ, [self.question.outcome]):
+            # Selection on the outcome leaves no choice to make.
+            return self._decide(self.barred, self.instruments)
+        noisy = {site for site, recovery in self.program.world.recoverable.items() if recovery.through}
+        noisy &= set(self.graphs[0].nodes) - self.barred - set(self.question.sites)
+        found = self._decide(self.barred | noisy, self._cis_variant or self.instruments)
+        if found.status != "identified" and (noisy or self._cis_variant):
+            wider = self._decide(self.barred, self._cis_variant if found.instrument else self.instruments)
+            if wider.status == "identified" or not found.instrument:
+                return wider
+        return found
+
+    def cis_instrument(self) -> Instrument | None:
+        """The exposure's cis variant and what to hold fixed, if that makes a valid instrument."""
+        question = self.question
+        if not self._cis_variant or question.then or question.mediators:
+            return None
+        graphs = [replace(graph, selected=self.program.enrolment) for graph in self.graphs]
+        if self.program.enrolment & {question.exposure, question.outcome}:
+            return None
+        found = find_instrument(
+            graphs, question.exposure, question.outcome, barred=self.barred, instruments=self._cis_variant
+        )
+        return found if found and self._is_relevant(found) else None
+
+    def assumptions(self, verdict: Verdict) -> tuple[str, ...]:
+        """What the analyst must grant, for the sites that the verdict uses."""
+        world, program, question = self.program.world, self.program, self.question
+        used = dict.fromkeys(map(program.site_of, [*sites_used(verdict), *question.sites]))
+        granted = [world.recoverable[site].assumption for site in used if site in world.recoverable]
+        if program.selection and set(world.visits[0].traits).intersection(used):
+            granted.append(
+                "traits are known in the whole cohort, though they are measured only among the "
+                f"{', '.join(program.selection)}"
+            )
+        plan = plan_of(world)
+        by_traps = {term.site for term in plan.terms if term.verb == "define" and term.owner}
+        if unwritten := by_traps.intersection(used) - set(plan.tabulated):
+            granted.append(f"the analyst is given {listed(unwritten)}, which no saved release holds")
+        for site in *question.exposures, *question.mediators, question.outcome:
+            if causes := distorters(world, site):
+                granted.append(
+                    f"what {listed(causes)} does to {world.recoverable[site].through} is a shift, "
+                    "or is undone before the effect's size is read"
+                )
+        return tuple(dict.fromkeys([*granted, *self._assumptions_of_the_strategy(verdict)]))
+
+    def _assumptions_of_the_strategy(self, verdict: Verdict) -> list[str]:
+        question, histories, granted = self.question, self._histories(verdict), []
+        for exposure, history in histories.items():
+            needs = "can take each value compared" if question.contrast or question.doses else "varies"
+            granted.append(
+                f"positivity: {exposure} {needs}" + f" at all values of {listed(history)}" * bool(history)
+            )
+        if verdict.mediators:
+            granted.append(
+                f"positivity: {listed(verdict.mediators)} can take the same values at any exposure"
+            )
+        if histories and self.program.enrolment:
+            baseline = next(iter(histories.values()))
+            if self._criteria(self.barred, self.instruments).needs_census(
+                baseline | set(dict(question.among))
+            ):
+                granted.append(
+                    f"the distribution of {listed(baseline)} is known in the population asked about"
+                )
+        if verdict.strategy == "mediation_formula":
+            granted.append(
+                "each site's own noise is independent of the others', which no experiment can check"
+            )
+        if verdict.instrument:
+            granted.append("the effect is linear, and the same for everyone")
+        if verdict.strategy == "id_algorithm" and not question.contrast and not question.doses:
+            granted.append(
+                "the effect is the same for everyone, so that the formula's slope is the mean slope"
+            )
+        return granted
+
+    @property
+    def _cis_variant(self) -> frozenset[str]:
+        protein = protein_of(self.program.world, self.question.exposure)
+        return self.instruments & {protein.variant} if protein else frozenset()
+
+    def _criteria(self, barred: Set[str], instruments: Set[str]) -> Criteria:
+        program, question = self.program, self.question
+        is_binary = program.is_binary(question.exposure)
+        return Criteria(self.graphs, question, program.enrolment, barred, instruments, is_binary)
+
+    def _decide(self, barred: Set[str], instruments: Set[str]) -> Verdict:
+        """The graph's verdict, less the strategies that d-separation allows and the numbers defeat."""
+        found = self._criteria(barred, instruments).verdict()
+        if gap := find_gap(self.program, self.question, found, self._histories(found)):
+            said = f"rejects for want of positivity ({gap.words}): {found.how}"
+            spared = gap.nodes - barred - set(self.question.exposures)
+            return (
+                noted(self._decide(barred | spared, instruments), said) if spared else withdrawn(found, said)
+            )
+        if found.instrument and not self._is_relevant(found.instrument):
+            said = f"rejects the instrument {found.instrument}, which does not move the exposure"
+            return noted(self._decide(barred, instruments - {found.instrument.node}), said)
+        return found
+
+    def _histories(self, verdict: Verdict) -> dict[str, set[str]]:
+        """For each exposure, the nodes within whose strata the strategy needs it to vary."""
+        if verdict.status != "identified" or verdict.strategy == "no_causal_path":
+            return {}
+        criteria = self._criteria(self.barred, self.instruments)
+        if verdict.strategy == "id_algorithm":
+            graph, hidden = self.graphs[0].to_networkx(), self.graphs[0].hidden
+            causes = (first_beyond(graph.pred, exposure, hidden) for exposure in self.question.exposures)
+            return criteria.histories(set[str]().union(*causes).intersection(sites_used(verdict)))
+        given = set(verdict.adjustment_set or ())
+        return criteria.histories(given) if self.question.then else {self.question.exposure: given}
+
+    def _is_relevant(self, instrument: Instrument) -> bool:
+        exposure = self.question.exposure
+        return is_relevant(
+            self.program.sample([exposure, instrument.node, *instrument.given]), instrument, exposure
+        )
+
+
+def with_contrast(program: TrueGraph, question: Question) -> Question:
+    """The question, checked. An exposure that is not continuous compares 1 with 0, unless it is told otherwise."""
+    if unknown := [site for site in question.sites if site not in program.observed]:
+        raise InputError(
+            f"{question.trap or 'the model'} asks about {unknown[0]!r}, which is no site that is released "
+            "or recoverable; ask about one that is, such as a protein's level()"
+        )
+    values = program.sample(question.sites)
+    if vectors := [site for site in question.sites if values[site].ndim > 1]:
+        raise InputError(f"{vectors[0]!r} has several numbers a person; ask about a site that has one")
+    discrete = all(values[site].dtype.kind != "f" or program.is_binary(site) for site in question.exposures)
+    if question.contrast or question.doses or not discrete:
+        return question
+    return replace(question, contrast=(0, 1), then=tuple((site, (0, 1)) for site, _ in question.then))
+
+
+def sites_used(verdict: Verdict) -> list[str]:
+    """The nodes that the strategy reads."""
+    instrument = [verdict.instrument.node, *verdict.instrument.given] if verdict.instrument else []
+    used = [*verdict.treatments, verdict.outcome, *(verdict.mediators or ()), *(verdict.adjustment_set or ())]
+    steps = verdict.formula.steps if verdict.formula else ()
+    read = [node for step in steps if step.kind == "probability" for node in step.of + step.given]
+    return list(dict.fromkeys([*used, *instrument, *read]))
+
+
+def distorters(world: World, site: str) -> set[str]:
+    """The sites by which traps change the reading of a hidden one. The model's own error is assumed away."""
+    reading = world.recoverable[site].through if site in world.recoverable else None
+    terms = [term for term in plan_of(world).terms if term.owner and term.site == reading]
+    return {read.site for term in terms for read in term.inputs.values()} - {site}
+
+
+def under_suspicion(program: TrueGraph) -> list[nx.DiGraph]:
+    """Two accounts in which each protein and covariate may cause the disease.
+
+    They differ on the proteins that the disease truly causes. The truth lies in the first.
+    """
+    world, graph = program.world, program.graph
+    as_it_is, forward = graph.copy(), graph.copy()
+    covariates = set(plan_of(world).layout.covariates)
+    for visit in (visit for visit in world.visits if "liability" in visit.roles):
+        disease = visit["liability"]
+        consequences = closure(graph.succ, [disease])
+        if covariates and "risk_factor" in visit.roles:
+            covariates.add(visit["risk_factor"])
+        for account in as_it_is, forward:
+            account.add_edges_from(
+                (site, disease) for site in sorted(covariates.intersection(graph) - consequences)
+            )
+        for protein in world.cast.values():
+            level = protein.level(visit)
+            if not nx.has_path(as_it_is, disease, level):
+                as_it_is.add_edge(level, disease)
+            forward.remove_edges_from([(cause, level) for cause in consequences])
+            forward.add_edge(level, disease)
+    return [as_it_is, forward]
+
+
+def _merged(neighbours: Iterable[Neighbours]) -> Neighbours:
+    merged = defaultdict[str, set[str]](set)
+    for node, others in chain.from_iterable(each.items() for each in neighbours):
+        merged[node].update(others)
+    return merged
+
+
+def _distort_exposure(account: nx.DiGraph, exposure: str, causes: Set[str], later: Set[str]) -> None:
+    """The node now stands for its reading. The truth is the reading less the distortion, so effects read both."""
+    affected = [exposure, *account.succ[exposure]]
+    for cause in causes:
+        source = f"{exposure}.distortion" if cause in later else cause
+        account.add_edges_from((source, node) for node in affected)
+
+
+def _distort_outcome(
+    account: nx.DiGraph, exposure: str, outcome: str, causes: Set[str], later: Set[str]
+) -> None:
+    """A distortion that follows the exposure is no part of its effect, so it is drawn as confounding."""
+    for cause in causes:
+        if cause not in later:
+            account.add_edge(cause, outcome)
+        else:
+            affected = [exposure, outcome, *(() if cause == exposure else account.succ[exposure])]
+            account.add_edges_from((f"{outcome}.distortion", node) for node in affected)

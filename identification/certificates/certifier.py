@@ -1,0 +1,110 @@
+"""From a world to a certificate for each of its questions."""
+
+from dataclasses import replace
+
+from causalworld.base.errors import InputError, unknown
+from causalworld.core.world import World
+from causalworld.identification.certificates.analyst import AnalystView, sites_used
+from causalworld.identification.certificates.certificate import Certificate, Certificates, Witness
+from causalworld.identification.certificates.estimands import withdrawn
+from causalworld.identification.certificates.omitted import sensitivity_of
+from causalworld.identification.certificates.program import TrueGraph
+from causalworld.identification.certificates.settling import cheapest_experiment
+from causalworld.identification.certificates.twins import found_twin, offered_twin, planted, witnesses
+from causalworld.identification.graphs.graph import CausalGraph
+from causalworld.identification.proofs.counterexamples import Counterexample, model_pair
+from causalworld.identification.verdict import Verdict
+
+
+def certify(world: World, trap: str | None = None, *, imaging: str = "measurements") -> Certificates:
+    """Say what observation can learn about each question of a world: those of its traps, drivers and `Ask`s.
+
+    Args:
+        world: A world that is not under `do`.
+        trap: The label of one trap or `Ask`, to certify that alone.
+        imaging: As the world was saved. It changes no verdict, but a certificate names what the release lacks.
+
+    >>> import causalworld as cw
+    >>> disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+    >>> world = cw.World(cw.compose(disease, cw.traps.Confounding()), seed=1)
+    >>> cw.identification.certify(world, "T1")[0].status
+    'identified'
+    """
+    program, unread = TrueGraph.of(world), _unread(world, imaging)
+    asking = sorted({question.trap for question in world.questions}, key=lambda label: (not label, label))
+    labels = asking if trap is None else [planted(world, trap).label]
+    return Certificates(each for label in labels for each in _certify_all(program, label, unread))
+
+
+def _unread(world: World, imaging: str) -> frozenset[str]:
+    """The traits that are read on scans, if the release has none. A disease without pixels reads none so."""
+    modes = getattr(world.disease, "imaging_modes", ("measurements",))
+    if imaging not in modes:
+        raise unknown("imaging", imaging, modes)
+    lacks_scans = imaging == "none" and "pixels" in modes
+    return frozenset(trait for visit in world.visits for trait in visit.traits if lacks_scans)
+
+
+def _certify_all(program: TrueGraph, label: str | None, unread: frozenset[str]) -> list[Certificate]:
+    world, offered, rejection = program.world, {}, None
+    views = [AnalystView.of(program, question) for question in world.questions if question.trap == label]
+    try:
+        if label and (twin := offered_twin(world, label)):
+            offered = witnesses(world, twin, [view.question for view in views])
+    except InputError as error:  # A twin that cannot be built is as false as one that does not hold.
+        rejection = str(error)
+    return [_certificate(view, offered.get(view.question), rejection, unread) for view in views]
+
+
+def _certificate(
+    view: AnalystView, witness: Witness | None, rejection: str | None, unread: frozenset[str]
+) -> Certificate:
+    program, question, verdict, selected = view.program, view.question, view.verdict(), view.among_selected()
+    if not witness and not verdict.strategy and (found := found_twin(program, question)):
+        witness = found[1]
+    among_selected = selected.verdict() if selected else None
+    if witness:
+        verdict, among_selected = _overruled(verdict), among_selected and _overruled(among_selected)
+    nodes = {*sites_used(verdict), *question.sites}
+    graphs = [replace(graph, selected=program.enrolment).around(nodes) for graph in view.graphs]
+    graph, models = (
+        _counterexample(view, graphs)
+        if verdict.complete and not verdict.strategy and not witness
+        else (graphs[0], None)
+    )
+    return Certificate(
+        trap=question.trap,
+        exposure=question.exposure,
+        outcome=question.outcome,
+        contrast=question.contrast,
+        naive=question.naive,
+        verdict=verdict,
+        assumptions=view.assumptions(verdict),
+        not_released=tuple(sorted(unread & nodes)) if verdict.strategy else (),
+        cis_instrument=None if witness else view.cis_instrument(),
+        among_selected=among_selected,
+        witness=witness,
+        twin_rejected=rejection,
+        experiment=cheapest_experiment(program.world, question) if question.kind == "average" else None,
+        graph=graph,
+        asked=question,
+        sensitivity=sensitivity_of(view, verdict),
+        counterexample=models,
+    )
+
+
+def _counterexample(
+    view: AnalystView, graphs: list[CausalGraph]
+) -> tuple[CausalGraph, Counterexample | None]:
+    """The first graph that has one, and it."""
+    for graph in graphs:
+        if (models := model_pair(graph, view.question.exposures, view.question.outcome)) and models.fits:
+            return graph, models.record()
+    return graphs[0], None
+
+
+def _overruled(verdict: Verdict) -> Verdict:
+    """A twin may have a graph that the analyst did not think of. No strategy then holds in both."""
+    if verdict.strategy is None:
+        return verdict.model_copy(update={"complete": True})
+    return withdrawn(verdict, f"rejects what the graph allows, by the twin: {verdict.how}", complete=True)

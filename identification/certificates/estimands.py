@@ -1,0 +1,279 @@
+"""A verdict for each kind of question, on the graphs that an analyst holds possible.
+
+`identify_among` decides the total effect. The other criteria here are only sufficient.
+"""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import networkx as nx
+
+from causalworld.core.plan.questions import Question, conditions_in_words
+from causalworld.identification.criteria.decide import find_instrument, identify_among
+from causalworld.identification.formulas import derivation
+from causalworld.identification.formulas.formula import Formula
+from causalworld.identification.formulas.steps import Probability, Step, SumOfProducts
+from causalworld.identification.graphs.graph import CausalGraph
+from causalworld.identification.graphs.walks import closure, connected, without_edges
+from causalworld.identification.verdict import LibraryFinding, Strategy, Verdict, listed
+
+
+def noted(verdict: Verdict, said: str) -> Verdict:
+    """With a finding of our own, put first."""
+    findings = LibraryFinding(library="causalworld", said=said), *verdict.findings
+    return verdict.model_copy(update={"findings": findings})
+
+
+def withdrawn(verdict: Verdict, said: str, complete: bool = False) -> Verdict:
+    """With no strategy, and the reason."""
+    kept = {
+        name: getattr(verdict, name)
+        for name in ("treatment", "outcome", "selected", "open_paths", "findings")
+    }
+    return noted(Verdict(strategy=None, complete=complete, **kept), said)
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """A question about the source population, of which the data hold those whose `enrolment` nodes are all 1."""
+
+    graphs: Sequence[CausalGraph]
+    question: Question
+    enrolment: frozenset[str]
+    barred: Set[str]
+    instruments: Set[str]
+    is_binary: bool
+    """Whether the exposure is yes or no. The effect in the treated then follows from the average effect."""
+
+    def verdict(self) -> Verdict:
+        question = self.question
+        if constant := self.enrolment & {*question.exposures, *question.mediators, question.outcome}:
+            return withdrawn(
+                self._verdict(None), f"finds that {listed(constant)} is 1 for all who are enrolled"
+            )
+        if question.mediators:
+            return self._natural_effect()
+        if not question.doses and not self._reaches(avoiding=()):
+            return self._no_path()
+        return self._total_effect()
+
+    def histories(self, given: Set[str]) -> dict[str, set[str]]:
+        """For each exposure in causal order: the earlier ones, and those of `given` that precede it and the rest."""
+        order = self._order
+        return {
+            exposure: set(given) - self._after(order[place:]) | set(order[:place])
+            for place, exposure in enumerate(order)
+        }
+
+    def needs_census(self, given: Set[str]) -> bool:
+        """Whether the enrolled may differ from the source population in these nodes."""
+        return any(connected(dag, tuple(self.enrolment), self._selected) & given for dag in self._dags)
+
+    # The kinds of question
+
+    def _total_effect(self) -> Verdict:
+        question = self.question
+        if later := self._subgroup & self._after(question.exposures):
+            said = (
+                f"has no criterion for a subgroup defined by {listed(later)}, which may follow the exposure"
+            )
+            return withdrawn(self._verdict(None), said)
+        if (question.then or self.enrolment) and (given := self._smallest_set()) is not None:
+            return self._by_adjustment(given)
+        graphs = [replace(graph, selected=graph.selected | self.enrolment) for graph in self._in_subgroup]
+        options: dict[str, Any] = {"barred": self.barred, "instruments": self.instruments}
+        found = identify_among(graphs, question.exposures, question.outcome, **options)
+        if question.among:
+            found = found.model_copy(update={"complete": False})
+        if self.enrolment and question.doses and found.strategy:
+            return withdrawn(found, f"finds the curve's height only among the enrolled: {found.how}")
+        if self.enrolment and found.status == "identified":
+            found = withdrawn(found, f"identifies only the effect among the enrolled: {found.how}")
+        elif (
+            self._is_of_the_treated
+            and found.strategy == "id_algorithm"
+            and (question.then or not self.is_binary)
+        ):
+            found = withdrawn(found, "has a formula for the average effect, but none for that in the treated")
+        else:
+            return found.model_copy(update={"formula": None}) if self._is_of_the_treated else found
+        # An instrument takes the effect to be the same for everyone, so it serves for any group.
+        instrument = not question.then and find_instrument(
+            graphs, question.exposure, question.outcome, **options
+        )
+        return (
+            found.model_copy(update={"strategy": "instrument", "instrument": instrument})
+            if instrument
+            else found
+        )
+
+    def _natural_effect(self) -> Verdict:
+        question, mediators = self.question, set(self.question.mediators)
+        mediated = any(
+            question.outcome in closure(dag.succ, mediators & closure(dag.succ, [question.exposure]))
+            for dag in self._dags
+        )
+        paths = {"direct": self._reaches(avoiding=question.mediators), "indirect": mediated}
+        if not paths[question.effect]:
+            return self._no_path()
+        if not all(paths.values()):
+            total = replace(self, question=replace(question, mediators=(), effect="total")).verdict()
+            return noted(total, f"finds every path {question.effect}, so this is the total effect")
+        given = (
+            None if self._subgroup & self._after([question.exposure, *mediators]) else self._smallest_set()
+        )
+        if given is None:
+            said = (
+                "finds nothing that precedes the exposure and shuts every back door among it, "
+                f"{listed(mediators)} and the outcome"
+            )
+            return withdrawn(self._verdict(None), said)
+        return self._verdict("mediation_formula", adjustment_set=sorted(given), mediators=sorted(mediators))
+
+    def _no_path(self) -> Verdict:
+        # A formula gives the outcome's distribution, which only the average of everyone has.
+        plain = self.question.kind == "average" and not self.enrolment
+        steps = derivation.no_effect(self.question.outcome)
+        return self._verdict("no_causal_path", complete=True, formula=self._formula(steps) if plain else None)
+
+    def _by_adjustment(self, given: Set[str]) -> Verdict:
+        histories = self.histories(given)
+        if given <= histories[self._order[0]]:
+            steps = derivation.back_door(self._order, self.question.outcome, sorted(given))
+            return self._verdict("adjustment", adjustment_set=sorted(given), formula=self._formula(steps))
+        factors: list[Step] = [Probability(of=(self.question.outcome,), given=(*self._order, *sorted(given)))]
+        earlier = set[str]()
+        for history in histories.values():
+            if new := history & given - earlier:
+                factors.append(Probability(of=tuple(sorted(new)), given=tuple(sorted(history - new))))
+            earlier = history
+        total = SumOfProducts(over=tuple(sorted(given)), factors=tuple(range(len(factors))))
+        found = self._verdict(
+            "g_formula", adjustment_set=sorted(given), formula=self._formula((*factors, total))
+        )
+        sets = (f"{exposure} given {listed(history)}" for exposure, history in histories.items())
+        return noted(found, f"finds no back door at {', nor at '.join(sets)}")
+
+    # Back doors
+
+    def _smallest_set(self) -> set[str] | None:
+        """All that could help, less what can be spared."""
+        question = self.question
+        ends = {*question.sites, *self.enrolment, *self._selected}
+        causes = set[str]().union(*(closure(dag.pred, ends) for dag in self._dags))
+        unusable = self.graphs[0].hidden | self.barred | self.enrolment | self._selected | {question.outcome}
+        given = causes - unusable - self._after([self._order[-1], *question.mediators]) - set(self._order)
+        if not self._suffices(given):
+            return None
+        for node in sorted(given):
+            if self._suffices(given - {node}):
+                given.remove(node)
+        return given
+
+    def _suffices(self, given: Set[str]) -> bool:
+        histories, first = self.histories(given), self._order[0]
+        baseline = histories[first] | self._selected | {first}
+        # Each distribution but the baseline's must be the same among the enrolled (Bareinboim, Tian and Pearl 2014).
+        rest = {*given, *self._order, *self.question.mediators, self.question.outcome} - baseline
+        if self.enrolment and any(
+            connected(dag, tuple(self.enrolment), baseline) & rest for dag in self._dags
+        ):
+            return False
+        return all(
+            not connected(cut, sources, held | self._selected) & targets
+            for sources, targets, cuts in self._back_doors
+            for held in [histories.get(sources[0], baseline)]
+            for cut in cuts
+        )
+
+    @cached_property
+    def _back_doors(self) -> list[tuple[tuple[str, ...], set[str], list[nx.DiGraph]]]:
+        """Nodes that must be d-separated from others, and the graphs in which.
+
+        Treatments in turn follow Pearl and Robins (1995), and mediators Shpitser and VanderWeele (2011).
+        """
+        question = self.question
+        doors: list[tuple[tuple[str, ...], set[str], list[nx.DiGraph]]] = []
+
+        def cut(causes: Set[str], effects: Set[str]) -> list[nx.DiGraph]:
+            return [without_edges(dag, lambda a, b: a in causes or b in effects) for dag in self._dags]
+
+        for place, exposure in enumerate(self._order):
+            later, targets = set(self._order[place + 1 :]), {question.outcome, *question.mediators}
+            # A slope moves each treatment from its natural value, so the later ones keep their causes.
+            if question.contrast or question.doses:
+                doors.append(((exposure,), targets, cut({exposure}, later)))
+            else:
+                doors.append(((exposure,), targets | later, cut({exposure}, set())))
+        if question.mediators:
+            doors.append(
+                (question.mediators, {question.outcome}, cut({*question.mediators, *self._order}, set()))
+            )
+        return doors
+
+    # The graphs
+
+    @cached_property
+    def _subgroup(self) -> set[str]:
+        """The sites that define it, but for the first exposure's natural value."""
+        first = min(self.question.exposures, key=self._earlier_exposures)
+        return set(dict(self.question.among)) - {first}
+
+    @cached_property
+    def _in_subgroup(self) -> Sequence[CausalGraph]:
+        """Membership is a node of its own, since a range of a site does not hold the site fixed."""
+        if not self._subgroup:
+            return self.graphs
+        member = conditions_in_words(each for each in self.question.among if each[0] in self._subgroup)
+        edges = [(site, member) for site in self._subgroup]
+        return [replace(g, edges=(*g.edges, *edges), selected=g.selected | {member}) for g in self.graphs]
+
+    @cached_property
+    def _dags(self) -> list[nx.DiGraph]:
+        return [graph.to_networkx() for graph in self._in_subgroup]
+
+    @property
+    def _selected(self) -> frozenset[str]:
+        return self._in_subgroup[0].selected
+
+    @cached_property
+    def _order(self) -> list[str]:
+        return sorted(self.question.exposures, key=self._earlier_exposures)
+
+    def _earlier_exposures(self, exposure: str) -> int:
+        if not self.question.then:
+            return 0
+        return len(nx.ancestors(self.graphs[0].to_networkx(), exposure) & set(self.question.exposures))
+
+    def _after(self, nodes: Sequence[str]) -> set[str]:
+        return set[str]().union(*(closure(dag.succ, nodes) for dag in self._dags))
+
+    def _reaches(self, avoiding: Sequence[str]) -> bool:
+        exposures, outcome = self.question.exposures, self.question.outcome
+        return any(outcome in closure(dag.succ, exposures, set(dag) - set(avoiding)) for dag in self._dags)
+
+    @property
+    def _is_of_the_treated(self) -> bool:
+        return len(self.question.among) > len(self._subgroup)
+
+    def _formula(self, steps: derivation.Steps) -> Formula | None:
+        """A formula is of the distribution under `do`, which says nothing of those who were treated."""
+        if self._is_of_the_treated:
+            return None
+        selected = tuple(sorted(self._selected))
+        return Formula(
+            treatments=tuple(self._order), outcome=self.question.outcome, selected=selected, steps=steps
+        )
+
+    def _verdict(self, strategy: Strategy | None, complete: bool = False, **evidence: Any) -> Verdict:
+        question = self.question
+        return Verdict(
+            treatment=question.exposures if question.then else question.exposure,
+            outcome=question.outcome,
+            strategy=strategy,
+            complete=complete,
+            selected=tuple(sorted(self._selected)),
+            **evidence,
+        )

@@ -1,0 +1,192 @@
+"""The graph of a world, read from its NumPyro program."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import networkx as nx
+import numpy as np
+
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
+from causalworld.core.engine.dependence import Dependence, Origin, dependence_of
+from causalworld.core.plan.roles import DATA_ROW
+from causalworld.core.world import World, plan_of
+from causalworld.identification.graphs.graph import CausalGraph
+from causalworld.identification.graphs.walks import first_beyond
+
+MOST_COMPONENTS = 100
+PEOPLE = 16_384
+_SHARED = ".shared_noise"
+
+
+def world_graph(world: World) -> CausalGraph:
+    """The true graph of a world, with an edge wherever one site is computed from another.
+
+    What an analyst can recover counts as observed, the cast's proteins are suspect, and the sites that decide who
+    is enrolled are selected. A vector site whose components differ in their causes or effects has a node for each,
+    such as `errors[0]`.
+
+    Args:
+        world: A world that is not under `do`.
+    """
+    program = TrueGraph.of(world)
+    return replace(program.marked(program.graph), selected=program.enrolment)
+
+
+@dataclass(frozen=True)
+class TrueGraph:
+    """A node is a site, a component of one, or noise that several of those share."""
+
+    world: World
+    graph: nx.DiGraph
+    places: Mapping[str, tuple[str, int | None]]
+    """Each node's site, and its component unless it is the whole site. Shared noise has none."""
+    computed: frozenset[str]
+    """The nodes that have no noise of their own."""
+    observed: frozenset[str]
+    suspect: frozenset[str]
+    selection: frozenset[str]
+    """The site that says who was examined, if the model has one."""
+
+    @classmethod
+    def of(cls, world: World) -> Self:
+        if not isinstance(world, World):
+            raise InputError(f"expected a World, such as causalworld.load(path) gives, not {world!r:.60}")
+        if world.interventions:
+            raise InputError("graphs and certificates are of a world left alone, and this one is under do()")
+        dependence, plan = dependence_of(world), plan_of(world)
+        known = {*world.released, *world.recoverable, *plan.enrolment}
+        split = _unlike_components(dependence, whole=set(plan.layout.covariates))
+        graph, noisy = _graph(dependence, split)
+        places = {
+            _node(site, component, split): (site, component if site in split else None)
+            for site, components in dependence.sources.items()
+            for component in range(len(components))
+        }
+        observed = frozenset(node for node, (site, _) in places.items() if site in known)
+        return cls(
+            world,
+            graph,
+            places,
+            frozenset(graph) - noisy,
+            observed,
+            frozenset(protein.level() for protein in world.cast.values()),
+            observed & {world.visits[0].roles.get("selected")},
+        )
+
+    @property
+    def enrolment(self) -> frozenset[str]:
+        """The sites that are all 1 for whoever is in the cohort."""
+        return frozenset(plan_of(self.world).enrolment)
+
+    @property
+    def row(self) -> str | None:
+        """The hidden site that picks each person's row, if people are drawn from a table."""
+        return DATA_ROW if DATA_ROW in self.places.keys() - self.observed else None
+
+    @cached_property
+    def rows(self) -> int | None:
+        """How many rows of that table are drawn."""
+        return len(np.unique(self._people[self.row])) if self.row else None
+
+    def marked(self, graph: nx.DiGraph) -> CausalGraph:
+        """A graph of these nodes, in which whatever read a hidden computed one reads its inputs.
+
+        Left in, such a node would pass for a hidden cause even where its inputs are observed.
+        """
+        skipped = self.computed - self.observed
+        nodes = set(graph) - skipped
+        edges = [(cause, node) for node in nodes for cause in first_beyond(graph.pred, node, skipped)]
+        return CausalGraph(edges, nodes=nodes, hidden=nodes - self.observed, suspect=self.suspect & nodes)
+
+    def noise_of(self, nodes: Iterable[str]) -> set[str]:
+        """The nearest nodes with noise of their own, of which these are functions."""
+        return set[str]().union(
+            *(
+                first_beyond(self.graph.pred, node, self.computed) if node in self.computed else {node}
+                for node in nodes
+            )
+        )
+
+    def site_of(self, node: str) -> str:
+        return self.places[node][0] if node in self.places else node.rpartition(_SHARED)[0]
+
+    def sample(self, nodes: Iterable[str], people: int = PEOPLE) -> dict[str, Array]:
+        """Some nodes, for the first people of the source population. One draw serves every question."""
+        return {node: values[:people] for node, values in self.values(self._people, nodes).items()}
+
+    def is_binary(self, node: str) -> bool:
+        return bool(np.isin(self.sample([node])[node], (0, 1)).all())
+
+    @cached_property
+    def _people(self) -> dict[str, Array]:
+        return self.world.draw(PEOPLE)
+
+    def values(self, sites: Mapping[str, Array], nodes: Iterable[str]) -> dict[str, Array]:
+        """Some nodes' values, taken from those of their sites."""
+        found = {}
+        for node in nodes:
+            site, component = self.places[node]
+            value = sites[site]
+            found[node] = value if component is None else value.reshape(len(value), -1)[:, component]
+        return found
+
+
+def _node(site: str, component: int, split: Set[str]) -> str:
+    return f"{site}[{component}]" if site in split else site
+
+
+def _unlike_components(dependence: Dependence, whole: Set[str]) -> set[str]:
+    """The vector sites whose components differ in their causes, or in their effects."""
+    sources = dependence.sources
+    readers = defaultdict(list)
+    for site, components in sources.items():
+        for component, origins in enumerate(components):
+            for origin in origins:
+                readers[origin].append((site, component))
+    split = set[str]()
+
+    def neighbours(site: str, component: int) -> tuple[frozenset[str], ...]:
+        causes = [(each.site, each.component) for each in sources[site][component] if not each.is_noise]
+        effects = readers[Origin(site, component, is_noise=False)]
+        return tuple(frozenset(_node(*place, split) for place in places) for places in (causes, effects))
+
+    vectors = {
+        site
+        for site, components in sources.items()
+        if 1 < len(components) <= MOST_COMPONENTS and site not in whole and f"{site}[0]" not in sources
+    }
+    # Telling one site's components apart may tell apart those of its neighbours.
+    while more := {
+        site
+        for site in vectors - split
+        if len({neighbours(site, component) for component in range(len(sources[site]))}) > 1
+    }:
+        split |= more
+    return split
+
+
+def _graph(dependence: Dependence, split: Set[str]) -> tuple[nx.DiGraph, set[str]]:
+    """The graph, and the nodes that have noise of their own."""
+    graph, takers = nx.DiGraph(), defaultdict[Origin, set[str]](set)
+    for site, components in dependence.sources.items():
+        for component, origins in enumerate(components):
+            graph.add_node(node := _node(site, component, split))
+            for origin in sorted(origins):
+                if origin.is_noise:
+                    takers[origin].add(node)
+                else:
+                    graph.add_edge(_node(origin.site, origin.component, split), node)
+    noisy, shared = set[str](), defaultdict[str, list[set[str]]](list)
+    for origin, nodes in takers.items():
+        if len(nodes) == 1:
+            noisy |= nodes
+        elif nodes not in shared[origin.site]:
+            name = f"{origin.site}{_SHARED}[{len(shared[origin.site])}]"
+            shared[origin.site].append(nodes)
+            noisy.add(name)
+            graph.add_edges_from((name, node) for node in sorted(nodes))
+    return graph, noisy

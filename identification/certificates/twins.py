@@ -1,0 +1,168 @@
+"""Twins: two worlds that yield the same data, and in which `do` disagrees."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+
+from causalworld.base.errors import InputError, unknown
+from causalworld.core.noise.streams import BLOCK
+from causalworld.core.plan.model import compose
+from causalworld.core.plan.questions import Question
+from causalworld.core.plan.trap import Trap
+from causalworld.core.plan.twin import FoundTwin
+from causalworld.core.truth.effects import effects
+from causalworld.core.world import World, plan_of
+from causalworld.identification.certificates.analyst import under_suspicion, with_contrast
+from causalworld.identification.certificates.certificate import Witness
+from causalworld.identification.certificates.program import TrueGraph
+from causalworld.identification.graphs.graph import CausalGraph
+from causalworld.identification.graphs.walks import closure, first_beyond
+
+_PEOPLE = 8_192
+_MOST_PEOPLE_FOR_EFFECTS = 32_768
+_ERRORS_APART = 5
+# SDs of the site, for one SD of the exposure: about what an ordinary driver does.
+_ADDED_EFFECT = 0.3
+# In SDs. Both worlds run the same people, so only rounding stays below this.
+_ROUNDING = 1e-5
+
+
+class FalseTwin(InputError):
+    """A trap's twin proves nothing."""
+
+
+def twin_world(world: World, trap: str) -> World:
+    """A world that yields the same data as this one, and answers a trap's question differently.
+
+    The twin is the one that the trap offers, or else one that is built within the analyst's graph. Both programs
+    are run to show that it is a twin. If there is none, `InputError` is raised.
+
+    Args:
+        world: A world that is not under `do`.
+        trap: The label of one of its traps or `Ask`s.
+    """
+    program, label = TrueGraph.of(world), planted(world, trap).label
+    questions = [with_contrast(program, question) for question in world.questions if question.trap == label]
+    reason = f"{label} offers no twin"
+    try:
+        if twin := offered_twin(world, label):
+            witnesses(world, twin, questions)
+            return twin
+    except FalseTwin as error:
+        reason = f"the twin of {label} does not hold: {error}"
+    for question in questions:
+        if found := found_twin(program, question):
+            return found[0]
+    raise FalseTwin(
+        f"{reason}, and none was found within the analyst's graph; `certify` says what that allows"
+    )
+
+
+def found_twin(program: TrueGraph, question: Question) -> tuple[World, Witness] | None:
+    """A twin that no author supplied, with the evidence."""
+    world, graph = program.world, program.marked(under_suspicion(program)[0])
+    earlier = sum(isinstance(trap, FoundTwin) for trap in world.traps)
+    for exposure in question.exposures:
+        for site in _targets(program, graph, exposure, question.outcome):
+            with suppress(InputError):
+                trap = _override(program, exposure, site).replace(
+                    name=f"twin-{earlier + 1}" if earlier else None
+                )
+                twin = World(compose(world.disease, *world.traps, trap), world.seed)
+                return twin, witnesses(world, twin, [question])[question]
+    return None
+
+
+def _targets(program: TrueGraph, graph: CausalGraph, exposure: str, outcome: str) -> list[str]:
+    """The exposure's effects that could read its natural value, and so all its causes, with no new edge."""
+    dag, hidden = graph.to_networkx(), graph.hidden
+
+    def parents(node: str) -> set[str]:
+        return first_beyond(dag.pred, node, hidden)
+
+    def siblings(node: str) -> set[str]:
+        """Itself, and the nodes with which it shares a hidden cause."""
+        causes = closure(dag.pred, [node], hidden) - {node}
+        return {node}.union(*(first_beyond(dag.succ, cause, hidden) for cause in causes))
+
+    # An exposure that is a function of its observed parents has nothing hidden to share.
+    has_no_noise = program.noise_of([exposure]) <= program.noise_of(parents(exposure))
+    is_fixed = has_no_noise and hidden.isdisjoint(dag.pred[exposure])
+    shared = set() if is_fixed else siblings(exposure)
+    on_the_way = first_beyond(dag.succ, exposure, hidden) & closure(dag.pred, [outcome])
+    return [
+        site
+        for site in sorted(
+            on_the_way.intersection(program.world.sites), key=lambda site: (site != outcome, site)
+        )
+        if parents(exposure) <= parents(site) and shared <= siblings(site)
+    ]
+
+
+def _override(program: TrueGraph, exposure: str, site: str) -> FoundTwin:
+    """It adds to whatever effect there is, so that no direction that the truth claims is turned round."""
+    cause, values = program.sample([exposure, site]).values()
+    if values.ndim > 1 or not cause.std():
+        raise FalseTwin(f"{exposure} cannot move {site}")
+    question = with_contrast(program, Question(None, exposure, site))
+    rises = program.world.effect(question, people=BLOCK).value >= 0
+    if values.dtype.kind != "f" or program.is_binary(site):
+        low, high = int(values.min()), int(values.max())
+        return FoundTwin(exposure=exposure, site=site, categories=(low, high) if rises else (high, low))
+    weight = float(f"{_ADDED_EFFECT * values.std() / cause.std():.1g}")
+    return FoundTwin(exposure=exposure, site=site, weight=weight if rises else -weight)
+
+
+def planted(world: World, name: str) -> Trap:
+    """The world's trap with this label, in any letter case."""
+    traps = {trap.label: trap for trap in world.traps if trap.strength}
+    found = traps.get(name) or {label.casefold(): traps[label] for label in traps}.get(str(name).casefold())
+    if found is None:
+        raise unknown("trap of this world", name, traps or ["none"])
+    return found
+
+
+def offered_twin(world: World, label: str) -> World | None:
+    """The world that a trap says is its twin. Nothing has been checked."""
+    twin = planted(world, label).twin()
+    if twin is None:
+        return None
+    others = [trap for trap in world.traps if trap.label != label]
+    return World(compose(world.disease, *others, twin), world.seed)
+
+
+def _compare_data(world: World, twin: World) -> int:
+    """Count the sites that a release may read, which must be equal to the last bit in both worlds."""
+    sites, twin_sites = (
+        [site for site in each.sites if site not in plan_of(each).private] for each in (world, twin)
+    )
+    if odd := set(sites) ^ set(twin_sites) | set(world.released) ^ set(twin.released):
+        raise FalseTwin(f"only one of the two has {min(odd)}")
+    if set(plan_of(world).surrogates) != set(plan_of(twin).surrogates):
+        raise FalseTwin("their surrogates differ, which the table of targetability shows")
+    ours, theirs = world.draw(_PEOPLE, sites=sites), twin.draw(_PEOPLE, sites=sites)
+    for site in sites:
+        if not np.array_equal(ours[site], theirs[site], equal_nan=True):
+            gap = np.abs(ours[site].astype(float) - theirs[site]).max()
+            cause = (
+                ", which is rounding: compute both in one form" if gap < _ROUNDING * ours[site].std() else ""
+            )
+            raise FalseTwin(f"{site} differs by up to {gap:.2g}{cause}")
+    return len(sites)
+
+
+def witnesses(world: World, twin: World, questions: Iterable[Question]) -> dict[Question, Witness]:
+    """Those of the questions that `do` answers differently. There must be one, and the data must be equal."""
+    sites, found = _compare_data(world, twin), {}
+    for question in questions:
+        ours, theirs = (effects(each, question, most=_MOST_PEOPLE_FOR_EFFECTS)[0] for each in (world, twin))
+        spread = world.draw(BLOCK, sites=[question.outcome])[question.outcome].std()
+        # A curve has a value for each dose, and one that differs is enough.
+        beyond = np.abs(ours.value - theirs.value) - _ERRORS_APART * np.hypot(ours.mcse, theirs.mcse)
+        if np.max(beyond) > _ROUNDING * spread:
+            effect, twin_effect = (np.ravel(each.value)[np.argmax(beyond)] for each in (ours, theirs))
+            found[question] = Witness(effect=effect, twin_effect=twin_effect, sites=sites, people=_PEOPLE)
+    if not found:
+        raise FalseTwin("do() gives the same effect in both")
+    return found

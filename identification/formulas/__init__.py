@@ -1,0 +1,1 @@
+"""An identified effect, written in terms of what is observed."""

@@ -1,0 +1,135 @@
+"""A formula's steps, written as text or as LaTeX."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from causalworld.identification.formulas.steps import Probability, Quotient, Step, arguments, inputs
+
+# A part gets a name if its uses would spell out more probabilities than this.
+_MOST_TERMS_SPELT_OUT = 24
+_LETTER = re.compile(r"[A-Za-z][0-9]*")
+_LATEX_ESCAPES = str.maketrans(
+    {sign: "\\" + sign for sign in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
+)
+
+
+def as_text(node: str) -> str:
+    return node if re.fullmatch(r"[\w.]+", node) else json.dumps(node, ensure_ascii=False)
+
+
+def _as_latex(node: str) -> str:
+    if _LETTER.fullmatch(node):
+        return f"{node[0]}_{{{node[1:]}}}" if node[1:] else node
+    return rf"\text{{{node.translate(_LATEX_ESCAPES)}}}"
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How to write a node, and a template for each other piece."""
+
+    node: Callable[[str], str]
+    do: str
+    bar: str
+    times: str
+    sum_over_letter: str
+    sum: str
+    brackets: str
+    quotient: str
+    part: str
+    where: str
+    selection: str
+
+
+TEXT = Notation(
+    node=as_text,
+    do="do",
+    bar=" | ",
+    times=" ",
+    sum_over_letter="Σ_%s ",
+    sum="Σ_{%s} ",
+    brackets="[%s]",
+    quotient="[%s] / [%s]",
+    part="f%d",
+    where=", where ",
+    selection=", among those selected by ",
+)
+LATEX = Notation(
+    node=_as_latex,
+    do=r"\mathrm{do}",
+    bar=r" \mid ",
+    times=r" \, ",
+    sum_over_letter=r"\sum_{%s} ",
+    sum=r"\sum_{%s} ",
+    brackets=r"\left[ %s \right]",
+    quotient=r"\frac{%s}{%s}",
+    part="f_{%d}",
+    where=r", \quad \text{where } ",
+    selection=r", \quad \text{among those selected by } ",
+)
+
+
+def write(
+    notation: Notation,
+    steps: Sequence[Step],
+    treatments: Sequence[str],
+    outcome: str,
+    selected: Sequence[str],
+) -> str:
+    free: list[frozenset[str]] = []
+    for step in steps:
+        free.append(arguments(step, free))
+    nodes = {*treatments, outcome}.union(*free)
+    # Textbooks write a value of X as x. Longer names stay as they are.
+    letters = all(_LETTER.fullmatch(node) and node.isupper() for node in nodes)
+    symbols = {node: notation.node(node.lower() if letters else node) for node in nodes}
+    parts = {place: notation.part % number for number, place in enumerate(_named(steps), 1)}
+
+    def spelt(nodes: Iterable[str], primes: Mapping[str, int]) -> str:
+        return ", ".join(symbols[node] + "'" * primes.get(node, 0) for node in nodes)
+
+    def mention(place: int, primes: Mapping[str, int]) -> str:
+        if place in parts:
+            return f"{parts[place]}({spelt(sorted(free[place]), primes)})"
+        return body(steps[place], primes)
+
+    def body(step: Step, primes: Mapping[str, int]) -> str:
+        if isinstance(step, Probability):
+            given = notation.bar + spelt(step.given, primes) if step.given else ""
+            return f"P({spelt(step.of, primes)}{given})"
+        if isinstance(step, Quotient):
+            return notation.quotient % (mention(step.numerator, primes), mention(step.denominator, primes))
+        primes = {**primes, **{node: primes.get(node, -1) + 1 for node in step.over}}
+        # Sums and quotients come last. Each runs to the end of its product, so the very last needs no brackets.
+        compound = [each for each in step.factors if inputs(steps[each]) and each not in parts]
+        factors = [mention(each, primes) for each in step.factors if each not in compound]
+        factors += [notation.brackets % mention(each, primes) for each in compound[:-1]]
+        factors += [mention(each, primes) for each in compound[-1:]]
+        over = spelt(step.over, primes)
+        sign = (notation.sum if len(over) > 1 else notation.sum_over_letter) % over if over else ""
+        return sign + (notation.times.join(factors) or "1")
+
+    effect = f"P({symbols[outcome]}{notation.bar}{notation.do}({spelt(treatments, {})}))"
+    text = f"{effect} = {body(steps[-1], dict.fromkeys([*treatments, outcome], 0))}"
+    if parts:
+        equations = (f"{mention(p, {})} = {body(steps[p], dict.fromkeys(free[p], 0))}" for p in parts)
+        text += notation.where + "; ".join(equations)
+    return text + (notation.selection + ", ".join(map(notation.node, selected)) if selected else "")
+
+
+def _named(steps: Sequence[Step]) -> list[int]:
+    """The steps that are written apart. Without names, a formula could be exponentially long."""
+    uses = Counter(each for step in steps for each in inputs(step))
+    terms: list[int] = []
+    named = []
+    for place, step in enumerate(steps):
+        count = sum(terms[each] for each in inputs(step)) or 1
+        if count * uses[place] > _MOST_TERMS_SPELT_OUT and inputs(step):
+            named.append(place)
+            count = 1
+        terms.append(count)
+    return named

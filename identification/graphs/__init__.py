@@ -1,0 +1,1 @@
+"""Causal graphs: reading, walking and drawing them."""

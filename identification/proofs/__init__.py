@@ -1,0 +1,1 @@
+"""Counterexamples, and verdicts that carry their proof."""

@@ -1,0 +1,114 @@
+import json
+
+import arviz as az
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+import pytest
+from core.inference import programs
+from numpyro import plate, sample
+
+import causalworld as cw
+
+ROWS = pd.DataFrame(
+    {"x": [0.0, 1.5, -1.0, np.nan, 2.0], "y": [0.0, -1.0, -2.5, 1.0, np.nan]}, index=list("abcde")
+)
+
+
+def assert_matches(posterior, site, mean, sd):
+    """Within 5 Monte Carlo errors."""
+    draws = posterior[site].values
+    assert abs(draws.mean() - mean) < 5 * az.mcse(draws)
+    assert abs(draws.var() - sd**2) < 5 * az.mcse((draws - mean) ** 2)
+    assert az.mcse(draws) < 0.1 * sd
+
+
+@pytest.mark.parametrize("program", [programs.linear, programs.linear_with_noise_as_sites])
+def test_the_posterior_of_a_linear_gaussian_model_is_its_closed_form(world_of, program):
+    found = world_of(program, ["x", "y"]).infer(ROWS)
+    assert isinstance(found, az.InferenceData)
+    for label, row in ROWS.iterrows():
+        assert_matches(found.posterior.sel(row=label), "u", *programs.linear_posterior(row))
+    assert_matches(found.posterior.sel(row="d"), "x", *programs.linear_posterior(ROWS.loc["d"], "x"))
+    assert_matches(found.posterior.sel(row="e"), "y", *programs.linear_posterior(ROWS.loc["e"], "y"))
+    assert (found.posterior["x"].sel(row="b") == 1.5).all()
+
+
+def test_discrete_and_positive_sites_have_their_closed_forms(world_of):
+    rows = {"y": np.array([0.0, 1.0, 2.5]), "count": np.array([0, 2, 9])}
+    found = world_of(programs.mixture, ["y", "count"]).infer(rows, draws=500).posterior
+    for row, (chance, count) in enumerate(
+        zip(programs.chance_of_group(rows["y"]), rows["count"], strict=True)
+    ):
+        group = found["group"].sel(row=row).values
+        assert abs(group.mean() - chance) < 5 * az.mcse(group)
+        assert_matches(found.sel(row=row), "scale", (3 + count) / 3, (3 + count) ** 0.5 / 3)
+
+
+def test_it_says_which_columns_it_could_not_use_and_takes_nothing_from_them(world_of):
+    world = world_of(programs.linear_with_noise_as_sites, ["x", "high"])
+    table = pd.DataFrame({"x": [1.0], "high": [0], "u": [9.0], "name": ["Ada"]})
+    with pytest.warns(UserWarning, match=r"(?s)u: it is a hidden site.*high: it is computed from the hidden"):
+        found = world.infer(table)
+    assert json.loads(found.attrs["unused"]).keys() == {"high", "u", "name"}
+    assert_matches(found.posterior.sel(row=0), "u", 0.8, 0.6)
+
+
+def test_chains_that_do_not_mix_are_named(world_of):
+    def program():
+        sample("y", dist.Normal(sample("u", dist.Normal()) ** 2, 0.01))
+
+    with pytest.warns(UserWarning, match="did not mix"):
+        found = world_of(program, ["y"]).infer({"y": np.full(8, 4.0)}, draws=20)
+    assert found.constant_data["r_hat"].max() > 2
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ([1, 2], "DataFrame or a dict"),
+        ({"y": [1, 2], "count": [1]}, "a value for every row"),
+        ({"Y": [1.0]}, "world.released"),
+        ({"y": ["high"]}, "'y' must hold numbers"),
+        ({"y": [np.inf]}, "not finite"),
+        ({"count": [1.5]}, "whole numbers"),
+        (pd.DataFrame({"count": [1, -9]}, index=["p", "q"]), "row q cannot come from this world: count = -9"),
+    ],
+)
+def test_a_bad_table_is_refused(world_of, table, message):
+    with pytest.raises(cw.InputError, match=message):
+        world_of(programs.mixture, ["y", "count"]).infer(table)
+
+
+def test_a_group_that_the_models_data_lack_is_refused():
+    def intercepts(group, y=None):
+        by_group = sample("by_group", dist.Normal().expand([3]).to_event(1))
+        with plate("rows", len(group)):
+            sample("y", dist.Normal(by_group[group] + sample("u", dist.Normal()), 1), obs=y)
+
+    world = cw.World(
+        cw.models.from_numpyro(intercepts, {"group": np.arange(30) % 3, "y": np.zeros(30)}), seed=1
+    )
+    with pytest.raises(cw.InputError, match="'group' has a value that this world's data lack"):
+        world.infer({"group": [1, 3], "y": [0.0, 0.0]})
+
+
+def test_a_result_past_the_limit_is_refused(world_of):
+    with pytest.raises(cw.InputError, match="fewer `sites`"):
+        world_of(programs.linear, ["y"]).infer({"y": np.zeros(1_000_000)})
+
+
+@pytest.mark.filterwarnings("ignore:some columns could not be used")
+@pytest.mark.parametrize(
+    ("people", "traps"), [(64, ()), pytest.param(256, cw.traps.PAPER, marks=pytest.mark.slow)]
+)
+def test_the_posterior_of_a_cardiac_liability_is_calibrated(people, traps):
+    disease = cw.models.cardiac(drivers=3, proteins=100, variants=512)
+    world = cw.World(cw.compose(disease, *(trap() for trap in traps)), seed=7)
+    table = world.sample(people)
+    draws = world.infer(table, sites=["liability"], draws=100).posterior["liability"]
+    mean, sd = draws.mean(["chain", "draw"]).values, draws.std(["chain", "draw"]).values
+    z = (table["liability"].to_numpy() - mean) / sd
+    assert abs(z.mean()) < 4 / people**0.5
+    assert abs(z.std() - 1) < 4 / (2 * people) ** 0.5
+    assert sd.mean() < 0.6, "the prior, with an SD of 1, is calibrated too"

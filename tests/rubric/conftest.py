@@ -1,7 +1,0 @@
-import pytest
-from rubric.desk import Desk
-
-
-@pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
