@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 _COLLINEAR = 1e-11
 
 
-class Span:
-    """The space that some columns span. They may be collinear, and a row with a NaN is not `complete`."""
+class LeastSquares:
+    """Regression on some columns. They may be collinear, and a row with a NaN is not `complete`."""
 
     def __init__(self, columns: NDArray[np.float64]) -> None:
         self.columns = columns
@@ -31,14 +31,14 @@ class Span:
         """The variance of each column's coefficient, if the residuals have a variance of 1."""
         return np.asarray(np.square(self._to_basis).sum(axis=1))
 
-    def among(self, rows: NDArray[np.bool_]) -> "Span":
-        return self if rows.all() else Span(self.columns[rows])
+    def among(self, rows: NDArray[np.bool_]) -> "LeastSquares":
+        return self if rows.all() else LeastSquares(self.columns[rows])
 
     def basis(self) -> NDArray[np.float64]:
         return (self._to_basis.T @ self.columns.T).T
 
     def coefficients(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """A row for each of the span's columns, and a column for each of `values`."""
+        """A row for each of the columns, and a column for each of `values`."""
         return (values.T @ self.columns @ self._to_basis @ self._to_basis.T).T
 
     def fitted(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -59,7 +59,7 @@ class Span:
 
 def orthonormal(columns: NDArray[np.float64]) -> NDArray[np.float64]:
     """A basis for the span of the columns."""
-    return Span(columns).basis()
+    return LeastSquares(columns).basis()
 
 
 def slope_and_influence(

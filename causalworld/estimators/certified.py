@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from causalworld.base.errors import InputError
-from causalworld.base.least_squares import Span, slope_and_influence
+from causalworld.base.least_squares import LeastSquares, slope_and_influence
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.matrices import design
@@ -85,13 +85,15 @@ def _adjusted(data: Data) -> pd.DataFrame:
     controls = _columns(data, given)
     mediators = [column for site in verdict.mediators or () for column in _columns(data, [site]) or [site]]
     table = data.complete(*roles.values(), *mediators, *controls)
-    adjusted = Span(design(table, controls)).residuals(table[[*roles.values(), *mediators]].to_numpy(float))
+    adjusted = LeastSquares(design(table, controls)).residuals(
+        table[[*roles.values(), *mediators]].to_numpy(float)
+    )
     result = pd.DataFrame(adjusted[:, : len(roles)], columns=list(roles))
     if mediators:
         # DoWhy takes one mediator. Their sum, each weighted by its slope, carries the same linear effect.
         exposure, outcome, through = adjusted[:, :1], adjusted[:, 1], adjusted[:, 2:]
-        result["mediator"] = through @ Span(np.hstack([exposure, through])).coefficients(outcome)[1:]
-        result["exposure_alone"] = Span(through).residuals(exposure[:, 0])
+        result["mediator"] = through @ LeastSquares(np.hstack([exposure, through])).coefficients(outcome)[1:]
+        result["exposure_alone"] = LeastSquares(through).residuals(exposure[:, 0])
     return result
 
 

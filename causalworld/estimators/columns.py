@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
-from causalworld.base.least_squares import Span
+from causalworld.base.least_squares import LeastSquares
 from causalworld.estimators.matrices import design, side_by_side
 
 Result = TypeVar("Result")
@@ -37,9 +37,9 @@ class Columns:
     def numbers(self, names: Sequence[str], precision: DTypeLike = float) -> NDArray[Any]:
         return side_by_side([self[name] for name in names], len(self), precision)
 
-    def controls(self, names: Sequence[str]) -> Span:
+    def controls(self, names: Sequence[str]) -> LeastSquares:
         """An intercept and these columns."""
-        return self.once(("controls", *names), lambda: Span(design(self, names)))
+        return self.once(("controls", *names), lambda: LeastSquares(design(self, names)))
 
     def take(self, names: Sequence[str], rows: NDArray[Any] | slice) -> "Columns":
         return Columns({name: self[name][rows] for name in names}, self.index[rows])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from causalworld.base.least_squares import Span
+from causalworld.base.least_squares import LeastSquares
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate, Floats
 from causalworld.estimators.matrices import design
@@ -35,7 +35,7 @@ def g_computation(data: Data) -> Estimate:
         rows = np.arange(len(table)) % _JACKKNIFE_GROUPS != left_out
 
         def regress(terms: Floats, values: Floats) -> Floats:
-            return Span(terms[rows]).coefficients(values[rows])
+            return LeastSquares(terms[rows]).coefficients(values[rows])
 
         return float(answer(people, regress)[rows & people.targets].mean())
 

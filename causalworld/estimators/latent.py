@@ -10,7 +10,7 @@ from pyro.optim import ClippedAdam
 from sklearn.decomposition import FactorAnalysis
 from threadpoolctl import threadpool_limits
 
-from causalworld.base.least_squares import Span
+from causalworld.base.least_squares import LeastSquares
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate, Floats
 from causalworld.estimators.matrices import design
@@ -30,7 +30,7 @@ def fit(data: Data) -> Estimate:
     if not 3 <= proxies.shape[1] < len(table) / 2:
         return Estimate.not_applicable("needs at least 3 other proteins as proxies, and twice as many people")
     values = np.column_stack([table[[data.outcome, data.exposure]], proxies.fillna(proxies.mean())])
-    values = Span(design(table, data.covariates)).residuals(values)
+    values = LeastSquares(design(table, data.covariates)).residuals(values)
     units = values.std(axis=0)
     values /= units
     signals, blur = _signals(values[:, 2:])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from causalworld.base.least_squares import Span, orthonormal, slope_and_influence
+from causalworld.base.least_squares import LeastSquares, orthonormal, slope_and_influence
 from causalworld.estimators.data import Data, columns_of
 from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.matrices import design, rows_where, sums_of_squares
@@ -42,7 +42,7 @@ def linear(data: Data, controls: Sequence[str] = (), instruments: Sequence[str] 
     for place in np.flatnonzero(~varies[2:]).tolist():
         return Estimate.not_applicable(f"{instruments[place]} is constant once adjusted")
     exposure, outcome = adjusted[:, 0], adjusted[:, 1]
-    predicted = Span(adjusted[:, 2:]).fitted(exposure) if instruments else exposure
+    predicted = LeastSquares(adjusted[:, 2:]).fitted(exposure) if instruments else exposure
     slope, influence = slope_and_influence(exposure, outcome, predicted)
     small_sample = people / (people - terms.rank - 1)
     return Estimate.normal(slope, float(np.sqrt(small_sample * influence @ influence)), n=people)
@@ -67,11 +67,11 @@ def selection_weighting(data: Data) -> Estimate:
     if not selection.mle_retvals["converged"]:
         return Estimate(status="failed", message="the model of selection did not converge")
     root_weights = selection.predict()[seen, None] ** -0.5
-    terms = Span(root_weights * design(table, controls)[seen])
+    terms = LeastSquares(root_weights * design(table, controls)[seen])
     exposure, outcome = terms.residuals(root_weights * values[seen]).T
     influence = np.zeros(len(table))
     slope, influence[seen] = slope_and_influence(exposure, outcome, exposure)
-    influence = Span(model.score_obs(selection.params)).residuals(influence)
+    influence = LeastSquares(model.score_obs(selection.params)).residuals(influence)
     return Estimate.normal(
         slope, float(np.linalg.norm(influence)), n=seen.sum(), largest_weight=root_weights.max() ** 2
     )

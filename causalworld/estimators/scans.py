@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from causalworld.base.errors import InputError
-from causalworld.base.least_squares import Span
+from causalworld.base.least_squares import LeastSquares
 from causalworld.estimators.estimate import Floats, neg_log10_p
 from causalworld.estimators.matrices import Matrix, design
 from causalworld.estimators.slopes import Slopes
@@ -62,7 +62,7 @@ def scan(
     traits = pd.DataFrame(traits).reindex(predictors.index)
     values = traits.to_numpy(np.float32 if (traits.dtypes == np.float32).all() else np.float64)
     controls = design(predictors.iloc[:, :0] if covariates is None else covariates.reindex(predictors.index))
-    slopes = Slopes(values, Span(controls))
+    slopes = Slopes(values, LeastSquares(controls))
     blocks = []
     for start in range(0, max(1, predictors.shape[1]), _BLOCK):
         block = predictors.iloc[:, start : start + _BLOCK]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from causalworld.base.errors import InputError, unknown
-from causalworld.base.least_squares import Span
+from causalworld.base.least_squares import LeastSquares
 from causalworld.core.truth.explanation import ANALYSES
 from causalworld.estimators import mr, scans
 from causalworld.estimators.estimate import Floats, neg_log10_p
@@ -72,7 +72,7 @@ class Screen:
 def association(release: Release) -> pd.DataFrame:
     """The routine score on each protein, given the covariates."""
     cohort = _cohort(release)
-    beta, se, _ = Slopes(cohort.score, Span(design(cohort.covariates))).on(cohort.assays)
+    beta, se, _ = Slopes(cohort.score, LeastSquares(design(cohort.covariates))).on(cohort.assays)
     return _tested((beta / se)[:, 0], cohort.proteins)
 
 
@@ -128,7 +128,9 @@ class _Analysed:
         variants = variants.loc[genotypes.columns]
         # Not the BMI or the habits, which a variant might change.
         given = self.covariates[["age", "male"]].join(scans.components(genotypes, _ANCESTRY_COMPONENTS))
-        on_assays, on_score = (Slopes(traits, Span(design(given))) for traits in (self.assays, self.score))
+        on_assays, on_score = (
+            Slopes(traits, LeastSquares(design(given))) for traits in (self.assays, self.score)
+        )
         strongest = np.full(len(self.proteins), max(scans.GENOME_WIDE_Z, np.sqrt(_LEAST_CIS_R2 * len(given))))
         regions: dict[str, mr.SummaryStatistics] = {}
         for _, chromosome in variants.groupby("chromosome"):

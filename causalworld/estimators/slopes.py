@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from causalworld.base.errors import InputError
-from causalworld.base.least_squares import Span
+from causalworld.base.least_squares import LeastSquares
 from causalworld.estimators.estimate import Floats
 from causalworld.estimators.matrices import Matrix, rows_where, sums_of_squares
 
@@ -15,7 +15,7 @@ _ROUNDING = 1e-5
 class Slopes:
     """Traits, adjusted once, to regress on any predictors. `people` picks those with a trait and the controls."""
 
-    def __init__(self, traits: Matrix, controls: Span) -> None:
+    def __init__(self, traits: Matrix, controls: LeastSquares) -> None:
         usable = ~np.isnan(traits).all(axis=1) & controls.complete
         if not usable.any():
             raise InputError("nobody has a trait and every covariate; do the tables share their index?")

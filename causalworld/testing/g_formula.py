@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalworld.base.arrays import Array
-from causalworld.base.least_squares import Span
+from causalworld.base.least_squares import LeastSquares
 from causalworld.core.plan.questions import Question, members_at_any_exposure
 from causalworld.identification.certificates.effects import Slope, controls
 from causalworld.testing.columns import has_levels
@@ -75,5 +75,5 @@ def _predicted(values: Mapping[str, Array], outcome: str, steps: Sequence[_Step]
                 bends = [np.maximum(exposure - knot, 0) for knot in np.quantile(seen, _KNOTS)]
                 terms = [modifiers * exposure[:, None], exposure**2, *bends]
             designs.append(np.column_stack([held, *terms]))
-        target = designs[1] @ Span(designs[0][cohort]).coefficients(target[cohort])
+        target = designs[1] @ LeastSquares(designs[0][cohort]).coefficients(target[cohort])
     return target

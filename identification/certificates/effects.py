@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalworld.base.arrays import Array
-from causalworld.base.least_squares import Span, slope_and_influence
+from causalworld.base.least_squares import LeastSquares, slope_and_influence
 from causalworld.core.plan.questions import Contrast
 from causalworld.core.plan.roles import Protein
 from causalworld.core.world import World
@@ -50,7 +50,7 @@ def is_relevant(values: Mapping[str, Array], instrument: Instrument, exposure: s
 
 def controls(
     values: Mapping[str, Array], sites: Iterable[str], *, curved: bool = True, rows: int | None = None
-) -> Span:
+) -> LeastSquares:
     """The terms of an additive adjustment: indicators of categories, and numbers, as splines if `curved`.
 
     If people are drawn from a table of so many `rows`, indicators take up half of them at most. Else a short
@@ -68,10 +68,10 @@ def controls(
         else:
             knots = np.quantile(value, _KNOTS) if curved else ()
             columns += [value, *(np.maximum(value - knot, 0) for knot in knots)]
-    return Span(np.array(columns, float).T)
+    return LeastSquares(np.array(columns, float).T)
 
 
-def slope(exposure: Array, outcome: Array, held: Span, instrument: Array | None = None) -> Slope:
+def slope(exposure: Array, outcome: Array, held: LeastSquares, instrument: Array | None = None) -> Slope:
     """By least squares, in two stages if there is an instrument, with a sandwich error."""
     cause, effect = held.residuals(exposure), held.residuals(outcome)
     moved = cause if instrument is None else _first_stage(cause, instrument, held)
@@ -79,5 +79,5 @@ def slope(exposure: Array, outcome: Array, held: Span, instrument: Array | None 
     return Slope(estimate, float(np.linalg.norm(influence)))
 
 
-def _first_stage(exposure: Array, instrument: Array, held: Span) -> Array:
-    return Span(held.residuals(instrument.reshape(len(exposure), -1))).fitted(exposure)
+def _first_stage(exposure: Array, instrument: Array, held: LeastSquares) -> Array:
+    return LeastSquares(held.residuals(instrument.reshape(len(exposure), -1))).fitted(exposure)

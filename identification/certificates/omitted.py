@@ -7,7 +7,7 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
-from causalworld.base.least_squares import Span
+from causalworld.base.least_squares import LeastSquares
 from causalworld.core.engine.enrolment import enrolled
 from causalworld.core.noise.streams import BLOCK
 from causalworld.identification.certificates.analyst import AnalystView
@@ -39,7 +39,7 @@ def sensitivity_of(view: AnalystView, verdict: Verdict) -> Sensitivity | None:
     if (df := int(rows.sum()) - held.columns.shape[1] - 1) < 1 or not held.complete.all():
         return None
     cause, effect = held.residuals(values[exposure]), held.residuals(values[outcome])
-    line = Span(cause[:, None])
+    line = LeastSquares(cause[:, None])
     left = line.residuals(effect)
     if cause.var() <= _COLLINEAR * values[exposure].var() or not left.any():
         return None
@@ -83,10 +83,10 @@ def _strength(cause: Array, effect: Array, omitted: Array) -> tuple[float, float
     """Several confounders act as one: their sum, weighted as in the regression that has them all."""
     if not omitted.size:
         return 0.0, 0.0
-    if Span(omitted).residuals(cause).var() <= _COLLINEAR * cause.var():
+    if LeastSquares(omitted).residuals(cause).var() <= _COLLINEAR * cause.var():
         return None
-    together = omitted @ Span(np.c_[cause, omitted]).coefficients(effect)[1:]
-    line = Span(cause[:, None])
+    together = omitted @ LeastSquares(np.c_[cause, omitted]).coefficients(effect)[1:]
+    line = LeastSquares(cause[:, None])
     pairs = (cause, together), (line.residuals(effect), line.residuals(together))
     with_exposure, with_outcome = (float((a @ b) ** 2 / ((a @ a) * (b @ b) or 1)) for a, b in pairs)
     return with_exposure, with_outcome

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from causalworld.base.least_squares import Span
+from causalworld.base.least_squares import LeastSquares
 from causalworld.estimators.matrices import design
 
 Table = TypeVar("Table", pd.DataFrame, pd.Series)
@@ -31,7 +31,7 @@ def beside(*tables: pd.DataFrame | pd.Series) -> pd.DataFrame:
 
 def adjusted(table: Table, covariates: pd.DataFrame) -> Table:
     """Less its mean, and what the covariates explain."""
-    return table - Span(design(covariates.loc[table.index])).fitted(table.to_numpy(float))
+    return table - LeastSquares(design(covariates.loc[table.index])).fitted(table.to_numpy(float))
 
 
 def standardised(table: Table) -> Table:
@@ -43,7 +43,9 @@ def regress(outcomes: pd.DataFrame, predictors: pd.DataFrame) -> tuple[pd.DataFr
     """Slopes and their z, with a row for each predictor. Each is given the others, and an intercept."""
     x, y = (table.to_numpy(float) - table.mean().to_numpy() for table in (predictors, outcomes))
     sizes = np.square(x).sum(axis=0)
-    span = Span(x * (sizes > _ROUNDING * sizes.max()))  # a column that adjusting has emptied predicts nothing
+    span = LeastSquares(
+        x * (sizes > _ROUNDING * sizes.max())
+    )  # a column that adjusting has emptied predicts nothing
     slopes = span.coefficients(y)
     variance = ((y - x @ slopes) ** 2).sum(axis=0) / max(len(x) - x.shape[1] - 1, 1)
     z = slopes / np.sqrt(np.maximum(np.outer(span.unit_variances, variance), np.finfo(float).tiny))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalworld.base.arrays import Array
-from causalworld.base.least_squares import Span
+from causalworld.base.least_squares import LeastSquares
 from causalworld.core.plan.claims import Mechanism
 from causalworld.core.plan.plan import Plan
 
@@ -91,7 +91,7 @@ class BackDoors:
         inputs = [[door._replace(rows=next(rows)) for door in doors] for doors in inputs]
         noise = np.linalg.norm(disease) / root
         if inputs:
-            span = Span(np.vstack([sum(door.rows for door in doors) for doors in inputs]).T)
+            span = LeastSquares(np.vstack([sum(door.rows for door in doors) for doors in inputs]).T)
             slopes = span.coefficients(values)
             values = values - span.columns @ slopes
             errors = np.linalg.norm(values) / root * np.sqrt(span.unit_variances)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalworld.base.arrays import Array
-from causalworld.base.least_squares import Span
+from causalworld.base.least_squares import LeastSquares
 from causalworld.core.truth.effects import FIRST_RESERVED_PERSON
 from causalworld.estimators.data import Data
 from causalworld.estimators.interface import Scale
@@ -106,7 +106,7 @@ class BiobankScenario(Scenario):
         sites = self.world.draw(_PEOPLE_FOR_WEIGHTS, start=FIRST_RESERVED_PERSON, sites=[*known, *signs])
         causes = design(pd.DataFrame(self._columns(sites, known)))
         values = np.column_stack([sites[sign] for sign in signs]).astype(float)
-        slopes = Span(causes).coefficients(values)
+        slopes = LeastSquares(causes).coefficients(values)
         weights = np.linalg.solve(np.atleast_2d(np.cov((values - causes @ slopes).T)), slopes[-1])
         return WeightedSum(name, dict(zip(signs, weights / (weights @ slopes[-1]), strict=True)))
 
