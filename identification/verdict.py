@@ -33,6 +33,11 @@ def listed(nodes: Iterable[str]) -> str:
     return "{" + ", ".join(names) + "}"
 
 
+def whose(selected: Iterable[str]) -> str:
+    """The people of whom an effect is stated."""
+    return f"those selected by {listed(selected)}" if selected else "everyone"
+
+
 class Instrument(Record):
     """A node that moves the outcome through the treatment alone.
 
@@ -86,7 +91,7 @@ class Verdict(Statement):
             "instrument". None if none was found.
         complete: False if the criteria tried are only sufficient. A strategy that they find is valid, but one that
             they miss may exist.
-        selected: The nodes that the data are conditional on.
+        selected: If there are any, the effect is that among the people selected on these nodes.
         adjustment_set: What the strategy adjusts for.
         mediators: What a front door or a mediation formula goes through.
         instrument: The instrument, if that is the strategy.
@@ -120,6 +125,12 @@ class Verdict(Statement):
             return "unidentified"
         return "instrument" if self.strategy == "instrument" else "identified"
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def population(self) -> str:
+        """Whose effect it is: `everyone`, or `those selected by` some nodes."""
+        return whose(self.selected)
+
     @property
     def how(self) -> str:
         """The strategy and its evidence, in a phrase."""
@@ -144,7 +155,7 @@ class Verdict(Statement):
                 return "none found"
 
     def _heading(self) -> str:
-        return f"Effect of {', '.join(self.treatments)} on {self.outcome}: {self.status}"
+        return f"Effect of {', '.join(self.treatments)} on {self.outcome} in {self.population}: {self.status}"
 
     def _rows(self) -> list[tuple[str, str]]:
         rows = [("strategy", self.how)]

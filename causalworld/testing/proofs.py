@@ -12,7 +12,7 @@ from causalworld.identification import CausalGraph
 from causalworld.identification.formulas.formula import Formula
 from causalworld.testing.enumeration import Array, Enumeration, multiplied_out
 
-# Sums are exact but for rounding. A linear program is solved to about 1e-7.
+# Sums are exact but for rounding. A linear program is solved to about 1e-7 of the outcome's range.
 _ROUNDING = 1e-9
 _SOLVER_ERROR = 1e-6
 
@@ -48,7 +48,7 @@ def check_formula(
     for cell, truth in np.ndenumerate(means):
         do = {node: exact.states[node][at] for node, at in zip(treatments, cell, strict=True)}
         found = mean(table.copy(), do, weights.copy())
-        if not abs(found - truth) <= _ROUNDING * max(1, abs(truth)):
+        if not abs(found - truth) <= _ROUNDING * np.abs(exact.states[outcome]).max():
             raise ProofError(f"under do({do}) the mean of {outcome} is {truth:.10g}, not {found:.10g}")
 
 
@@ -79,7 +79,8 @@ def check_bounds(
     effect = means[states.index(contrast[1])] - means[states.index(contrast[0])]
     found = bounds(*exact.observed())
     lower, upper = (found.lower, found.upper) if hasattr(found, "lower") else found
-    if lower is None or not lower - _SOLVER_ERROR <= effect <= upper + _SOLVER_ERROR:
+    room = _SOLVER_ERROR * np.ptp(exact.states[outcome])
+    if lower is None or not lower - room <= effect <= upper + room:
         raise ProofError(
             f"the effect of {treatment} on {outcome} is {effect:.6g}, not from {lower} to {upper}"
         )

@@ -13,6 +13,7 @@ from pydantic import computed_field
 
 from causalworld.base.errors import InputError
 from causalworld.identification.bounding.linear_programs import (
+    SOLVER_ERROR,
     Array,
     LinearProgram,
     by_district,
@@ -26,7 +27,7 @@ from causalworld.identification.graphs.districts import Projection
 from causalworld.identification.graphs.graph import CausalGraph
 from causalworld.identification.graphs.walks import closure, connected
 from causalworld.identification.statement import Statement
-from causalworld.identification.verdict import Instrument, listed
+from causalworld.identification.verdict import Instrument, listed, whose
 
 
 class Bounds(Statement):
@@ -35,6 +36,7 @@ class Bounds(Statement):
     Attributes:
         treatment, outcome: The two nodes.
         contrast: The treatment's two values, the control first.
+        selected: If there are any, the effect is that among the people selected on these nodes.
         lower, upper: The ends of the range. They are None if the data refute the graph.
         sharp: Whether the graph and the data allow no narrower range. If not, the range is still valid.
         method: How it was found, in words.
@@ -45,6 +47,7 @@ class Bounds(Statement):
     treatment: str
     outcome: str
     contrast: tuple[Any, Any]
+    selected: tuple[str, ...] = ()
     lower: float | None = None
     upper: float | None = None
     sharp: bool = False
@@ -60,10 +63,11 @@ class Bounds(Statement):
 
     def _heading(self) -> str:
         question = f"Average effect of {self.treatment} ({self.contrast[1]} against {self.contrast[0]})"
+        question += f" on {self.outcome} in {whose(self.selected)}"
         if self.refuted:
-            return f"{question} on {self.outcome}: the data refute the graph"
+            return f"{question}: the data refute the graph"
         ends = dict.fromkeys(f"{end:.4g}" for end in (self.lower, self.upper))
-        return f"{question} on {self.outcome}: {' to '.join(ends)}"
+        return f"{question}: {' to '.join(ends)}"
 
     def _rows(self) -> list[tuple[str, str]]:
         if self.refutation:
@@ -92,8 +96,8 @@ def bounds(
         outcome: The node whose mean is compared. Its values must be numbers.
         table: A DataFrame with a column for each observed node. A node is taken to have no values but those in it.
         hidden: Nodes that the data lack, besides those that the graph marks.
-        weights: A count or a probability for each row, or the name of such a column. By default each row counts
-            once.
+        weights: A count, a probability or a survey weight for each row, or the name of such a column. By default
+            each row counts once.
         contrast: The treatment's two values to compare, the control first. It is needed only if there are more than
             two.
 
@@ -113,8 +117,10 @@ def bounds(
         raise InputError(f"the table has no column for {listed(absent)}; add it, or name the node as hidden")
     data = Frequencies(table, observed, weights, graph.selected)
     contrast = _contrast(data, cause, contrast)
-    answer = partial(Bounds, treatment=cause, outcome=effect, contrast=contrast)
-    notes = [f"the effect is that among those selected by {listed(graph.selected)}"] if graph.selected else []
+    answer = partial(
+        Bounds, treatment=cause, outcome=effect, contrast=contrast, selected=sorted(graph.selected)
+    )
+    notes = []
 
     verdict = identify(graph, cause, effect)
     distribution = data.evaluate(verdict.formula.steps) if verdict.formula else None
@@ -129,9 +135,14 @@ def bounds(
         else:
             point = treated - control
             return answer(lower=point, upper=point, sharp=True, method=verdict.how, notes=tuple(notes))
-    if len(data.numbers(effect)) == 1:
+    numbers = data.numbers(effect)
+    if len(numbers) == 1:
         raise InputError(
             f"{effect!r} has one value, so its range is unknown; add a row of weight 0 with another"
+        )
+    if len(numbers) > 2:
+        notes.append(
+            f"{effect} is taken to lie from {numbers.min():.4g} to {numbers.max():.4g}, as in the table"
         )
 
     signs = np.zeros(len(data.levels[cause]))
@@ -148,8 +159,8 @@ def bounds(
             notes.append(
                 f"{program.method} could not be used: the table breaks an inequality, perhaps by chance"
             )
-        elif program.sharp or extremes[1] - extremes[0] < upper - lower:
-            lower, upper = sorted(extremes)
+        elif program.sharp or extremes[1] - extremes[0] < (upper - lower) / np.ptp(numbers) - SOLVER_ERROR:
+            lower, upper = sorted(np.ptp(numbers) * end for end in extremes)
             method, sharp = f"linear programming on {program.method}", program.sharp
             if sharp:
                 break

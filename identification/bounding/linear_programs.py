@@ -24,6 +24,7 @@ from causalworld.identification.verdict import listed
 MOST_UNKNOWNS = 20_000
 _MOST_CONSTRAINTS = 1_024
 _ROUNDING = 1e-9
+SOLVER_ERROR = 1e-7
 _INFEASIBLE = 2
 
 Array = NDArray[np.float64]
@@ -34,6 +35,7 @@ class LinearProgram:
     """The unknowns are shares. They obey `rules`, and `seen` turns them into the table's `chances`.
 
     `plausible` holds the least and the most that those chances could be, given sampling error.
+    The `effect` is in units of the outcome's range, since the solver's tolerances are absolute.
     """
 
     method: str
@@ -47,7 +49,7 @@ class LinearProgram:
     def extremes(self) -> tuple[float, float] | None:
         """None if no shares give the table."""
         # HiGHS can fail on equations that hold only to rounding, and then needs a little room.
-        for room in 0, 100 * _ROUNDING:
+        for room in 0, SOLVER_ERROR:
             lower = self._least(self.effect, self.chances - room, self.chances + room)
             upper = self._least(-self.effect, self.chances - room, self.chances + room)
             if lower is not None and upper is not None:
@@ -77,7 +79,7 @@ def by_instruments(
     `signs` is 1 and -1 at the two levels of the treatment that are compared. None if the program is too large.
     """
     (treatment,), outcome = projection.treatments, projection.outcome
-    numbers = data.numbers(outcome)
+    numbers = _from_zero_to_one(data.numbers(outcome))
     doses, values = len(signs), len(numbers)
     axes = [*sorted(given), *sorted(instruments), treatment, outcome]
     if doses * log(values) > log(MOST_UNKNOWNS) or not data.fits(axes):
@@ -158,7 +160,7 @@ def by_district(projection: Projection, data: Frequencies, signs: Array, sharp: 
     weights, gaps = rest.along(causal)
     if (gaps * on_axis(treatment, signs)).any():
         return None
-    weights = weights * on_axis(treatment, signs) * on_axis(outcome, data.numbers(outcome))
+    weights = weights * on_axis(treatment, signs) * on_axis(outcome, _from_zero_to_one(data.numbers(outcome)))
 
     factor, known, low, high = _district_factor(projection, data, district, observed)
     seen = agreement(district, observed)[known]
@@ -198,6 +200,10 @@ def _district_factor(
     )
     known = gaps == 0
     return values[known], known, low.ravel()[known], high.ravel()[known]
+
+
+def _from_zero_to_one(numbers: Array) -> Array:
+    return np.asarray((numbers - numbers.min()) / np.ptp(numbers))
 
 
 def _responses(values: int, settings: int) -> NDArray[np.int64]:

@@ -25,8 +25,8 @@ def plausible_chances(people: Array, totals: Array, are_counts: bool, tables: in
         return chances, np.where(totals > 0, chances, 1)
     tail = FALSE_ALARMS / (2 * people.size * tables)
     others = totals - people
-    low = np.where(people > 0, betaincinv(np.maximum(people, 1), others + 1, tail), 0)
-    return low, np.where(others > 0, betaincinv(people + 1, np.maximum(others, 1), 1 - tail), 1)
+    low = np.where(people > 0, betaincinv(np.where(people > 0, people, 1), others + 1, tail), 0)
+    return low, np.where(others > 0, betaincinv(people + 1, np.where(others > 0, others, 1), 1 - tail), 1)
 
 
 def broken_independence(projection: Projection, data: Frequencies) -> str | None:

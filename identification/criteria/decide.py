@@ -35,7 +35,8 @@ def identify(
         treatment: The node that is set, or a list of nodes that are set together.
         outcome: The node that it may change.
         hidden: Nodes that the data lack, besides those that the graph marks.
-        selected: Nodes that the data are conditional on, besides those that the graph marks.
+        selected: Nodes that the data are conditional on, besides those that the graph marks. The verdict is then
+            about the effect among the selected, which may not be everyone's.
 
     >>> from causalworld.identification import CausalGraph, identify
     >>> graph = CausalGraph([("X", "M"), ("M", "Y"), ("U", "X"), ("U", "Y")])

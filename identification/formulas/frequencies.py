@@ -62,7 +62,12 @@ class Frequencies:
         if not isinstance(table, pd.DataFrame):
             raise InputError(f"expected the data as a pandas DataFrame, not a {type(table).__name__}")
         self.weights = _weights(table, weights)
-        self.are_counts = bool((self.weights % 1 == 0).all())
+        whole = bool((self.weights % 1 == 0).all())
+        self.are_counts = whole or not np.isclose(self.weights.sum(), 1)
+        if (
+            self.are_counts and not whole
+        ):  # Survey weights have no unit. A row is at most one person's evidence.
+            self.weights = self.weights / self.weights.max()
         self.levels: dict[str, list[Any]] = {}
         self.codes = {}
         self._strata: list[tuple[str, ...]] = []

@@ -29,6 +29,28 @@ def test_vitamin_a_as_balke_and_pearl_give_it():
     assert (back.lower, back.upper) == pytest.approx((-10 * found.upper, -10 * found.lower))
 
 
+@pytest.mark.parametrize(("unit", "zero"), [(1e-9, 0), (1e-200, 0), (1e25, 0), (1, 1e9), (-1e-9, 1e-3)])
+@pytest.mark.parametrize("graph", ["Z>X>Y U>X U>Y", "Z>X>M>Y U>X U>M", "X>M>Y U>X U>M U1>M U1>Y", NAPKIN])
+def test_bounds_do_not_depend_on_units(graph, unit, zero):
+    table, weights = Enumeration(random_model(dag(graph), 1, 2)).observed()
+    plain = bounds(dag(graph), "X", "Y", table, weights=weights)
+    found = bounds(dag(graph), "X", "Y", table.assign(Y=zero + unit * table["Y"]), weights=weights)
+    assert sorted([found.lower / unit, found.upper / unit]) == pytest.approx(
+        [plain.lower, plain.upper], abs=1e-6
+    )
+    assert (found.method, found.sharp) == (plain.method, plain.sharp)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 0.37, 1234.5])
+def test_survey_weights_have_no_unit_and_allow_for_chance(unit):
+    def weighted(counts):
+        people = CELLS.loc[CELLS.index.repeat(counts)]
+        return bounds(INSTRUMENT, "X", "Y", people, weights=np.full(len(people), unit))
+
+    assert not weighted([6, 3, 1, 0, 3, 6, 0, 1]).refuted and weighted(PLEIOTROPY).refuted
+    assert weighted(VITAMIN_A).lower == pytest.approx(-0.1946228, abs=5e-8)
+
+
 @pytest.mark.parametrize(
     ("graph", "method", "sharp"),
     [
@@ -110,12 +132,14 @@ def test_an_identified_effect_that_the_data_do_not_cover_gets_a_range_and_a_reas
 
 def test_with_selection_only_the_range_of_the_outcome_is_used():
     found = bounds(dag("Z>X>Y>S U>X U>Y"), "X", "Y", CELLS, weights=PLEIOTROPY)
-    assert found.upper - found.lower == pytest.approx(1) and not found.sharp and "selected" in found.notes[0]
+    assert found.upper - found.lower == pytest.approx(1) and not found.sharp
+    assert found.selected == ("S",) and "on Y in those selected by {S}:" in str(found)
 
 
 def test_an_outcome_of_many_values_gets_valid_bounds_that_are_not_called_sharp():
     table = CELLS.sample(2_000, replace=True, random_state=0).assign(Y=np.linspace(0, 1, 2_000))
     found = bounds(INSTRUMENT, "X", "Y", table)
+    assert found.notes == ("Y is taken to lie from 0 to 1, as in the table",)
     assert found.upper - found.lower == pytest.approx(1) and not found.sharp
 
 

@@ -80,6 +80,16 @@ def test_a_set_that_ignores_selection_is_rejected():
     assert "X <- U1 -> S <- U2 -> Y" in str(verdict)
 
 
+@pytest.mark.parametrize("edges", ["X>Y Z>Y Z>A", "Y>X X>A", "X>Y>A", "Z>X>Y U>X U>Y Z>A"])
+def test_each_verdict_says_whose_effect_it_is(edges):
+    for selected, people in ((), "everyone"), ("A", "those selected by {A}"):
+        verdict = identify(dag(edges), "X", "Y", selected=selected)
+        assert json.loads(verdict.model_dump_json())["population"] == people
+        assert all(
+            f"on Y in {people}: " in text for text in (str(verdict), repr(verdict), verdict._repr_html_())
+        )
+
+
 def test_selection_on_the_outcome_is_shown():
     assert [str(path) for path in identify(dag("X>Y>A>S"), "X", "Y").open_paths] == ["X -> Y -> A -> S"]
 

@@ -60,6 +60,15 @@ def test_wrong_bounds_are_caught():
             check_bounds(wrong, random_model(BOW, 0, 2), "X", "Y")
 
 
+def test_wrong_answers_are_caught_in_any_units():
+    model = random_model(BOW, 0, 2)
+    model.get_cpds("Y").state_names["Y"] = [0, 1e-12]
+    with pytest.raises(ProofError):
+        check_formula(association, model, "X", "Y")
+    with pytest.raises(ProofError):
+        check_bounds(lambda *_: (0, 0), model, "X", "Y")
+
+
 def bow(reads, x_flip=0.1, y_flip=0.1, total=1):
     """X follows a coin U, and Y follows one of them."""
 
