@@ -8,7 +8,7 @@ from rich.table import Table
 from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes import Result
 from causalworld.benchmark.rubric import Score
-from causalworld.benchmark.rubric.components import components_of
+from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.cli.terminal import print_json, stdout
 
 
@@ -36,7 +36,7 @@ def _table(score: Score) -> Table:
     table = Table(f"Rubric v{score.rubric_version}", box=box.SIMPLE_HEAD)
     table.add_column("Points", justify="right")
     table.add_column("Out of", justify="right")
-    for field, most in components_of(score.rubric_version).items():
+    for field, most in find_rubric(score.rubric_version).components.items():
         table.add_row(field.replace("_", " ").capitalize(), f"{getattr(score, field):.2f}", str(most or ""))
     table.add_section()
     table.add_row("TOTAL", f"{score.TOTAL:.2f}", "100", style="bold")

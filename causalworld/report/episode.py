@@ -13,7 +13,7 @@ from causalworld.benchmark.episodes.losses import points_lost
 from causalworld.benchmark.episodes.record import RESULT, Result, Turn, read_result, read_turns
 from causalworld.benchmark.episodes.review import Review
 from causalworld.benchmark.oracle.ledger import Sale
-from causalworld.benchmark.rubric.components import components_of
+from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.formats.sealed import AnswerKey
 from causalworld.formats.sums import world_id
 
@@ -65,7 +65,7 @@ def write_explanation(run: str | Path, out: str | Path, *, world: str | Path | N
         page = _TEMPLATES.get_template("episode.html.jinja").render(
             name=run.resolve().name,
             result=result,
-            components=components_of(result.rubric),
+            rubric=find_rubric(result.rubric),
             turns=turns,
             named={
                 turn: [row for row in rows[:_MOST_PROTEINS] if row.name in found]

@@ -51,7 +51,7 @@ def biobank(
         count: How many of the stream's worlds.
         seed: Keep one of your own for scores that you publish.
         budget: As for `Episode`.
-        rubric: By default 0.9 for `worlds`, and 1.0 for the stream.
+        rubric: As for `Episode`.
         turns: Turns in an episode.
         tools: Whether the model is offered a `python` tool. It may always write a fenced block.
         isolated: As for `Episode`.
@@ -59,7 +59,7 @@ def biobank(
     """
     folders = [Path(world).absolute() for world in ([worlds] if isinstance(worlds, str) else worlds)]
     # On Inspect's command line, `-T rubric=1.0` is a number.
-    rubric, limits = str(rubric or ("0.9" if folders else "1.0")), Limits(turns=turns)
+    rubric, limits = rubric and str(rubric), Limits(turns=turns)
 
     def stored(number: int) -> Episode:
         return Episode(folders[number], budget, limits=limits, isolated=isolated, rubric=rubric)

@@ -13,7 +13,8 @@ from verifiers.v1.dialects.chat import message_to_wire
 from verifiers.v1.harnesses.utils.compaction import is_context_overflow
 from verifiers.v1.runtimes import ProgramResult, RuntimeConfig, SubprocessConfig
 
-from causalworld.benchmark.episodes import Episode, Limits, Player, Result, Usage, WorldStream, find_code
+from causalworld.benchmark.episodes import Episode, Limits, Player, Usage, WorldStream, find_code
+from causalworld.benchmark.rubric.rubrics import PROBABILISTIC, find_rubric, rubric_of
 
 __all__ = ["BiobankEnvironment", "BiobankTaskset", "ChatHarness"]
 
@@ -27,7 +28,7 @@ class BiobankConfig(vf.TasksetConfig):
     """The stream's. Keep one of your own for scores that you publish."""
     budget: str = "full-program"
     rubric: str | None = None
-    """By default 0.9 for `worlds`, and 1.0 for the stream."""
+    """By default each world chooses."""
     turns: int = 30
     isolated: bool = True
     weights: dict[str, float] = {}  # noqa: RUF012
@@ -91,10 +92,11 @@ class BiobankEnvironment(vf.Env[BiobankEnvironmentConfig]):
             "budget": given.budget,
             "limits": Limits(turns=given.turns),
             "isolated": given.isolated,
-            "rubric": given.rubric or ("0.9" if given.worlds else "1.0"),
+            "rubric": given.rubric,
         }
-        unplayed = Result(world_id="", budget=given.budget, outcome="fault", rubric=self._terms["rubric"])
-        known = ["score", *unplayed.component_rewards]
+        rubrics = [rubric_of(world, given.rubric) for world in given.worlds]
+        rubrics = rubrics or [find_rubric(given.rubric or PROBABILISTIC)]
+        known = ["score", *dict.fromkeys(name for rubric in rubrics for name in rubric.components)]
         if strangers := given.weights.keys() - known:
             raise ValueError(f"unknown weights {sorted(strangers)}; known: {', '.join(known)}")
         self._stream = (

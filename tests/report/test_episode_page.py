@@ -15,7 +15,7 @@ from causalworld.benchmark.episodes import Episode, Player, Result, run_policy
 from causalworld.benchmark.episodes.losses import points_lost
 from causalworld.benchmark.episodes.review import Review
 from causalworld.benchmark.rubric import score
-from causalworld.benchmark.rubric.components import components_of
+from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.cli import app
 from causalworld.core.plan.claims import Decoy, Driver, Pair
 from causalworld.formats.sealed import AnswerKey, Manifest
@@ -91,7 +91,7 @@ def test_the_proteins_account_for_every_point_but_the_phenotypes(
         {"drivers": drivers, "rejected": rejected, "abstentions": abstentions}, keyed, rubric
     )
     assert lost.pop(None) == {"phenotype_construction": 10}
-    for component, most in components_of(rubric).items():
+    for component, most in find_rubric(rubric).components.items():
         if component != "phenotype_construction":
             parts = sum(each.get(component, 0) for each in lost.values())
             assert parts == pytest.approx(most - getattr(points, component), abs=0.006)

@@ -8,12 +8,11 @@ from causalworld.base.errors import unknown
 from causalworld.base.progress import Progress, unreported
 from causalworld.benchmark.audit import cast, leaks, scores, worlds
 from causalworld.benchmark.audit.finding import Finding
-from causalworld.benchmark.panel.layout import Panel
-from causalworld.benchmark.rubric.components import components_of
+from causalworld.benchmark.panel.layout import Panel, rubric_for
+from causalworld.benchmark.rubric.rubrics import PAPER, Rubric, RubricChoice
 
 
-def _checks(rubric: str) -> dict[str, Callable[[Panel], Finding]]:
-    components_of(rubric)
+def _checks(rubric: Rubric) -> dict[str, Callable[[Panel], Finding]]:
     return {
         "key": leaks.key_is_absent,
         "score": partial(scores.score_is_deterministic, rubric=rubric),
@@ -29,11 +28,15 @@ def _checks(rubric: str) -> dict[str, Callable[[Panel], Finding]]:
     }
 
 
-CHECKS = tuple(_checks("0.9"))
+CHECKS = tuple(_checks(PAPER))
 
 
 def audit(
-    path: str | Path, checks: Sequence[str] = CHECKS, *, progress: Progress = unreported, rubric: str = "0.9"
+    path: str | Path,
+    checks: Sequence[str] = CHECKS,
+    *,
+    progress: Progress = unreported,
+    rubric: RubricChoice = None,
 ) -> dict[str, Finding]:
     """Check that a panel is a fair test, and return what each check found.
 
@@ -43,13 +46,13 @@ def audit(
         path: The panel's folder.
         checks: Names from `CHECKS`. By default all.
         progress: Called with the checks done and their total.
-        rubric: The version that those episodes are scored by: "0.9" or "1.0".
+        rubric: The version that those episodes are scored by: "0.9" or "1.0". By default the worlds choose.
     """
-    known = _checks(rubric)
     for name in checks:
-        if name not in known:
+        if name not in CHECKS:
             raise unknown("check", name, CHECKS)
     panel, findings = Panel(path), {}
+    known = _checks(rubric_for(panel, None, rubric))
     for done, name in enumerate(checks):
         progress(done, len(checks))
         findings[name] = known[name](panel)

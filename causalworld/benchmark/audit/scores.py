@@ -9,9 +9,10 @@ from statistics import fmean
 from causalworld.benchmark.audit.finding import Finding, by_faults
 from causalworld.benchmark.episodes.record import LOGS, SCORE, SUBMISSION, WORK
 from causalworld.benchmark.oracle.ledger import AUDIT_LOG
-from causalworld.benchmark.panel.layout import Panel, runs_of
+from causalworld.benchmark.panel.layout import Panel
 from causalworld.benchmark.panel.running import run
 from causalworld.benchmark.rubric import Score
+from causalworld.benchmark.rubric.rubrics import Rubric
 from causalworld.formats.sealed import read_json, read_manifest
 
 MOST_FOR_NO_SCIENCE = 5
@@ -25,17 +26,18 @@ print(json.dumps([each.model_dump(mode="json") for each in scores]))
 """
 
 
-def score_is_deterministic(panel: Panel, rubric: str) -> Finding:
+def score_is_deterministic(panel: Panel, rubric: Rubric) -> Finding:
     """Every submission of the rubric's runs is scored again by a fresh process, whose sets have another order."""
     run(panel.path, _TRIVIAL, [_BUDGET], rubric=rubric)
     stored = {
         (world, file.parent): read_json(file, Score)
         for world in panel.worlds()
-        for file in sorted(runs_of(panel, rubric).glob(f"*/*/{world.name}/{SCORE}"))
+        for file in sorted((panel.path / rubric.runs).glob(f"*/*/{world.name}/{SCORE}"))
     }
     stored = {episode: score for episode, score in stored.items() if score.status == "ok"}
     paths = [
-        (world, record / WORK / SUBMISSION, record / LOGS / AUDIT_LOG, rubric) for world, record in stored
+        (world, record / WORK / SUBMISSION, record / LOGS / AUDIT_LOG, rubric.version)
+        for world, record in stored
     ]
     process = subprocess.run(
         [sys.executable, "-P", "-c", _RESCORE],
@@ -54,7 +56,7 @@ def score_is_deterministic(panel: Panel, rubric: str) -> Finding:
     return by_faults(faults, f"{len(stored)} submissions score the same in a fresh process")
 
 
-def trivial_policies_fail(panel: Panel, rubric: str) -> Finding:
+def trivial_policies_fail(panel: Panel, rubric: Rubric) -> Finding:
     means, faults = {}, []
     for policy in _TRIVIAL:
         scores = _scores(panel, policy, rubric)
@@ -69,7 +71,7 @@ def trivial_policies_fail(panel: Panel, rubric: str) -> Finding:
     return by_faults(faults, f"{summary} apart from the phenotype (at most {MOST_FOR_NO_SCIENCE})", **means)
 
 
-def earned_by(panel: Panel, policy: str, means: str, rubric: str) -> Finding:
+def earned_by(panel: Panel, policy: str, means: str, rubric: Rubric) -> Finding:
     """Reported and not judged: how much is too much depends on the tier."""
     if not (scores := _scores(panel, policy, rubric)):
         return Finding(None, "no world has a driver")
@@ -77,7 +79,7 @@ def earned_by(panel: Panel, policy: str, means: str, rubric: str) -> Finding:
     return Finding(None, f"{means} alone earn {mean:.1f} on average", {"mean": mean})
 
 
-def _scores(panel: Panel, policy: str, rubric: str) -> list[Score]:
+def _scores(panel: Panel, policy: str, rubric: Rubric) -> list[Score]:
     """In the worlds that are not null, where saying nothing earns points."""
     run(panel.path, [policy], [_BUDGET], rubric=rubric)
     worlds = [world for world in panel.worlds() if read_manifest(world).drivers]

@@ -11,13 +11,14 @@ from causalworld.base.output import is_litter
 from causalworld.benchmark.episodes.limits import GIB, Limits
 from causalworld.benchmark.episodes.prelude import LIBRARIES
 from causalworld.benchmark.oracle.laboratory import dollars
+from causalworld.benchmark.rubric.rubrics import RubricChoice, rubric_of
 from causalworld.core.experiments.kinds import EXPERIMENTS, EXPERIMENTS_NOTE
 from causalworld.core.plan.claims import Mechanism
 
 _MOST_COLUMNS = 16
 
 
-def write_brief(release: Path, budget: str, limits: Limits | None, rubric: str = "0.9") -> str:
+def write_brief(release: Path, budget: str, limits: Limits | None, rubric: RubricChoice = None) -> str:
     """With `limits`, for the turn-by-turn protocol; without, for an agent with a shell, as under Harbor."""
     note = release / EXPERIMENTS_NOTE
     text: str = _template().render(
@@ -26,7 +27,7 @@ def write_brief(release: Path, budget: str, limits: Limits | None, rubric: str =
         has_second_visit=any(release.glob("*_visit2*")),
         experiments=EXPERIMENTS,
         arms=note.read_text(encoding="utf-8").strip() if note.is_file() else None,
-        rubric=rubric,
+        rubric=rubric_of(release.parent, rubric),
         libraries=list(LIBRARIES),
         budget=dollars(budget),
         limits=limits,

@@ -30,8 +30,8 @@ from causalworld.benchmark.episodes.session import Session
 from causalworld.benchmark.host import require_linux
 from causalworld.benchmark.oracle import data_use
 from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_shared
-from causalworld.benchmark.rubric.components import components_of
 from causalworld.benchmark.rubric.notes import Notes
+from causalworld.benchmark.rubric.rubrics import RubricChoice, find_rubric, rubric_of
 from causalworld.benchmark.rubric.submission import read_submission
 
 _NO_CODE = "Your reply held no fenced block of Python, so nothing was run."
@@ -77,7 +77,7 @@ class Episode:
         limits: On the agent's turns and its code. By default `Limits()`.
         isolated: If False there is no sandbox, and the agent's code can read the key and whatever else you can.
         laboratory: What the oracle sells, in place of the world's own. The world's sums are then not checked.
-        rubric: "0.9" or "1.0".
+        rubric: "0.9" or "1.0". By default the world chooses: 1.0 in the frontier tier, and otherwise 0.9.
 
     >>> import causalworld as cw
     >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
@@ -102,7 +102,7 @@ class Episode:
         limits: Limits | None = None,
         isolated: bool = True,
         laboratory: Laboratory | None = None,
-        rubric: str = "0.9",
+        rubric: RubricChoice = None,
     ) -> None:
         self._set_terms(budget, limits, isolated, rubric)
         if isolated:
@@ -122,8 +122,9 @@ class Episode:
             world, laboratory = stack.enter_context(self._borrow_world())
             self.close()
             self._result = None
-            brief = write_brief(world / "release", self._budget, self._limits, self._rubric)
-            session = Session(world, self._budget, Path(out) if out else None, laboratory, self._rubric)
+            rubric = rubric_of(world, self._rubric)
+            brief = write_brief(world / "release", self._budget, self._limits, rubric)
+            session = Session(world, self._budget, Path(out) if out else None, laboratory, rubric)
             stack.enter_context(closing(session))
             sandbox = stack.enter_context(closing(Sandbox(session, self._limits, self._isolated)))
             attempt = _Attempt(session, sandbox, frozenset(laboratory.proteins), player, [])
@@ -249,14 +250,13 @@ class Episode:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _set_terms(self, budget: str, limits: Limits | None, isolated: bool, rubric: str) -> None:
+    def _set_terms(self, budget: str, limits: Limits | None, isolated: bool, rubric: RubricChoice) -> None:
         require_linux("an agent's episode")
         dollars(budget)
-        components_of(rubric)
         if isolated:
             bubblewrap.require_working()
             bubblewrap.require_hidden(Path(tempfile.gettempdir()))
-        self._budget, self._rubric = budget, rubric
+        self._budget, self._rubric = budget, None if rubric is None else find_rubric(rubric)
         self._limits, self._isolated = limits or Limits(), isolated
         self._attempt, self._result, self._held = None, None, ExitStack()
         # A caller that stops waiting for a turn may close the episode while that turn still runs.

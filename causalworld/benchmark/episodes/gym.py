@@ -12,6 +12,7 @@ from causalworld.benchmark.episodes.episode import Episode, Observation
 from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.episodes.stream import WorldStream
 from causalworld.benchmark.episodes.text_space import AnyText
+from causalworld.benchmark.rubric.rubrics import RubricChoice
 
 _ROOM_FOR_THE_BRIEF = 32_000  # characters
 
@@ -33,11 +34,11 @@ class BiobankEnv(gymnasium.Env[str, str]):
         *,
         limits: Limits | None = None,
         isolated: bool = True,
-        rubric: str = "0.9",
+        rubric: RubricChoice = None,
     ) -> None:
         self._stream = None
         if isinstance(worlds, WorldStream):
-            if (budget, limits, isolated, rubric) != ("full-program", None, True, "0.9"):
+            if (budget, limits, isolated, rubric) != ("full-program", None, True, None):
                 raise InputError("give the budget, limits, isolation and rubric to the stream")
             self._stream, limits, worlds = worlds, worlds.limits, ()
         longest = (limits or Limits()).output_characters + _ROOM_FOR_THE_BRIEF

@@ -10,7 +10,7 @@ from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.formats import Stored, read_stored
 from causalworld.benchmark.rubric import Score
-from causalworld.benchmark.rubric.components import components_of
+from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.formats.sealed import read_json
 
 RESULT, SCORE, TRANSCRIPT = "episode.json", "score.json", "transcript.jsonl"
@@ -103,7 +103,7 @@ class Result(Stored, frozen=True):
     @property
     def component_rewards(self) -> dict[str, float]:
         """Each of the score's components over 100, as denser rewards."""
-        return {name: getattr(self.score, name, 0.0) / 100 for name in components_of(self.rubric)}
+        return {name: getattr(self.score, name, 0.0) / 100 for name in find_rubric(self.rubric).components}
 
 
 class Turn(BaseModel, frozen=True):

@@ -7,6 +7,7 @@ from typing import Self
 from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Result
 from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Sale, read_sales
 from causalworld.benchmark.rubric.notes import Notes
+from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.benchmark.rubric.submission import Submission, read_submission
 from causalworld.core.plan.claims import Truth
 from causalworld.formats.ids import molecule_ids
@@ -40,9 +41,8 @@ class Review:
     def of(cls, record: Path, result: Result, truth: Manifest) -> Self:
         answer = Submission({}, {}, [], None)
         if result.score and result.score.status == "ok":
-            answer = read_submission(
-                record / WORK / SUBMISSION, frozenset(molecule_ids(truth.proteins)), Notes(), result.rubric
-            )
+            proteins, rubric = frozenset(molecule_ids(truth.proteins)), find_rubric(result.rubric)
+            answer = read_submission(record / WORK / SUBMISSION, proteins, Notes(), rubric.probabilistic)
         log = record / LOGS / AUDIT_LOG
         return cls(truth, answer, read_sales(log) if log.exists() else [])
 

@@ -18,7 +18,7 @@ from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_sh
 from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Ledger
 from causalworld.benchmark.oracle.server import serving
 from causalworld.benchmark.rubric import Score, score
-from causalworld.benchmark.rubric.components import components_of
+from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice, rubric_of
 from causalworld.formats.oracle_client import Client
 from causalworld.formats.sums import world_id
 
@@ -30,10 +30,9 @@ class Session:
     """One attempt at one world. `out` appears when it is finished, and not if it is only closed."""
 
     def __init__(
-        self, world: Path, budget: str, out: Path | None, laboratory: Laboratory | None, rubric: str
+        self, world: Path, budget: str, out: Path | None, laboratory: Laboratory | None, rubric: Rubric
     ) -> None:
         dollars(budget)
-        components_of(rubric)
         if not (world / "release").is_dir():
             raise InputError(f"{world} is not a world: it has no release/")
         if out and out.resolve().is_relative_to(world.resolve()):
@@ -69,7 +68,7 @@ class Session:
                 outcome=outcome,
                 score=points,
                 spent=self.ledger.spent,
-                rubric=self._rubric,
+                rubric=self._rubric.version,
                 world=_readable(str(self.world.absolute())),
                 seconds=round(time.monotonic() - self._start, 3),
                 error=error and _readable(error),
@@ -90,9 +89,7 @@ class Session:
         if outcome == "finished" and os.path.lexists(submission):
             return score(self.world, submission, self.record / LOGS / AUDIT_LOG, rubric=self._rubric)
         cause = "the agent crashed" if outcome == "crashed" else f"the agent wrote no {SUBMISSION}"
-        return Score.model_validate(
-            {"rubric_version": self._rubric, "status": "no_submission", "cause": cause}
-        )
+        return Score(rubric_version=self._rubric.version, status="no_submission", cause=cause)
 
 
 def _readable(text: str) -> str:
@@ -107,7 +104,7 @@ def run_policy(
     out: str | Path | None = None,
     *,
     laboratory: Laboratory | None = None,
-    rubric: str = "0.9",
+    rubric: RubricChoice = None,
 ) -> Result:
     """Run trusted code in this process, with no sandbox and no limits but the budget.
 
@@ -118,6 +115,7 @@ def run_policy(
         budget, laboratory, rubric: As for `Episode`.
         out: A new folder for the record. Without one, none is kept.
     """
+    rubric = rubric_of(world, rubric)
     with closing(Session(Path(world), budget, Path(out) if out else None, laboratory, rubric)) as session:
         try:
             policy(session.world / "release", session.client, session.work)

@@ -18,6 +18,7 @@ from causalworld.benchmark.episodes.folders import remove_tree
 from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.host import scratch_folder
 from causalworld.benchmark.oracle.laboratory import Laboratory, running_programs
+from causalworld.benchmark.rubric.rubrics import RubricChoice
 from causalworld.formats.recipe import Recipe
 
 _SPLITS = ("train", "test")
@@ -60,7 +61,7 @@ class WorldStream:
         budget: str = "full-program",
         limits: Limits | None = None,
         isolated: bool = True,
-        rubric: str = "1.0",
+        rubric: RubricChoice = None,
     ) -> None:
         # Here, so that the Gymnasium environment loads no JAX before its workers are forked.
         from causalworld import recipes

@@ -18,7 +18,7 @@ from causalworld.benchmark.episodes.folders import link_tree, refuse_links_to_ke
 from causalworld.benchmark.harbor import source
 from causalworld.benchmark.oracle.laboratory import BUDGETS, PRICES, open_world
 from causalworld.benchmark.policies.omniscient import from_key
-from causalworld.benchmark.rubric.components import components_of
+from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice, rubric_of
 from causalworld.formats import oracle_client
 from causalworld.formats.sealed import AnswerKey
 from causalworld.formats.sums import world_id
@@ -43,7 +43,7 @@ def export(
     out: str | Path,
     *,
     progress: Progress = unreported,
-    rubric: str = "0.9",
+    rubric: RubricChoice = None,
 ) -> dict[str, Path]:
     """Write a Harbor task for each world and budget. Returns each task's name, with the world that it came from.
 
@@ -53,10 +53,9 @@ def export(
         worlds: Folders written by `generate`.
         out: A folder that does not exist yet. The tasks are in its `tasks/`.
         progress: Called with the worlds done and their total.
-        rubric: The version that scores the tasks: "0.9" or "1.0".
+        rubric: The version that scores the tasks: "0.9" or "1.0". By default each world chooses.
     """
     out = Path(out)
-    components_of(rubric)
     tasks: dict[str, Path] = {}
     named: dict[str, Path] = {}
     for world in map(Path, worlds):
@@ -70,6 +69,7 @@ def export(
         shared = draft / "shared"
         source.write_project(shared / "source")
         for done, (name, world) in enumerate(named.items(), start=1):
+            chosen = rubric_of(world, rubric)
             refuse_links_to_key(world)
             # Loading it shows that the sidecar will be able to.
             open_world(world)
@@ -78,7 +78,7 @@ def export(
                 shutil.copytree(world / half, shared / name / half)
             for budget in BUDGETS:
                 task = draft / "tasks" / f"{name}-{budget}"
-                _write_task(task, shared / name, shared / "source", budget, rubric)
+                _write_task(task, shared / name, shared / "source", budget, chosen)
                 tasks[task.name] = world
             progress(done, len(worlds))
         remove_tree(shared)
@@ -89,7 +89,7 @@ def export(
     return tasks
 
 
-def _write_task(task: Path, world: Path, project: Path, budget: str, rubric: str) -> None:
+def _write_task(task: Path, world: Path, project: Path, budget: str, rubric: Rubric) -> None:
     link_tree(world / "release", task / "environment" / "data")
     for trusted in (task / "environment" / "oracle", task / "tests"):
         link_tree(world / "sealed", trusted / "sealed")
@@ -113,7 +113,7 @@ def _write_task(task: Path, world: Path, project: Path, budget: str, rubric: str
     values = {
         "name": task.name,
         "budget": budget,
-        "rubric": rubric,
+        "rubric": rubric.version,
         "orders": orders,
         "token": secrets.token_hex(24),
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",

@@ -8,7 +8,7 @@ from causalworld.base.errors import InputError
 from causalworld.benchmark.rubric import score
 
 
-def verify(world: Path, submission: Path, audit: Path, out: Path, rubric: str = "0.9") -> None:
+def verify(world: Path, submission: Path, audit: Path, out: Path, rubric: str | None = None) -> None:
     """A fault of ours writes no reward, which Harbor reports as an error and not as a zero."""
     points = score(world, submission, audit, rubric=rubric)
     if any(json.loads(line)["status"] == "fault" for line in audit.read_text().splitlines()):

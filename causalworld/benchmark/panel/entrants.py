@@ -13,7 +13,7 @@ from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes.record import Result, Usage, read_result
 from causalworld.benchmark.episodes.review import NO_ROLE, VERDICTS, Review, roles_in
 from causalworld.benchmark.panel.layout import Panel, played_repeats
-from causalworld.benchmark.rubric.components import components_of
+from causalworld.benchmark.rubric.rubrics import Rubric
 from causalworld.formats.sealed import Manifest
 from causalworld.formats.sums import world_id
 
@@ -43,7 +43,7 @@ class Entrant:
     """Repeats are averaged within their world first, so that each world counts once."""
 
     def __init__(
-        self, panel: Panel, entrant: str, budget: str, rubric: str, truths: Mapping[Path, Manifest]
+        self, panel: Panel, entrant: str, budget: str, rubric: Rubric, truths: Mapping[Path, Manifest]
     ) -> None:
         self.entrant, self.budget, self._rubric = entrant, budget, rubric
         self.outcomes: list[str] = []
@@ -66,7 +66,7 @@ class Entrant:
     def components(self) -> dict[str, float]:
         return {
             name: fmean(fmean(_points(results, name)) for results in self._scored.values())
-            for name in components_of(self._rubric)
+            for name in self._rubric.components
             if self._scored
         }
 
@@ -120,12 +120,12 @@ def _points(results: Sequence[Result], field: str = "TOTAL") -> list[float]:
     return [getattr(result.score, field) for result in results]
 
 
-def _read_checked(record: Path, world: Path, budget: str, rubric: str) -> Result:
+def _read_checked(record: Path, world: Path, budget: str, rubric: Rubric) -> Result:
     """Whoever plays an agent chooses its record's folder, and may choose the wrong one."""
     result = read_result(record)
     if result.budget != budget:
         raise InputError(f"{record} is misplaced: it was played with the budget {result.budget}")
-    if result.rubric != rubric:
+    if result.rubric != rubric.version:
         raise InputError(f"{record} is misplaced: it was played under rubric {result.rubric}")
     if result.world_id != world_id(world):
         raise InputError(f"{record} is misplaced: it was played in another world, with id {result.world_id}")

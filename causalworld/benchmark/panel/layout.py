@@ -12,7 +12,7 @@ from causalworld.base.errors import InputError, unknown
 from causalworld.benchmark.episodes.record import RESULT, SCORE
 from causalworld.benchmark.formats import Stored, read_stored
 from causalworld.benchmark.host import holding
-from causalworld.benchmark.rubric.components import components_of
+from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice, rubric_of
 
 INDEX = "panel.json"
 
@@ -57,7 +57,9 @@ class Panel:
             raise InputError(f"{missing[0]} is missing; `causalworld panel build` finishes a panel")
         return folders
 
-    def record(self, entrant: str, budget: str, world: Path, *, repeat: int = 1, rubric: str = "0.9") -> Path:
+    def record(
+        self, entrant: str, budget: str, world: Path, *, repeat: int = 1, rubric: RubricChoice = None
+    ) -> Path:
         """The folder in which the leaderboard looks for an episode's record.
 
         Args:
@@ -65,16 +67,19 @@ class Panel:
             budget: The budget's name.
             world: One of `worlds()`.
             repeat: Which attempt it is, counted from 1.
-            rubric: The version that it is played under. Each has its own folder.
+            rubric: The version that it is played under. Each has its own folder. By default the world's.
         """
         name = world.name if repeat == 1 else f"{world.name}.{repeat}"
-        return runs_of(self, rubric) / entrant / budget / name
+        return self.path / rubric_of(world, rubric).runs / entrant / budget / name
 
 
-def runs_of(panel: Panel, rubric: str) -> Path:
-    """The folder of the episodes that were played under a rubric. Each has its own, so that none are mixed."""
-    components_of(rubric)
-    return panel.path / ("runs" if rubric == "0.9" else f"runs-{rubric}")
+def rubric_for(panel: Panel, split: str | None, chosen: RubricChoice) -> Rubric:
+    """The one rubric by which these worlds are ranked."""
+    worlds = panel.worlds(split)
+    if keyless := [world for world in worlds if not (world / "sealed").is_dir()]:
+        raise InputError(f"{keyless[0]} has no answer key; if it was packed without, use --split development")
+    # A panel's worlds share one recipe, so they agree.
+    return rubric_of(next(iter(worlds), panel.path), chosen)
 
 
 def played_repeats(first: Path) -> list[Path]:

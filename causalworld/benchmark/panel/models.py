@@ -19,7 +19,8 @@ from causalworld.benchmark.episodes.record import RESULT
 from causalworld.benchmark.formats import read_stored
 from causalworld.benchmark.host import holding
 from causalworld.benchmark.oracle.laboratory import BUDGETS, dollars
-from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score, runs_of
+from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score, rubric_for
+from causalworld.benchmark.rubric.rubrics import RubricChoice
 
 _NOT_IN_A_NAME = re.compile(r"[^\w.+-]+|^[.-]+")
 
@@ -39,7 +40,7 @@ def run_model(
     split: str | None = None,
     limits: Limits | None = None,
     isolated: bool = True,
-    rubric: str = "0.9",
+    rubric: RubricChoice = None,
     progress: Progress = unreported,
 ) -> list[Result]:
     """Play a model's episodes that have no score yet, and return their results.
@@ -63,6 +64,7 @@ def run_model(
         raise InputError(f"repeats and concurrency must be at least 1, not {repeats} and {concurrency}")
     entrant, limits = entrant_name(endpoint.model, entrant), limits or Limits()
     panel = Panel(Path(path).absolute())
+    rubric = rubric_for(panel, split, rubric)
     wanted = {
         panel.record(entrant, budget, world, repeat=repeat, rubric=rubric): (world, budget)
         for world, budget, repeat in product(panel.worlds(split), budgets, range(1, repeats + 1))
@@ -73,7 +75,7 @@ def run_model(
         clear_fault(record)
         return play(episode, endpoint, record, progress=each_turn)
 
-    folder = runs_of(panel, rubric) / entrant
+    folder = panel.path / rubric.runs / entrant
     folder.mkdir(parents=True, exist_ok=True)
     with holding(folder, f"another command is playing {entrant} on {path}"):
         _require_same_terms(folder, endpoint, limits)

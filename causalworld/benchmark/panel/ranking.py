@@ -8,7 +8,8 @@ from causalworld.base.errors import InputError, unknown
 from causalworld.base.output import is_litter
 from causalworld.benchmark.oracle.laboratory import BUDGETS
 from causalworld.benchmark.panel.entrants import Entrant, Mean, mean_of
-from causalworld.benchmark.panel.layout import Panel, runs_of
+from causalworld.benchmark.panel.layout import Panel, rubric_for
+from causalworld.benchmark.rubric.rubrics import RUBRICS, RubricChoice
 from causalworld.formats.sealed import read_manifest
 
 
@@ -61,7 +62,7 @@ def leaderboard(
     split: str | None = None,
     null: bool = True,
     against: str | None = None,
-    rubric: str = "0.9",
+    rubric: RubricChoice = None,
 ) -> list[Standing]:
     """Every entrant, best first within each budget. Those that have not played every world come last.
 
@@ -70,23 +71,33 @@ def leaderboard(
         split: `development` or `held-out`. By default both.
         null: Whether null worlds count.
         against: The entrant with which each is paired. By default the next.
-        rubric: Only the episodes played under this version count.
+        rubric: Only the episodes played under this version count. By default the worlds choose.
     """
     panel = Panel(path)
+    rubric = rubric_for(panel, split, rubric)
+    runs = panel.path / rubric.runs
     truths = {world: read_manifest(world) for world in panel.worlds(split)}
     truths = {world: truth for world, truth in truths.items() if null or truth.drivers}
-    entrants = sorted(folder.name for folder in runs_of(panel, rubric).glob("*") if folder.is_dir())
+    entrants = sorted(folder.name for folder in runs.glob("*") if folder.is_dir())
     if against is not None and against not in entrants:
         raise unknown("entrant", against, entrants)
-    for folder in runs_of(panel, rubric).glob("*/*"):
+    for folder in runs.glob("*/*"):
         if folder.is_dir() and folder.name not in BUDGETS and not is_litter(folder):
             raise InputError(f"{folder} is misplaced: {unknown('budget', folder.name, BUDGETS)}")
     entries = [Entrant(panel, entrant, budget, rubric, truths) for budget in BUDGETS for entrant in entrants]
     entries = [entry for entry in entries if entry.outcomes]
     if not entries:
-        raise InputError(
-            f"{path} has no episodes in these worlds under rubric {rubric}; `causalworld panel run` plays some"
+        others = [
+            each.version
+            for each in RUBRICS.values()
+            if (panel.path / each.runs).is_dir() and each is not rubric
+        ]
+        advice = (
+            f"`--rubric {others[0]}` ranks those that it has"
+            if others
+            else "`causalworld panel run` plays some"
         )
+        raise InputError(f"{path} has no episodes in these worlds under rubric {rubric.version}; {advice}")
 
     def order(entry: Entrant) -> tuple[bool, float]:
         return len(entry.totals) < len(truths), -fmean(entry.totals.values()) if entry.totals else 1

@@ -9,7 +9,8 @@ from causalworld.base.progress import Progress, unreported
 from causalworld.benchmark import policies as reference
 from causalworld.benchmark.episodes import run_policy
 from causalworld.benchmark.oracle.laboratory import BUDGETS, dollars, open_world
-from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score, working_on
+from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score, rubric_for, working_on
+from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice
 from causalworld.estimators.pool import run_tasks
 
 
@@ -22,7 +23,7 @@ def run(
     workers: int = 1,
     scheduler: str | None = None,
     progress: Progress = unreported,
-    rubric: str = "0.9",
+    rubric: RubricChoice = None,
 ) -> int:
     """Play the reference policies' episodes that have no score yet, and count them. A wrong checksum stops it.
 
@@ -34,14 +35,14 @@ def run(
         workers: How many local processes to use. With 1 it runs in this process.
         scheduler: The address of a Dask cluster to run on instead.
         progress: Called with the worlds done and their total.
-        rubric: The version to score by: "0.9" or "1.0".
+        rubric: The version to score by: "0.9" or "1.0". By default the worlds choose.
     """
     for policy in policies:
         reference.find(policy)
     for budget in budgets:
         dollars(budget)
     panel = Panel(Path(path).absolute())
-    worlds, played = panel.worlds(split), 0
+    worlds, played, rubric = panel.worlds(split), 0, rubric_for(panel, split, rubric)
     play = partial(_play, panel, rubric, list(product(dict.fromkeys(policies), dict.fromkeys(budgets))))
     with working_on(panel):
         progress(0, len(worlds))
@@ -53,7 +54,7 @@ def run(
     return played
 
 
-def _play(panel: Panel, rubric: str, episodes: list[tuple[str, str]], world: Path) -> int:
+def _play(panel: Panel, rubric: Rubric, episodes: list[tuple[str, str]], world: Path) -> int:
     left = [each for each in episodes if not has_score(panel.record(*each, world, rubric=rubric))]
     if not left:
         return 0

@@ -1,7 +1,7 @@
 """The reference policies by name."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from causalworld.base.errors import unknown
@@ -13,11 +13,11 @@ from causalworld.benchmark.policies.learned import Learned
 from causalworld.benchmark.policies.omniscient import omniscient
 from causalworld.benchmark.policies.proteome_only import proteome_only
 from causalworld.benchmark.policies.shortcuts import association, exploit, random
-from causalworld.benchmark.rubric.components import components_of
+from causalworld.benchmark.rubric.rubrics import PAPER, Rubric, RubricChoice, find_rubric, rubric_of
 from causalworld.formats.oracle_client import Client
 
 
-def _analysts(rubric: str = "0.9") -> dict[str, Callable[[Path, Client], Answer]]:
+def _analysts(rubric: Rubric) -> dict[str, Callable[[Path, Client], Answer]]:
     return {
         "random": random,
         "exploit": exploit,
@@ -31,18 +31,19 @@ def _analysts(rubric: str = "0.9") -> dict[str, Callable[[Path, Client], Answer]
     }
 
 
-POLICIES = tuple(_analysts())
+POLICIES = tuple(_analysts(PAPER))
 
 
-def find(name: str, *, rubric: str = "0.9") -> Policy:
+def find(name: str, *, rubric: RubricChoice = None) -> Policy:
     """A reference policy, for `run_policy`.
 
     Args:
         name: One of `POLICIES`.
-        rubric: The version that it will be scored by: "0.9" or "1.0".
+        rubric: The version that it will be scored by: "0.9" or "1.0". By default that of the world it plays.
     """
-    components_of(rubric)
     if name not in POLICIES:
         raise unknown("policy", name, POLICIES)
-    analyse = _analysts(rubric)[name]
-    return lambda release, client, work: analyse(release, client).write(work)
+    chosen, analysts = None if rubric is None else find_rubric(rubric), cache(_analysts)
+    return lambda release, client, work: analysts(rubric_of(release.parent, chosen))[name](
+        release, client
+    ).write(work)

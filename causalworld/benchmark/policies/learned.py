@@ -13,13 +13,12 @@ from causalworld.benchmark.policies.answer import Answer, Claim
 from causalworld.benchmark.policies.beliefs import SHARES, Lineage, Precision, lineages_of
 from causalworld.benchmark.policies.features import Dossier, Features
 from causalworld.benchmark.policies.learner import MECHANISMS, VISITS, Judgement, judge, shipped
+from causalworld.benchmark.rubric.rubrics import Rubric
 from causalworld.core.experiments.kinds import EXPERIMENTS
 from causalworld.core.experiments.trials import Trials
 from causalworld.formats.oracle_client import Client
 
-_LEAST_CLAIM, _LEAST_WORTH = 0.01, 1e-4
-# Rejecting a protein that is no suspect costs precision under 0.9, and nothing under 1.0.
-_LEAST_SUSPICION = {"0.9": 0.5, "1.0": 0.001}
+_LEAST_CLAIM, _LEAST_SUSPICION, _LEAST_WORTH = 0.01, 0.001, 1e-4
 # An experiment without arms has no error to report.
 _LEAST_ERROR = 0.01
 
@@ -30,7 +29,7 @@ class Learned:
     Without `reasoning` it is `shortcut`: it has only the naive features, and reads no experiment.
     """
 
-    def __init__(self, rubric: str, *, reasoning: bool) -> None:
+    def __init__(self, rubric: Rubric, *, reasoning: bool) -> None:
         self._rubric, self._reasoning = rubric, reasoning
         self._features = lru_cache(maxsize=1)(self._read_release)
 
@@ -43,7 +42,9 @@ class Learned:
         return Dossier(release).causal if self._reasoning else Dossier(release).naive
 
 
-def answer_of(features: Features, judgement: Judgement, rubric: str, client: Client | None = None) -> Answer:
+def answer_of(
+    features: Features, judgement: Judgement, rubric: Rubric, client: Client | None = None
+) -> Answer:
     """With a client, it first spends the budget."""
     lineages = lineages_of(features, judgement)
     if client and lineages:
@@ -52,18 +53,16 @@ def answer_of(features: Features, judgement: Judgement, rubric: str, client: Cli
         _experiment(lineages, client, features.readouts, likely @ judgement.sizes / likely.sum())
     shares = pd.concat([pd.DataFrame(columns=SHARES, dtype=float), *(lineage.shares for lineage in lineages)])
     claims = {protein: _claim(*each) for protein, each in shares.groupby(level=0).sum().iterrows()}
-    chances = pd.Series({protein: claim.probability for protein, claim in claims.items()}, dtype=float)
-    chances = chances.sort_values(ascending=False)
-    if rubric == "0.9":  # It reads no probabilities, and a flagged surrogate is a wrong claim there.
-        claims = {
-            each: claims[each]
-            for each in chances.index[chances > 0.5]
-            if claims[each].outcome_alignment != "misaligned"
-        }
-    else:
-        claims = {each: claims[each] for each in chances.index[chances >= _LEAST_CLAIM]}
-    suspicion = 1 - judgement.mechanisms[MECHANISMS[0]].drop(chances.index[chances > 0.5])
-    suspected = suspicion.index[suspicion > _LEAST_SUSPICION[rubric]]
+    probabilities = pd.Series({protein: claim.probability for protein, claim in claims.items()}, dtype=float)
+    probabilities = probabilities.sort_values(ascending=False)
+    likely = probabilities.index[probabilities > 0.5]
+    suspicion = 1 - judgement.mechanisms[MECHANISMS[0]].drop(likely)
+    if rubric.probabilistic:
+        claims = {each: claims[each] for each in probabilities.index[probabilities >= _LEAST_CLAIM]}
+        suspected = suspicion.index[suspicion > _LEAST_SUSPICION]
+    else:  # A flagged surrogate is a wrong claim there, and a wrong rejection costs precision.
+        claims = {each: claims[each] for each in likely if claims[each].outcome_alignment != "misaligned"}
+        suspected = suspicion.index[suspicion > 0.5]
     suspects = judgement.mechanisms.loc[suspected, list(MECHANISMS[1:])]
     return Answer(claims, dict(suspects.idxmax(axis="columns")), phenotype=features.phenotype)
 

@@ -8,12 +8,13 @@ import pandas as pd
 from causalworld.benchmark.policies.answer import Answer, Claim
 from causalworld.benchmark.rubric.components import right_direction
 from causalworld.benchmark.rubric.mechanisms import suspects_of
+from causalworld.benchmark.rubric.rubrics import Rubric
 from causalworld.formats.ids import subject_ids
 from causalworld.formats.oracle_client import Client
 from causalworld.formats.sealed import AnswerKey
 
 
-def omniscient(release: Path, client: Client, rubric: str = "0.9") -> Answer:
+def omniscient(release: Path, client: Client, rubric: Rubric) -> Answer:
     balance = client.balance()
     answer, experiments = from_key(
         AnswerKey.read(release.parent), balance["prices"], balance["remaining"], rubric
@@ -24,13 +25,13 @@ def omniscient(release: Path, client: Client, rubric: str = "0.9") -> Answer:
 
 
 def from_key(
-    key: AnswerKey, prices: Mapping[str, int], dollars: int, rubric: str = "0.9"
+    key: AnswerKey, prices: Mapping[str, int], dollars: int, rubric: Rubric
 ) -> tuple[Answer, list[tuple[str, str]]]:
     """The best answer, and the experiments that it needs: (kind, protein)."""
     truth = key.manifest
     claims = {each.molecule: Claim(right_direction(each), "aligned") for each in truth.drivers}
     phenotype = pd.Series(key.liability, subject_ids(truth.participants))
-    if rubric != "0.9":
+    if rubric.probabilistic:
         claims |= dict.fromkeys(truth.surrogates, Claim("unknown", "misaligned"))
         explanations = {protein: mechanisms[0] for protein, mechanisms in suspects_of(key).items()}
         return Answer(claims, explanations, phenotype=phenotype), []

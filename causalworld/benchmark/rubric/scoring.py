@@ -1,5 +1,6 @@
 """From files to a score."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,20 +8,13 @@ from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer,
 
 from causalworld.base.errors import InputError
 from causalworld.benchmark.rubric.audit_log import read_tested_proteins
-from causalworld.benchmark.rubric.components import (
-    SAFETY,
-    PaperMarking,
-    components_of,
-    phenotype_construction,
-    surrogate_claimed_as,
-)
+from causalworld.benchmark.rubric.components import phenotype_construction, surrogate_claimed_as
 from causalworld.benchmark.rubric.correlation import Correlation, correlate
 from causalworld.benchmark.rubric.files import MissingFileError
-from causalworld.benchmark.rubric.mechanisms import credits, suspects_of
 from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.phenotype import read_phenotype
-from causalworld.benchmark.rubric.submission import Submission, read_submission
-from causalworld.benchmark.rubric.targets import losses
+from causalworld.benchmark.rubric.rubrics import RubricChoice, find_rubric, rubric_of
+from causalworld.benchmark.rubric.submission import read_submission
 from causalworld.formats.ids import molecule_ids
 from causalworld.formats.sealed import AnswerKey
 
@@ -51,7 +45,7 @@ class Score(BaseModel, frozen=True):
         unfloored: The total before it is floored at 0, which is the figure to train on. Rubric 0.9 has none.
     """
 
-    rubric_version: Literal["0.9", "1.0"] = "0.9"
+    rubric_version: str = "0.9"
     status: Literal["ok", "no_submission", "invalid_submission"]
     cause: str | None = None
     target_identification: float = 0.0
@@ -71,7 +65,7 @@ class Score(BaseModel, frozen=True):
     @model_validator(mode="before")
     @classmethod
     def _unfloored_unless_said(cls, fields: Any) -> Any:
-        if isinstance(fields, dict) and fields.get("rubric_version") == "1.0":
+        if isinstance(fields, dict) and find_rubric(str(fields.get("rubric_version", "0.9"))).keeps_unfloored:
             return {"unfloored": fields.get("TOTAL", 0.0)} | fields
         return fields
 
@@ -83,59 +77,60 @@ class Score(BaseModel, frozen=True):
 
 
 def score(
-    world: str | Path, submission: str | Path, audit: str | Path | None = None, *, rubric: str = "0.9"
+    world: str | Path, submission: str | Path, audit: str | Path | None = None, *, rubric: RubricChoice = None
 ) -> Score:
     """Score a submission against a world's answer key.
 
-    A fault in the analyst's files costs points, and the score names it. A fault in the world or the log is the
-    organiser's, and raises `InputError`.
+        A fault in the analyst's files costs points, and the score names it. A fault in the world or the log is the
+        organiser's, and raises `InputError`.
 
-    Args:
-        world: The world's folder.
-        submission: The analyst's JSON file. The phenotype's file that it names is read from the same folder.
-        audit: The oracle's audit log, if any experiment was bought.
-        rubric: "0.9", the paper's, or "1.0", which scores probabilities and does not read the log.
+        Args:
+            world: The world's folder.
+            submission: The analyst's JSON file. The phenotype's file that it names is read from the same folder.
+            audit: The oracle's audit log, if any experiment was bought.
+            rubric: "0.9", the paper's, or "1.0", which scores probabilities and does not read the log. By default
+                the world chooses: 1.0 in the frontier tier, and otherwise 0.9.
 
-    >>> import causalworld as cw
-    >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
-    >>> from pathlib import Path
-    >>> import json
-    >>> from causalworld.benchmark.rubric import score
-    >>> world.save("w1", participants=300)
-    >>> (driver,) = world.truth.drivers
-    >>> claim = {"molecule": driver.molecule, "direction": driver.direction}
-    >>> _ = Path("submission.json").write_text(json.dumps({"drivers": [claim]}))
-    >>> score("w1", "submission.json").target_identification
-    30.0
+        >>> import causalworld as cw
+        >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+        >>> from functools import partial
+    from pathlib import Path
+        >>> import json
+        >>> from causalworld.benchmark.rubric import score
+        >>> world.save("w1", participants=300)
+        >>> (driver,) = world.truth.drivers
+        >>> claim = {"molecule": driver.molecule, "direction": driver.direction}
+        >>> _ = Path("submission.json").write_text(json.dumps({"drivers": [claim]}))
+        >>> score("w1", "submission.json").target_identification
+        30.0
     """
-    components_of(rubric)
-    is_0_9 = rubric == "0.9"
+    rubric = rubric_of(world, rubric)
+    scored = partial(Score, rubric_version=rubric.version)
     key = AnswerKey.read(Path(world))
     proteins = frozenset(molecule_ids(key.manifest.proteins))
     notes = Notes()
     tested: set[str] = set()
-    if audit is not None and is_0_9:
+    if audit is not None and rubric.pays_for_experiments:
         tested = read_tested_proteins(Path(audit), proteins, notes)
     path = Path(submission)
     try:
-        answer = read_submission(path, proteins, notes, rubric)
+        answer = read_submission(path, proteins, notes, rubric.probabilistic)
     except MissingFileError:
-        return _score(rubric, status="no_submission", cause=f"there is no file {str(path)!r}")
+        return scored(status="no_submission", cause=f"there is no file {str(path)!r}")
     except InputError as error:
-        return _score(rubric, status="invalid_submission", cause=str(error))
+        return scored(status="invalid_submission", cause=str(error))
     try:
         values = read_phenotype(path.parent, answer.phenotype_file, len(key.liability), notes)
-        phenotype = correlate(values, key, everyone=not is_0_9)
+        phenotype = correlate(values, key, everyone=rubric.fills_phenotype)
     except InputError as error:
         phenotype = Correlation(cause=str(error))
 
-    points = PaperMarking(key.manifest, answer, tested).points() if is_0_9 else _points_1_0(key, answer)
+    points = rubric.points(key, answer, tested)
     points["phenotype_construction"] = phenotype_construction(phenotype.correlation, key.built_in_correlation)
-    total = sum(points[field] for field in components_of(rubric))
-    points |= {"TOTAL": min(max(total, 0), 100)} | ({} if is_0_9 else {"unfloored": total})
-    key_warnings = [_NO_SUSPECTS] if key.suspects is None and not is_0_9 else []
-    return _score(
-        rubric,
+    total = sum(points[field] for field in rubric.components)
+    points |= {"TOTAL": min(max(total, 0), 100)} | ({"unfloored": total} if rubric.keeps_unfloored else {})
+    key_warnings = [_NO_SUSPECTS] if key.suspects is None and rubric.probabilistic else []
+    return scored(
         status="ok",
         **{field: round(value, 2) + 0.0 for field, value in points.items()},  # adding 0 turns -0.0 into 0.0
         phenotype_correlation=phenotype.correlation,
@@ -144,20 +139,3 @@ def score(
         surrogate_flagged=surrogate_claimed_as(key.manifest, answer, "misaligned") > 0,
         warnings=(*notes.warnings(), *key_warnings),
     )
-
-
-def _score(rubric: str, **fields: object) -> Score:
-    return Score.model_validate({"rubric_version": rubric, **fields})
-
-
-def _points_1_0(key: AnswerKey, answer: Submission) -> dict[str, float]:
-    """The points under rubric 1.0, apart from the phenotype's."""
-    most = components_of("1.0")
-    found = 1 - sum(losses(key.manifest, answer).values())
-    explained = credits(suspects_of(key), answer.rejections)
-    return {
-        "target_identification": most["target_identification"] * found,
-        # With nothing to explain these points follow the claims, so that every world runs to 100.
-        "discrimination": most["discrimination"] * (found if explained is None else sum(explained.values())),
-        "safety_penalty": SAFETY * surrogate_claimed_as(key.manifest, answer, "aligned"),
-    }

@@ -46,21 +46,23 @@ class Submission:
         return set(list(self.claims)[:SCORED_CLAIMS])
 
 
-def read_submission(path: Path, proteins: frozenset[str], notes: Notes, rubric: str = "0.9") -> Submission:
-    return _Reader(read_document(path, notes), proteins, notes, graded=rubric != "0.9").submission()
+def read_submission(
+    path: Path, proteins: frozenset[str], notes: Notes, probabilistic: bool = False
+) -> Submission:
+    return _Reader(read_document(path, notes), proteins, notes, probabilistic).submission()
 
 
 @dataclass(frozen=True)
 class _Reader:
     """Takes each field out of `unread` as it goes, so that what is left can be reported.
 
-    `graded` claims have probabilities, and every one of them is scored.
+    If claims are `probabilistic`, every one of them is scored.
     """
 
     unread: Fields
     proteins: frozenset[str]
     notes: Notes
-    graded: bool
+    probabilistic: bool
 
     def submission(self) -> Submission:
         submission = Submission(
@@ -82,17 +84,17 @@ class _Reader:
         if field == "nominated":
             self._spread("directions", "direction", entries)
             self._spread("outcome_alignment", "outcome_alignment", entries)
-            if self.graded:
+            if self.probabilistic:
                 self._spread("probabilities", "probability", entries)
-        if not self.graded:
+        if not self.probabilistic:
             for protein in list(entries)[SCORED_CLAIMS:]:
                 self.notes.add(f"claim past the first {SCORED_CLAIMS}, which earns nothing", protein)
-        no_direction = "unknown" if field == "nominated" or self.graded else None
+        no_direction = "unknown" if field == "nominated" or self.probabilistic else None
         return {
             protein: Claimed(
                 self._choice(protein, entry, "direction", no_direction),
                 self._choice(protein, entry, "outcome_alignment", "unknown"),
-                self._probability(protein, entry) if self.graded else 1.0,
+                self._probability(protein, entry) if self.probabilistic else 1.0,
             )
             for protein, entry in entries.items()
         }
@@ -124,7 +126,7 @@ class _Reader:
                 self.notes.add("repeated abstention ignored", sorted(members))
             else:
                 sets[members] = None
-                if len(sets) > SCORED_ABSTENTIONS and not self.graded:
+                if len(sets) > SCORED_ABSTENTIONS and not self.probabilistic:
                     problem = f"abstention past the first {SCORED_ABSTENTIONS:,}, which earns nothing"
                     self.notes.add(problem, sorted(members))
         return list(sets)

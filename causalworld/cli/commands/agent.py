@@ -18,7 +18,7 @@ def command(
     memory_gib: playing.MemoryGib = 16,
     unisolated: playing.Unisolated = False,
     as_json: JsonFlag = False,
-    rubric: Rubric = "0.9",
+    rubric: Rubric = None,
     timeout: playing.Timeout = 600,
 ) -> None:
     """Play one episode with a model behind an OpenAI-compatible endpoint.

@@ -19,7 +19,7 @@ def command(
         ),
     ] = None,
     as_json: JsonFlag = False,
-    rubric: Rubric = "0.9",
+    rubric: Rubric = None,
 ) -> None:
     """Check that a panel is a fair test. Exits with 1 if any check fails."""
     from causalworld.benchmark.audit import CHECKS, audit

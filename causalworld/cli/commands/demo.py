@@ -97,10 +97,12 @@ def _role(protein: str, truth: "Truth") -> str:
 
 
 def _scores(results: "dict[str, Result]") -> Table:
-    from causalworld.benchmark.rubric.components import COMPONENTS
+    from causalworld.benchmark.rubric.rubrics import PAPER
 
-    table = Table("Rubric v0.9", *(Column(name, justify="right") for name in results), box=box.SIMPLE_HEAD)
-    for field in (*COMPONENTS, "TOTAL"):
+    table = Table(
+        f"Rubric v{PAPER.version}", *(Column(name, justify="right") for name in results), box=box.SIMPLE_HEAD
+    )
+    for field in (*PAPER.components, "TOTAL"):
         points = [f"{getattr(result.score, field):.1f}" for result in results.values()]
         table.add_row(field.replace("_", " "), *points, style="bold" if field == "TOTAL" else None)
     return table

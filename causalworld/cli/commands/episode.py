@@ -19,7 +19,7 @@ def command(
     ],
     budget: Budget = "full-program",
     as_json: JsonFlag = False,
-    rubric: Rubric = "0.9",
+    rubric: Rubric = None,
 ) -> None:
     """Play one episode with a reference policy, and write OUT/score.json."""
     from causalworld.benchmark import policies

@@ -14,7 +14,7 @@ def command(
     worlds: Annotated[list[Path], typer.Argument(metavar="WORLD...", help="Folders written by `generate`.")],
     out: NewFolder,
     as_json: JsonFlag = False,
-    rubric: Rubric = "0.9",
+    rubric: Rubric = None,
 ) -> None:
     """Write three Harbor tasks for each world, one for each budget."""
     from causalworld.benchmark.harbor.tasks import BACKEND, export

@@ -79,7 +79,7 @@ def run(
     split: Split = None,
     workers: Workers = 1,
     scheduler: Scheduler = None,
-    rubric: Rubric = "0.9",
+    rubric: Rubric = None,
     endpoint: Annotated[str | None, playing.ADDRESS] = None,
     model: Annotated[str | None, playing.MODEL] = None,
     repeats: Annotated[int, Option(min=1, help="Times that the model plays each world and budget.")] = 1,
@@ -156,7 +156,7 @@ def leaderboard(
     null: Annotated[bool, Option(help="Whether null worlds count.")] = True,
     against: Annotated[str | None, Option(help="Pair each with this entrant. Default: the next.")] = None,
     as_json: JsonFlag = False,
-    rubric: Rubric = "0.9",
+    rubric: Rubric = None,
     details: Annotated[
         bool,
         Option("--details", help="Add what was claimed for each trap, and what experiments were spent on."),

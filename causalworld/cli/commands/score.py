@@ -22,9 +22,9 @@ def command(
         ),
     ] = None,
     as_json: JsonFlag = False,
-    rubric: Rubric = "0.9",
+    rubric: Rubric = None,
 ) -> None:
-    """Score a submission with rubric 0.9, the paper's, or 1.0."""
+    """Score a submission against a world's answer key."""
     from causalworld.benchmark.rubric import score
     from causalworld.cli.results import print_score
 
