@@ -81,28 +81,27 @@ def score(
 ) -> Score:
     """Score a submission against a world's answer key.
 
-        A fault in the analyst's files costs points, and the score names it. A fault in the world or the log is the
-        organiser's, and raises `InputError`.
+    A fault in the analyst's files costs points, and the score names it. A fault in the world or the log is the
+    organiser's, and raises `InputError`.
 
-        Args:
-            world: The world's folder.
-            submission: The analyst's JSON file. The phenotype's file that it names is read from the same folder.
-            audit: The oracle's audit log, if any experiment was bought.
-            rubric: "0.9", the paper's, or "1.0", which scores probabilities and does not read the log. By default
-                the world chooses: 1.0 in the frontier tier, and otherwise 0.9.
+    Args:
+        world: The world's folder.
+        submission: The analyst's JSON file. The phenotype's file that it names is read from the same folder.
+        audit: The oracle's audit log, if any experiment was bought.
+        rubric: "0.9", the paper's, or "1.0", which scores probabilities and does not read the log. By default
+            the world chooses: 1.0 in the frontier tier, and otherwise 0.9.
 
-        >>> import causalworld as cw
-        >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
-        >>> from functools import partial
-    from pathlib import Path
-        >>> import json
-        >>> from causalworld.benchmark.rubric import score
-        >>> world.save("w1", participants=300)
-        >>> (driver,) = world.truth.drivers
-        >>> claim = {"molecule": driver.molecule, "direction": driver.direction}
-        >>> _ = Path("submission.json").write_text(json.dumps({"drivers": [claim]}))
-        >>> score("w1", "submission.json").target_identification
-        30.0
+    >>> import causalworld as cw
+    >>> world = cw.World(cw.models.cardiac(drivers=1, proteins=100, variants=512), seed=1)
+    >>> from pathlib import Path
+    >>> import json
+    >>> from causalworld.benchmark.rubric import score
+    >>> world.save("w1", participants=300)
+    >>> (driver,) = world.truth.drivers
+    >>> claim = {"molecule": driver.molecule, "direction": driver.direction}
+    >>> _ = Path("submission.json").write_text(json.dumps({"drivers": [claim]}))
+    >>> score("w1", "submission.json").target_identification
+    30.0
     """
     rubric = rubric_of(world, rubric)
     scored = partial(Score, rubric_version=rubric.version)
