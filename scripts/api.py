@@ -26,10 +26,10 @@ from causalworld.identification.formulas.steps import Step
 
 INTRODUCTION = """# API
 
-**Only what this page lists is public.** These modules, names, arguments, commands and flags stay supported, as do the
-[stored formats](files.md) and what an [agent is given](episodes.md): its bound names and the oracle's client. Anything
-else may change, whether or not it starts with an underscore. So may the module in which a name is defined: import it
-from the one listed here.
+**Only what this page lists is public.** A program that uses it as this manual shows keeps working, and so does what
+an [agent is given](episodes.md), unless users gain by a break. The [changelog](../CHANGELOG.md) then gives the step
+to take. [Stored files](files.md#versions) always open. Anything else may change, whether or not it starts with an
+underscore. So may the module in which a name is defined: import it from the one listed here.
 
 `python scripts/api.py` writes this page. `help(name)` explains each argument, and a command's
 `--help` explains each flag. The arguments of a record or of a set of settings are also its attributes. A class shown

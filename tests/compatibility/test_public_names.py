@@ -1,7 +1,7 @@
-"""A program written against a release works in every later one.
+"""What the manual shows keeps working, unless users gain by a break.
 
-No script writes public_names.txt. Add a line for a new name, or an optional argument to the end of a line.
-Never remove or change what is there.
+No script writes public_names.txt, so that no change slips in. Add a line for a new name, or an optional argument to the
+end of a line. To remove or change what is there, put the step to take in CHANGELOG.md.
 """
 
 import re
@@ -19,7 +19,7 @@ ROW = re.compile(r"\| `(.+?)` \| (A (?:mapping|tuple) .*|)")
 
 
 def public_names():
-    """The first column of the API page, made afresh from the code, with the items of each constant."""
+    """The first column of the API page, made from the code, with the items of each constant."""
     for line in runpy.run_path(str(ROOT / "scripts" / "api.py"))["page"]().splitlines():
         if line.startswith("## "):
             yield line
