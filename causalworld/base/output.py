@@ -24,8 +24,11 @@ _LITTER_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir")
 
 
 @contextmanager
-def new_path(destination: str | Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or folder, which becomes `destination` if the block succeeds."""
+def new_path(destination: str | Path, *, public: bool = False) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which becomes `destination` if the block succeeds.
+
+    Most output holds a key, a seed or an answer. So unless it is `public`, no other user can ever read it.
+    """
     destination = Path(destination)
     _clear_abandoned(destination.parent)
     _refuse_existing(destination)
@@ -43,6 +46,8 @@ def new_path(destination: str | Path) -> Iterator[Path]:
             Path(scratch, _LOCKED).write_bytes(_machine())
         draft = Path(scratch) / destination.name
         yield draft
+        if not public:
+            draft.chmod(draft.stat().st_mode & ~0o077)
         _refuse_existing(destination)
         draft.rename(destination)
 

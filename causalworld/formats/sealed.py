@@ -51,7 +51,7 @@ class AnswerKey:
 
     def write(self, world: Path) -> None:
         sealed = world / "sealed"
-        sealed.mkdir(exist_ok=True)
+        sealed.mkdir(mode=0o700, exist_ok=True)
         (sealed / "manifest.json").write_text(self.manifest.model_dump_json(indent=2), "utf-8")
         np.save(sealed / "latent_L.npy", self.liability)
         np.save(sealed / "eval_mask.npy", self.eval_mask)

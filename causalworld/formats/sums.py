@@ -16,6 +16,8 @@ _LINE = re.compile(r"([0-9a-f]{64}) [ *](.+)")
 
 def write_sums(world: Path, of_release: dict[str, str] | None = None) -> None:
     """`of_release` are the release's sums, if they have been taken."""
+    # With the recipe's sum a seed is quick to test, and with the manifest's a guess at the key.
+    (world / SUMS).touch(mode=0o600)
     write_sum_lines(
         world / SUMS, (of_release or file_sums(world, ["release"])) | file_sums(world, ["sealed"])
     )

@@ -67,7 +67,11 @@ def write_report(
     if not release_only and not (folder / "sealed").is_dir():
         raise InputError(f"{folder} has no sealed/, so no key to show; use --release-only")
     # One thread, or the scans' last bits, and so the page, would depend on the number of cores.
-    with new_path(out) as draft, matplotlib.style.context(["default", STYLE]), threadpool_limits(1, "blas"):
+    with (
+        new_path(out, public=release_only) as draft,
+        matplotlib.style.context(["default", STYLE]),
+        threadpool_limits(1, "blas"),
+    ):
         progress(0, _STEPS)
         sections = _sections(folder, release, None if release_only else load(folder, traps), progress)
         page = _TEMPLATES.get_template("page.html.jinja").render(sections)

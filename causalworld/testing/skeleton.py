@@ -34,7 +34,7 @@ def write_skeleton(name: str, folder: Path) -> Path:
         loader=PackageLoader("causalworld.testing"), undefined=StrictUndefined, keep_trailing_newline=True
     )
     files = {"trap.py": f"{module}.py", "test.py": f"test_{module}.py", "pyproject.toml": "pyproject.toml"}
-    with new_path(folder) as draft:
+    with new_path(folder, public=True) as draft:
         draft.mkdir()
         for template, file in files.items():
             text = templates.get_template(f"{template}.jinja").render(id=name, kind=kind, module=module)

@@ -84,7 +84,7 @@ def _write_world(
     proteome = cast(Proteome, plan_of(world).layout.proteome)
     scanner = cast(HasPixels, disease) if presentation.imaging == "pixels" else None
     # BLAS's own threads would only spin against those that are busy here.
-    with new_path(path) as folder, threadpool_limits(1, "blas"), spare_threads(1) as aside:
+    with new_path(path, public=True) as folder, threadpool_limits(1, "blas"), spare_threads(1) as aside:
         release = folder / "release"
         release.mkdir(parents=True)
         require_space(release, presentation.participants * _bytes_per_person(disease, scanner))

@@ -3,7 +3,6 @@
 import secrets
 import shlex
 import shutil
-import stat
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -83,9 +82,6 @@ def export(
             progress(done, len(worlds))
         remove_tree(shared)
         shutil.copy(_HERE / f"{BACKEND}.py", draft)
-        # What the containers' users must read is open to all, so a private world is guarded by the top folder.
-        if any(not world.stat().st_mode & stat.S_IROTH for world in named.values()):
-            draft.chmod(0o700)
     return tasks
 
 
@@ -127,7 +123,7 @@ def _write_task(task: Path, world: Path, project: Path, budget: str, rubric: Rub
 
 
 def _open_to_the_agent(task: Path) -> None:
-    """Docker keeps the files' modes, and its `agent` is not their owner."""
+    """Docker keeps the files' modes, and its `agent` is not their owner. The export's top folder guards them here."""
     environment = task / "environment"
     clients = [environment / "oracle_client.py", environment / "requirements.txt"]
     for top in (environment / "data", task / "solution", *clients):

@@ -23,6 +23,7 @@ class Journal:
         self._path = path
         self._lock = threading.RLock()
         self._notes = 0
+        path.touch(mode=0o600)
         self._file = path.open("a+b", buffering=0)
         self._mend_last_line()
         sync(path.parent)

@@ -135,7 +135,6 @@ def _agree_terms(folder: Path, world: str, budget: str) -> Terms:
     path = folder / "terms.json"
     if not path.exists():
         with new_path(path) as draft:
-            draft.touch(mode=0o600)
             terms = Terms(world=world, budget=budget, token=secrets.token_hex(24))
             draft.write_text(terms.model_dump_json(), "utf-8")
             sync(draft)

@@ -19,13 +19,14 @@ from causalworld.formats.sums import (
     require_whole,
     world_id,
     write_sum_lines,
+    write_sums,
 )
 
 SHARD_BYTES = 4 * 10**9
 _ASSETS = Path("manifests/assets.json")
 _ARCHIVE_SUMS = Path("manifests") / SUMS
 _SHARDED = {"imaging": "imaging", "imaging_visit2": "imaging-visit2"}
-_PLAIN = ("tables.tar", "signals.tar", "oracle-state.tar")
+_KEY = "oracle-state.tar"
 
 
 def pack(
@@ -34,16 +35,18 @@ def pack(
     *,
     split: str | None = None,
     progress: Progress = unreported,
+    held_out_keys: bool = False,
 ) -> None:
     """Write a panel's worlds as archives, with manifests and sums.
 
-    `oracle-state.tar` holds each world's answer key. The master seed and the runs are left out.
+    `oracle-state.tar` holds a development world's answer key. The master seed and the runs are left out.
 
     Args:
         path: The panel's folder.
         out: A folder that does not exist yet.
         split: "development" or "held-out". By default both.
         progress: Called with the worlds done and their total.
+        held_out_keys: Whether the held-out worlds have their keys too.
     """
     worlds = Panel(path).worlds(split)
     splits = {member.name: member.split for member in read_index(Path(path)).worlds}
@@ -54,8 +57,10 @@ def pack(
             require_whole(world)
             folder = draft / "worlds" / world.name
             folder.mkdir(parents=True)
+            keyed = (held_out_keys or splits[world.name] == "development") and (world / "sealed").is_dir()
             for archive, files in _archives(world).items():
-                _write_archive(folder / archive, world, files)
+                if keyed or archive != _KEY:
+                    _write_archive(folder / archive, world, files)
             metadata = {"name": world.name, "split": splits[world.name], "id": world_id(world)}
             _write_json(folder / "metadata.json", metadata)
             assets = {file.relative_to(draft).as_posix(): file for file in sorted(folder.iterdir())}
@@ -89,6 +94,10 @@ def unpack(path: str | Path, out: str | Path, *, progress: Progress = unreported
             world = member.folder(draft)
             for archive in sorted(member.folder(path).glob("[!.]*.tar")):
                 _extract(archive, world)
+            if (world / "sealed").is_dir():
+                (world / "sealed").chmod(0o700)
+            else:  # Its sums lie with its key, and its archives have been checked.
+                write_sums(world)
             if damage := differences(world):
                 raise InputError(f"{member.name} is damaged: {damage[0]}")
             progress(done, len(index.worlds))
@@ -128,12 +137,12 @@ def _damage_to_archives(path: Path, progress: Progress) -> list[str]:
 
 
 def _archives(world: Path) -> dict[str, list[Path]]:
-    archives: dict[str, list[Path]] = {name: [] for name in _PLAIN}
+    archives: dict[str, list[Path]] = {"tables.tar": [], "signals.tar": []}
     written: dict[str, int] = defaultdict(int)
     for name in [*sorted(listed_sums(world)), SUMS]:
         folders = Path(name).parts[1:-1]
         if not name.startswith("release/"):
-            archive = "oracle-state.tar"
+            archive = _KEY
         elif folders and folders[0] in _SHARDED:
             stem = _SHARDED[folders[0]]
             archive = f"{stem}-{written[stem] // SHARD_BYTES:03d}.tar"
@@ -149,7 +158,7 @@ def _write_archive(path: Path, world: Path, files: list[Path]) -> None:
         for file in files:
             # With no date or owner, the same world always packs to the same bytes.
             member = tarfile.TarInfo(file.relative_to(world).as_posix())
-            member.size = file.stat().st_size
+            member.size, member.mode = file.stat().st_size, 0o600 if path.name == _KEY else 0o644
             with file.open("rb") as content:
                 archive.addfile(member, content)
 
@@ -166,6 +175,7 @@ def _extract(path: Path, world: Path) -> None:
                         f"cannot unpack {path}: {member.name!r} is no plain file inside its world"
                     )
                 file.parent.mkdir(parents=True, exist_ok=True)
+                file.touch(mode=0o600 if path.name == _KEY else 0o666)
                 with file.open("wb") as copy:
                     shutil.copyfileobj(content, copy)
     except tarfile.TarError as error:

@@ -173,11 +173,19 @@ def leaderboard(
 
 
 @command.command()
-def pack(panel: PanelFolder, out: NewFolder, split: Split = None) -> None:
+def pack(
+    panel: PanelFolder,
+    out: NewFolder,
+    split: Split = None,
+    held_out_keys: Annotated[
+        bool, Option("--held-out-keys", help="Pack the held-out worlds' answer keys too.")
+    ] = False,
+) -> None:
     """Write the worlds as archives, with manifests and sums."""
     with progress("Worlds") as advance:
-        panels.pack(panel, out, split=split, progress=advance)
-    stdout.print(f"Packed to {out}. Each oracle-state.tar is an answer key.", soft_wrap=True)
+        panels.pack(panel, out, split=split, progress=advance, held_out_keys=held_out_keys)
+    whose = "Every world" if held_out_keys else "No held-out world"
+    stdout.print(f"Packed to {out}. {whose} has its answer key, oracle-state.tar.", soft_wrap=True)
 
 
 @command.command()

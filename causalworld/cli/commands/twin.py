@@ -1,7 +1,10 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from causalworld.base.errors import InputError
+from causalworld.base.output import new_path
 from causalworld.cli.terminal import JsonFlag, NewFolder, WorldFolder, print_json, progress, stderr, stdout
 
 
@@ -18,14 +21,23 @@ def command(
     from causalworld.identification import twin_world
     from causalworld.recipes import load
 
-    twin, sums = twin_world(load(world), trap), listed_sums(world)
-    with progress("Writing") as advance:
-        twin.save(out, progress=advance, **read_json(world / RECIPE, Recipe).presentation)
-    # The witness compared a sample of people, and a cohort may hold one in whom the two differ.
-    changes = compare_sums(sums, listed_sums(out))
-    unequal = [change for change in changes if change.startswith("release/")]
-    if unequal:
-        stderr.print(f"warning: the two releases are not the same: {'; '.join(unequal)}.", soft_wrap=True)
+    def changes(one: Path, other: Path) -> list[str]:
+        return [
+            line for line in compare_sums(listed_sums(one), listed_sums(other)) if line.startswith("release/")
+        ]
+
+    original, presentation = load(world), read_json(world / RECIPE, Recipe).presentation
+    twin = twin_world(original, trap)
+    with new_path(out, public=True) as draft, progress("Writing") as advance:
+        twin.save(draft, progress=advance, **presentation)
+        # The witness compared a sample of people, and a cohort may hold one in whom the two differ.
+        if unequal := changes(world, draft):
+            original.save(again := draft.with_name(f"{draft.name}.original"), **presentation)
+            if real := changes(again, draft):
+                raise InputError(f"{trap} has no twin in this cohort: {'; '.join(real)}")
+            stderr.print(
+                f"The data agree, but {world} was stored with other bytes: {unequal[0]}.", soft_wrap=True
+            )
     if as_json:
         print_json({"path": str(out), "id": world_id(out), "same_release": not unequal})
     else:

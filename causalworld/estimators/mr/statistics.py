@@ -114,7 +114,7 @@ class SummaryStatistics:
             exposure, outcome: The names that the file gives the two traits.
         """
         names = {"exposure": exposure, "id.exposure": exposure, "outcome": outcome, "id.outcome": outcome}
-        with new_path(path) as draft:
+        with new_path(path, public=True) as draft:
             self.to_frame().assign(**names, mr_keep="TRUE").to_csv(draft, index=False)
 
     def __len__(self) -> int:

@@ -77,7 +77,7 @@ def export_nifti(
     for subject in wanted:
         if subject not in files:
             raise unknown("scanned subject", subject, files)
-    with new_path(out) as folder:
+    with new_path(out, public=True) as folder:
         folder.mkdir()
         require_space(folder, len(wanted) * SCAN_BYTES)
         for done, subject in enumerate(wanted, 1):

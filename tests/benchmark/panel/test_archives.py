@@ -10,12 +10,12 @@ from causalworld.base.errors import InputError
 from causalworld.benchmark import panel
 from causalworld.benchmark.panel import archives
 from causalworld.benchmark.panel.layout import read_index
-from causalworld.formats.sums import file_sum, world_id, write_sums
+from causalworld.formats.sums import file_sum, file_sums, world_id, write_sums
 
 
 @pytest.fixture
 def packed(built, tmp_path):
-    panel.pack(built.path, tmp_path / "packed")
+    panel.pack(built.path, tmp_path / "packed", held_out_keys=True)
     return tmp_path / "packed"
 
 
@@ -48,10 +48,28 @@ def test_a_packed_panel_has_the_papers_layout_and_unpacks_to_the_same_worlds(bui
     assert read_index(unpacked.path) == read_index(built.path)
     assert list(map(world_id, unpacked.worlds())) == list(map(world_id, built.worlds()))
     assert panel.verify(packed) == panel.verify(unpacked.path) == []
-    panel.pack(unpacked.path, tmp_path / "repacked")
+    panel.pack(unpacked.path, tmp_path / "repacked", held_out_keys=True)
     assert file_sum(tmp_path / "repacked/manifests/sha256sums.txt") == file_sum(
         packed / "manifests/sha256sums.txt"
     )
+
+
+def test_held_out_worlds_are_packed_without_their_keys(built, tmp_path, cli):
+    (held_out, *_), development = built.worlds("held-out"), built.worlds("development")
+    assert cli("panel", "pack", built.path, tmp_path / "packed").returncode == 0
+    keyed = {path.parent.name for path in tmp_path.glob("packed/worlds/*/oracle-state.tar")}
+    assert development and keyed == {world.name for world in development}
+    for archive in (tmp_path / "packed/worlds" / held_out.name).glob("*.tar"):
+        assert all(name.startswith("release/") for name in names(archive))
+
+    unpacked = panel.unpack(tmp_path / "packed", tmp_path / "again")
+    assert panel.verify(tmp_path / "packed") == panel.verify(unpacked.path) == []
+    assert file_sums(unpacked.worlds("held-out")[0]) == file_sums(held_out, ["release"])
+    with pytest.raises(InputError, match=r"has no answer key; .* --split development"):
+        panel.run(unpacked.path, ["random"])
+    assert panel.run(unpacked.path, ["random"], ["observational"], split="development") == len(development)
+    panel.pack(unpacked.path, tmp_path / "repacked", held_out_keys=True)
+    assert panel.verify(panel.unpack(tmp_path / "repacked", tmp_path / "third").path) == []
 
 
 def test_scans_go_into_shards_and_signals_apart(copied, tmp_path):
@@ -64,7 +82,7 @@ def test_scans_go_into_shards_and_signals_apart(copied, tmp_path):
     write_sums(world)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(archives, "SHARD_BYTES", 200)
-        panel.pack(copied.path, tmp_path / "packed")
+        panel.pack(copied.path, tmp_path / "packed", held_out_keys=True)
     folder = tmp_path / "packed/worlds" / world.name
     counts = {file.stem: len(names(file)) for file in folder.glob("[is]*.tar")}
     assert counts == {
