@@ -1,18 +1,13 @@
 """What the benchmark asks of the operating system."""
 
 import socket
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import filelock
 
 from causalworld.base.errors import InputError
-
-_SCRATCH = "causalworld-"
-_HELD = ".scratch"  # made once the lock is held, so that a new folder is not taken for an abandoned one
 
 
 def is_unix() -> bool:
@@ -34,25 +29,3 @@ def holding(folder: Path, refusal: str) -> Iterator[None]:
         raise InputError(refusal) from None
     with held:
         yield
-
-
-@contextmanager
-def scratch_folder(remove: Callable[[Path], None]) -> Iterator[Path]:
-    """A private temporary folder. If this process is killed, the next one to ask clears it with `remove`."""
-    _clear_abandoned(Path(tempfile.gettempdir()), remove)
-    folder = Path(tempfile.mkdtemp(prefix=_SCRATCH))
-    try:
-        with holding(folder, f"{folder} is in use"):
-            (folder / _HELD).touch()
-            yield folder
-    finally:
-        remove(folder)
-
-
-@cache
-def _clear_abandoned(temporary: Path, remove: Callable[[Path], None]) -> None:
-    for folder in temporary.glob(f"{_SCRATCH}*"):
-        with suppress(OSError, InputError):
-            if (folder / _HELD).exists() and not folder.is_symlink():
-                with holding(folder, "in use"):
-                    remove(folder)

@@ -1,7 +1,5 @@
 """Can a classifier tell drivers and pair members from other proteins with a strong cis variant?"""
 
-import tempfile
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -14,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 from threadpoolctl import threadpool_limits
 
+from causalworld.base.output import scratch_folder
 from causalworld.benchmark.audit.finding import Finding
 from causalworld.benchmark.panel.layout import Panel
 from causalworld.benchmark.policies.linear import standardised
@@ -48,9 +47,9 @@ def cast_is_hidden(panel: Panel, members: int = ENOUGH_MEMBERS) -> Finding:
     tables = []
     for _ in range(max(-(-members // each), _FOLDS)):
         world = build(recipe.replace(seed=int.from_bytes(seeds.bytes(16)), model=recipe.model | sizes))
-        with tempfile.TemporaryDirectory() as scratch:
-            world.save(Path(scratch) / "world", _PEOPLE, imaging="none", messy=recipe.messy)
-            tables.append(labelled(world, Release(Path(scratch) / "world")))
+        with scratch_folder() as scratch:
+            world.save(scratch / "world", _PEOPLE, imaging="none", messy=recipe.messy)
+            tables.append(labelled(world, Release(scratch / "world")))
     return judge(tables)
 
 

@@ -1,6 +1,5 @@
 """Checks of the worlds themselves: their oracle, their variety and their bait."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import causalworld
+from causalworld.base.output import scratch_folder
 from causalworld.benchmark.audit.finding import Finding, by_faults
 from causalworld.benchmark.oracle.laboratory import Laboratory
 from causalworld.benchmark.oracle.ledger import Ledger
@@ -49,9 +49,9 @@ def disagreements(folder: Path, laboratory: Laboratory) -> Iterator[str]:
     sites = {**last.readouts, SURVIVAL: world.visits[0]["survival"]}
     control = world.draw(_PEOPLE, sites=sites.values())
     with (
-        tempfile.TemporaryDirectory() as scratch,
-        closing(Ledger(laboratory, "full-program", Path(scratch) / "logs")) as ledger,
-        serving(ledger, Path(scratch) / "oracle.sock") as client,
+        scratch_folder() as scratch,
+        closing(Ledger(laboratory, "full-program", scratch / "logs")) as ledger,
+        serving(ledger, scratch / "oracle.sock") as client,
     ):
         for protein in (proteins[-1] for proteins in roles if proteins):
             result = client.knockdown(protein)

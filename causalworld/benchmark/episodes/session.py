@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from causalworld.base.errors import InputError
-from causalworld.base.output import new_path
+from causalworld.base.output import new_path, scratch_folder
 from causalworld.benchmark.episodes.folders import disarm, move_tree, remove_tree
 from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Outcome, Result, write_result
-from causalworld.benchmark.host import is_unix, scratch_folder
+from causalworld.benchmark.host import is_unix
 from causalworld.benchmark.oracle.direct import DirectClient
 from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_shared
 from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Ledger

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from causalworld.base.errors import InputError, unknown
+from causalworld.base.output import scratch_folder
 from causalworld.benchmark.episodes.episode import Episode
 from causalworld.benchmark.episodes.folders import remove_tree
 from causalworld.benchmark.episodes.limits import Limits
-from causalworld.benchmark.host import scratch_folder
 from causalworld.benchmark.oracle.laboratory import Laboratory, running_programs
 from causalworld.benchmark.rubric.rubrics import RubricChoice
 from causalworld.formats.recipe import Recipe

@@ -9,7 +9,7 @@ import threading
 import pytest
 from benchmark.oracle import toy
 
-from causalworld.benchmark import host
+from causalworld.base.output import scratch_folder
 
 pytestmark = toy.needs_bubblewrap
 
@@ -58,13 +58,13 @@ def test_the_sandbox_outlives_the_thread_that_started_it(start):
 
 def test_the_scratch_of_a_killed_process_is_cleared_and_a_living_ones_is_not(tmp_path, monkeypatch):
     code = (
-        "import os, shutil\nfrom causalworld.benchmark.host import scratch_folder\n"
+        "import os, shutil\nfrom causalworld.base.output import scratch_folder\n"
         "with scratch_folder(shutil.rmtree): os._exit(1)"
     )
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     removed = []
-    with host.scratch_folder(lambda folder: None) as living:
+    with scratch_folder(lambda folder: None) as living:
         subprocess.run([sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(tmp_path)})
         (abandoned,) = set(tmp_path.iterdir()) - {living}
-        with host.scratch_folder(removed.append):
+        with scratch_folder(removed.append):
             assert removed == [abandoned]
