@@ -18,7 +18,7 @@ from causalworld.benchmark.episodes.episode import Episode
 from causalworld.benchmark.episodes.folders import remove_tree
 from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.oracle.laboratory import Laboratory, running_programs
-from causalworld.benchmark.rubric.rubrics import RubricChoice
+from causalworld.benchmark.rubric.rubrics import BY_TIER, RubricChoice
 from causalworld.formats.recipe import Recipe
 
 _SPLITS = ("train", "test")
@@ -76,7 +76,7 @@ class WorldStream:
         self._streams, self._split = Streams(self.seed), split
         self._recipe = recipes.frontier(difficulty, Recipe(**(recipe or {})))
         self._build = recipes.build
-        self._terms = budget, self.limits, isolated, rubric
+        self._terms = budget, self.limits, isolated, BY_TIER["frontier"] if rubric is None else rubric
         self.episode(0)  # Bad terms should fail here.
         self._loans: dict[int, _Loan] = {}
         self._lock = threading.Lock()

@@ -67,7 +67,7 @@ PROBABILISTIC = Rubric(
     keeps_unfloored=True,
 )
 RUBRICS = {rubric.version: rubric for rubric in (PAPER, PROBABILISTIC)}
-_BY_TIER = {"frontier": PROBABILISTIC}
+BY_TIER = {"frontier": PROBABILISTIC}
 
 RubricChoice = Rubric | str | None
 """A rubric, or its version. With None the world chooses."""
@@ -82,4 +82,4 @@ def find_rubric(chosen: Rubric | str) -> Rubric:
 
 
 def rubric_of(world: str | Path, chosen: RubricChoice = None) -> Rubric:
-    return _BY_TIER.get(read_tier(Path(world)), PAPER) if chosen is None else find_rubric(chosen)
+    return BY_TIER.get(read_tier(Path(world)), PAPER) if chosen is None else find_rubric(chosen)
