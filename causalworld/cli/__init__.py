@@ -7,7 +7,9 @@ import os
 import signal
 import sys
 import warnings
+from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated
 
 import platformdirs
@@ -52,8 +54,11 @@ def main() -> None:
     """Run a command, and turn a user's mistake into one line on stderr."""
     # A plain `kill` should clear partial output away, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # JAX keeps compiled programs here between runs. They hold a world's structure, and none of its numbers.
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("causalworld"))
+    # JAX keeps compiled programs here between runs. They show which traps a world has, so it is private.
+    cache = platformdirs.user_cache_dir("causalworld")
+    if os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", cache) == cache:
+        with suppress(OSError):
+            Path(cache).mkdir(mode=0o700, parents=True)
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
     # On a GPU each process would otherwise claim three quarters of its memory.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

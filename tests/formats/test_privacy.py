@@ -1,6 +1,8 @@
 """No other user of the machine can read a key, a seed or an answer, whatever the umask."""
 
 import os
+import subprocess
+import sys
 import tarfile
 from contextlib import closing
 
@@ -71,3 +73,10 @@ def test_nothing_is_open_while_it_is_being_written(tmp_path, public):
         draft.write_text("key")
         assert not exposed(tmp_path)
     assert bool(exposed(tmp_path)) == public
+
+
+def test_the_commands_cache_of_compiled_programs_is_private(tmp_path):
+    variables = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    del variables["JAX_COMPILATION_CACHE_DIR"]
+    subprocess.run([sys.executable, "-m", "causalworld", "--version"], env=variables, check=True)
+    assert (tmp_path / "causalworld").stat().st_mode & 0o077 == 0
