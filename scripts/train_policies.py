@@ -22,7 +22,7 @@ from scipy.special import log_softmax, softmax
 
 from causalworld import World
 from causalworld.benchmark.policies import learner
-from causalworld.benchmark.policies.features import Dossier, Features
+from causalworld.benchmark.policies.features import Features, ReleaseFeatures
 from causalworld.benchmark.rubric.mechanisms import credits
 from causalworld.core.experiments.kinds import CLAMP
 from causalworld.formats.recipe import Recipe
@@ -62,8 +62,8 @@ def example_of(number: int, folder: Path) -> Example:
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch) / "world"
             world.save(path, **recipe.presentation)
-            dossier = Dossier(path)
-            features = {"learned": dossier.causal, "shortcut": dossier.naive}
+            features_of = ReleaseFeatures(path)
+            features = {"learned": features_of.causal, "shortcut": features_of.naive}
             file.write_bytes(pickle.dumps((recipe, features, AnswerKey.read(path), sizes_of(world))))
     return Example(number, *pickle.loads(file.read_bytes()))
 

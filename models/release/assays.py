@@ -50,13 +50,13 @@ class Assays:
             names, r = [self.transcripts[row] for row in rows], self._transcript_r[rows]
             values = np.sqrt(1 - r**2) * self._streams.normal(names, cohort.people)
             values += r * self._proteome.transcribed(rows, genotypes, levels)
-            transcripts[rows] = self._blank(values, names, settings.transcripts_missing * gaps, cohort)
+            transcripts[rows] = self._with_missing(values, names, settings.transcripts_missing * gaps, cohort)
             metabolite, source, place = np.nonzero(self._sources[..., None] == rows)
             sources[metabolite, source] = levels.level[place]
 
         self._for_all_proteins(fill, cohort, visit)
         metabolites[:] = self._metabolome(sources, cohort)
-        self._blank(metabolites, self.metabolites, settings.metabolites_missing * gaps, cohort)
+        self._with_missing(metabolites, self.metabolites, settings.metabolites_missing * gaps, cohort)
 
     def follow_up(self, cohort: Cohort, visit: Visit, proteins: Array) -> None:
         gaps = self._proneness_to_gaps(cohort, visit)
@@ -88,7 +88,7 @@ class Assays:
 
     def _as_released(self, assay: Array, rows: Array, gaps: Array, cohort: Cohort, visit: Visit) -> Array:
         names = [self._proteome.ids[row] + visit.suffix for row in rows]
-        return self._blank(assay, names, self._settings.proteins_missing * gaps, cohort)
+        return self._with_missing(assay, names, self._settings.proteins_missing * gaps, cohort)
 
     def _proneness_to_gaps(self, cohort: Cohort, visit: Visit) -> Array:
         """Each person's rate of missing values, relative to the mean."""
@@ -101,7 +101,7 @@ class Assays:
         )
         return proneness.astype(np.float32)
 
-    def _blank(self, values: Array, names: list[str], rates: Array, cohort: Cohort) -> Array:
+    def _with_missing(self, values: Array, names: list[str], rates: Array, cohort: Cohort) -> Array:
         draws = self._streams.uniform([f"{name}.missing" for name in names], cohort.people)
         values[draws < rates] = np.nan
         return values

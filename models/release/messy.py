@@ -21,8 +21,8 @@ _GAPS: dict[str, dict[int | None, float]] = {
     "p20116": {_DECLINED: 0.015, None: 0.01},
     "p22040": {_DO_NOT_KNOW: 0.04, _DECLINED: 0.01, None: 0.03},
 }
-_CHANCE_OF_EACH_REPEAT = (0.35, 0.12, 0.04)
-_CHANCE_OF_COARSE_CODE = 0.15
+_REPEAT_PROBABILITIES = (0.35, 0.12, 0.04)
+_COARSE_CODE_PROBABILITY = 0.15
 _CATEGORY_LENGTH = 3
 _DAY = np.timedelta64(1, "D")
 
@@ -65,14 +65,14 @@ def _recorded_by_many_hands(diagnoses: pd.DataFrame, cohort: Cohort) -> pd.DataF
     place = diagnoses.groupby(level=0).cumcount().to_numpy()
 
     entries = []
-    for number, chance in enumerate((1.0, *_CHANCE_OF_EACH_REPEAT)):
+    for number, probability in enumerate((1.0, *_REPEAT_PROBABILITIES)):
         recorded, delay, coarse = _draws(cohort, f"messy/diagnosis/{number}", cohort.people[rows], place)
         codes = diagnoses["icd10"]
         entry = diagnoses.assign(
-            icd10=codes.mask(coarse < _CHANCE_OF_COARSE_CODE, codes.str[:_CATEGORY_LENGTH]),
+            icd10=codes.mask(coarse < _COARSE_CODE_PROBABILITY, codes.str[:_CATEGORY_LENGTH]),
             date=first + np.ceil(bool(number) * delay * days_left).astype(int) * _DAY,
         )
-        entries.append(entry[recorded < chance])
+        entries.append(entry[recorded < probability])
     return in_order(pd.concat(entries))
 
 

@@ -11,7 +11,7 @@ from causalworld.models.release.cohort import Cohort
 
 BASELINE_DATE = np.datetime64("2020-01-01")
 _YEARS_OF_HISTORY = 12
-_CHANCE_OF_EACH_DRUG = 0.35
+_DRUG_PROBABILITY = 0.35
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def record_tables(cohort: Cohort, codes: Codes, events_table: str) -> dict[str, 
     first_drug = _one_of(cohort, "records/first_drug", list(codes.drugs))
     medications = []
     for atc, drug in codes.drugs.items():
-        takes = (first_drug == atc) | (cohort.uniform(f"records/{atc}") < _CHANCE_OF_EACH_DRUG)
+        takes = (first_drug == atc) | (cohort.uniform(f"records/{atc}") < _DRUG_PROBABILITY)
         medications.append(_entries(cohort, np.where(takes, start, np.inf), atc=atc, drug=drug))
 
     for condition in (*codes.related, *_UNRELATED):

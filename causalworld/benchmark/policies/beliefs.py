@@ -11,8 +11,8 @@ from causalworld.benchmark.policies.learner import VISITS, Judgement
 from causalworld.estimators.estimate import Floats
 
 SHARES = ("inhibit", "activate", "surrogate")
-_LEAST_CHANCE, _MOST_CHANCE = 0.002, 0.998
-# Each role's shares, the sign of what clamping it does to the liability, and the chance that it is the one that acts.
+_LEAST_PROBABILITY, _MOST_PROBABILITY = 0.002, 0.998
+# Each role's shares, the sign of its clamp's effect on the liability, and the probability that it is what acts.
 _ROLES = {
     "inhibit": ((1, 0, 0), -1, 1),
     "activate": ((0, 1, 0), 1, 1),
@@ -36,50 +36,50 @@ class Precision:
 
 
 @dataclass
-class _Story:
+class _Hypothesis:
     """One protein has a role, and its parent with it."""
 
-    chance: float
+    probability: float
     shares: dict[str, Floats] = field(default_factory=dict)
     effects: dict[str, Floats] = field(default_factory=dict)
 
 
 class Lineage:
-    """Proteins below one ancestor, or that share its variant. At most one story about them is true."""
+    """Proteins below one ancestor, or that share its variant. At most one hypothesis about them is true."""
 
-    def __init__(self, stories: list[_Story]) -> None:
-        total = sum(story.chance for story in stories)
-        stories = [*stories, _Story(max(1 - total, total * (1 - _MOST_CHANCE)))]
-        self.proteins = sorted({protein for story in stories for protein in story.shares})
-        self._chances = np.array([story.chance for story in stories]) / sum(each.chance for each in stories)
+    def __init__(self, hypotheses: list[_Hypothesis]) -> None:
+        total = sum(each.probability for each in hypotheses)
+        hypotheses = [*hypotheses, _Hypothesis(max(1 - total, total * (1 - _MOST_PROBABILITY)))]
+        self.proteins = sorted({protein for each in hypotheses for protein in each.shares})
+        weights = [each.probability for each in hypotheses]
+        self._probabilities = np.array(weights) / sum(weights)
+        no_share, no_effect = np.zeros(len(SHARES)), np.zeros(len(VISITS))
         self._shares = np.array(
-            [[story.shares.get(each, np.zeros(len(SHARES))) for each in self.proteins] for story in stories]
+            [[h.shares.get(each, no_share) for each in self.proteins] for h in hypotheses]
         )
         self._effects = {
-            each: pd.DataFrame(
-                [story.effects.get(each, np.zeros(len(VISITS))) for story in stories], columns=VISITS
-            )
+            each: pd.DataFrame([h.effects.get(each, no_effect) for h in hypotheses], columns=VISITS)
             for each in self.proteins
         }
 
     @property
     def shares(self) -> pd.DataFrame:
         """How far each protein is expected to be one to inhibit, one to activate, and a surrogate."""
-        return pd.DataFrame(np.tensordot(self._chances, self._shares, 1), self.proteins, SHARES)
+        return pd.DataFrame(np.tensordot(self._probabilities, self._shares, 1), self.proteins, SHARES)
 
     def worth(self, protein: str, precision: Precision) -> float:
         """By how much the experiment is expected to lower the squared error of the shares."""
         likelihood = self._likelihood(protein, precision, _OUTCOMES)
-        joint = self._chances * likelihood / likelihood.sum(axis=0)
+        joint = self._probabilities * likelihood / likelihood.sum(axis=0)
         after = np.square(np.tensordot(joint, self._shares, 1)).sum(axis=(1, 2)) / joint.sum(axis=1)
         return float(after.sum() - np.square(self.shares.to_numpy()).sum())
 
     def learn(self, protein: str, precision: Precision, outcome: float) -> None:
-        joint = self._chances * self._likelihood(protein, precision, np.array([outcome]))[0]
-        self._chances = joint / joint.sum()
+        joint = self._probabilities * self._likelihood(protein, precision, np.array([outcome]))[0]
+        self._probabilities = joint / joint.sum()
 
     def _likelihood(self, protein: str, precision: Precision, outcomes: Floats) -> Floats:
-        """Shaped (outcomes, stories)."""
+        """Shaped (outcomes, hypotheses)."""
         mean = self._effects[protein][precision.visit].to_numpy()
         sd = np.hypot(precision.error, _SIZE_DOUBT * mean)
         apart, wider = outcomes[:, None] - mean, np.hypot(sd, precision.off_target_size)
@@ -88,18 +88,18 @@ class Lineage:
 
 
 def lineages_of(features: Features, judgement: Judgement) -> list[Lineage]:
-    stories = defaultdict(list)
-    chances = judgement.roles[list(_ROLES)].stack()
-    for (protein, role), chance in chances[chances > _LEAST_CHANCE].items():
+    hypotheses = defaultdict(list)
+    probabilities = judgement.roles[list(_ROLES)].stack()
+    for (protein, role), probability in probabilities[probabilities > _LEAST_PROBABILITY].items():
         shares, sign, acting = _ROLES[role]
         effect = sign * judgement.sizes.loc[protein].to_numpy()
-        story = _Story(chance * acting, {protein: np.array(shares, float)}, {protein: effect})
+        hypothesis = _Hypothesis(probability * acting, {protein: np.array(shares, float)}, {protein: effect})
         if role in ("inhibit", "activate") and protein in features.parent:
             parent, link = features.parent[protein], features.link[protein]
-            story.shares[parent] = np.array(shares if link > 0 else (shares[1], shares[0], 0), float)
-            story.effects[parent] = link * effect
-        stories[_lineage_name(protein, features)].append(story)
-    return [Lineage(each) for each in stories.values()]
+            hypothesis.shares[parent] = np.array(shares if link > 0 else (shares[1], shares[0], 0), float)
+            hypothesis.effects[parent] = link * effect
+        hypotheses[_lineage_name(protein, features)].append(hypothesis)
+    return [Lineage(each) for each in hypotheses.values()]
 
 
 def _lineage_name(protein: str, features: Features) -> str:

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from causalworld.benchmark.policies.clinic import CENTRE, VISIT2, Clinic, read_covariates
 from causalworld.benchmark.policies.genome import GenotypeMatrix
 from causalworld.benchmark.policies.linear import adjusted, beside, best_weights, standardised
+from causalworld.benchmark.policies.network import NONE, ProteinNetwork, Rows, unit_columns
 from causalworld.benchmark.policies.proteome import ProteinMatrix
-from causalworld.benchmark.policies.ties import NONE, Rows, Ties, unit_columns
 from causalworld.estimators.matrices import Matrix
 from causalworld.formats.release import Release
 from causalworld.models.release.phenotype import built_in_phenotype
@@ -51,7 +51,7 @@ class Features(NamedTuple):
     """How far each readout of an experiment moves for one SD of the liability."""
 
 
-class Dossier:
+class ReleaseFeatures:
     """One release, read once."""
 
     def __init__(self, path: Path) -> None:
@@ -59,20 +59,20 @@ class Dossier:
         self._clinic, self._genome = Clinic(self._release), GenotypeMatrix(self._release)
         self._covariates = beside(self._clinic.covariates, self._genome.ancestry())
         self._proteome = ProteinMatrix(self._release, self._covariates)
-        self._ties = Ties(self._proteome, self._genome, self._covariates)
+        self._network = ProteinNetwork(self._proteome, self._genome, self._covariates)
         self._ids, self._people = self._proteome.ids, len(self._covariates)
         self._factors = pd.DataFrame(
-            self._proteome.levels.T @ self._ties.factor_weights, self._covariates.index, dtype=float
+            self._proteome.levels.T @ self._network.factor_weights, self._covariates.index, dtype=float
         )
 
     @cached_property
     def naive(self) -> Features:
         """A protein's own statistics, its place among the others, its variants, and its crude association."""
-        proteome, ties = self._proteome, self._ties
+        proteome, network = self._proteome, self._network
         built_in = standardised(built_in_phenotype(self._release, self._clinic.tables))
         crude = proteome.crude(built_in)
         direction = self._direction_of(adjusted(built_in, self._covariates))
-        component = ties.loadings @ direction
+        component = network.loadings @ direction
         slopes = pd.DataFrame({name: proteome.crude(values) for name, values in self._covariates.items()})
         moments, drugability = proteome.moments(), self._release.table("targetability")
         signed = pd.DataFrame(
@@ -95,17 +95,17 @@ class Dossier:
             "by_ancestry": np.linalg.norm(slopes.filter(like="ancestry"), axis=1),
             "stability": self._stability(),
             "transcript": self._transcript_correlations(),
-            "own_variance": ties.own_variance,
-            "precision": np.diag(ties.precision),
+            "own_variance": network.own_variance,
+            "precision": np.diag(network.precision),
             **drugability.select_dtypes("number").loc[self._ids],
         }
         plain = _outlying(pd.DataFrame(own, self._ids)).assign(
-            cis_r=ties.cis_r,
-            lead_share=ties.lead_share,
-            sharer_r=np.abs(ties.sharer_tie),
-            closest=np.abs(ties.partial).max(axis=1),
-            link=np.abs(ties.link),
-            children=np.bincount(ties.parent[ties.parent != NONE], minlength=len(self._ids)),
+            cis_r=network.cis_r,
+            lead_share=network.lead_share,
+            sharer_r=np.abs(network.sharer_slope),
+            closest=np.abs(network.partial).max(axis=1),
+            link=np.abs(network.link),
+            children=np.bincount(network.parent[network.parent != NONE], minlength=len(self._ids)),
             **{
                 f"{name}_rank": np.log(signed[name].abs().rank(ascending=False))
                 for name in signed.columns[:3]
@@ -116,15 +116,15 @@ class Dossier:
             log_people=np.log(self._people),
             log_proteins=np.log(len(self._ids)),
         )
-        salience = signed["beyond_component"].abs() * ties.cis_r
-        phenotype = proteome.unadjusted_sum(ties.factor_weights @ direction)
+        salience = signed["beyond_component"].abs() * network.cis_r
+        phenotype = proteome.unadjusted_sum(network.factor_weights @ direction)
         relatives = self._relatives(signed.iloc[:, :3], plain[["cis_r"]], salience)
         return Features(
             signed.join(relatives[0]),
             plain.join(relatives[1]),
-            self._named(ties.parent),
-            pd.Series(ties.link, self._ids),
-            self._named(ties.sharer),
+            self._named(network.parent),
+            pd.Series(network.link, self._ids),
+            self._named(network.sharer),
             phenotype,
             pd.Series(dtype=float),
         )
@@ -132,18 +132,18 @@ class Dossier:
     @cached_property
     def causal(self) -> Features:
         """Those, and what adjustment, instruments, events, selection and the second visit say."""
-        naive, ties, root = self.naive, self._ties, np.sqrt(self._people)
+        naive, network, root = self.naive, self._network, np.sqrt(self._people)
         clinic = adjusted(self._clinic.outcomes.assign(treated=self._treated()), self._covariates)
         disease = standardised(clinic["disease"])
         risk = self._genetic_risk(disease)
         # Factors that the disease's own variants do not move are no effects of it, and may be adjusted for.
         response = self._direction_of(disease if risk is None else risk)
         upstream = self._factors - np.outer(self._factors @ response, response)
-        best = ties.precision @ (self._proteome.levels @ disease.to_numpy(np.float32)) / self._people
-        by_factors = ties.loadings.T @ best
+        best = network.precision @ (self._proteome.levels @ disease.to_numpy(np.float32)) / self._people
+        by_factors = network.loadings.T @ best
         mixes = {
-            "response": ties.factor_weights @ response,
-            "predicted": best - ties.factor_weights @ (by_factors - response * (by_factors @ response)),
+            "response": network.factor_weights @ response,
+            "predicted": best - network.factor_weights @ (by_factors - response * (by_factors @ response)),
         }
         traits = clinic.assign(
             **{name: self._proteome.levels.T @ weights.astype(np.float32) for name, weights in mixes.items()},
@@ -156,18 +156,18 @@ class Dossier:
         traits["late"] = late.reindex(traits.index, fill_value=0.0)
         seen = pd.DataFrame(self._proteome.levels @ unit_columns(traits) / root, columns=traits.columns)
         seen = seen.astype(float).assign(late=self._later_association(late))
-        by_variants, rest_of_locus = ties.by_variants(traits.drop(columns="genetic_risk"))
+        by_variants, rest_of_locus = network.by_variants(traits.drop(columns="genetic_risk"))
         for name, weights in mixes.items():
-            by_variants[name] -= ties.moved_by_scores(weights) * root / max(traits[name].std(), 1e-9)
+            by_variants[name] -= network.moved_by_scores(weights) * root / max(traits[name].std(), 1e-9)
 
         # What the variants would show if all of the association were the protein's doing.
-        strength = ties.cis_r / ties.own_variance
+        strength = network.cis_r / network.own_variance
         expected = seen[["adjusted", "unexplained", "late"]].mul(strength, axis="index")
         together = (by_variants["adjusted"] + by_variants["predicted"]) / _TOGETHER
         found = np.c_[together, together, by_variants["late"]]
         signed = seen.drop(columns="predicted").assign(
-            given_parent=seen["unexplained"] - ties.link * seen["unexplained"].to_numpy()[ties.parent],
-            given_all=best * root / np.sqrt(np.diag(ties.precision)),
+            given_parent=seen["unexplained"] - network.link * seen["unexplained"].to_numpy()[network.parent],
+            given_all=best * root / np.sqrt(np.diag(network.precision)),
             together_by_variants=together,
         )
         signed = signed.join(by_variants.add_suffix("_by_variants")).join(expected.add_suffix("_expected"))
@@ -202,23 +202,21 @@ class Dossier:
         self, signed: pd.DataFrame, plain: pd.DataFrame, salience: pd.Series
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """These columns of each protein's sharer, parent and most salient child, with signs turned to its own."""
-        ties, child = self._ties, np.full(len(self._ids), NONE)
+        network, child = self._network, np.full(len(self._ids), NONE)
         for row in np.argsort(salience.to_numpy()):
-            if ties.parent[row] != NONE:
-                child[ties.parent[row]] = row
+            if network.parent[row] != NONE:
+                child[network.parent[row]] = row
         relatives = {
-            "sharer": (ties.sharer, ties.sharer_tie),
-            "parent": (ties.parent, ties.link),
-            "child": (child, ties.link[child] * (child != NONE)),
+            "sharer": (network.sharer, network.sharer_slope),
+            "parent": (network.parent, network.link),
+            "child": (child, network.link[child] * (child != NONE)),
         }
 
         def theirs(table: pd.DataFrame, turned: bool) -> pd.DataFrame:
-            parts = [
-                (table.iloc[rows].set_axis(self._ids) * (tie if turned else np.abs(tie))[:, None]).add_prefix(
-                    f"{name}'s "
-                )
-                for name, (rows, tie) in relatives.items()
-            ]
+            parts = []
+            for name, (rows, slope) in relatives.items():
+                scaled = table.iloc[rows].set_axis(self._ids) * (slope if turned else np.abs(slope))[:, None]
+                parts.append(scaled.add_prefix(f"{name}'s "))
             return pd.concat(parts, axis="columns")
 
         return theirs(signed, True), theirs(plain, False)
@@ -273,7 +271,7 @@ class Dossier:
         products = (
             self._later.levels @ late[self._later.people].to_numpy(np.float32) / np.sqrt(max(len(late), 1))
         )
-        return np.asarray(products - self._ties.loadings @ (self._ties.factor_weights.T @ products))
+        return np.asarray(products - self._network.loadings @ (self._network.factor_weights.T @ products))
 
     def _readouts(self, predicted: pd.Series) -> pd.Series:
         component = adjusted(predicted, self._covariates)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from causalworld.benchmark.policies.answer import Answer, Claim
 from causalworld.benchmark.policies.beliefs import SHARES, Lineage, Precision, lineages_of
-from causalworld.benchmark.policies.features import Dossier, Features
+from causalworld.benchmark.policies.features import Features, ReleaseFeatures
 from causalworld.benchmark.policies.learner import MECHANISMS, VISITS, Judgement, judge, shipped
 from causalworld.benchmark.rubric.rubrics import Rubric
 from causalworld.core.experiments.kinds import EXPERIMENTS
@@ -39,7 +39,7 @@ class Learned:
         return answer_of(features, judgement, self._rubric, client if self._reasoning else None)
 
     def _read_release(self, release: Path) -> Features:
-        return Dossier(release).causal if self._reasoning else Dossier(release).naive
+        return ReleaseFeatures(release).causal if self._reasoning else ReleaseFeatures(release).naive
 
 
 def answer_of(
@@ -116,5 +116,5 @@ def _claim(inhibit: float, activate: float, surrogate: float) -> Claim:
         ((inhibit + activate) ** 2 / 2, "unknown", alignment, inhibit + activate),
         (surrogate**2, "unknown", "misaligned", surrogate),
     ]
-    _, direction, alignment, chance = max(options)
-    return Claim(direction, alignment, round(min(chance, 1.0), 3))
+    _, direction, alignment, probability = max(options)
+    return Claim(direction, alignment, round(min(probability, 1.0), 3))

@@ -43,12 +43,11 @@ def regress(outcomes: pd.DataFrame, predictors: pd.DataFrame) -> tuple[pd.DataFr
     """Slopes and their z, with a row for each predictor. Each is given the others, and an intercept."""
     x, y = (table.to_numpy(float) - table.mean().to_numpy() for table in (predictors, outcomes))
     sizes = np.square(x).sum(axis=0)
-    span = LeastSquares(
-        x * (sizes > _ROUNDING * sizes.max())
-    )  # a column that adjusting has emptied predicts nothing
-    slopes = span.coefficients(y)
+    # A column that adjusting has emptied predicts nothing.
+    fit = LeastSquares(x * (sizes > _ROUNDING * sizes.max()))
+    slopes = fit.coefficients(y)
     variance = ((y - x @ slopes) ** 2).sum(axis=0) / max(len(x) - x.shape[1] - 1, 1)
-    z = slopes / np.sqrt(np.maximum(np.outer(span.unit_variances, variance), np.finfo(float).tiny))
+    z = slopes / np.sqrt(np.maximum(np.outer(fit.unit_variances, variance), np.finfo(float).tiny))
     labels = predictors.columns, outcomes.columns
     return pd.DataFrame(slopes, *labels), pd.DataFrame(z, *labels)
 

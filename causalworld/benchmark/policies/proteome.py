@@ -21,7 +21,7 @@ _ROUNDS = 12
 _ADDED_A_ROUND = 12
 _OUTLIER_Z = 6.0
 _OTHER_UNITS = 1.3
-# Medication alone ties some proteins to age, by up to half of this.
+# Medication alone links some proteins to age, by up to half of this.
 _CONFOUNDING_R = 0.12
 
 

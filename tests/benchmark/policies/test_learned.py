@@ -12,7 +12,7 @@ from causalworld.benchmark import policies
 from causalworld.benchmark.episodes import run_policy
 from causalworld.benchmark.policies import learner
 from causalworld.benchmark.policies.beliefs import Precision, lineages_of
-from causalworld.benchmark.policies.features import Dossier, Features
+from causalworld.benchmark.policies.features import Features, ReleaseFeatures
 from causalworld.formats.recipe import Recipe
 from causalworld.recipes import build, frontier
 
@@ -62,7 +62,7 @@ def folder(tmp_path_factory):
 
 
 def test_turning_every_protein_upside_down_only_swaps_the_directions(folder):
-    features, networks = Dossier(folder / "release").causal, learner.shipped("learned")
+    features, networks = ReleaseFeatures(folder / "release").causal, learner.shipped("learned")
     upright = learner.judge(features, networks)
     turned = learner.judge(features._replace(signed=-features.signed), networks)
     assert (upright.roles["inhibit"] - upright.roles["activate"]).abs().max() > 0.5

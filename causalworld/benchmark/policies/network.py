@@ -23,7 +23,7 @@ _SHARED = 0.3
 _RIDGE = 0.01
 
 
-class Ties:
+class ProteinNetwork:
     """Arrays have a row for each protein. Covariances are of standardised proteins, given the covariates."""
 
     def __init__(self, proteome: ProteinMatrix, genome: GenotypeMatrix, covariates: pd.DataFrame) -> None:
@@ -86,9 +86,9 @@ class Ties:
     def _fit_scores(self) -> None:
         """A protein's genetic score is its fit on all the variants of its locus."""
         count = len(self._levels)
-        self.cis_r, self.lead_share, self.sharer_tie = np.zeros((3, count))
+        self.cis_r, self.lead_share, self.sharer_slope = np.zeros((3, count))
         self.sharer = np.full(count, NONE)
-        """Another protein of its locus that its score moves about as much, by `sharer_tie` times."""
+        """Another protein of its locus that its score moves about as much, by `sharer_slope` times."""
         self._moves = np.zeros((count, count), np.float32)
         self._scores = []
         for locus, rows in self._loci:
@@ -107,11 +107,11 @@ class Ties:
             single = np.abs(by_variant[own]) / np.sqrt(np.diag(products).clip(1e-6))
             self.lead_share[rows] = single.max(axis=1) / self.cis_r[rows]
             self._linked[np.ix_(rows, rows)] = False
-            ties = self._moves[np.ix_(rows, rows)] / self.cis_r[rows, None] * (1 - np.eye(len(rows)))
-            mutual = np.minimum(np.abs(ties), np.abs(ties.T))
-            for row, tie, closeness in zip(rows, ties, mutual, strict=True):
-                if closeness.max() > _SHARED:
-                    self.sharer[row], self.sharer_tie[row] = rows[closeness.argmax()], tie[closeness.argmax()]
+            slopes = self._moves[np.ix_(rows, rows)] / self.cis_r[rows, None] * (1 - np.eye(len(rows)))
+            mutual = np.minimum(np.abs(slopes), np.abs(slopes.T))
+            for row, slope, closeness in zip(rows, slopes, mutual, strict=True):
+                if closeness[closest := closeness.argmax()] > _SHARED:
+                    self.sharer[row], self.sharer_slope[row] = rows[closest], slope[closest]
 
     def _find_parents(self) -> None:
         """Of two linked proteins, the parent is the one whose variants move the other."""
