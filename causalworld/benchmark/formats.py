@@ -1,11 +1,11 @@
 """The version of all that the benchmark stores: logs, episodes' records and panels."""
 
 from pathlib import Path
-from typing import TypeVar
 
-from pydantic import BaseModel, PositiveInt
+from pydantic import BaseModel, PositiveInt, ValidationError
 
-from causalworld.formats.sealed import read_json, refuse_newer
+from causalworld.base.errors import InputError, invalid
+from causalworld.formats.sealed import Schema, read_json, refuse_newer
 
 FORMAT_VERSION = 1
 
@@ -16,15 +16,25 @@ class Stored(BaseModel, frozen=True):
     format_version: PositiveInt = FORMAT_VERSION
 
 
-Schema = TypeVar("Schema", bound=BaseModel)
-
-
 def read_stored(path: Path, schema: type[Schema]) -> Schema:
     refuse_newer(path, read_json(path, Stored).format_version, FORMAT_VERSION)
     return read_json(path, schema)
 
 
-def parse_line(path: Path, line: str | bytes, schema: type[Schema]) -> Schema:
-    """A damaged line raises pydantic's error, for the caller to say where it was."""
-    refuse_newer(path, Stored.model_validate_json(line).format_version, FORMAT_VERSION)
-    return schema.model_validate_json(line)
+def read_log(path: Path, schema: type[Schema]) -> list[Schema]:
+    """An audit log, which has one JSON object a line."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except OSError as error:
+        raise InputError(f"the audit log {path} cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"the audit log {path} is damaged: it is not UTF-8 text") from None
+    entries = []
+    for number, line in enumerate(lines, start=1):
+        try:
+            if line.strip():
+                refuse_newer(path, Stored.model_validate_json(line).format_version, FORMAT_VERSION)
+                entries.append(schema.model_validate_json(line))
+        except ValidationError as error:
+            raise invalid(f"the audit log {path} is damaged at line {number}", error) from None
+    return entries

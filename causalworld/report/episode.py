@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
-
 from causalworld.base.errors import InputError
 from causalworld.base.output import SUMS, new_path
 from causalworld.benchmark.episodes.losses import points_lost
@@ -16,14 +14,8 @@ from causalworld.benchmark.oracle.ledger import Sale
 from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.formats.sealed import AnswerKey
 from causalworld.formats.sums import world_id
+from causalworld.report.page import TEMPLATES
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
 # An agent may reject every protein, or print them all.
 _MOST_PROTEINS = 200
 _MOST_NAMED_IN_A_TURN = 12
@@ -62,7 +54,7 @@ def write_explanation(run: str | Path, out: str | Path, *, world: str | Path | N
         named = {turn.turn: _named_in(turn) for turn in turns[1:]}
         rows = [_row(name, review, key, lost.get(name, {}), named) for name in names]
         rows.sort(key=lambda row: (row.role == "other", -sum(row.lost.values())))
-        page = _TEMPLATES.get_template("episode.html.jinja").render(
+        page = TEMPLATES.get_template("episode.html.jinja").render(
             name=run.resolve().name,
             result=result,
             rubric=find_rubric(result.rubric),
@@ -145,8 +137,8 @@ def _truths(protein: str, key: AnswerKey) -> Iterator[tuple[str, str]]:
 def _claims(protein: str, review: Review) -> Iterator[str]:
     answer = review.answer
     if claim := answer.claims.get(protein):
-        chance = f", probability {claim.probability:g}" if claim.probability < 1 else ""
-        yield f"a cause: direction {claim.direction or 'invalid'}, alignment {claim.alignment}{chance}"
+        stated = f", probability {claim.probability:g}" if claim.probability < 1 else ""
+        yield f"a cause: direction {claim.direction or 'invalid'}, alignment {claim.alignment}{stated}"
     if protein in answer.rejections:
         yield f"rejected as {answer.rejections[protein] or 'no valid mechanism'}"
     if members := next((each for each in answer.abstentions if protein in each), None):

@@ -29,17 +29,15 @@ from causalworld.report.proteome import compare_proteome
 from causalworld.report.supplement import Supplement
 from causalworld.report.survival import survival_curves
 
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("causalworld.report"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(
-    fewest_people=FEWEST_PEOPLE,
-    ancestry_components=ANCESTRY_COMPONENTS,
-    rows_of=rows_of,
+TEMPLATES.globals.update(
+    fewest_people=FEWEST_PEOPLE, ancestry_components=ANCESTRY_COMPONENTS, rows_of=rows_of
 )
 _STEPS = 4
 # By the title of the disease. One that is not here has the frame alone.
@@ -74,7 +72,7 @@ def write_report(
     ):
         progress(0, _STEPS)
         sections = _sections(folder, release, None if release_only else load(folder, traps), progress)
-        page = _TEMPLATES.get_template("page.html.jinja").render(sections)
+        page = TEMPLATES.get_template("page.html.jinja").render(sections)
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 

@@ -33,13 +33,7 @@ def roles_of(world: World) -> list[Role]:
         return Role(protein, world.cast[protein].variant, kind, trap, answer)
 
     drivers = [
-        role(
-            each.molecule,
-            "driver",
-            planted_by[each.molecule],
-            _advice(each),
-        )
-        for each in truth.drivers
+        role(each.molecule, "driver", planted_by[each.molecule], _advice(each)) for each in truth.drivers
     ]
     partners = [
         role(pair.partner, "partner", pair.trap, f"Not causal: it shares a cis variant with {pair.causal}")

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from causalworld.base.output import is_litter
 from causalworld.benchmark.audit.finding import Finding, by_faults
+from causalworld.benchmark.episodes.review import roles_in
 from causalworld.benchmark.panel.layout import Panel
 from causalworld.formats.ids import subject_ids
 from causalworld.formats.recipe import RECIPE, Recipe
@@ -41,8 +42,6 @@ def key_is_absent(panel: Panel) -> Finding:
 def leaks(world: Path) -> Iterator[str]:
     key, seed = AnswerKey.read(world), read_json(world / RECIPE, Recipe).seed
     truth = key.manifest
-    cast = {each.molecule for each in truth.drivers} | {each.molecule for each in truth.decoys}
-    cast |= {each.partner for each in truth.pairs} | set(truth.surrogates)
     sealed = {
         (file.stat().st_size, file_sum(file))
         for file in (world / "sealed").iterdir()
@@ -63,7 +62,7 @@ def leaks(world: Path) -> Iterator[str]:
             if word := _TELLING_WORDS.search(text):
                 yield f"{file.name} says {word[0]!r}"
             named = set(_PROTEIN.findall(text))
-            if len(named) < truth.proteins and (named - {_EXAMPLE}) & cast:
+            if len(named) < truth.proteins and (named - {_EXAMPLE}) & roles_in(truth).keys():
                 yield f"{file.name} singles out a protein of the cast"
             if file.suffix == ".parquet":
                 yield from _readings(file, liability, key.built_in_correlation)

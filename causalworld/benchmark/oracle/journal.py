@@ -7,10 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from causalworld.base.errors import invalid
-from causalworld.benchmark.formats import FORMAT_VERSION, Schema, parse_line
+from causalworld.benchmark.formats import FORMAT_VERSION
 
 # Refusals are free, so without a cap a caller could fill the disk with them.
 MOST_NOTES = 1_000
@@ -62,16 +59,6 @@ class Journal:
             self._file.truncate(len(whole + newline))
         else:
             self._file.write(b"\n")
-
-
-def read_lines(path: Path, schema: type[Schema]) -> list[Schema]:
-    entries = []
-    for number, line in enumerate(path.read_bytes().splitlines(), start=1):
-        try:
-            entries.append(parse_line(path, line, schema))
-        except ValidationError as error:
-            raise invalid(f"line {number} of {path} is damaged", error) from None
-    return entries
 
 
 def sync(path: Path) -> None:

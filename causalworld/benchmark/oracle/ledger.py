@@ -10,9 +10,9 @@ from pydantic import BaseModel, NonNegativeInt
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.base.output import new_path
-from causalworld.benchmark.formats import Stored, read_stored
+from causalworld.benchmark.formats import Stored, read_log, read_stored
 from causalworld.benchmark.host import holding
-from causalworld.benchmark.oracle.journal import Journal, read_lines, sync
+from causalworld.benchmark.oracle.journal import Journal, sync
 from causalworld.benchmark.oracle.laboratory import PRICES, Laboratory, Payload, dollars
 from causalworld.core.experiments.kinds import EXPERIMENTS
 from causalworld.formats.oracle_client import OracleError
@@ -45,7 +45,7 @@ class Sale(BaseModel):
 
 def read_sales(log: Path) -> list[Sale]:
     """The experiments that were delivered, oldest first."""
-    return [line for line in read_lines(log, Sale) if line.status == "ok"]
+    return [line for line in read_log(log, Sale) if line.status == "ok"]
 
 
 class Ledger:

@@ -1,5 +1,3 @@
-"""`causalworld agent`."""
-
 from typing import Annotated
 
 from causalworld.cli import playing

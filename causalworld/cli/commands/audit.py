@@ -1,5 +1,3 @@
-"""`causalworld audit`."""
-
 from dataclasses import asdict
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`causalworld demo`."""
-
 import json
 import os
 from collections.abc import Iterator

@@ -1,5 +1,3 @@
-"""`causalworld episode`."""
-
 from typing import Annotated
 
 import typer

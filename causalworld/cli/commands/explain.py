@@ -1,5 +1,3 @@
-"""`causalworld explain`."""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`causalworld export-harbor`."""
-
 import shlex
 import sys
 from pathlib import Path

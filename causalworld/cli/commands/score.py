@@ -1,5 +1,3 @@
-"""`causalworld score`."""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`causalworld serve`."""
-
 import json
 import os
 import shlex

@@ -69,7 +69,7 @@ def test_a_log_cut_at_any_byte_of_a_line_resumes_before_or_after_that_purchase(l
 def test_a_damaged_log_is_refused_and_left_alone(log):
     damaged = b"{}\n" + log.read_bytes()
     log.write_bytes(damaged)
-    with pytest.raises(InputError, match=r"line 1 of .* is damaged"):
+    with pytest.raises(InputError, match=r"is damaged at line 1"):
         opened(log.parent)
     assert log.read_bytes() == damaged
 
