@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field, RootModel
 
 from causalworld.base.settings import Settings
-from causalworld.formats.sealed import read_json
 from causalworld.formats.sums import ID
 
 if TYPE_CHECKING:
@@ -46,13 +45,6 @@ class Recipe(Presentation):
 
 class Probe(RootModel[dict[str, list[float]]]):
     """What the experiments read, for the first few people."""
-
-
-def read_tier(world: Path) -> str:
-    """The name of a stored world's tier. A key that was written by hand has no recipe, and so the standard one."""
-    recipe = read_json(world / RECIPE, Recipe) if (world / RECIPE).exists() else Recipe()
-    tier = recipe.model.get("tier", "standard")
-    return str(tier.get("name") if isinstance(tier, dict) else tier)
 
 
 def seal_recipe(folder: Path, world: "World", presentation: Presentation) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, PositiveInt, RootModel, ValidationError
+from pydantic import AliasPath, BaseModel, Field, PositiveInt, RootModel, ValidationError
 
 from causalworld.base.errors import InputError, invalid
 from causalworld.core.plan.claims import Mechanism, Truth
@@ -33,6 +33,10 @@ class _Version(BaseModel):
 
 class _SuspectsFile(RootModel[Suspects]):
     pass
+
+
+class _Tier(BaseModel):
+    name: str = Field(default="standard", validation_alias=AliasPath("model", "tier", "name"))
 
 
 class _Baseline(BaseModel):
@@ -80,6 +84,12 @@ def read_manifest(world: Path) -> Manifest:
         raise InputError(f"{world} is not a world: it has no sealed/manifest.json")
     refuse_newer(world, read_json(path, _Version).format_version, FORMAT_VERSION)
     return read_json(path, Manifest)
+
+
+def read_tier(world: Path) -> str:
+    """The name of a world's tier. A key that was written by hand has no recipe, and so the standard one."""
+    recipe = world / "sealed" / "recipe.json"
+    return (read_json(recipe, _Tier) if recipe.exists() else _Tier()).name
 
 
 def refuse_newer(path: Path, version: int, newest: int) -> None:

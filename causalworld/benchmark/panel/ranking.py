@@ -87,15 +87,9 @@ def leaderboard(
     entries = [Entrant(panel, entrant, budget, rubric, truths) for budget in BUDGETS for entrant in entrants]
     entries = [entry for entry in entries if entry.outcomes]
     if not entries:
-        others = [
-            each.version
-            for each in RUBRICS.values()
-            if (panel.path / each.runs).is_dir() and each is not rubric
-        ]
+        used = [each for each in RUBRICS.values() if (panel.path / each.runs).is_dir() and each is not rubric]
         advice = (
-            f"`--rubric {others[0]}` ranks those that it has"
-            if others
-            else "`causalworld panel run` plays some"
+            f"`--rubric {used[0].version}` ranks others" if used else "`causalworld panel run` plays some"
         )
         raise InputError(f"{path} has no episodes in these worlds under rubric {rubric.version}; {advice}")
 

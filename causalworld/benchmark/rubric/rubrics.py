@@ -8,8 +8,7 @@ from causalworld.base.errors import unknown
 from causalworld.benchmark.rubric import paper, probabilistic
 from causalworld.benchmark.rubric.components import Loss
 from causalworld.benchmark.rubric.submission import Submission
-from causalworld.formats.recipe import read_tier
-from causalworld.formats.sealed import AnswerKey
+from causalworld.formats.sealed import AnswerKey, read_tier
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """From files to a score."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -104,7 +105,7 @@ def score(
     30.0
     """
     rubric = rubric_of(world, rubric)
-    scored = partial(Score, rubric_version=rubric.version)
+    scored: Callable[..., Score] = partial(Score, rubric_version=rubric.version)
     key = AnswerKey.read(Path(world))
     proteins = frozenset(molecule_ids(key.manifest.proteins))
     notes = Notes()
