@@ -482,6 +482,15 @@ class World:
 
         return arm
 
+    @property
+    def _shapes(self) -> Mapping[str, Any]:
+        """The shape and type of all that `_arms` can draw: the sites in order, and each `mean_of` and `bounds_of`."""
+        return self._simulator().shapes
+
+    def _causes(self, sites: Iterable[str]) -> set[str]:
+        """The sites that `do` can set and that these are computed from, themselves among them."""
+        return self._simulator().causes(sites)
+
     def _sd(self, site: str) -> float:
         return self._simulator().sd(site)
 

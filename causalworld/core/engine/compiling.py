@@ -56,7 +56,8 @@ class Program:
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
-        self._pieces, self.outputs, blanks, self._arguments = cut(structure.traced)
+        drawn = len(structure.shapes) + len(structure.families)
+        self._pieces, self.outputs, blanks, self._arguments = cut(structure.traced, drawn)
         self._feeds = {name: structure.feeds[number] for name, number in blanks.items()}
         self.forced = {feed.row: name for name, feed in self._feeds.items() if feed.kind == "forced"}
         self.carried = {feed.row: name for name, feed in self._feeds.items() if feed.kind == "carried"}

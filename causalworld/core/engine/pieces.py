@@ -31,7 +31,8 @@ class Pieces(NamedTuple):
     """The argument that each of the other inputs is, or is a part of."""
 
 
-def cut(traced: ClosedJaxpr) -> Pieces:
+def cut(traced: ClosedJaxpr, drawn: int | None = None) -> Pieces:
+    """Only the first `drawn` outputs decide the cuts, so that the others change no site's last bit."""
     program = traced.jaxpr
     arguments: dict[Any, Any] = {var: (place, ()) for place, var in enumerate(program.invars)}
     blanks, equations = {}, []
@@ -45,7 +46,7 @@ def cut(traced: ClosedJaxpr) -> Pieces:
     ends = {
         var for each in equations if each.primitive.name == "optimization_barrier" for var in each.outvars
     }
-    ends |= _not_worth_repeating(equations, ends, program.outvars)
+    ends |= _not_worth_repeating(equations, ends, program.outvars[:drawn])
     given, constants = {*arguments, *blanks, *ends}, dict(zip(program.constvars, traced.consts, strict=True))
     maker = {var: place for place, equation in enumerate(equations) for var in equation.outvars}
 

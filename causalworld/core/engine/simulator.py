@@ -13,6 +13,7 @@ from causalworld.core.engine.chances import warn_of_impossible_chances
 from causalworld.core.engine.compiling import PieceRoute, on_device, program_of
 from causalworld.core.engine.interventions import Assignment, Intervention, forced_value
 from causalworld.core.engine.structures import users_sites
+from causalworld.core.engine.summaries import mean_of
 from causalworld.core.noise.streams import BLOCK, component_streams
 from causalworld.core.plan.plan import Plan
 
@@ -36,6 +37,12 @@ class Simulator:
         self.sites = dict(zip(self._names, self._program.structure.shapes, strict=True))
         self.forcible = [self._names[row] for row in self._program.forced]
         self._row = {site: row for row, site in enumerate(self._names)}
+        first = len(self._names) + len(self.structure.families)
+        self.shapes = dict(self.sites)
+        """Of all that can be drawn: the sites, and their summaries."""
+        for output, (row, name) in enumerate(self.structure.summaries, first):
+            self._row[name(self._names[row])] = output
+            self.shapes[name(self._names[row])] = self.structure.traced.out_avals[output]
         self._experiments: dict[frozenset[int], list[BlockBatch]] = {}
         self._categories: dict[str, range] = {}
         self._bernoullis = users_sites(plan, (self._names[row] for row in self.structure.bernoullis))
@@ -58,6 +65,10 @@ class Simulator:
         if site not in self._plan.standardised:
             return 1.0
         return float(self.moments[self._plan.calibrated.index(site), 1])
+
+    def causes(self, sites: Iterable[str]) -> set[str]:
+        """The sites that `do` can set and that these are computed from, in any world of this structure."""
+        return {self._names[feed.row] for feed in self._route(sites).feeds.values() if feed.kind == "forced"}
 
     def categories(self, site: str) -> range | None:
         """The values that a discrete site takes, or None for a continuous one."""
@@ -97,6 +108,8 @@ class Simulator:
 
         `start` is the first of a block.
         """
+        # A probability is checked only where its site is drawn.
+        sites = [*sites, *(site for site in self._bernoullis if mean_of(site) in sites)]
         batches = self._batches(self._route(sites, always), start, count)
 
         def arm(interventions: Mapping[str, Intervention]) -> dict[str, Array]:

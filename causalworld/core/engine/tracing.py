@@ -1,7 +1,7 @@
 """A plan's program as one traced computation. Numbers, noise and interventions are its inputs."""
 
 import threading
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ import numpyro.distributions as dist
 from jax.extend.core import ClosedJaxpr, Primitive
 
 from causalworld.core.engine.chances import is_drawn_by_its_chance
+from causalworld.core.engine.summaries import mean_of, summaries
 from causalworld.core.engine.weaving import Message, run_plan
 from causalworld.core.noise.fingerprints import fingerprint
 from causalworld.core.noise.handler import Force, FromNoise, Kind
@@ -90,7 +91,7 @@ class Structure:
     """All that worlds with one program share. It holds none of their numbers, and no name that a seed changes."""
 
     traced: ClosedJaxpr
-    """Takes `Plan.numbers` and the moments. Gives each site, and then a value and parameters for each family."""
+    """Takes `Plan.numbers` and the moments. Gives each site, each family's value and parameters, and the summaries."""
     arguments: Any
     keys: tuple[SiteKey, ...]
     shapes: tuple[jax.ShapeDtypeStruct, ...]
@@ -98,6 +99,8 @@ class Structure:
     families: Mapping[int, Family]
     bernoullis: tuple[int, ...]
     """The rows that are drawn from a Bernoulli that was given a probability, and not log odds."""
+    summaries: tuple[tuple[int, Callable[[str], str]], ...]
+    """Each one's row, and what names it."""
 
     @property
     def identity(self) -> Hashable:
@@ -111,11 +114,16 @@ class _FromBlanks(FromNoise):
         self.feeds: list[tuple[str, Any, tuple[int, ...]]] = []
         self.families: dict[str, tuple[Family, jax.Array]] = {}
         self.bernoullis: list[str] = []
+        self.summaries: dict[tuple[str, Callable[[str], str]], jax.Array] = {}
+        self._forced: dict[str, jax.Array] = {}
 
     def process_message(self, msg: Message) -> None:
         if msg["type"] == "sample" and msg["value"] is None and is_drawn_by_its_chance(msg["fn"]):
             self.bernoullis.append(msg["name"])
         super().process_message(msg)
+        if (forced := self._forced.pop(msg.get("name", ""), None)) is not None:
+            for name, value in summaries(msg["fn"]).items():
+                self.summaries[msg["name"], name] = _unless_nan(forced, value) if name is mean_of else value
 
     def _blank(self, site: str, kind: str, shape: tuple[int, ...]) -> jax.Array:
         self.feeds.append((site, kind, shape))
@@ -124,7 +132,8 @@ class _FromBlanks(FromNoise):
     def _force(self, site: str, shape: tuple[int, ...]) -> Force | None:
         if len(shape) > 1:
             return None
-        return lambda natural: _unless_nan(self._blank(site, "forced", shape), natural)
+        forced = self._forced[site] = self._blank(site, "forced", shape)
+        return partial(_unless_nan, forced)
 
     def _from_key(self, site: str, law: dist.Distribution, shape: tuple[int, ...], key: jax.Array) -> Any:
         sample = partial(super()._from_key, site, law, shape, key)
@@ -151,7 +160,9 @@ def trace_plan(plan: Plan, people: int) -> Structure:
             values = run_plan(plan, numbers, moments, {}, people)
         sites = {site: value for site, value in values.items() if jnp.shape(value)[:1] == (people,)}
         shapes.update({site: jax.ShapeDtypeStruct(value.shape, value.dtype) for site, value in sites.items()})
-        return [*sites.values(), *(drawn for _, drawn in handler.families.values())]
+        handler.summaries = {key: value for key, value in handler.summaries.items() if key[0] in sites}
+        families = (drawn for _, drawn in handler.families.values())
+        return [*sites.values(), *families, *handler.summaries.values()]
 
     arguments = jax.eval_shape(lambda *given: given, plan.numbers, plan.unit_moments)
     traced = jax.make_jaxpr(run)(*arguments)
@@ -164,6 +175,7 @@ def trace_plan(plan: Plan, people: int) -> Structure:
         tuple(Feed(row[site], kind, shape) for site, kind, shape in handler.feeds),
         {row[site]: family for site, (family, _) in handler.families.items()},
         tuple(row[site] for site in handler.bernoullis if site in row),
+        tuple((row[site], name) for site, name in handler.summaries),
     )
 
 

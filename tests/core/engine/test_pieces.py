@@ -44,7 +44,7 @@ def test_an_arm_runs_only_what_it_reaches():
     forced = {program.forced[sites.index("bmi")]: batch.by_block(np.full(1_024, 30))}
     after = batch.run(route, simulator._inputs | forced)
     run_again = {
-        site for site, name in zip(sites, program.outputs, strict=True) if before[name] is not after[name]
+        site for site, name in zip(sites, program.outputs, strict=False) if before[name] is not after[name]
     }
     assert {"bmi", "liability"} <= run_again and not {"age", "sex"} & run_again
 
