@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import anyio
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
+from inspect_ai.log import transcript
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageAssistant,
@@ -17,17 +17,21 @@ from inspect_ai.model import (
     ModelUsage,
     execute_tools,
     get_model,
-    trim_messages,
 )
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import ToolDef
 
-from causalworld.benchmark.episodes import Episode, Limits, Player, Result, Usage, WorldStream, find_code
+from causalworld.benchmark.episodes import Episode, Limits, Player, Result, WorldStream
+from causalworld.benchmark.episodes.conversation import Conversation, Move
+from causalworld.benchmark.episodes.endings import ProviderError, ending_of
+from causalworld.benchmark.episodes.replies import Reply, usage_of
+from causalworld.benchmark.episodes.stream import user_seed
 
 __all__ = ["biobank"]
 
 _WITH_A_TOOL = "Begin. In place of a fenced block you may call the `python` tool, and each call is a turn."
+_ROLES = {"system": ChatMessageSystem, "user": ChatMessageUser, "assistant": ChatMessageAssistant}
 
 
 @task
@@ -35,7 +39,7 @@ def biobank(
     worlds: str | Sequence[str] = (),
     difficulty: int = 1,
     count: int = 10,
-    seed: int = 0,
+    seed: int | None = None,
     budget: str = "full-program",
     rubric: str | None = None,
     turns: int = 30,
@@ -49,7 +53,7 @@ def biobank(
         worlds: Folders written by `generate`. With none, `count` test worlds come from a `WorldStream`.
         difficulty: The stream's, and so is `seed`.
         count: How many of the stream's worlds.
-        seed: Keep one of your own for scores that you publish.
+        seed: By default a secret one, which is the same in each of this user's runs.
         budget: As for `Episode`.
         rubric: As for `Episode`.
         turns: Turns in an episode.
@@ -68,7 +72,7 @@ def biobank(
         return WorldStream(
             difficulty,
             split="test",
-            seed=seed,
+            seed=user_seed() if seed is None else seed,
             budget=budget,
             limits=limits,
             isolated=isolated,
@@ -94,8 +98,11 @@ def play_episode(episode_of: Callable[[int], Episode], tools: bool, out: Path | 
         try:
             record = out / f"{state.sample_id}.{state.epoch}-{state.uuid}" if out else None
             brief = await episode.areset(record, player=Player(model=str(state.model)))
+            conversation = Conversation(brief.output, state.input_text)
             state.messages.insert(0, ChatMessageSystem(content=brief.output))
-            await _Turns(episode, state, tools).play()
+            await _Turns(episode, conversation, state, tools).play()
+        except ProviderError as failure:
+            await asyncio.to_thread(episode.end, "fault", str(failure))
         finally:
             with anyio.CancelScope(shield=True):
                 await episode.aclose()
@@ -111,7 +118,9 @@ def play_episode(episode_of: Callable[[int], Episode], tools: bool, out: Path | 
 def rubric_score() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         if "result" not in state.metadata:
-            return Score(value=0.0, explanation="one of Inspect's limits ended the episode")
+            if any(each.event == "sample_limit" and each.type != "operator" for each in transcript().events):
+                return Score(value=0.0, explanation="one of Inspect's limits ended the episode")
+            return Score.unscored(explanation="the episode did not end, through no fault of the model")
         points = Result.model_validate(state.metadata["result"]).score
         assert points is not None
         return Score(value=points.TOTAL, explanation=points.cause, metadata=points.model_dump(mode="json"))
@@ -120,51 +129,54 @@ def rubric_score() -> Scorer:
 
 
 class _Turns:
-    def __init__(self, episode: Episode, state: TaskState, tools: bool) -> None:
-        self._episode, self._state = episode, state
+    def __init__(self, episode: Episode, conversation: Conversation, state: TaskState, tools: bool) -> None:
+        self._episode, self._conversation, self._state = episode, conversation, state
         self._tools = [self._python()] if tools else []
-        self._shown = list(state.messages)
-        self._unrecorded: dict[str, Any] = {}
+        self._unplayed: Move | None = None
         self._done = False
 
     async def play(self) -> None:
         while not self._done:
-            output = self._state.output = await self._generate()
-            reply, usage = output.message, output.usage or ModelUsage()
-            cut_off = output.stop_reason in ("max_tokens", "content_filter")
-            if cut_off or not (reply.text.strip() or reply.tool_calls):
-                reply = ChatMessageAssistant(content=reply.text.strip() or "[no reply]")
-            self._unrecorded = {
-                "remarks": reply.text,
-                "finish_reason": "length" if output.stop_reason == "max_tokens" else output.stop_reason,
-                "usage": Usage(prompt_tokens=usage.input_tokens, completion_tokens=usage.output_tokens),
-            }
-            self._add(reply)
+            move = self._unplayed = await self._ask()
+            if not move:
+                continue
+            reply, added = self._state.output.message, list[ChatMessage]()
+            if ending_of(move["finish_reason"]) != "whole" or not (reply.text.strip() or reply.tool_calls):
+                reply = ChatMessageAssistant(content=move["remarks"].strip() or "[no reply]")
+            self._state.messages.append(reply)
             if reply.tool_calls:
-                self._add(*(await execute_tools([reply], self._tools, max_output=2**20)).messages)
+                added += (await execute_tools([reply], self._tools, max_output=2**20)).messages
             # A reply whose calls all failed is a turn too, or it could go on for ever.
-            if self._unrecorded:
-                self._add(ChatMessageUser(content=await self._step(find_code(reply.text, cut_off=cut_off))))
+            if self._unplayed:
+                added.append(ChatMessageUser(content=await self._step(None if added else move["code"])))
+            self._conversation.add(move, "\n".join(each.text for each in added), [reply, *added])
+            self._state.messages.extend(added)
 
-    async def _generate(self) -> ModelOutput:
-        while (output := await get_model().generate(self._shown, self._tools)).stop_reason == "model_length":
-            shorter = await trim_messages(self._shown)
-            if len(shorter) == len(self._shown):
-                raise RuntimeError("the model's context cannot hold even the brief")
-            self._shown = shorter
-        return output
+    async def _ask(self) -> Move | None:
+        messages = [
+            _ROLES[each["role"]](content=each["content"]) if isinstance(each, dict) else each
+            for each in self._conversation.messages()
+        ]
+        try:
+            output = self._state.output = await get_model().generate(messages, self._tools)
+        except Exception as error:
+            # Inspect wraps the provider's error, which has a status. Any other is Inspect's own.
+            if not (status := getattr(cause := error.__cause__ or error, "status_code", None)):
+                raise
+            self._state.output = ModelOutput.from_content(str(self._state.model), "")
+            return self._conversation.read(
+                ProviderError(f"{status}: {getattr(cause, 'body', None) or cause}", status)
+            )
+        call = next(each for each in reversed(transcript().events) if each.event == "model")
+        return self._conversation.read(_reply_of(output), call.config.max_tokens)
 
     async def _step(self, code: str | None) -> str:
         if self._done:
             return "The episode has ended."
-        recorded, self._unrecorded = self._unrecorded, {}
-        observation = await self._episode.astep(code, **recorded)
+        move, self._unplayed = self._unplayed or {}, None
+        observation = await self._episode.astep(**move | {"code": code})
         self._done = observation.done
         return str(observation)
-
-    def _add(self, *messages: ChatMessage) -> None:
-        self._shown += messages
-        self._state.messages.extend(messages)
 
     def _python(self) -> ToolDef:
         return ToolDef(
@@ -177,3 +189,22 @@ class _Turns:
 
     async def _run(self, code: str) -> str:
         return await self._step(code)
+
+
+def _reply_of(output: ModelOutput) -> Reply | ProviderError:
+    if output.empty:
+        return Reply()
+    message, tokens, details = output.message, output.usage or ModelUsage(), output.choices[0].stop_details
+    if output.stop_reason == "model_length" and not tokens.output_tokens:
+        return ProviderError(f"the context window is full: {message.text}")
+    read = (
+        tokens.input_tokens + (tokens.input_tokens_cache_read or 0) + (tokens.input_tokens_cache_write or 0)
+    )
+    codes = [str(call.arguments.get("code", "")) for call in message.tool_calls or []]
+    return Reply(
+        text=message.text,
+        reasoning="".join(part.reasoning for part in message.content_list if part.type == "reasoning"),
+        tool_code="\n".join(codes) if codes else None,
+        finish_reason="refusal" if details and details.type == "refusal" else output.stop_reason,
+        usage=usage_of(read, tokens.output_tokens, tokens.reasoning_tokens or 0, tokens.total_tokens),
+    )

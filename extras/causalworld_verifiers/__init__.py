@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Iterator
+from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,20 @@ from typing import Any
 import openai
 import verifiers.v1 as vf
 from verifiers.v1.dialects.chat import message_to_wire
-from verifiers.v1.harnesses.utils.compaction import is_context_overflow
 from verifiers.v1.runtimes import ProgramResult, RuntimeConfig, SubprocessConfig
 
-from causalworld.benchmark.episodes import Episode, Limits, Player, Usage, WorldStream, find_code
+from causalworld.benchmark.episodes import Episode, Limits, Player, WorldStream
+from causalworld.benchmark.episodes.conversation import Conversation
+from causalworld.benchmark.episodes.endings import ProviderError
+from causalworld.benchmark.episodes.endpoint import RETRY_SECONDS
+from causalworld.benchmark.episodes.replies import Reply, read_reply
+from causalworld.benchmark.episodes.stream import user_seed
 from causalworld.benchmark.rubric.rubrics import PROBABILISTIC, find_rubric, rubric_of
 
 __all__ = ["BiobankEnvironment", "BiobankTaskset", "ChatHarness"]
+
+_OPENING = "Begin."
+_episode: ContextVar[Episode] = ContextVar("the rollout's episode, for its harness")
 
 
 class BiobankConfig(vf.TasksetConfig):
@@ -24,8 +32,8 @@ class BiobankConfig(vf.TasksetConfig):
     """Folders written by `generate`. With none, the worlds come without end from a `WorldStream`."""
     difficulty: int = 1
     split: str = "train"
-    seed: int = 0
-    """The stream's. Keep one of your own for scores that you publish."""
+    seed: int | None = None
+    """The stream's. By default a secret one, which is the same in each of this user's runs."""
     budget: str = "full-program"
     rubric: str | None = None
     """By default each world chooses."""
@@ -52,7 +60,7 @@ class BiobankTaskset(vf.Taskset[BiobankTask, BiobankConfig]):
 
 
 class ChatHarness(vf.Harness[vf.HarnessConfig]):
-    """Asks for one reply, from this process. The default harness has a shell, which could read the answer key."""
+    """Plays the episode, from this process. The default harness has a shell, which could read the answer key."""
 
     APPENDS_SYSTEM_PROMPT = SUPPORTS_RESUME = True
     EXECUTES_CODE = NEEDS_CONTAINER = False
@@ -60,16 +68,44 @@ class ChatHarness(vf.Harness[vf.HarnessConfig]):
     async def launch(
         self, ctx: Any, trace: Any, runtime: Any, endpoint: str, secret: str, mcp_urls: Any, data: vf.TaskData
     ) -> ProgramResult:
-        brief, conversation = self.resolve_prompt(data)
-        messages = [{"role": "system", "content": brief}, *map(message_to_wire, conversation)]
-        async with openai.AsyncOpenAI(base_url=endpoint, api_key=secret, timeout=None) as client:
-            try:
-                await client.chat.completions.create(model=ctx.model, messages=messages)
-            except openai.APIError as error:
-                if isinstance(error, openai.APIStatusError) and is_context_overflow(error):
-                    trace.stop("max_input_tokens")
-                return ProgramResult(exit_code=1, stdout="", stderr=str(error))
+        episode, conversation, done = _episode.get(), Conversation(data.system_prompt, _OPENING), False
+        async with openai.AsyncOpenAI(
+            base_url=endpoint, api_key=secret, timeout=None, max_retries=0
+        ) as client:
+            while not done:
+                reply = await _ask(client, ctx.model, conversation.messages())
+                if trace.stop_condition:
+                    break
+                try:
+                    move = conversation.read(reply, ctx.sampling.max_tokens)
+                except ProviderError as failure:
+                    await asyncio.to_thread(episode.end, "fault", str(failure))
+                    return ProgramResult(exit_code=1, stdout="", stderr=str(failure))
+                if move:
+                    observation = await episode.astep(**move)
+                    done, told, original = observation.done, str(observation), []
+                    # A reply that is sent back as it came keeps the rollout in one branch, and so in one sample.
+                    if isinstance(reply, Reply) and reply.text.strip() and reply.tool_code is None:
+                        sampled = message_to_wire(trace.nodes[trace.calls[-1].node].message)
+                        original = [sampled, {"role": "user", "content": told}]
+                    conversation.add(move, told, original)
         return ProgramResult(exit_code=0, stdout="", stderr="")
+
+
+async def _ask(client: openai.AsyncOpenAI, model: str, messages: list[Any]) -> Reply | ProviderError:
+    """The client's own retries would give a model's bad call, which Ollama reports as a 500, a free second try."""
+    pauses = list(RETRY_SECONDS)
+    while True:
+        try:
+            answer = await client.chat.completions.with_raw_response.create(model=model, messages=messages)
+            return read_reply(answer.text)
+        except openai.APIError as error:
+            failure = ProviderError(str(error), getattr(error, "status_code", None))
+        except ProviderError as error:
+            failure = error
+        if not (failure.may_pass and pauses):
+            return failure
+        await asyncio.sleep(pauses.pop(0))
 
 
 class LocalAgent(vf.AgentConfig):
@@ -99,36 +135,22 @@ class BiobankEnvironment(vf.Env[BiobankEnvironmentConfig]):
         known = ["score", *dict.fromkeys(name for rubric in rubrics for name in rubric.components)]
         if strangers := given.weights.keys() - known:
             raise ValueError(f"unknown weights {sorted(strangers)}; known: {', '.join(known)}")
-        self._stream = (
-            None
-            if given.worlds
-            else WorldStream(given.difficulty, split=given.split, seed=given.seed, **self._terms)
-        )
+        self._stream = None
+        if not given.worlds:
+            seed = user_seed() if given.seed is None else given.seed
+            self._stream = WorldStream(given.difficulty, split=given.split, seed=seed, **self._terms)
 
     async def run(self, task: BiobankTask, agents: vf.Agents) -> None:
-        episode = await asyncio.to_thread(self._episode, int(task.data.id))
+        episode = await asyncio.to_thread(self._open, int(task.data.id))
         try:
             record = self._given.out / f"{task.data.id}-{uuid.uuid4().hex}" if self._given.out else None
-            observation = await episode.areset(record, player=Player(model=agents.player.config.model))
-            async with agents.player.interaction(
-                task.with_data(system_prompt=observation.output)
-            ) as interaction:
-                trace, told = interaction.trace, "Begin."
-                while not observation.done and not (segment := await interaction.turn(told)).terminated:
-                    call = trace.calls[-1]
-                    tokens = call.usage or vf.Usage(prompt_tokens=0, completion_tokens=0)
-                    observation = await episode.astep(
-                        find_code(segment.last_reply, cut_off=call.finish_reason == "length"),
-                        remarks=segment.last_reply,
-                        finish_reason=call.finish_reason,
-                        usage=Usage(
-                            prompt_tokens=tokens.input_tokens, completion_tokens=tokens.completion_tokens
-                        ),
-                    )
-                    told = str(observation)
-            if not trace.ok:
+            brief = await episode.areset(record, player=Player(model=agents.player.config.model))
+            _episode.set(episode)
+            async with agents.player.interaction(task.with_data(system_prompt=brief.output)) as interaction:
+                await interaction.turn(_OPENING)
+            if not (trace := interaction.trace).ok:
                 return
-            if not observation.done:  # One of the trainer's limits has ended it.
+            if trace.stop_condition != "user_closed":  # One of the trainer's limits has ended it.
                 await asyncio.to_thread(episode.end, "finished")
         finally:
             await episode.aclose()
@@ -140,7 +162,7 @@ class BiobankEnvironment(vf.Env[BiobankEnvironmentConfig]):
             trace.record_reward(name, reward, self._given.weights.get(name, float(name == "score")))
         trace.record_metrics({"total": result.score.TOTAL, "spent": result.spent})
 
-    def _episode(self, number: int) -> Episode:
+    def _open(self, number: int) -> Episode:
         return (
             self._stream.episode(number)
             if self._stream

@@ -1,9 +1,21 @@
 import asyncio
 
 import pytest
-from benchmark.episodes.scripted import Raw, completion, fenced, serve
+from benchmark.episodes.providers import (
+    BAD_CALLS,
+    BLOCKS,
+    NOT_KNOWN_WHOLE,
+    length_of,
+    next_step,
+    on_ollama,
+    on_vllm,
+)
+from benchmark.episodes.scripted import BUY, SUBMIT, completion, fenced, refusal, serve
 from benchmark.oracle import toy
 
+from causalworld.benchmark.episodes import WorldStream
+from causalworld.benchmark.episodes.record import read_result
+from causalworld.benchmark.episodes.stream import user_seed
 from extras import agent
 
 vf = pytest.importorskip("verifiers.v1", reason="verifiers is not installed; `make test-extras` runs this")
@@ -59,12 +71,44 @@ def test_a_misspelt_weight_is_refused_before_any_rollout():
         load_environment(config)
 
 
-def test_a_limit_or_a_full_context_is_a_zero_and_the_providers_failure_is_no_reward(toy_world):
+def test_a_limit_is_a_zero_and_the_providers_failure_is_no_reward(toy_world):
     cut_off = completion(f"```python\n{toy.SUBMIT}", "length")
     (rollout,), _ = run([cut_off], player={"max_turns": 1}, worlds=[toy_world])
     assert rollout.ok and rollout.traces[0].metrics["total"] == 0
-    full = Raw({"error": {"message": "This model's maximum context length is 4096 tokens."}}, 400)
-    (rollout,), _ = run(["Hm.", full], worlds=[toy_world])
-    assert rollout.ok and rollout.traces[0].is_truncated and rollout.traces[0].metrics["total"] == 0
+    (rollout,), _ = run([SUBMIT], player={"max_turns": 1}, worlds=[toy_world])
+    assert rollout.ok and rollout.traces[0].metrics["total"] == toy.UNTESTED
     (rollout,), _ = run(lambda request: 401, worlds=[toy_world])
     assert not rollout.ok and not rollout.traces[0].rewards
+
+
+def test_no_wording_runs_an_unclosed_block_and_each_bad_call_is_a_lost_turn(toy_world, tmp_path):
+    script = [step for reason in NOT_KNOWN_WHOLE for step in (completion(f"```python\n{BUY}", reason), "Hm.")]
+    run([*script, *BAD_CALLS.values(), SUBMIT], worlds=[toy_world], out=tmp_path / "runs")
+    result = read_result(next(tmp_path.glob("runs/*")))
+    assert (result.spent, result.turns, result.score.TOTAL) == (0, 12, toy.UNTESTED)
+
+
+@pytest.mark.parametrize("wording", BLOCKS)
+def test_a_safety_block_is_no_reward(toy_world, wording):
+    (rollout,), requests = run(lambda request: BLOCKS[wording], worlds=[toy_world])
+    assert not rollout.ok and not rollout.traces[0].rewards and len(requests) == 3
+
+
+def with_an_error(request):
+    full = refusal("This model's maximum context length is 4096 tokens.")
+    return full if length_of(request["messages"]) > 4_096 else next_step(request)
+
+
+@pytest.mark.parametrize("server", [on_vllm, on_ollama, with_an_error])
+def test_a_full_context_is_compacted(toy_world, server):
+    (rollout,), _ = run(server, worlds=[toy_world], turns=7)
+    assert rollout.ok and rollout.traces[0].metrics["total"] == toy.TESTED
+
+
+def test_the_default_seed_is_the_users_secret_and_is_not_logged(toy_world, monkeypatch):
+    seeds, make = [], WorldStream._make
+    monkeypatch.setattr(
+        WorldStream, "_make", lambda stream, *given: seeds.append(stream.seed) or make(stream, *given)
+    )
+    rollouts = [run([SUBMIT], **given)[0][0] for given in ({}, {}, {"seed": 0})]
+    assert seeds == [user_seed(), user_seed(), 0] and str(user_seed()) not in rollouts[0].model_dump_json()

@@ -1,33 +1,22 @@
 """An OpenAI-compatible endpoint, and how a reply is got from it."""
 
 import json
-import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
-from http import HTTPStatus
 
 import httpx
 
 from causalworld.base.errors import InputError
-from causalworld.benchmark.episodes.replies import ProviderError, Reply, read_reply
+from causalworld.benchmark.episodes.endings import ProviderError
+from causalworld.benchmark.episodes.replies import Reply, read_reply
 
 Message = dict[str, str]
 
-_TRANSIENT = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS}
+RETRY_SECONDS = (1, 4, 15, 60)
 _LONGEST_WAIT_SECONDS = 900
-# No status means this alone, and each provider has its own words for it.
-_FULL_CONTEXT = re.compile(
-    r"context[ _-]?(length|window|size|limit)|(prompt|input) is too (long|large)|max(imum)?.(model|prompt).len"
-    r"|input token count|input tokens exceed|exceeded model token limit|reduce the length|max_new_tokens` must be",
-    re.IGNORECASE,
-)
-
-
-class ContextFull(ProviderError):
-    """The conversation is longer than the model can read."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +42,7 @@ class Endpoint:
     api_key: str | None = field(default=None, repr=False)
     settings: Mapping[str, object] = field(default_factory=dict)
     timeout_seconds: float = 600
-    retry_seconds: tuple[float, ...] = (1, 4, 15, 60)
+    retry_seconds: tuple[float, ...] = RETRY_SECONDS
 
     def __post_init__(self) -> None:
         try:
@@ -72,23 +61,16 @@ class Endpoint:
             raise InputError(f"the settings cannot be sent as JSON: {error}") from None
 
 
-def ask(client: httpx.Client, endpoint: Endpoint, messages: list[Message]) -> Reply:
-    """The model's next reply, or a `ProviderError` whose words are fit to record."""
+def ask(client: httpx.Client, endpoint: Endpoint, messages: list[Message]) -> Reply | ProviderError:
+    """The model's next reply, or the error that came in its place, without the key."""
     pauses = list(endpoint.retry_seconds)
     while True:
         try:
             return read_reply(_post(client, endpoint, messages))
         except ProviderError as error:
-            said = str(error).replace(endpoint.api_key, "[key]") if endpoint.api_key else str(error)
-            cause, status = " ".join(said.split())[:400], error.status
-            # A limit on tokens a minute is described in the same words.
-            if status != HTTPStatus.TOO_MANY_REQUESTS and (
-                status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or _FULL_CONTEXT.search(said[:2_000])
-            ):
-                raise ContextFull(cause) from None
-            may_pass = status is None or status in _TRANSIENT or status >= HTTPStatus.INTERNAL_SERVER_ERROR
-            if not (may_pass and pauses) or error.wait_seconds > _LONGEST_WAIT_SECONDS:
-                raise ProviderError(cause, status) from None
+            if not (error.may_pass and pauses) or error.wait_seconds > _LONGEST_WAIT_SECONDS:
+                said = error.said.replace(endpoint.api_key, "[key]") if endpoint.api_key else error.said
+                return ProviderError(said, error.status)
             time.sleep(max(pauses.pop(0), error.wait_seconds))
 
 

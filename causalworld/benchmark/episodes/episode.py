@@ -14,9 +14,9 @@ from typing import Any, Self
 from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes import bubblewrap
 from causalworld.benchmark.episodes.brief import write_brief
+from causalworld.benchmark.episodes.endings import ending_of
 from causalworld.benchmark.episodes.limits import Limits
 from causalworld.benchmark.episodes.record import (
-    OUT_OF_TOKENS,
     SUBMISSION,
     TRANSCRIPT,
     Outcome,
@@ -119,7 +119,7 @@ class Episode:
         with self._busy, ExitStack() as stack:
             if out and self._isolated:
                 bubblewrap.require_hidden(Path(out))
-            world, laboratory = stack.enter_context(self._borrow_world())
+            world, laboratory = stack.enter_context(self._use_world())
             self.close()
             self._result = None
             rubric = rubric_of(world, self._rubric)
@@ -150,17 +150,19 @@ class Episode:
             finish_reason: Why its reply ended, such as `stop` or `length`.
             usage: Its tokens and time.
         """
+        sent = {"remarks": remarks, "reasoning": reasoning, "finish_reason": finish_reason, "usage": usage}
+        return self._step(code, sent, threading.Event())
+
+    def _step(self, code: str | None, sent: dict[str, Any], cancelled: threading.Event) -> Observation:
         with self._busy:
             attempt = self._require_running()
             turn, start = len(attempt.turns), time.monotonic()
-            sent = {"remarks": remarks, "reasoning": reasoning or None, "finish_reason": finish_reason}
+            sent = sent | {"code": code, "reasoning": sent["reasoning"] or None}
             try:
-                no_code = _CUT_OFF if finish_reason in OUT_OF_TOKENS else _NO_CODE
-                output = no_code if code is None else attempt.sandbox.run(code)
+                no_code = _CUT_OFF if ending_of(sent["finish_reason"]) == "cut off" else _NO_CODE
+                output = no_code if code is None else attempt.sandbox.run(code, cancelled)
             except OSError as error:
-                observation = self._observe(
-                    attempt, "[the sandbox failed]", True, code=code, usage=usage, **sent
-                )
+                observation = self._observe(attempt, "[the sandbox failed]", True, **sent)
                 self.end("fault", f"turn {turn} could not be run: {error}")
                 return observation
             seconds = round(time.monotonic() - start, 3)
@@ -170,10 +172,10 @@ class Episode:
             except InputError as error:
                 done, output = False, f"{output}\n[not submitted: {error}. Write it again.]"
             done = done or turn >= self._limits.turns
-            observation = self._observe(
-                attempt, output, done, code=code, usage=usage, seconds=seconds, **sent
-            )
-            if done:
+            observation = self._observe(attempt, output, done, seconds=seconds, **sent)
+            if done and cancelled.is_set():
+                self.end("fault", f"turn {turn} was cancelled")
+            elif done:
                 self.end("finished")
             return observation
 
@@ -231,14 +233,17 @@ class Episode:
         finish_reason: str | None = None,
         usage: Usage | None = None,
     ) -> Observation:
-        """`step`, to be awaited. It runs on a thread of the loop's default executor.
+        """`step`, to be awaited. It runs on a thread of the loop's default executor, and cancelling it stops the code.
 
         Args:
             code, remarks, reasoning, finish_reason, usage: As for `step`.
         """
-        return await asyncio.to_thread(
-            self.step, code, remarks=remarks, reasoning=reasoning, finish_reason=finish_reason, usage=usage
-        )
+        sent = {"remarks": remarks, "reasoning": reasoning, "finish_reason": finish_reason, "usage": usage}
+        cancelled = threading.Event()
+        try:
+            return await asyncio.to_thread(self._step, code, sent, cancelled)
+        finally:
+            cancelled.set()
 
     async def aclose(self) -> None:
         """`close`, to be awaited. A turn that is still running ends first."""
@@ -262,7 +267,7 @@ class Episode:
         # A caller that stops waiting for a turn may close the episode while that turn still runs.
         self._busy = threading.RLock()
 
-    def _borrow_world(self) -> AbstractContextManager[tuple[Path, Laboratory]]:
+    def _use_world(self) -> AbstractContextManager[tuple[Path, Laboratory]]:
         """The world, for as long as one attempt lasts."""
         return nullcontext(self._world)
 

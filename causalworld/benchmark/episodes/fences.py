@@ -46,13 +46,13 @@ class _Block(NamedTuple):
     language: str
 
 
-def find_code(reply: str, *, cut_off: bool = False) -> str | None:
+def find_code(reply: str, *, cut_off: bool = True) -> str | None:
     """The Python in a model's reply: its first block marked as Python or, failing that, the first unmarked one.
 
     Args:
         reply: The model's text. Reasoning in tags such as `<think>` is passed over.
-        cut_off: Whether the reply stopped at a limit on tokens. A block with no closing fence is then passed over
-            too.
+        cut_off: Whether the reply may be unfinished. Pass False only for one that the model is known to have
+            ended, and a block with no closing fence then counts too.
 
     >>> from causalworld.benchmark.episodes import find_code
     >>> find_code("<think>```python\\n1 / 0\\n```</think> Here: ```python\\nprint(1)\\n```")

@@ -39,7 +39,7 @@ def disk_use(*folders: Path) -> int:
     return 1024 * int(counted.stdout.split()[-2])
 
 
-def disarm(folder: Path) -> None:
+def make_readable(folder: Path) -> None:
     """Leave an agent's files readable, and none of them set-uid. No link is followed."""
     if is_unix():
         subprocess.run(["chmod", "-R", "u+rwX,ug-s", folder.absolute()], check=True)

@@ -81,7 +81,7 @@ class BiobankEnv(gymnasium.Env[str, str]):
             return str(observation), 0.0, False, False, info
         result = info["result"] = self._episode.result
         # The turn limit is part of the task, so only a fault of ours truncates an episode.
-        if result.score is None:
+        if result.reward is None:
             return str(observation), 0.0, False, True, info
         return str(observation), result.reward, True, False, info
 

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -18,8 +18,7 @@ LOGS, WORK = "oracle", "work"
 SUBMISSION = "submission.json"
 
 Outcome = Literal["finished", "crashed", "fault"]
-OUT_OF_TOKENS = ("length", "max_tokens", "model_length")
-"""The finish reasons that providers give for a reply that had no more room."""
+_Count = Annotated[int, Field(gt=-(2**63), lt=2**63)]  # or no mean could be taken
 
 
 class Usage(BaseModel, frozen=True):
@@ -27,15 +26,15 @@ class Usage(BaseModel, frozen=True):
 
     Args:
         prompt_tokens: The tokens that it read.
-        completion_tokens: The tokens that it wrote.
+        completion_tokens: The tokens that it wrote, with its reasoning.
         reasoning_tokens: The tokens that it spent on reasoning.
         seconds: The time spent waiting for it.
         compactions: How often its context was made shorter.
     """
 
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    reasoning_tokens: int = 0
+    prompt_tokens: _Count = 0
+    completion_tokens: _Count = 0
+    reasoning_tokens: _Count = 0
     seconds: float = 0.0
     compactions: int = 0
 
@@ -94,16 +93,17 @@ class Result(Stored, frozen=True):
     finish_reasons: dict[str, int] = Field(default_factory=dict)
 
     @property
-    def reward(self) -> float:
-        """The score over 100, for training, or 0 after a fault. Under rubric 1.0 it has no floor."""
+    def reward(self) -> float | None:
+        """The score over 100, for training, or None after a fault. Under rubric 1.0 it has no floor."""
         if self.score is None:
-            return 0.0
+            return None
         return (self.score.TOTAL if self.score.unfloored is None else self.score.unfloored) / 100
 
     @property
     def component_rewards(self) -> dict[str, float]:
-        """Each of the score's components over 100, as denser rewards."""
-        return {name: getattr(self.score, name, 0.0) / 100 for name in find_rubric(self.rubric).components}
+        """Each of the score's components over 100, as denser rewards. A fault has none."""
+        names = find_rubric(self.rubric).components if self.score else ()
+        return {name: getattr(self.score, name) / 100 for name in names}
 
 
 class Turn(BaseModel, frozen=True):

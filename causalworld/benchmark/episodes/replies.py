@@ -3,38 +3,38 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Annotated
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from causalworld.benchmark.episodes.calls import code_of, whole_characters
-from causalworld.benchmark.episodes.record import OUT_OF_TOKENS, Usage
+from causalworld.benchmark.episodes.endings import ProviderError
+from causalworld.benchmark.episodes.record import Usage
 
 # The server stopped the reply, not the model or a limit: DeepSeek's, vLLM's and OpenRouter's words for that.
 _SERVER_GAVE_UP = {"error", "abort", "aborted", "insufficient_system_resource"}
 
-
-class ProviderError(Exception):
-    """The endpoint gave no reply. `status` is the HTTP status that it stands for, if it has one."""
-
-    def __init__(self, cause: str, status: int | None = None, wait_seconds: float = 0) -> None:
-        super().__init__(cause)
-        self.status, self.wait_seconds = status, wait_seconds
+_Count = Annotated[int, Field(ge=0, le=10**9)] | None
 
 
 @dataclass(frozen=True)
 class Reply:
-    """`tool_code` is the code of the first tool call that has any."""
+    """`tool_code` is the code of the first tool call that has any. It is empty if none has, and None with no call."""
 
-    text: str
-    reasoning: str
-    tool_code: str | None
-    finish_reason: str | None
-    usage: Usage
+    text: str = ""
+    reasoning: str = ""
+    tool_code: str | None = None
+    finish_reason: str | None = None
+    usage: Usage = field(default_factory=Usage)
 
-    @property
-    def cut_off(self) -> bool:
-        return self.finish_reason in (*OUT_OF_TOKENS, "content_filter")
+
+def usage_of(prompt: int, completion: int, reasoning: int, total: int) -> Usage:
+    """Reasoning is part of what was written, though some count it apart, and Gemini only in the total."""
+    apart = max(total - prompt - completion if prompt else 0, reasoning if reasoning > completion else 0)
+    return Usage(
+        prompt_tokens=prompt, completion_tokens=completion + apart, reasoning_tokens=reasoning or apart
+    )
 
 
 class _Function(BaseModel):
@@ -64,12 +64,13 @@ class _Choice(BaseModel):
 
 
 class _Details(BaseModel):
-    reasoning_tokens: int | None = None
+    reasoning_tokens: _Count = None
 
 
 class _Tokens(BaseModel):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    prompt_tokens: _Count = None
+    completion_tokens: _Count = None
+    total_tokens: _Count = None
     completion_tokens_details: _Details | None = None
 
 
@@ -86,6 +87,10 @@ def read_reply(body: str) -> Reply:
     events = [line[5:].strip() for line in body.split("\n") if line.startswith("data:")]
     try:
         chunks = [_Chunk.model_validate(json.loads(text)) for text in events or [body] if text != "[DONE]"]
+    except ValidationError as wrong:
+        first = wrong.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise ProviderError(f"the endpoint's answer is not a completion ({cause}): {body}") from None
     except (ValueError, RecursionError):
         raise ProviderError(f"the endpoint's answer is not a completion: {body}") from None
     choices = [choice for chunk in chunks for choice in chunk.choices or [] if not choice.index]
@@ -98,22 +103,24 @@ def read_reply(body: str) -> Reply:
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else None
         raise ProviderError(f"the endpoint answered with an error: {error}", status)
     messages = [message for choice in choices if (message := choice.message or choice.delta)]
-    if not messages:
+    if not (messages or finish_reason):
         raise ProviderError(f"the endpoint's answer is not a completion: {body}")
     if events and not finish_reason and "[DONE]" not in events:
         raise ProviderError("the endpoint's stream broke off")
     tokens = next((chunk.usage for chunk in reversed(chunks) if chunk.usage), _Tokens())
+    codes = [code_of(*call) for call in _calls(messages)]
     return Reply(
-        text=_joined(_text(each.content) or each.refusal or "" for each in messages),
+        text=_joined(_text(each.content) for each in messages),
         reasoning=_joined(
             _text(each.reasoning_content or each.reasoning) + _thinking(each.content) for each in messages
         ),
-        tool_code=next(filter(None, (code_of(*call) for call in _calls(messages))), None),
-        finish_reason=finish_reason,
-        usage=Usage(
-            prompt_tokens=tokens.prompt_tokens or 0,
-            completion_tokens=tokens.completion_tokens or 0,
-            reasoning_tokens=(tokens.completion_tokens_details or _Details()).reasoning_tokens or 0,
+        tool_code=next(filter(None, codes), "" if codes else None),
+        finish_reason="refusal" if any(each.refusal for each in messages) else finish_reason,
+        usage=usage_of(
+            tokens.prompt_tokens or 0,
+            tokens.completion_tokens or 0,
+            (tokens.completion_tokens_details or _Details()).reasoning_tokens or 0,
+            tokens.total_tokens or 0,
         ),
     )
 

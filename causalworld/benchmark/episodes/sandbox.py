@@ -3,6 +3,7 @@
 import shutil
 import signal
 import sys
+import threading
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,8 +64,8 @@ class Sandbox:
             self._prove()
             _proven.add((sys.executable, isolated))
 
-    def run(self, code: str) -> str:
-        return self._run(code, self._limits)
+    def run(self, code: str, cancelled: threading.Event) -> str:
+        return self._run(code, self._limits, cancelled)
 
     def close(self) -> None:
         if self._worker:
@@ -75,7 +76,8 @@ class Sandbox:
     def _prove(self) -> None:
         """A sandbox that lacks what the brief promises is our fault, and must not be charged to the agent."""
         try:
-            said = self._run(f"import {', '.join(prelude.LIBRARIES.values())}\nprint('ready')", Limits())
+            code = f"import {', '.join(prelude.LIBRARIES.values())}\nprint('ready')"
+            said = self._run(code, Limits(), threading.Event())
         except OSError as error:
             raise InputError(f"the sandbox does not start: {error}") from None
         finally:
@@ -86,12 +88,12 @@ class Sandbox:
                 f"install {', '.join(prelude.LIBRARIES)} under {sys.prefix}, since it sees no other packages"
             )
 
-    def _run(self, code: str, limits: Limits) -> str:
+    def _run(self, code: str, limits: Limits, cancelled: threading.Event) -> str:
         self._code.write_text(code, encoding="utf-8", errors="replace")
         worker, clean = self._ready_worker(), False
         try:
-            worker.signal_residents(signal.SIGCONT)
-            output, clean = run_within(limits, worker, [self._folder, self._temporary])
+            worker.signal_own_processes(signal.SIGCONT)
+            output, clean = run_within(limits, worker, [self._folder, self._temporary], cancelled)
             return output
         finally:
             if clean:
@@ -115,7 +117,7 @@ class Sandbox:
         # Nothing in the sandbox may run while the host reads its folders. Only bubblewrap would end a stopped
         # process if this one were killed.
         if self._isolated:
-            worker.signal_residents(signal.SIGSTOP)
+            worker.signal_own_processes(signal.SIGSTOP)
         self._temporary.chmod(0o700)
         left = set(self._temporary.iterdir()) - self._mount_points
         if len(left) > _MOST_CLEARED:

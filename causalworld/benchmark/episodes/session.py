@@ -10,7 +10,7 @@ from typing import Any
 
 from causalworld.base.errors import InputError
 from causalworld.base.output import new_path, scratch_folder
-from causalworld.benchmark.episodes.folders import disarm, move_tree, remove_tree
+from causalworld.benchmark.episodes.folders import make_readable, move_tree, remove_tree
 from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Outcome, Result, write_result
 from causalworld.benchmark.host import is_unix
 from causalworld.benchmark.oracle.direct import DirectClient
@@ -59,7 +59,7 @@ class Session:
             self._oracle.close()
             if self.ledger.faults:
                 outcome, error = "fault", self.ledger.faults[0]
-            disarm(self.work)
+            make_readable(self.work)
             points = self._score(outcome)
             move_tree(self.work, self.record / WORK)
             result = Result(

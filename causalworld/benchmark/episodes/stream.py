@@ -1,16 +1,20 @@
 """An endless supply of fresh worlds, for training."""
 
+import os
 import secrets
 import shutil
+import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
+
+import platformdirs
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.base.output import scratch_folder
@@ -26,11 +30,11 @@ _IDLE_WORLDS_KEPT = 1  # so that rollouts that take turns share their world too
 
 
 @dataclass
-class _Loan:
+class _SharedWorld:
     """A world that is on disk, or about to be."""
 
     folder: Path
-    borrowers: int = 0
+    users: int = 0
     laboratory: Laboratory | None = None
     making: threading.Lock = field(default_factory=threading.Lock)
 
@@ -46,7 +50,7 @@ class WorldStream:
         budget, limits, isolated, rubric: As for `Episode`.
 
     >>> from causalworld.benchmark.episodes import WorldStream
-    >>> with WorldStream(difficulty=1, seed=1, isolated=False) as stream:
+    >>> with WorldStream(difficulty=1, isolated=False) as stream:
     ...     len(next(stream.groups(8)))
     8
     """
@@ -78,7 +82,7 @@ class WorldStream:
         self._build = recipes.build
         self._terms = budget, self.limits, isolated, BY_TIER["frontier"] if rubric is None else rubric
         self.episode(0)  # Bad terms should fail here.
-        self._loans: dict[int, _Loan] = {}
+        self._worlds: dict[int, _SharedWorld] = {}
         self._lock = threading.Lock()
         held = ExitStack()
         self._folder = held.enter_context(scratch_folder(remove_tree))
@@ -135,24 +139,24 @@ class WorldStream:
         return drawn - drawn % 2 + _SPLITS.index(self._split)
 
     @contextmanager
-    def _lend(self, number: int) -> Iterator[tuple[Path, Laboratory]]:
+    def _use_world(self, number: int) -> Iterator[tuple[Path, Laboratory]]:
         if not self._release.alive:
             raise InputError("the stream is closed")
         with self._lock:
-            # The most recently borrowed stands last.
-            loan = self._loans.pop(number, _Loan(self._folder / secrets.token_hex(8)))
-            self._loans[number] = loan
-            loan.borrowers += 1
+            # The most recently used stands last.
+            shared = self._worlds.pop(number, _SharedWorld(self._folder / secrets.token_hex(8)))
+            self._worlds[number] = shared
+            shared.users += 1
         try:
-            with loan.making:
-                if loan.laboratory is None:
-                    loan.laboratory = self._make(number, loan.folder)
-            yield loan.folder, loan.laboratory
+            with shared.making:
+                if shared.laboratory is None:
+                    shared.laboratory = self._make(number, shared.folder)
+            yield shared.folder, shared.laboratory
         finally:
             with self._lock:
-                loan.borrowers -= 1
-                idle = [each for each, kept in self._loans.items() if not kept.borrowers]
-                cleared = [self._loans.pop(each) for each in idle[:-_IDLE_WORLDS_KEPT]]
+                shared.users -= 1
+                idle = [each for each, kept in self._worlds.items() if not kept.users]
+                cleared = [self._worlds.pop(each) for each in idle[:-_IDLE_WORLDS_KEPT]]
             for each in cleared:
                 shutil.rmtree(each.folder, ignore_errors=True)
 
@@ -162,8 +166,24 @@ class _StreamedEpisode(Episode):
         self._set_terms(*stream._terms)
         self._stream, self._number = stream, number
 
-    def _borrow_world(self) -> AbstractContextManager[tuple[Path, Laboratory]]:
-        return self._stream._lend(self._number)
+    def _use_world(self) -> AbstractContextManager[tuple[Path, Laboratory]]:
+        return self._stream._use_world(self._number)
+
+
+def user_seed() -> int:
+    """A secret seed, made once for each user. Their runs repeat and resume, and no log that they share holds it."""
+    path = platformdirs.user_config_path("causalworld", ensure_exists=True) / "seed"
+    if not path.exists():
+        # Only its owner can read a temporary file, and of two processes that link one, the first wins.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            print(secrets.randbits(128), file=draft, flush=True)
+            os.link(draft.name, path)
+    try:
+        return int(path.read_text(encoding="utf-8-sig"))
+    except ValueError:
+        raise InputError(
+            f"{path} should hold a whole number; restore it, or remove it for new worlds"
+        ) from None
 
 
 def _checked(number: int) -> int:

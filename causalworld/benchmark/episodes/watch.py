@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from threading import Event
 
 import psutil
 
@@ -22,7 +23,7 @@ class _Breach(Exception):
     """A limit was passed."""
 
 
-def run_within(limits: Limits, worker: Worker, folders: Sequence[Path]) -> tuple[str, bool]:
+def run_within(limits: Limits, worker: Worker, folders: Sequence[Path], cancelled: Event) -> tuple[str, bool]:
     """What a turn printed, with why it stopped if it did not end well; and whether it left the worker as it was.
 
     If not, the caller must stop the worker. The turn can write to `folders`.
@@ -32,18 +33,18 @@ def run_within(limits: Limits, worker: Worker, folders: Sequence[Path]) -> tuple
     most_bytes = max(limits.disk_bytes, disk_use(*folders) + _ROOM_TO_START_BYTES)
     worker.control.sendall(b"\n")
     try:
-        reported = _watch(limits, worker, printed, lambda: disk_use(*folders) > most_bytes)
+        reported = _watch(limits, worker, printed, lambda: disk_use(*folders) > most_bytes, cancelled)
     except _Breach as breach:
         ending, clean = f"\n[stopped: {breach}]", False
     else:
         status = worker.process.returncode if reported is None else reported
         ending = f"\n[exit status {status}]" if status else ""
-        clean = reported is not None and set(worker.descendants()) == set(worker.residents)
+        clean = reported is not None and set(worker.descendants()) == set(worker.own_processes)
     return abridge(printed.decode(errors="replace"), limits.output_characters) + ending, clean
 
 
 def _watch(
-    limits: Limits, worker: Worker, printed: bytearray, disk_is_full: Callable[[], bool]
+    limits: Limits, worker: Worker, printed: bytearray, disk_is_full: Callable[[], bool], cancelled: Event
 ) -> int | None:
     """The turn's exit status, or None if the worker has ended with it."""
     start = checked = weighed = time.monotonic()
@@ -61,6 +62,8 @@ def _watch(
                     if status := worker.control.recv(1):
                         return status[0]
                 time.sleep(_POLL_SECONDS / 10)  # The worker is on its way out.
+            if cancelled.is_set():
+                raise _Breach("it was cancelled")
             if len(printed) > _FLOOD_BYTES:
                 raise _Breach(f"it printed more than {_FLOOD_BYTES // 2**20} MiB")
             now = time.monotonic()

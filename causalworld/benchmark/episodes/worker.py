@@ -43,7 +43,7 @@ class Worker:
         except BaseException:
             self.stop()
             raise
-        self.residents = self.descendants()
+        self.own_processes = self.descendants()
 
     @property
     def alive(self) -> bool:
@@ -58,10 +58,10 @@ class Worker:
             return os.read(self.output, 2**20)
         return b""
 
-    def signal_residents(self, number: int) -> None:
-        for resident in self.residents:
+    def signal_own_processes(self, number: int) -> None:
+        for process in self.own_processes:
             with suppress(psutil.Error):
-                resident.send_signal(number)
+                process.send_signal(number)
 
     def stop(self) -> None:
         """End it, and all that it started."""

@@ -7,11 +7,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from benchmark.oracle import toy
+
 USAGE = {"prompt_tokens": 100, "completion_tokens": 600, "total_tokens": 700}
 
 
 def fenced(code):
     return f"Let me see.\n\n```python\n{code}\n```\nDone."
+
+
+BUY = f"print(request_experiment('knockdown', '{toy.CAUSAL}')['delta'])"
+SUBMIT = fenced(toy.SUBMIT)
 
 
 @dataclass
@@ -28,6 +34,10 @@ def completion(content, finish_reason="stop", usage=USAGE, **message):
     choice = {"index": 0, "message": {"role": "assistant", "content": content, **message}}
     about = {"id": "1", "object": "chat.completion", "created": 1, "model": "scripted", "usage": usage}
     return Raw(about | {"choices": [choice | {"finish_reason": finish_reason}]})
+
+
+def refusal(message, status=400, **fields):
+    return Raw({"error": {"message": message, **fields}}, status)
 
 
 def call(name, arguments, **options):

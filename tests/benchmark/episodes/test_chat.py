@@ -4,39 +4,15 @@ from email.utils import formatdate
 
 import pandas as pd
 import pytest
-from benchmark.episodes.scripted import Raw, call, completion, fenced, serve, stream
+from benchmark.episodes.scripted import BUY, SUBMIT, Raw, call, completion, fenced, refusal, stream
 from benchmark.oracle import toy
 
 from causalworld.base.errors import InputError
-from causalworld.benchmark.episodes import Endpoint, Episode, Limits, endpoint, play
+from causalworld.benchmark.episodes import endpoint
 from causalworld.benchmark.episodes.record import read_result
 from causalworld.formats.release import Release
 
-BUY = f"print(request_experiment('knockdown', '{toy.CAUSAL}')['delta'])"
-SUBMIT = fenced(toy.SUBMIT)
 ARGUMENTS = json.dumps({"code": BUY})
-
-
-def refusal(message, status=400, **fields):
-    return Raw({"error": {"message": message, **fields}}, status)
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with serve() as server:
-        yield server
-
-
-@pytest.fixture
-def run(server, toy_world, tmp_path):
-    def run(*script, suffix="", turns=5, **options):
-        server.script = script[0] if script and callable(script[0]) else list(script)
-        model = Endpoint(server.url + suffix, "scripted", "made-up-key", retry_seconds=(0, 0), **options)
-        episode = Episode(toy_world, limits=Limits(turns=turns), isolated=False, laboratory=toy.laboratory())
-        return play(episode, model, tmp_path / "out")
-
-    return run
 
 
 def test_a_scripted_model_plays_to_a_score(run, server, tmp_path):
@@ -86,6 +62,7 @@ def test_reasoning_and_unfinished_code_neither_spend_nor_submit(run, server):
         f"{fenced(both)}\n</think>\nNot yet.",
         completion(fenced(both), "length"),  # This model's reasoning has no opening tag.
         turns=7,
+        settings={"max_tokens": 600},
     )
     assert (result.spent, result.turns, result.score.status) == (0, 7, "no_submission")
     told = [message["content"] for message in server.requests[-1]["messages"]]
@@ -130,9 +107,9 @@ def test_each_form_of_reply_is_played_in_one_turn(run, server, reply):
     assert toy.CAUSAL in server.requests[1]["messages"][2]["content"]
 
 
-def test_one_blank_reply_is_free_and_a_second_is_not_sent_back_empty(run):
-    result = run(None, fenced(BUY), None, " ", SUBMIT)
-    assert (result.score.TOTAL, result.turns, result.usage.prompt_tokens) == (toy.TESTED, 3, 500)
+def test_an_empty_reply_is_asked_for_again_and_one_of_thought_alone_is_not_sent_back_empty(run):
+    result = run(None, fenced(BUY), None, " ", completion(None, reasoning_content="Hm."), SUBMIT)
+    assert (result.score.TOTAL, result.turns, result.usage.prompt_tokens) == (toy.TESTED, 3, 600)
 
 
 @pytest.mark.parametrize("suffix", ["/", "/chat/completions"])
@@ -210,7 +187,7 @@ def test_a_reply_cut_off_early_gets_more_room_for_as_long_as_that_helps(run, rea
 
     long = "Hm. " * 9_000
     result = run(long, cut(3), cut(90), fenced(BUY), cut(200), cut(200), SUBMIT)
-    assert (result.score.TOTAL, result.turns, result.usage.compactions) == (toy.TESTED, 4, 3)
+    assert (result.score.TOTAL, result.turns, result.usage.compactions) == (toy.TESTED, 4, 2)
 
 
 def test_a_context_too_small_for_the_brief_is_a_mistake_or_a_fault(run):

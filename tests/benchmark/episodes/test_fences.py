@@ -49,8 +49,8 @@ def test_reasoning_is_never_run(reply):
 
 @pytest.mark.parametrize("ending", ["", "\n", "\n``", "\n\n\n"])
 def test_an_unclosed_block_runs_only_if_the_model_chose_to_stop(ending):
-    assert find_code(f"```python\nanswer(){ending}").startswith("answer()")
-    assert find_code(f"```python\nanswer(){ending}", cut_off=True) is None
+    assert find_code(f"```python\nanswer(){ending}", cut_off=False).startswith("answer()")
+    assert find_code(f"```python\nanswer(){ending}") is None
 
 
 AWKWARD = [
@@ -114,4 +114,4 @@ def test_a_call_written_as_text_may_name_a_bound_function_or_hold_raw_lines():
 
 
 def test_a_string_that_never_ends_is_run_so_that_python_says_so():
-    assert find_code('```python\nprint("""a)\n```\nDone.') == 'print("""a)\n'
+    assert find_code('```python\nprint("""a)\n```\nDone.', cut_off=False) == 'print("""a)\n'

@@ -9,6 +9,7 @@ from benchmark.oracle import toy
 
 from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes import BiobankEnv, WorldStream
+from causalworld.benchmark.episodes.stream import user_seed
 from causalworld.benchmark.oracle import Laboratory
 from causalworld.benchmark.rubric import score
 from causalworld.formats.sealed import read_manifest
@@ -126,3 +127,18 @@ def test_a_real_world_is_played_and_can_be_saved_again(tmp_path):
     assert episode.result.score == score(
         tmp_path / "world", tmp_path / "run/work/submission.json", rubric="1.0"
     )
+
+
+def test_default_seeds_are_secret_and_a_users_own_lasts(made, monkeypatch, tmp_path):
+    with WorldStream(isolated=False) as one, WorldStream(isolated=False) as other:
+        assert one._seed_of(0) != other._seed_of(0) and one.seed > 2**64
+    seeds = []
+    for user in "aab":
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / user))
+        seeds.append(user_seed())
+    assert seeds[0] == seeds[1] != seeds[2] and min(seeds) > 2**64
+    (kept,) = (tmp_path / "b/causalworld").iterdir()
+    assert kept.stat().st_mode & 0o777 == 0o600
+    kept.write_text("")
+    with pytest.raises(InputError, match="should hold a whole number"):
+        user_seed()
