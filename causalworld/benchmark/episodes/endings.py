@@ -53,7 +53,8 @@ class ProviderError(Exception):
         self.meaning = next((meaning for meaning, pattern in _ERRORS.items() if pattern.search(words)), None)
         if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             self.meaning = "full_context"
-        if status == HTTPStatus.TOO_MANY_REQUESTS:  # A limit on tokens a minute reads like a full context.
+        # A limit on tokens a minute reads like a full context, and a wrong address may bring any page.
+        if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND):
             self.meaning = None
 
     @property

@@ -117,6 +117,11 @@ def test_an_error_of_unknown_meaning_is_no_score(run):
     assert run("Hm.", refusal("Nein.")).score is None
 
 
+def test_a_page_at_a_wrong_address_is_not_taken_for_a_block(run):
+    with pytest.raises(InputError, match="answered 404"):
+        run(Raw(b"<a>Safety</a> Not found", 404))
+
+
 @pytest.mark.parametrize("count", [10**400, -1], ids=["huge", "negative"])
 def test_an_impossible_count_of_tokens_is_refused(run, count):
     with pytest.raises(InputError, match=r"usage\.completion_tokens"):

@@ -3,6 +3,7 @@ import threading
 from statistics import stdev
 
 import pytest
+from benchmark.episodes.providers import BLOCKS
 from benchmark.episodes.scripted import Raw, completion, fenced, serve
 from typer.testing import CliRunner
 
@@ -86,6 +87,13 @@ def test_an_empty_wallet_stops_the_run_and_the_next_goes_on(run, server, copied)
     server.script = lambda request: SUBMIT
     assert len(run()) == 2 and len(run(repeats=2)) == 3
     assert panel.leaderboard(copied.path)[0].faults == 0
+
+
+def test_a_safety_block_leaves_its_episode_unscored_and_the_others_are_played(run, server, copied):
+    server.script = [*[BLOCKS["400"]] * 3, *[BLOCKS["200"]] * 3, SUBMIT]
+    assert [result.outcome for result in run()] == ["fault", "fault", "finished"]
+    (standing,) = panel.leaderboard(copied.path)
+    assert (standing.episodes, standing.faults, standing.rank) == (1, 2, None)
 
 
 @pytest.mark.parametrize("flags", [["--repeats", 2], ["--model", "m"], ["--turns", 3]])
