@@ -77,7 +77,7 @@ def rubric_for(panel: Panel, split: str | None, chosen: RubricChoice) -> Rubric:
     """The one rubric by which these worlds are ranked."""
     worlds = panel.worlds(split)
     if keyless := [world for world in worlds if not (world / "sealed").is_dir()]:
-        raise InputError(f"{keyless[0]} has no answer key; if it was packed without, use --split development")
+        raise InputError(f"{keyless[0]} has no answer key; play and rank the rest with --split development")
     # A panel's worlds share one recipe, so they agree.
     return rubric_of(next(iter(worlds), panel.path), chosen)
 
