@@ -9,6 +9,7 @@ import sys
 import warnings
 from contextlib import suppress
 from importlib.metadata import version
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -54,6 +55,9 @@ def main() -> None:
     """Run a command, and turn a user's mistake into one line on stderr."""
     # A plain `kill` should clear partial output away, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Under the C locale a table's ± or a user's accent would otherwise end in a traceback.
+    if isinstance(out := sys.stdout, TextIOWrapper):
+        out.reconfigure(encoding="utf-8" if out.encoding == "ascii" else None, errors="backslashreplace")
     # JAX keeps compiled programs here between runs. They show which traps a world has, so it is private.
     cache = platformdirs.user_cache_dir("causalworld")
     if os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", cache) == cache:

@@ -4,7 +4,7 @@ import math
 import runpy
 import shutil
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -44,7 +44,7 @@ def check_flags(out: Path, model: str | None, recipe: Path | None) -> None:
 
 def named(name: str) -> Any:
     """What FILE.py:NAME stands for. Any other name is a built-in one."""
-    file, _, variable = name.rpartition(":")
+    file, variable = name.rpartition(":")[0], _label(name)
     if not file:
         return name
     if variable not in (found := _run(file)):
@@ -55,9 +55,14 @@ def named(name: str) -> Any:
 def by_label(names: Sequence[str]) -> dict[str, Any]:
     from causalworld.estimators.studies.choices import refuse_repeats
 
-    labels = [name.rpartition(":")[2] for name in names]
+    labels = list(map(_label, names))
     refuse_repeats("estimator", labels)
     return dict(zip(labels, map(named, names), strict=True))
+
+
+def _label(name: str) -> str:
+    """A Python file is in UTF-8, whatever the locale made of the command line."""
+    return name.rpartition(":")[2].encode(errors="surrogateescape").decode(errors="replace")
 
 
 @cache
@@ -85,42 +90,44 @@ def read_grid(entries: list[str] | None) -> dict[str, list[Any]] | None:
 
 
 def model_of(recipe: "Recipe") -> "Model":
-    from causalworld.core.world import plan_of
+    from causalworld.core.plan.model import compose
+    from causalworld.estimators.studies.grid import RecipeTraps
     from causalworld.recipes import build
 
-    return plan_of(build(recipe.replace(seed=0))).model
+    world = build(recipe.replace(seed=0))
+    entries = recipe.traps.split(",") if isinstance(recipe.traps, str) else recipe.traps
+    if getattr(world.disease, "frontier", None) and any(
+        str(each).strip().casefold() == "all" for each in entries
+    ):
+        return compose(world.disease, RecipeTraps(recipe=recipe))
+    return compose(world.disease, *world.traps)
 
 
-Figures = Callable[["pd.DataFrame", Path], None]
-"""Draws a summary into a folder."""
-
-
-def run_into(
-    out: Path, study: "Study | DiscoveryStudy", figures: Figures | None, **where: Any
-) -> "pd.DataFrame":
+def run_into(out: Path, study: "Study | DiscoveryStudy", **where: Any) -> "pd.DataFrame":
     """Write the results, and give their summary. Until then the finished batches wait beside `out`."""
     from causalworld.estimators.studies.stored import design_of
 
     journal, design = out.with_name(f"{out.name}.unfinished"), design_of(study)
     with progress("Fitting") as advance:
         fits = study.fits(journal, progress=advance, **where)
-    summary = save(out, fits, design, figures)
+    summary = save(out, fits, design)
     shutil.rmtree(journal)
     return summary
 
 
-def save(out: Path, fits: "pd.DataFrame", design: dict[str, Any], figures: Figures | None) -> "pd.DataFrame":
-    from causalworld.estimators import summarise
+def save(out: Path, fits: "pd.DataFrame", design: dict[str, Any]) -> "pd.DataFrame":
+    from causalworld.estimators import curves, heat_map, summarise
+    from causalworld.estimators.studies.exporting import as_text
     from causalworld.estimators.studies.stored import RESULTS, write_design
 
     summary = summarise(fits)
     with new_path(out) as draft:
         write_design(draft, design)
         fits.to_parquet(draft / RESULTS)
-        # So that a spreadsheet reads a user's names as text, and never as a formula.
-        summary.replace(r"^(?=[=+\-@\t\r])", "'", regex=True).to_csv(draft / "summary.csv", index=False)
-        if figures:
-            figures(summary, draft)
+        summary.map(as_text).rename(columns=as_text).to_csv(draft / "summary.csv", index=False)
+        metrics = ("false_discovery_rate", "power") if "protein" in fits else ("coverage", "bias")
+        for draw, metric in zip((heat_map, curves), metrics, strict=True):
+            draw(summary, metric).savefig(draft / f"{metric}.png", dpi=150)
     for name, failed in fits[fits["status"] == "failed"].groupby("estimator", sort=False):
         # A screen that fails has a row for each cause that it missed.
         count = len(

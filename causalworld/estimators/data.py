@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from causalworld.core.plan.questions import Question
     from causalworld.identification import Verdict
 
-GROUPS = ("covariates", "components", "genotypes", "proteins", "markers")
+GROUPS = ("covariates", "components", "genotypes", "ancestry", "proteins", "markers")
 OPTIONAL_ROLES = frozenset({*GROUPS, "time", "event"})
 
 
@@ -30,6 +30,7 @@ class Data:
         covariates: Measured causes that the exposure does not change.
         components: These stand for ancestry and the proteome's factors.
         genotypes: Candidates, among which an estimator finds its own instruments.
+        ancestry: These stand for ancestry alone, such as the genotypes' principal components. MR adjusts for them.
         proteins: Other assays.
         markers: Signs of disease that everyone has.
         selected: Who has the outcome, if not everyone.
@@ -55,6 +56,7 @@ class Data:
     covariates: Sequence[str] = ()
     components: Sequence[str] = ()
     genotypes: Sequence[str] = ()
+    ancestry: Sequence[str] = ()
     proteins: Sequence[str] = ()
     markers: Sequence[str] = ()
     selected: str | None = None

@@ -1,4 +1,7 @@
-"""Mendelian randomisation on people. The instruments are found by a scan, as an analyst would find them."""
+"""Mendelian randomisation on people. The instruments are found by a scan, as an analyst would find them.
+
+Every regression here adjusts for the covariates and for ancestry.
+"""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -34,7 +37,7 @@ _PEOPLE_TO_SEE_LD = 4000
 
 
 def find_instruments(data: Data, *, r2: float = INDEPENDENT_R2) -> list[str]:
-    """The genotypes that reach genome-wide significance for the exposure, given the covariates, strongest first.
+    """The genotypes that reach genome-wide significance for the exposure, strongest first.
 
     Args:
         data: People whose `genotypes` are the candidates.
@@ -48,12 +51,12 @@ def wald_ratio(data: Data) -> Estimate:
     strength = np.abs(_z(data, columns_of(data)))
     if not (strength > GENOME_WIDE_Z).any():
         return _no_instrument(data)
-    return linear(data, data.covariates, [data.genotypes[int(strength.argmax())]])
+    return linear(data, _controls(data), [data.genotypes[int(strength.argmax())]])
 
 
 @dataclass(frozen=True, kw_only=True)
 class TwoStage:
-    """Two-stage least squares in one sample, given the covariates.
+    """Two-stage least squares in one sample, given the covariates and ancestry.
 
     Args:
         instruments: "significant" for every independent variant that reaches genome-wide significance, or
@@ -72,7 +75,7 @@ class TwoStage:
             data: People whose `genotypes` are the candidates.
         """
         found = data.genotypes if self.instruments == "all" else find_instruments(data)
-        return linear(data, data.covariates, found) if found else _no_instrument(data)
+        return linear(data, _controls(data), found) if found else _no_instrument(data)
 
 
 def summary_statistics(
@@ -81,7 +84,7 @@ def summary_statistics(
     """Split a cohort in two, and give the variants' associations with the exposure in one and the outcome in the other.
 
     The outcome sample is those who have the outcome, up to half of the cohort. The exposure sample is as many as
-    are left. Both adjust for the covariates.
+    are left. Both adjust for the covariates and ancestry.
 
     Args:
         data: The cohort.
@@ -127,7 +130,12 @@ class TwoSample:
         Args:
             data: People whose `genotypes` are the candidates.
         """
-        key = (self.overlap, self.r2, self.instruments, *map(tuple, (data.covariates, data.genotypes)))
+        key = (
+            self.overlap,
+            self.r2,
+            self.instruments,
+            *map(tuple, (data.covariates, data.ancestry, data.genotypes)),
+        )
         statistics = columns_of(data).once(key, lambda: self._statistics(data))
         return _no_instrument(data) if statistics is None else self.method(deepcopy(statistics))
 
@@ -136,7 +144,9 @@ class TwoSample:
         found = data.genotypes if self.instruments == "all" else _significant(data, samples[0], self.r2)
         if not found:
             return None
-        linked = self.r2 > INDEPENDENT_R2 or (self.instruments == "all" and _any_linked(samples[1], found))
+        linked = self.r2 > INDEPENDENT_R2 or (
+            self.instruments == "all" and _any_linked(data, samples[1], found)
+        )
         return _associations(data, samples, data.exposure, found, linked)
 
 
@@ -148,11 +158,12 @@ def multivariable_mr(data: Data) -> Estimate:
         return _no_instrument(data)
     people, exposures = samples[0].table, [data.exposure]
     if data.proteins:
-        covariates = people[data.covariates]
+        covariates = people[_controls(data)]
         strength = scan(people[found[:1]], people[data.proteins], covariates).z.abs().max()
         exposures.extend(strength.index[strength > GENOME_WIDE_Z])
         genotypes = varying(people[data.genotypes])
-        found = clump(scan(genotypes, people[exposures], covariates).z.abs().max(axis=1), genotypes)
+        z = scan(genotypes, people[exposures], covariates).z.abs().max(axis=1)
+        found = _clumped(data, samples[0], z)
     statistics = {name: _associations(data, samples, name, found, ld=False) for name in exposures}
     return mr.multivariable(statistics)[data.exposure]
 
@@ -169,9 +180,27 @@ def _no_instrument(data: Data) -> Estimate:
 
 
 def _significant(data: Data, people: Columns, r2: float = INDEPENDENT_R2) -> list[str]:
-    z = pd.Series(_z(data, people), data.genotypes)
+    return _clumped(data, people, pd.Series(_z(data, people), data.genotypes), r2)
+
+
+def _clumped(data: Data, people: Columns, z: pd.Series, r2: float = INDEPENDENT_R2) -> list[str]:
     hits = z[z.abs() > GENOME_WIDE_Z]
-    return clump(hits, pd.DataFrame(people.numbers(hits.index), columns=hits.index), r2=r2)
+    return clump(hits, pd.DataFrame(_within_ancestry(data, people, hits.index), columns=hits.index), r2=r2)
+
+
+def _controls(data: Data) -> list[str]:
+    return list(dict.fromkeys([*data.covariates, *data.ancestry]))
+
+
+def _within_ancestry(data: Data, people: Columns, variants: Sequence[str]) -> NDArray[Any]:
+    """Dosages to measure LD by, with gaps filled by the mean. Ancestry would correlate variants that are unlinked."""
+    dosages = _dosages(people, variants)
+    if np.isnan(dosages).any():
+        dosages = np.where(np.isnan(dosages), np.nanmean(dosages, axis=0), dosages)
+    if not data.ancestry:
+        return dosages
+    ancestry = people.controls(data.ancestry)
+    return ancestry.among(ancestry.complete).residuals(dosages[ancestry.complete])
 
 
 def _z(data: Data, people: Columns) -> Floats:
@@ -184,7 +213,7 @@ def _slopes(data: Data, people: Columns, trait: str, variants: Sequence[str]) ->
     """Single precision is ample for counts of alleles, and for a trait once it is near 0."""
     values = people.numbers([trait])
     values -= np.nan_to_num(np.fmin.reduce(values, initial=np.nan))
-    slopes = Slopes(values.astype(np.float32), people.controls(data.covariates))
+    slopes = Slopes(values.astype(np.float32), people.controls(_controls(data)))
     return [each[:, 0] for each in slopes.on(_dosages(people, variants))]
 
 
@@ -199,7 +228,7 @@ def _samples(data: Data, overlap: float) -> tuple[Columns, Columns]:
     shared = round(overlap * len(with_outcome))
     others = np.delete(np.arange(len(people)), with_outcome)
     with_exposure = np.concatenate([with_outcome[:shared], others[shared:]])
-    names = [data.exposure, data.outcome, *data.covariates, *data.genotypes, *data.proteins]
+    names = [data.exposure, data.outcome, *_controls(data), *data.genotypes, *data.proteins]
     return people.take(names, _as_slice(with_exposure)), people.take(names, _as_slice(with_outcome))
 
 
@@ -219,15 +248,12 @@ def _associations(
     if not ld:
         return statistics
     # The outcome's errors are those that the estimators weigh, so the LD is its sample's.
-    return replace(statistics, ld=correlations(pd.DataFrame(samples[1].numbers(variants))))
+    return replace(statistics, ld=correlations(pd.DataFrame(_within_ancestry(data, samples[1], variants))))
 
 
-def _any_linked(people: Columns, variants: Sequence[str]) -> bool:
-    dosages = _dosages(people, variants)[:_PEOPLE_TO_SEE_LD]
+def _any_linked(data: Data, people: Columns, variants: Sequence[str]) -> bool:
+    dosages = _within_ancestry(data, people, variants)[:_PEOPLE_TO_SEE_LD]
     means = dosages.mean(axis=0)
-    if np.isnan(means).any():
-        means = np.nanmean(dosages, axis=0)
-        dosages = np.where(np.isnan(dosages), means, dosages)
     covariance = dosages.T @ dosages / len(dosages) - np.outer(means, means)
     least = max(INDEPENDENT_R2, GENOME_WIDE_Z**2 / len(dosages))
     return bool(np.triu(covariance**2 > least * np.outer(*[np.diag(covariance)] * 2), 1).any())

@@ -26,7 +26,7 @@ class Estimator:
         scale: What the exposure is taken to change: the outcome's mean, or the event's log hazard.
         oracle: Whether a study gives it the hidden variables that certificates count as known.
         reads: The fields of `Data` that it needs, such as "covariates", so that a study need not draw the rest. By
-            default it gets all.
+            default it gets all, and "genotypes" brings "ancestry".
         answers: The kinds of question that it aims at: average, subgroup, treated, direct, indirect, dose_response
             and sequence. A study scores it on the others too, and marks those results as off target. Unless it
             answers "subgroup" itself, it is given only a subgroup's people. If it does, it is off target for a
@@ -102,7 +102,8 @@ def _names(given: Collection[str]) -> tuple[str, ...]:
 
 
 def roles_read(*estimators: Estimator) -> frozenset[str]:
-    return frozenset().union(*(OPTIONAL_ROLES if each.reads is None else each.reads for each in estimators))
+    roles = frozenset().union(*(OPTIONAL_ROLES if each.reads is None else each.reads for each in estimators))
+    return roles | {"ancestry"} if "genotypes" in roles else roles
 
 
 def read_answer(answer: Any) -> Estimate:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 import joblib
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
 _WATCH_SECONDS = 0.5
+_MOST_SUBMITTED = 4096
 _DEAD_WORKER = "a worker died, perhaps for lack of memory; run the command again to go on"
 
 
@@ -102,7 +104,9 @@ def _on_cluster(
         try:
             # A task is bound into its call, or Dask would read a tuple or a string as a graph of its own.
             futures = (client.submit(partial(_paired, function, task), pure=False) for task in tasks)
-            for future in as_completed(futures, loop=client.loop):
+            pending = as_completed(islice(futures, _MOST_SUBMITTED), loop=client.loop)
+            for future in pending:
+                pending.update(islice(futures, 1))
                 yield future.result()
         except KilledWorker:
             raise ChildProcessError(_DEAD_WORKER) from None

@@ -19,6 +19,7 @@ GENOME_WIDE_Z = 5.4513  # p = 5e-8
 INDEPENDENT_R2 = 0.01
 
 _BLOCK = 512
+_MOST_ANCESTRY_COMPONENTS, _LEAST_AGREEMENT = 10, 0.2
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,17 @@ def components(table: pd.DataFrame, count: int) -> pd.DataFrame:
     scores = randomized_svd(_standardised(varying(table), np.float32), count, random_state=0)[0]
     names = [f"PC{number + 1}" for number in range(scores.shape[1])]
     return pd.DataFrame(scores * np.sqrt(len(scores)), table.index, names)
+
+
+def ancestry_components(genotypes: pd.DataFrame) -> pd.DataFrame:
+    """Of the first ten components, those that both halves of the genome show.
+
+    The others are LD blocks. Adjusting for one would tie each of its blocks to the others' effects.
+    """
+    leading = components(genotypes, _MOST_ANCESTRY_COMPONENTS)
+    halves = np.array_split(_standardised(genotypes, np.float32), 2, axis=1)
+    first, second = (pd.DataFrame(half @ (half.T @ leading.to_numpy()), leading.index) for half in halves)
+    return leading.loc[:, first.corrwith(second).to_numpy() > _LEAST_AGREEMENT]
 
 
 def _varies(values: Matrix) -> NDArray[np.bool_]:

@@ -29,7 +29,6 @@ _COVARIATES = {
     "exercise": "p22040_i0",
     "centre": "p54_i0",
 }
-_ANCESTRY_COMPONENTS = 2
 # A release does not say where a gene is. A trans variant explains about a hundredth of a protein.
 _LEAST_CIS_R2 = 0.02
 _WINDOW_BP = 500_000
@@ -127,7 +126,7 @@ class _Analysed:
         variants, genotypes = self._release.variants(), scans.varying(self._release.genotypes())
         variants = variants.loc[genotypes.columns]
         # Not the BMI or the habits, which a variant might change.
-        given = self.covariates[["age", "male"]].join(scans.components(genotypes, _ANCESTRY_COMPONENTS))
+        given = self.covariates[["age", "male"]].join(scans.ancestry_components(genotypes))
         on_assays, on_score = (
             Slopes(traits, LeastSquares(design(given))) for traits in (self.assays, self.score)
         )

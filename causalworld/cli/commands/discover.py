@@ -54,7 +54,7 @@ def command(
         "grid": studies.read_grid(grid),
     }
     study = DiscoveryStudy(worlds=worlds, seed=seed, fdr=fdr, **lists)
-    summary = studies.run_into(out, study, None, workers=workers, scheduler=scheduler)
+    summary = studies.run_into(out, study, workers=workers, scheduler=scheduler)
     if as_json:
         studies.print_summary(summary)
         return

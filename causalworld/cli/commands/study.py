@@ -58,7 +58,7 @@ def command(
     if proteome and not export:
         raise InputError("--proteome is for --export; here each estimator gets what it reads")
     if score:
-        _show(studies.save(out, library.score_estimates(*score), {}, _draw), as_json)
+        _show(studies.save(out, library.score_estimates(*score), {}), as_json)
         return
     found = [each if isinstance(each, list | tuple) else [each] for each in map(studies.named, listed(traps))]
     # Study reads these from text.
@@ -83,7 +83,7 @@ def command(
         else:
             stdout.print(f"Wrote the datasets to {out / 'data'}. Score your estimates with --score.")
         return
-    _show(studies.run_into(out, study, _draw, workers=workers, scheduler=scheduler), as_json)
+    _show(studies.run_into(out, study, workers=workers, scheduler=scheduler), as_json)
 
 
 def _installed() -> list[str]:
@@ -110,15 +110,8 @@ def _model(path: Path | None, instruments: int) -> "Model":
     return compose(model, ManyInstruments(count=instruments)) if instruments else model
 
 
-def _draw(summary: "pd.DataFrame", folder: Path) -> None:
-    from causalworld.estimators import curves, heat_map
-
-    heat_map(summary).savefig(folder / "coverage.png", dpi=150)
-    curves(summary).savefig(folder / "bias.png", dpi=150)
-
-
 def _show(summary: "pd.DataFrame", as_json: bool) -> None:
-    from causalworld.estimators.studies.summary import CELL, OFF_TARGET
+    from causalworld.estimators.studies.summary import CELL, OFF_TARGET, changes_sign
 
     if as_json:
         studies.print_summary(summary)
@@ -126,17 +119,18 @@ def _show(summary: "pd.DataFrame", as_json: bool) -> None:
     for (trap, strength, people, settings), cell in summary.groupby(CELL, sort=False):
         heading = [trap if trap == "none" else f"{trap} at {strength:g}", settings, f"{people:,} people"]
         stdout.print(f"\n{', '.join(filter(None, heading))}")
-        table = Table("", "Truth", "Bias", "Coverage", "Rejects 0", "No fit", box=None, pad_edge=False)
+        is_mixed = changes_sign(cell).any()
+        biases = {"Bias": "bias", "Toward 0": "bias_to_null"} if is_mixed else {"Bias": "bias"}
+        heads = ["|Truth|" if is_mixed else "Truth", *biases, "Coverage", "Rejects 0", "No fit"]
+        table = Table("", *heads, box=None, pad_edge=False)
         for row in cell.to_dict("records"):
             no_fit = row["failures"] + row["not_applicable"]
-            rejects = "power" if row["truth"] else "false_discoveries"
+            rejects = "power" if row["abs_truth"] else "false_discoveries"
+            digits = dict.fromkeys(biases.values(), 3) | {"coverage": 2, rejects: 2}
             table.add_row(
                 row["estimator"] + " (oracle)" * row["oracle"] + " †" * (not row["on_target"]),
-                f"{row['truth']:.3f}".replace("nan", "-"),
-                *(
-                    "-" if no_fit == 1 else studies.with_error(row, name, digits)
-                    for name, digits in [("bias", 3), ("coverage", 2), (rejects, 2)]
-                ),
+                f"{row['abs_truth' if is_mixed else 'truth']:.3f}".replace("nan", "-"),
+                *("-" if no_fit == 1 else studies.with_error(row, *each) for each in digits.items()),
                 f"{no_fit:.2f}",
             )
         stdout.print(table)

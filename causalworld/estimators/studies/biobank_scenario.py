@@ -55,8 +55,12 @@ class BiobankScenario(Scenario):
             genotypes = molecules.genotypes(sites, people)
         proteins, components = molecules.proteome(sites, people) if with_proteome else ({}, {})
         proteins = {name: assay for name, assay in proteins.items() if name not in self.question.sites}
+        ancestry = {}
         if oracle:
-            components = self._columns(sites, ["factors", "ancestry"])
+            components, ancestry = self._columns(sites, ["factors"]), self._columns(sites, ["ancestry"])
+        elif not reads.isdisjoint({"ancestry", "components"}):
+            ancestry = molecules.ancestry(sites, people)
+        components |= ancestry
         columns = self._columns(sites, self._given(oracle, reads)) | genotypes | components
         # An oracle has the true levels of the cast under the same names, and keeps them.
         columns |= {name: proteins[name] for name in proteins if name not in columns}
@@ -68,6 +72,7 @@ class BiobankScenario(Scenario):
             only_selected=self._only_selected(oracle),
             components=list(components),
             genotypes=list(genotypes),
+            ancestry=list(ancestry),
             proteins=list(proteins),
             markers=self._markers(oracle, reads),
             **_follow_up(reads),

@@ -13,12 +13,11 @@ from causalworld.base.errors import InputError, unknown
 from causalworld.core.plan.model import Model, compose
 from causalworld.core.plan.planting import applicable
 from causalworld.core.plan.trap import Trap
-from causalworld.core.world import World
 from causalworld.estimators.catalogue import BUILT_IN
 from causalworld.estimators.interface import Estimator
 from causalworld.estimators.many_instruments import ManyInstruments
 from causalworld.estimators.polygenic import Polygenic
-from causalworld.estimators.studies.grid import NO_TRAP
+from causalworld.estimators.studies.grid import NO_TRAP, world_of
 
 MOST_DATASETS = 100_000
 DEFAULT_MODEL = compose(models.cardiac(drivers=1), ManyInstruments())
@@ -87,7 +86,7 @@ def _all_traps(model: Model) -> list[Trap | None]:
     """Those that apply and are not in the model already, after "none" if it has an ordinary driver."""
     planted = {trap.label for trap in model.traps}
     others = [kind() for kind in catalogue.catalogue().values() if kind.id not in planted]
-    has_driver = any(question.trap is None for question in World(model, seed=0).questions)
+    has_driver = any(question.trap is None for question in world_of(model, 0).questions)
     traps: list[Trap | None] = [None] if has_driver else []
     return [*traps, *applicable(model.disease, others)]
 

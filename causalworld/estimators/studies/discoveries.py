@@ -1,70 +1,61 @@
 """Screens one world's release, and sets what was discovered beside the truth."""
 
 import shutil
-import tempfile
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from causalworld.base.output import scratch_folder
 from causalworld.core.truth.explaining import explain
 from causalworld.core.truth.explanation import Explanation, Route, size_of
 from causalworld.core.world import World
 from causalworld.estimators.screens import Screen
-from causalworld.estimators.studies.grid import Variation, in_words
+from causalworld.estimators.studies.grid import in_words, world_of
+from causalworld.estimators.studies.running import Cell
 from causalworld.formats.release import Release
 
 # Paths are measured in more people than a screen had, so that one which it could find stands out.
 _TIMES_THE_COHORT, _FEWEST_PEOPLE, _MOST_PEOPLE = 4, 2**14, 2**16
+# Chance gives a Bonferroni-corrected p-value as small as this in one world of a thousand.
+_BEYOND_CHANCE = 1e-3
 _NO_PROTEIN = {"protein": "", "is_cause": False, "discovered": False, "rank": np.nan, "p_value": np.nan}
 
 
-class Screening(NamedTuple):
-    variation: Variation
-    participants: int
-    world: int
-    seed: int
+def screen_worlds(screens: Mapping[str, Screen], fdr: float, cell: Cell, worlds: range) -> pd.DataFrame:
+    """For each world and screen, a row for each protein that is discovered or is a cause; or one empty row."""
+    return pd.DataFrame([row for number in worlds for row in _screen(screens, fdr, cell, number)])
 
 
-def screen_world(screens: Mapping[str, Screen], fdr: float, screening: Screening) -> pd.DataFrame:
-    """For each screen, a row for each protein that is discovered or is a cause; or one empty row."""
-    world = World(screening.variation.model, screening.seed)
-    with tempfile.TemporaryDirectory() as scratch:
-        world.save(folder := Path(scratch, "world"), screening.participants)
+def _screen(screens: Mapping[str, Screen], fdr: float, cell: Cell, number: int) -> Iterator[dict[str, Any]]:
+    world = world_of(cell.variation.model, cell.seed_of(number))
+    with scratch_folder() as scratch:
+        world.save(folder := scratch / "world", cell.participants)
         shutil.rmtree(folder / "sealed")  # So that no screen reads the answer key by mistake.
         release = Release(folder)
         results = {name: _run(screen, release, world, fdr) for name, screen in screens.items()}
-    false = sorted({protein for found, _ in results.values() for protein in _false(found).index})
-    people = int(np.clip(_TIMES_THE_COHORT * screening.participants, _FEWEST_PEOPLE, _MOST_PEOPLE))
+    false = sorted(
+        {name for found, _ in results.values() for name in found.query("discovered & ~is_cause").index}
+    )
+    people = int(np.clip(_TIMES_THE_COHORT * cell.participants, _FEWEST_PEOPLE, _MOST_PEOPLE))
     explained = {each.protein: each for each in explain(world, false, people)} if false else {}
-    roles, settings, rows = _roles(world), screening.variation.settings, []
+    roles, settings = _roles(world), cell.variation.settings
     for name, (found, failure) in results.items():
         labels = {"estimator": name, "settings": in_words(settings), **settings}
         # A seed may be too large for a column of numbers.
-        labels |= {
-            "participants": screening.participants,
-            "world": screening.world,
-            "seed": str(screening.seed),
-        }
-        labels["proteins"] = len(found)
-        labels |= {"status": "failed" if failure else "ok", "message": failure}
+        labels |= {"participants": cell.participants, "world": number, "seed": str(world.seed)}
+        labels |= {"proteins": len(found), "status": "failed" if failure else "ok", "message": failure}
         listed = found[found["discovered"] | found["is_cause"]].sort_values("rank", kind="stable")
         for row in listed.reset_index().to_dict("records") or [_NO_PROTEIN]:
-            is_false = row["discovered"] and not row["is_cause"]
-            why = (
-                _why(explained[row["protein"]], screens[name])
-                if is_false
-                else {"mechanism": "", "through": ""}
-            )
-            rows.append(labels | row | {"role": roles.get(row["protein"], "")} | why)
-    return pd.DataFrame(rows)
-
-
-def _false(found: pd.DataFrame) -> pd.DataFrame:
-    return found[found["discovered"] & ~found["is_cause"]]
+            mechanism, through = "", ""
+            if row["discovered"] and not row["is_cause"]:
+                mechanism, through = _why(
+                    explained[row["protein"]], screens[name], row["p_value"] * len(found)
+                )
+            role = roles.get(row["protein"], "")
+            yield labels | row | {"role": role, "mechanism": mechanism, "through": through}
 
 
 def _run(screen: Screen, release: Release, world: World, fdr: float) -> tuple[pd.DataFrame, str]:
@@ -127,17 +118,20 @@ def _roles(world: World) -> dict[str, str]:
     }
 
 
-def _why(explanation: Explanation, screen: Screen) -> dict[str, str]:
+def _why(explanation: Explanation, screen: Screen, corrected_p: float) -> tuple[str, str]:
     """The mechanism whose paths move the screen's evidence most, and the site of the largest of those."""
 
+    def moves(path: Route) -> float:
+        # A screen finds its own instrument, which may be any variant that reaches the assay.
+        is_variant = screen.evidence == "cis" and path.site.startswith("VAR_")
+        return max(path.cis, path.association, key=abs) if is_variant else getattr(path, str(screen.evidence))
+
     def size(*paths: Route) -> float:
-        if screen.evidence is None:
-            return size_of(explanation, *paths)
-        return float(abs(sum(getattr(path, screen.evidence) for path in paths)))
+        return abs(sum(map(moves, paths))) if screen.evidence else size_of(explanation, *paths)
 
     open_paths = [path for path in explanation.paths if path.site not in screen.adjusts_for and size(path)]
     groups = [[path for path in open_paths if path.mechanism == each] for each in explanation.mechanisms]
     if not any(groups):
-        return {"mechanism": "chance", "through": ""}
+        return "unexplained" if corrected_p < _BEYOND_CHANCE else "chance", ""
     largest = max(max(filter(None, groups), key=lambda group: size(*group)), key=size)
-    return {"mechanism": str(largest.mechanism), "through": largest.site}
+    return str(largest.mechanism), largest.site

@@ -3,25 +3,17 @@
 import difflib
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Annotated, Any, Self
 
-import pandas as pd
 from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
 from causalworld.base.errors import InputError, unknown
-from causalworld.base.progress import Progress, unreported
-from causalworld.base.settings import Settings
 from causalworld.core.plan.model import Model
-from causalworld.core.world import World
 from causalworld.estimators.screens import SCREENS, Screen
-from causalworld.estimators.studies.batches import seed_of
 from causalworld.estimators.studies.choices import Grid, Participants, Worlds, as_model, named, refuse_repeats
-from causalworld.estimators.studies.discoveries import Screening, screen_world
-from causalworld.estimators.studies.grid import Variation, variations
-from causalworld.estimators.studies.running import run_batches
-from causalworld.estimators.studies.stored import BatchJournal, design_of
-from causalworld.estimators.studies.summary import summarise
+from causalworld.estimators.studies.discoveries import screen_worlds
+from causalworld.estimators.studies.grid import variations, world_of
+from causalworld.estimators.studies.running import BaseStudy, Cell, Fit
 from causalworld.models.biobank import Biobank
 
 
@@ -38,7 +30,7 @@ def _screen(given: Any) -> Screen:
     return SCREENS[given]
 
 
-class DiscoveryStudy(Settings):
+class DiscoveryStudy(BaseStudy):
     """Each method gets the whole release of each world, and says which proteins cause the disease.
 
     Args:
@@ -76,56 +68,26 @@ class DiscoveryStudy(Settings):
             raise InputError(
                 "a discovery study needs a release, so its model is a biobank such as models.cardiac()"
             )
-        refuse_repeats("cell", [(each.keys["settings"], people) for each, people in self._cells()])
+        refuse_repeats("cell", [(cell.keys["settings"], cell.participants) for cell in self._cells()])
         return self
 
-    def run(
-        self,
-        journal: str | Path | None = None,
-        *,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        progress: Progress = unreported,
-    ) -> pd.DataFrame:
-        """Run the study, and give each method's false discovery rate, power and ranking.
+    def _cells(self) -> list[Cell]:
+        varied = variations(self.model, [None], (), self.grid or {})
+        return [Cell(*each, self.seed, self.worlds) for each in product(varied, self.participants)]
 
-        Args:
-            journal, workers, scheduler, progress: As for `Study.fits`.
-        """
-        return summarise(self.fits(journal, workers=workers, scheduler=scheduler, progress=progress))
-
-    def fits(
-        self,
-        journal: str | Path | None = None,
-        *,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        progress: Progress = unreported,
-    ) -> pd.DataFrame:
-        """Run the study, and give for each method and world a row for each discovery and each cause.
-
-        Args:
-            journal, workers, scheduler, progress: As for `Study.fits`.
-        """
+    def _fit(self) -> Fit:
         self._check_adjusted_sites()
-        batches = {
-            f"cell{number:04d}-from{world:05d}": Screening(*cell, world, seed_of(self.seed, world))
-            for number, cell in enumerate(self._cells())
-            for world in range(self.worlds)
-        }
-        kept = None if journal is None else BatchJournal(journal, design_of(self))
-        screen = partial(screen_world, self.methods, self.fdr)
-        return run_batches(screen, batches, kept, progress, workers=workers, scheduler=scheduler)
+        return partial(screen_worlds, self.methods, self.fdr)
 
     def _check_adjusted_sites(self) -> None:
         """A misspelt site would be taken for one that is not adjusted for, and blamed for false discoveries."""
         own = [screen for screen in self.methods.values() if screen not in SCREENS.values()]
         wanted = {site for screen in own for site in screen.adjusts_for}
         known: set[str] = set()
-        for variation, _ in self._cells():
+        for cell in self._cells():
             if wanted <= known:
                 return
-            world = World(variation.model, self.seed)
+            world = world_of(cell.variation.model, self.seed)
             known.update(world.sites, world.proteins)
         if absent := wanted - known:
             close = difflib.get_close_matches(min(absent), known)
@@ -133,6 +95,3 @@ class DiscoveryStudy(Settings):
                 f"a screen adjusts for {min(absent)!r}, which is no site of the model; name those of `world.sites`, "
                 f"such as {', '.join(map(repr, close or ['age', 'ancestry']))}, and not a table's columns"
             )
-
-    def _cells(self) -> list[tuple[Variation, int]]:
-        return list(product(variations(self.model, [None], (), self.grid or {}), self.participants))

@@ -3,45 +3,67 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, fields
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from causalworld.base.progress import Progress
 from causalworld.estimators.data import OPTIONAL_ROLES, Data
-from causalworld.estimators.studies.batches import Cell
+from causalworld.estimators.studies.batches import labels_of, scenario_of
 from causalworld.estimators.studies.molecules import PROTEOME
+from causalworld.estimators.studies.running import Cell
+from causalworld.estimators.studies.scenario import Among
 from causalworld.estimators.studies.stored import TRUTH
 
 _FOR_SOME_QUESTIONS = ("subgroup", "treated", "mediators", "treatments")
 
 
 def write_datasets(
-    folder: Path, cells: Sequence[Cell], *, oracle: bool, proteome: bool, progress: Progress
+    folder: Path,
+    cells: Sequence[Cell],
+    among: Among | None,
+    *,
+    oracle: bool,
+    proteome: bool,
+    progress: Progress,
 ) -> None:
     """Each replicate's table, with what each column is to the question, and apart from them the truth."""
     (folder / "data").mkdir()
     truths, number, reads = [], 0, OPTIONAL_ROLES if proteome else OPTIONAL_ROLES - PROTEOME
-    cohorts = [
-        (cell, *each) for cell in cells for each in product(range(cell.worlds), range(cell.replicates))
-    ]
-    for done, (cell, world, replicate) in enumerate(cohorts, 1):
-        scenario, data = cell.scenario(world), cell.data(world, replicate, oracle=oracle, reads=reads)
+    total = sum(len(cell.cohorts) for cell in cells)
+    cohorts = ((cell, cohort) for cell in cells for cohort in cell.cohorts)
+    for done, (cell, cohort) in enumerate(cohorts, 1):
+        world, replicate = divmod(cohort, cell.replicates)
+        scenario = scenario_of(cell, world, among)
+        data = scenario.begin(cell.participants, replicate, oracle, reads)()
+        table = data.table.rename(columns=as_text)
         # As text, so that R and pandas take them for categories.
-        for name in data.table.select_dtypes("category"):
-            data.table[name] = data.table[name].cat.rename_categories(f"{name}_{{}}".format)
+        for name in table.select_dtypes("category"):
+            table[name] = table[name].cat.rename_categories(
+                [f"{name}_{each}" for each in table[name].cat.categories]
+            )
         for dose in scenario.doses:
             number += 1
-            data.table.to_csv(folder / f"data/{number}.csv", index=False, na_rep="NA", float_format="%.7g")
-            (folder / f"data/{number}.json").write_text(
-                json.dumps(_roles(scenario.at(dose, data)), indent=2), "utf-8"
-            )
+            table.to_csv(folder / f"data/{number}.csv", index=False, na_rep="NA")
+            roles = as_text(_roles(scenario.at(dose, data)))
+            (folder / f"data/{number}.json").write_text(json.dumps(roles, indent=2), "utf-8")
             for scale in scenario.scales if dose is None else ("mean",):
-                labels = cell.labels(world, replicate, dose, oracle)
+                labels = labels_of(cell, cohort, dose, oracle)
                 estimand = scenario.estimand(scale, oracle, dose)._asdict()
                 truths.append({"dataset": number, "scale": scale, **labels, **estimand, "on_target": True})
-        progress(done, len(cohorts))
+        progress(done, total)
     (folder / TRUTH).write_text(json.dumps(truths), "utf-8")
+
+
+def as_text(value: Any) -> Any:
+    """With an apostrophe before each name in it that a spreadsheet would take for a formula."""
+    match value:
+        case str() if value.startswith(tuple("=+-@\t\r")):
+            return f"'{value}"
+        case list() | tuple():
+            return list(map(as_text, value))
+        case dict():
+            return {as_text(key): as_text(each) for key, each in value.items()}
+    return value
 
 
 def _roles(data: Data) -> dict[str, Any]:

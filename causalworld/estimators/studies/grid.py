@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
+from math import prod
 from typing import Any
 from uuid import uuid4
 
@@ -11,8 +12,12 @@ from causalworld.base.errors import InputError, unknown
 from causalworld.base.settings import Settings
 from causalworld.core.plan.ask import Ask
 from causalworld.core.plan.model import Model, compose
+from causalworld.core.plan.stage import Stage
 from causalworld.core.plan.trap import Trap
-from causalworld.estimators.studies.edits import digest
+from causalworld.core.world import World
+from causalworld.estimators.studies.digests import digest
+from causalworld.formats.recipe import Recipe
+from causalworld.recipes import build
 
 NO_TRAP = "none"
 _MODEL = "model"
@@ -35,6 +40,27 @@ class Variation:
         return {"trap": label, "strength": strength, "settings": in_words(self.settings), **self.settings}
 
 
+class RecipeTraps(Trap):
+    """Stands in a model for the traps of a frontier recipe, which each world draws from its own seed."""
+
+    id = "recipe_traps"
+
+    recipe: Recipe
+
+    def plant(self, stage: Stage) -> None:
+        raise InputError("only a study draws a recipe's traps")
+
+
+def world_of(model: Model, seed: int, added: Trap | None = None) -> World:
+    """An added trap takes the place of one of its label that the world drew."""
+    traps = [trap for trap in (*model.traps, added) if trap and not isinstance(trap, RecipeTraps)]
+    for each in model.traps:
+        if isinstance(each, RecipeTraps):
+            drawn = build(each.recipe.replace(seed=seed, model=model.disease.model_dump(mode="json"))).traps
+            traps += [trap for trap in drawn if trap.label not in {own.label for own in traps}]
+    return World(compose(model.disease, *traps), seed)
+
+
 def in_words(settings: Mapping[str, float | str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items())
 
@@ -49,28 +75,31 @@ def variations(
             raise unknown("start of a key in the grid", key, (f"{each}." for each in dict.fromkeys(owners)))
         if strengths and any(key == f"{trap.label}.strength" for trap in traps if trap):
             raise InputError(f"give `strengths` or {key} in the grid, not both")
-    found = []
+    count, counted = 0, []
     for trap in traps:
         parts: dict[str, Any] = {each.label: each for each in (*model.traps, trap) if each}
         parts[_MODEL] = model.disease
         keys = [key for key in grid if key.partition(".")[0] in parts]
         own: list[Any] = list(strengths) if trap and not isinstance(trap, Ask) else []
-        for strength, *point in product(own or [None], *(grid[key] for key in keys)):
-            varied, settings = dict(parts), _differences(trap, traps)
+        axes = [own or [None], *(grid[key] for key in keys)]
+        if (count := count + prod(map(len, axes))) > _MOST_VARIATIONS:
+            raise InputError(f"a study has at most {_MOST_VARIATIONS:,} variations; make the grid smaller")
+        counted.append((trap, parts, keys, axes))
+    found = []
+    for trap, parts, keys, axes in counted:
+        differences, texts = _differences(trap, traps), {key: not _are_numbers(grid[key]) for key in keys}
+        for strength, *point in product(*axes):
+            varied, settings = dict(parts), dict(differences)
             for key, value in zip(keys, point, strict=True):
                 owner, *path = key.split(".")
                 varied[owner] = _with(varied[owner], path, value, key)
-                settings[key] = _shown(value, grid[key])
+                settings[key] = _as_text(value) if texts[key] else value
             added = varied.pop(trap.label) if trap else None
             if added is not None and strength is not None:
                 added = added.replace(strength=strength)
             compose(model, *filter(None, [added]))  # It refuses a trap that the model has already.
             shared = compose(varied.pop(_MODEL), *varied.values())
             found.append(Variation(_identity(shared, added), shared, added, settings))
-            if len(found) > _MOST_VARIATIONS:
-                raise InputError(
-                    f"a study has at most {_MOST_VARIATIONS:,} variations; make the grid smaller"
-                )
     return found
 
 
@@ -93,21 +122,23 @@ def _differences(trap: Trap | None, traps: Sequence[Trap | None]) -> dict[str, f
     alike = [dict(each) for each in traps if each and each.label == trap.label]
     given = {name: [each.get(name) for each in alike] for name, _ in trap if name != "strength"}
     return {
-        f"{trap.label}.{name}": _shown(getattr(trap, name), values)
+        f"{trap.label}.{name}": getattr(trap, name) if _are_numbers(values) else _as_text(getattr(trap, name))
         for name, values in given.items()
         if len(alike) > 1 and len(set(map(digest, values))) > 1
     }
 
 
-def _shown(value: Any, among: Sequence[Any]) -> float | str:
+def _are_numbers(values: Sequence[Any]) -> bool:
     """A column of results holds numbers or text, and never both."""
-    if all(isinstance(each, int | float) and not isinstance(each, bool) for each in among):
-        return value  # type: ignore[no-any-return]
+    return all(isinstance(each, int | float) and not isinstance(each, bool) for each in values)
+
+
+def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=_plain)
 
 
 def is_shown_as(value: Any, shown: object) -> bool:
-    return bool(shown == value or shown == _shown(value, [None]))
+    return bool(shown == value or shown == _as_text(value))
 
 
 def _plain(value: Any) -> Any:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
+from scipy.special import logit, softmax
 
 from causalworld.base.arrays import Array
 from causalworld.core.truth.effects import FIRST_RESERVED_PERSON
@@ -12,14 +13,11 @@ from causalworld.core.world import World, plan_of
 from causalworld.models.genetics.genome import block_site
 from causalworld.models.omics import Proteome
 
-if TYPE_CHECKING:
-    from sklearn.decomposition import PCA
-
 PROTEOME = frozenset({"proteins", "components"})
 
 _PANEL = 192
 _PEOPLE_FOR_COMPONENTS = 8192
-_ANCESTRY_COMPONENTS = 2
+_MARKERS, _RAREST = 64, 1e-3
 
 
 class Molecules:
@@ -55,43 +53,46 @@ class Molecules:
     def proteome(
         self, sites: Mapping[str, Array], people: Array
     ) -> tuple[dict[str, Array], dict[str, Array]]:
-        """The panel's assays, and the principal components of those and of the markers of ancestry."""
-        drawn = self._draw(sites, people)
-        components = {
-            f"{kind}_pc{number}": scores
-            for kind, analysis in self._analyses.items()
-            for number, scores in enumerate(analysis.transform(drawn[kind].T).T, 1)
-        }
+        """The panel's assays, and their principal components."""
+        assays = self._assays(sites, people)
         names = [self._proteome.ids[row] for row in self._panel]
-        return dict(zip(names, drawn["protein"], strict=True)), components
+        means, loadings = self._principal_axes
+        components = {f"protein_pc{number}": row for number, row in enumerate(loadings @ (assays - means), 1)}
+        return dict(zip(names, assays, strict=True)), components
 
-    def _draw(self, sites: Mapping[str, Array], people: Array) -> dict[str, Array]:
+    def ancestry(self, sites: Mapping[str, Array], people: Array) -> dict[str, Array]:
+        """The probability of each ancestry but the first, given a person's markers and their frequencies in each.
+
+        This stands for the principal components of a whole genome, which a few markers' would fall far short of.
+        """
+        markers, weights, intercepts = self._ancestry_model
+        dosages = self._genome.dosages(markers, people, sites["ancestry"])
+        probabilities = softmax(weights @ dosages.astype(np.float32) + intercepts, axis=0)
+        return {f"ancestry_{number}": row for number, row in enumerate(probabilities[1:], 1)}
+
+    def _assays(self, sites: Mapping[str, Array], people: Array) -> Array:
         cis = self._proteome.genotypes(self._panel, sites, people)
-        assays = self._proteome.levels(self._panel, cis, self._world.visits[0], sites, people, {}).assay
-        markers = self._genome.dosages(self._ancestry_markers, people, sites["ancestry"])
-        units = self._genome.sd[self._ancestry_markers, None].astype(np.float32)
-        return {"protein": assays, "genotype": markers / units}
+        return self._proteome.levels(self._panel, cis, self._world.visits[0], sites, people, {}).assay
 
     @cached_property
-    def _ancestry_markers(self) -> Array:
-        """The variants that vary most beyond Hardy-Weinberg, one a block, away from the candidates."""
+    def _ancestry_model(self) -> tuple[Array, Array, Array]:
+        """The markers vary most beyond Hardy-Weinberg, one a block, away from the candidates."""
         genome = self._genome
         ranked = np.argsort(genome.mean * (1 - genome.mean / 2) / genome.sd**2, kind="stable")
         free_blocks = np.setdiff1d(genome.genic_blocks, genome.block_of[self._linked])
         ranked = ranked[np.isin(genome.block_of[ranked], free_blocks)]
-        return ranked[np.sort(np.unique(genome.block_of[ranked], return_index=True)[1])][:_PANEL]
+        markers = ranked[np.sort(np.unique(genome.block_of[ranked], return_index=True)[1])][:_MARKERS]
+        shares = plan_of(self._world).layout.facts["ancestry_shares"]
+        frequency = np.reshape([genome.alleles(each).mean(axis=1) for each in markers], (-1, len(shares))).T
+        frequency = frequency.clip(_RAREST, 1 - _RAREST)
+        intercepts = np.log(shares) + 2 * np.log1p(-frequency).sum(axis=1)
+        return markers, logit(frequency).astype(np.float32), intercepts[:, None].astype(np.float32)
 
     @cached_property
-    def _analyses(self) -> dict[str, "PCA"]:
+    def _principal_axes(self) -> tuple[Array, Array]:
         """Fitted once, on other people, and without the cast, whose own signal a component would absorb."""
-        from sklearn.decomposition import PCA  # It takes a second to import.
-
         people = FIRST_RESERVED_PERSON + np.arange(_PEOPLE_FOR_COMPONENTS)
-        drawn = self._draw(self._world.draw(len(people), start=FIRST_RESERVED_PERSON), people)
-        drawn["protein"][np.isin(np.array(self._proteome.ids)[self._panel], list(self._world.cast))] = 0
-        counts = {"protein": self._proteome.settings.factors, "genotype": _ANCESTRY_COMPONENTS}
-        return {
-            kind: PCA(min(counts[kind], len(values)), svd_solver="covariance_eigh").fit(values.T)
-            for kind, values in drawn.items()
-            if len(values)
-        }
+        assays = self._assays(self._world.draw(len(people), start=FIRST_RESERVED_PERSON), people)
+        assays[np.isin(np.array(self._proteome.ids)[self._panel], list(self._world.cast))] = 0
+        loadings = np.linalg.eigh(np.cov(assays))[1].T[::-1][: self._proteome.settings.factors]
+        return assays.mean(axis=1, keepdims=True), loadings.astype(np.float32)

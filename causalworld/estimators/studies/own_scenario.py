@@ -32,6 +32,7 @@ class OwnScenario(Scenario):
             oracle=oracle,
             only_selected=self._among_selected,
             genotypes=list(genotypes),
+            ancestry=list(self._columns(sites, {self._visit.roles.get("ancestry", "")} & set(known))),
             proteins=list(assays),
         )
 

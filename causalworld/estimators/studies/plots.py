@@ -12,9 +12,17 @@ from matplotlib.figure import Figure
 
 from causalworld.base.errors import unknown
 from causalworld.estimators.estimate import Z_95
-from causalworld.estimators.studies.summary import CELL, METRICS, OFF_TARGET, setting_columns, with_defaults
+from causalworld.estimators.studies.summary import (
+    CELL,
+    DISCOVERY_METRICS,
+    METRICS,
+    OFF_TARGET,
+    changes_sign,
+    setting_columns,
+    with_defaults,
+)
 
-_IDEAL = {"bias": 0.0, "coverage": 0.95, "false_discoveries": 0.05}
+_IDEAL = {"bias": 0.0, "bias_to_null": 0.0, "coverage": 0.95, "false_discoveries": 0.05}
 _PANELS_ACROSS = 4
 _LETTERS_ACROSS = 12
 
@@ -28,30 +36,31 @@ class _Figure(Figure):
         return image.getvalue()
 
 
-def heat_map(summary: pd.DataFrame, metric: str = "coverage") -> Figure:
+def heat_map(summary: pd.DataFrame, metric: str | None = None) -> Figure:
     """Every estimator against every cell of the study. Grey is where an estimator never applied.
 
     Args:
-        summary: What `Study.run` gives.
-        metric: "bias", "rmse", "coverage", "power", "false_discoveries", "failures", "not_applicable",
-            "empirical_se" or "model_se".
+        summary: What `Study.run` or `DiscoveryStudy.run` gives.
+        metric: A measure of the summary: by default "coverage", or a discovery study's "false_discovery_rate". Where
+            the truth changes sign between worlds, "bias" shows `bias_to_null` too.
     """
-    rows = _labelled(summary, metric)
+    rows, metric = _labelled(summary, metric, "coverage")
     varied = [key for key in CELL if key == "trap" or _varies(rows, key)]
     formats = {"trap": "{}", "strength": "at {:g}", "participants": "n={:,}", "settings": "{}"}
     rows["cell"] = [_wrapped(formats[key].format(row[key]) for key in varied) for _, row in rows.iterrows()]
-    rows.loc[rows["not_applicable"] == 1, metric] = np.nan
+    rows[metric] = rows[metric].mask(rows["not_applicable"] == 1)
     order = {"index": rows["label"].unique(), "columns": rows["cell"].unique()}
     values, errors, on_target = (
         rows.pivot(index="label", columns="cell", values=column).reindex(**order).to_numpy()
         for column in (metric, f"{metric}_mcse", "on_target")
     )
     largest = np.nanmax(np.abs(values), initial=1e-9)
-    scales = dict.fromkeys(["rmse", "empirical_se", "model_se"], ("Reds", 0.0, largest))
-    scales["bias"] = "RdBu_r", -largest, largest
-    colours, low, high = scales.get(
-        metric, ("RdYlBu" if metric in ("coverage", "power") else "RdYlBu_r", 0, 1)
-    )
+    if metric.startswith("bias"):
+        colours, low, high = "RdBu_r", -largest, largest
+    elif metric in ("rmse", "empirical_se", "model_se", "median_rank", "discoveries"):
+        colours, low, high = "Reds", 0, largest
+    else:
+        colours, low, high = "RdYlBu" if metric in ("coverage", "power", "auc") else "RdYlBu_r", 0, 1
     lines = rows["cell"].str.count("\n").max()
     figure = _Figure(
         (3.8 + 0.7 * values.shape[1], 1.6 + 0.42 * len(values) + 0.13 * lines), layout="constrained"
@@ -74,16 +83,16 @@ def heat_map(summary: pd.DataFrame, metric: str = "coverage") -> Figure:
     return figure
 
 
-def curves(summary: pd.DataFrame, metric: str = "bias", *, across: str | None = None) -> Figure:
+def curves(summary: pd.DataFrame, metric: str | None = None, *, across: str | None = None) -> Figure:
     """A measure with its 95% Monte Carlo bars, and a line for each estimator.
 
     Args:
-        summary: What `Study.run` gives.
-        metric: The column to draw, as for `heat_map`.
+        summary: What `Study.run` or `DiscoveryStudy.run` gives.
+        metric: As for `heat_map`, but "bias" stands in for "coverage" as the default.
         across: The column along the axis: "strength", "participants", "dose" or a key of the grid. By default it is
             the first that varies. There is a panel for each trap, and for whatever else varies.
     """
-    rows = _labelled(summary, metric)
+    rows, metric = _labelled(summary, metric, "bias")
     columns = ["strength", *setting_columns(rows), "participants"]
     varied = [key for key in columns if _varies(rows, key)]
     if across is None:
@@ -127,12 +136,20 @@ def curves(summary: pd.DataFrame, metric: str = "bias", *, across: str | None = 
     return figure
 
 
-def _labelled(summary: pd.DataFrame, metric: str) -> pd.DataFrame:
-    if metric not in METRICS:
-        raise unknown("metric", metric, METRICS)
-    return with_defaults(summary).assign(
-        label=summary["estimator"] + np.where(summary["oracle"], " (oracle)", "")
-    )
+def _labelled(summary: pd.DataFrame, metric: str | None, default: str) -> tuple[pd.DataFrame, str]:
+    rows, metrics = with_defaults(summary).reset_index(drop=True), list(METRICS)
+    if "false_discovery_rate" in summary:
+        rows = rows.assign(trap="all traps", strength=1.0, oracle=False, not_applicable=0)
+        metrics, default = list(DISCOVERY_METRICS), "false_discovery_rate"
+    if (metric := metric or default) not in metrics or metric not in summary:
+        raise unknown("metric", metric, [each for each in metrics if each in summary])
+    rows["label"] = rows["estimator"] + np.where(rows["oracle"], " (oracle)", "")
+    if metric == "bias" and len(mixed := rows[changes_sign(rows)]):
+        to_null = {"bias": mixed["bias_to_null"], "bias_mcse": mixed["bias_to_null_mcse"]}
+        rows = pd.concat(
+            [rows, mixed.assign(label=mixed["label"] + ", toward 0", **to_null)], ignore_index=True
+        )
+    return rows, metric
 
 
 def _wrapped(parts: Iterable[str]) -> str:
@@ -144,4 +161,8 @@ def _varies(rows: pd.DataFrame, key: str) -> bool:
 
 
 def _title(metric: str) -> str:
-    return "RMSE" if metric == "rmse" else metric.replace("_", " ").capitalize().replace(" se", " SE")
+    return (
+        metric.upper()
+        if metric in ("rmse", "auc")
+        else metric.replace("_", " ").capitalize().replace(" se", " SE")
+    )

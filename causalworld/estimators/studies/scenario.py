@@ -75,12 +75,12 @@ class Scenario(ABC):
         self._fewest = 16 * BLOCK if is_only_world else BLOCK
         self._effects: dict[str, Effect] = {}
 
-    def begin(self, participants: int, start: int, *, oracle: bool, reads: Set[str]) -> Callable[[], Data]:
-        """The people numbered from `start`, as an analyst or an oracle has them. Roles not in `reads` may be empty.
+    def begin(self, participants: int, replicate: int, oracle: bool, reads: Set[str]) -> Callable[[], Data]:
+        """One cohort, as an analyst or an oracle has them. Roles not in `reads` may be empty.
 
         In a long study they are drawn in the background. Call the result to wait for them.
         """
-        question, outcome = self.question, self._outcome(oracle)
+        question, outcome, start = self.question, self._outcome(oracle), replicate * stride(participants)
         named = [*question.exposures, *question.mediators, *dict(question.among)]
         needed = {*(self._seen(site, oracle) for site in named), *outcome.weights, *self._plan.enrolment}
         needed.update(self._sites(oracle, reads), self._covariates, *self._histories.values())
@@ -282,6 +282,11 @@ class Scenario(ABC):
             else:
                 columns[name] = _categorical(sites[name]) if name in self._categories else sites[name]
         return columns
+
+
+def stride(participants: int) -> int:
+    """People are drawn in whole blocks, so each replicate starts a new one."""
+    return -(-participants // BLOCK) * BLOCK
 
 
 def _between(exposure: Array, contrast: tuple[float, float] | None) -> Array:

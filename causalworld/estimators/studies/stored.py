@@ -1,12 +1,16 @@
 """A study's folder: its design, and files of fits. Results, a journal and exported datasets all have one."""
 
 import json
-from collections.abc import Mapping
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from importlib.metadata import version
 from itertools import filterfalse
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import filelock
 import pandas as pd
 
 from causalworld.base.errors import InputError
@@ -14,7 +18,7 @@ from causalworld.base.output import is_litter, new_path
 from causalworld.base.settings import Settings
 from causalworld.core.plan.model import Disease, Model
 from causalworld.core.plan.trap import Trap
-from causalworld.estimators.studies.edits import digest
+from causalworld.estimators.studies.digests import digest
 from causalworld.formats.sealed import refuse_newer
 
 # A reader of format 1 would pool the fits of different worlds, settings and doses.
@@ -23,7 +27,9 @@ RESULTS = "fits.parquet"
 TRUTH = "truth.json"
 
 _DESIGN = "study.json"
-_REFUSED = "refused"
+_LOCK = ".lock"
+_BATCH = re.compile(r"cell(\w+)-from(\d+)\.parquet")
+_SETTINGS_OF_CELLS = ("model", "traps", "strengths", "participants", "grid")
 
 
 def read_fits(folder: str | Path) -> pd.DataFrame:
@@ -32,10 +38,14 @@ def read_fits(folder: str | Path) -> pd.DataFrame:
     Args:
         folder: One that `causalworld study` or `causalworld discover` wrote, or a journal, finished or not.
     """
-    read_design(folder := Path(folder))
+    cells = read_design(folder := Path(folder)).get("cells", [])
+    order = {f"cell{cell}": number for number, cell in enumerate(cells)}
     if not (paths := sorted(filterfalse(is_litter, folder.glob("*.parquet")))):
         raise InputError(f"{folder} holds no fits")
-    return pd.concat(map(_read_fits_file, paths), ignore_index=True)
+    paths.sort(key=lambda path: order.get(path.name.partition("-")[0], 0))
+    fits = pd.concat(map(_read_fits_file, paths), ignore_index=True)
+    fits.attrs = {}
+    return fits
 
 
 def design_of(study: Settings) -> dict[str, Any]:
@@ -61,9 +71,10 @@ def _plain(setting: Any) -> Any:
 
 
 def write_design(folder: Path, design: dict[str, Any]) -> None:
-    with new_path(folder / _DESIGN) as draft:
-        header = {"format_version": FORMAT_VERSION, "version": version("causalworld")}
-        draft.write_text(json.dumps(header | design, indent=2), "utf-8")
+    header = {"format_version": FORMAT_VERSION, "version": version("causalworld")}
+    folder.mkdir(exist_ok=True)
+    (draft := folder / f".{_DESIGN}").write_text(json.dumps(header | design, indent=2), "utf-8")
+    draft.replace(folder / _DESIGN)
 
 
 def read_design(folder: Path) -> dict[str, Any]:
@@ -79,52 +90,83 @@ def read_design(folder: Path) -> dict[str, Any]:
     return design
 
 
-class BatchJournal:
-    """Finished batches, from which a killed study resumes. Each is a file, which appears whole or not at all."""
+class Journal:
+    """Finished batches, from which a stopped study resumes. One study at a time has it open, and none deletes any.
 
-    def __init__(self, folder: str | Path, design: dict[str, Any]) -> None:
-        self._folder, self._design = Path(folder), design
+    Each batch is a file, named by a digest of its cell's design. So the study may gain cells, and those that have
+    nothing finished may be changed or dropped.
+    """
+
+    def __init__(self, folder: Path, design: dict[str, Any], cells: Sequence[Any]) -> None:
+        shared = {name: setting for name, setting in design.items() if name not in _SETTINGS_OF_CELLS}
+        self._cells = [digest([shared, cell]) for cell in cells]
+        self._folder, self._design = folder, design | {"cells": self._cells}
+        self._is_described = False
+        self.finished: dict[tuple[int, int], Path] = {}
+        """Those that it had when it was opened, by their cell's number and their first cohort."""
+
+    def __enter__(self) -> Self:
         folder = self._folder
-        if not (folder / _DESIGN).exists():
-            if folder.exists() and (folder.is_file() or not all(map(is_litter, folder.glob("[!.]*")))):
-                raise InputError(f"{folder} holds other files; a study needs a folder of its own")
-            return
-        stored = read_design(folder)
-        changed = [key for key, now in json.loads(json.dumps(design)).items() if stored.get(key) != now]
-        if changed and (folder / _REFUSED).exists():
-            for path in [*folder.glob("cell*.parquet"), folder / _DESIGN, folder / _REFUSED]:
-                path.unlink()
-            return
-        # Another release may fit otherwise, and one summary must not mix the two.
-        if stored.get("version") != version("causalworld"):
-            raise InputError(
-                f"{folder} was begun by causalworld {stored.get('version')}; finish it with that, "
-                "or open what it has with estimators.read_fits"
-            )
-        if changed:
-            raise InputError(
-                f"{folder} holds a study with other {', '.join(changed)} (an edit to your code counts); "
-                "remove it, or use another"
-            )
-        if (folder / RESULTS).exists():
-            raise InputError(f"{folder} holds a finished study; open it with estimators.read_fits")
-        (folder / _REFUSED).unlink(missing_ok=True)
+        is_new, is_a_study = not folder.exists(), (folder / _DESIGN).exists()
+        if folder.is_file() or not (is_a_study or all(map(is_litter, folder.glob("[!.]*")))):
+            raise InputError(f"{folder} holds other files; a study needs a folder of its own")
+        folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as held:
+            try:
+                held.enter_context(
+                    filelock.FileLock(folder / _LOCK, thread_local=False).acquire(blocking=False)
+                )
+            except filelock.Timeout:
+                raise InputError(
+                    f"another study is running in {folder}; wait for it, or use another"
+                ) from None
+            if is_new:
+                held.callback(self._remove_if_empty)
+            if (folder / _DESIGN).exists():
+                self._find_finished(read_design(folder))
+            self._held = held.pop_all()
+        return self
 
-    def read(self, batch: str) -> pd.DataFrame | None:
-        path = self._folder / f"{batch}.parquet"
-        return _read_fits_file(path) if path.exists() else None
+    def __exit__(self, *error: object) -> None:
+        self._held.close()
 
-    def write(self, batch: str, fits: pd.DataFrame) -> None:
-        # Not before, so that a study which never starts leaves nothing.
-        if not (self._folder / _DESIGN).exists():
+    def read(self, cell: int, first: int) -> pd.DataFrame:
+        return _read_fits_file(self.finished[cell, first])
+
+    def write(self, cell: int, first: int, fits: pd.DataFrame) -> None:
+        if not self._is_described:
             write_design(self._folder, self._design)
-        with new_path(self._folder / f"{batch}.parquet") as draft:
+            self._is_described = True
+        with new_path(self._folder / f"cell{self._cells[cell]}-from{first:05d}.parquet") as draft:
             fits.to_parquet(draft)
 
-    def mark_refused(self) -> None:
-        """The design was refused part of the way through, so the next run may replace it with a mended one."""
-        if (self._folder / _DESIGN).exists():
-            (self._folder / _REFUSED).touch()
+    def refusal(self, what: str) -> InputError:
+        return InputError(
+            f"{self._folder} holds {what}; use another folder, or remove it. estimators.read_fits opens what it has"
+        )
+
+    def _find_finished(self, stored: dict[str, Any]) -> None:
+        # Another release may fit otherwise, and one summary must not mix the two.
+        if stored.get("version") != version("causalworld"):
+            raise self.refusal(f"a study that was begun by causalworld {stored.get('version')}")
+        if "cells" not in stored:
+            raise self.refusal("a study that is finished, or that an earlier causalworld began")
+        numbers = {cell: number for number, cell in enumerate(self._cells)}
+        for path in sorted(self._folder.iterdir()):
+            if batch := _BATCH.fullmatch(path.name):
+                if batch[1] not in numbers:
+                    now = json.loads(json.dumps(self._design))
+                    changed = [name for name in now if name != "cells" and stored.get(name) != now[name]]
+                    raise self.refusal(
+                        f"finished fits of a study with other {', '.join(changed or ['cells'])} "
+                        "(an edit to your code counts)"
+                    )
+                self.finished[numbers[batch[1]], int(batch[2])] = path
+
+    def _remove_if_empty(self) -> None:
+        """A study that never starts leaves nothing."""
+        if {path.name for path in self._folder.iterdir()} <= {_LOCK}:
+            shutil.rmtree(self._folder)
 
 
 def _read_fits_file(path: Path) -> pd.DataFrame:

@@ -7,21 +7,19 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import pandas as pd
 from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.base.output import new_path
 from causalworld.base.progress import Progress, unreported
-from causalworld.base.settings import Settings
 from causalworld.core.plan.model import Model
 from causalworld.core.plan.trap import Trap
 from causalworld.core.truth.effects import FIRST_RESERVED_PERSON
 from causalworld.core.world import World
-from causalworld.estimators.data import Data
+from causalworld.estimators.data import OPTIONAL_ROLES, Data
 from causalworld.estimators.extras import latent_confounder, require_torch
 from causalworld.estimators.interface import Estimator
-from causalworld.estimators.studies.batches import Cell, fit_batch, stride
+from causalworld.estimators.studies.batches import fit_cohorts, scenario_of
 from causalworld.estimators.studies.choices import (
     DEFAULT_MODEL,
     MOST_DATASETS,
@@ -36,15 +34,15 @@ from causalworld.estimators.studies.choices import (
 )
 from causalworld.estimators.studies.exporting import write_datasets
 from causalworld.estimators.studies.grid import is_shown_as, variations
-from causalworld.estimators.studies.running import run_batches
-from causalworld.estimators.studies.scenario import Among
-from causalworld.estimators.studies.stored import BatchJournal, design_of, write_design
-from causalworld.estimators.studies.summary import summarise
+from causalworld.estimators.studies.running import BaseStudy, Cell, Fit
+from causalworld.estimators.studies.scenario import Among, stride
+from causalworld.estimators.studies.stored import design_of, write_design
 
 DEFAULT_ESTIMATORS = ("association", "covariate_adjustment", "wald_ratio")
+_PEOPLE_IN_A_BATCH, _MOST_COHORTS_IN_A_BATCH = 250_000, 25
 
 
-class Study(Settings):
+class Study(BaseStudy):
     """Each trap is added to `model` in turn, and its question is put to each estimator.
 
     Args:
@@ -106,49 +104,6 @@ class Study(Settings):
             require_torch("latent_confounder")
         return self
 
-    def run(
-        self,
-        journal: str | Path | None = None,
-        *,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        progress: Progress = unreported,
-    ) -> pd.DataFrame:
-        """Run the study, and give `summarise` of its fits: a row for each estimator in each cell.
-
-        Args:
-            journal, workers, scheduler, progress: As for `fits`.
-        """
-        return summarise(self.fits(journal, workers=workers, scheduler=scheduler, progress=progress))
-
-    def fits(
-        self,
-        journal: str | Path | None = None,
-        *,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        progress: Progress = unreported,
-    ) -> pd.DataFrame:
-        """Run the study, and give a row for each fit.
-
-        Args:
-            journal: A folder for finished batches, so that a study that was killed goes on from where it was.
-            workers: Local processes, by default one a core. With 1 it runs in this process.
-            scheduler: The address of a Dask cluster to run on.
-            progress: Called with the batches done and their total.
-        """
-        estimators = {
-            name: replace(each, oracle=each.oracle or self.oracle) for name, each in self.estimators.items()
-        }
-        batches = {
-            f"cell{number:04d}-from{batch.datasets.start:05d}": batch
-            for number, cell in enumerate(self._cells())
-            for batch in cell.batches()
-        }
-        kept = None if journal is None else BatchJournal(journal, design_of(self))
-        fit = partial(fit_batch, estimators)
-        return run_batches(fit, batches, kept, progress, workers=workers, scheduler=scheduler)
-
     def world(
         self,
         trap: str | None = None,
@@ -166,7 +121,7 @@ class Study(Settings):
             settings: Values of the grid, by its keys.
         """
         cell = self._cell(trap=trap, strength=strength, **settings or {})
-        return cell.scenario(_numbered("world", world, self.worlds)).world
+        return scenario_of(cell, _numbered("world", world, self.worlds), self.among).world
 
     def data(
         self,
@@ -189,20 +144,23 @@ class Study(Settings):
         """
         _numbered("replicate", replicate, self.replicates)
         cell = self._cell(trap=trap, strength=strength, participants=participants, **settings or {})
-        scenario = cell.scenario(_numbered("world", world, self.worlds))
-        return replace(scenario.at(scenario.doses[0], cell.data(world, replicate, oracle=self.oracle)))
+        scenario = scenario_of(cell, _numbered("world", world, self.worlds), self.among)
+        data = scenario.begin(cell.participants, replicate, self.oracle, OPTIONAL_ROLES)()
+        return replace(scenario.at(scenario.doses[0], data))
 
     def export(self, folder: str | Path, *, proteome: bool = False, progress: Progress = unreported) -> None:
         """Write every replicate as a CSV file, for estimators in other languages. See `score_estimates`.
 
         Args:
             folder: One that does not exist yet.
-            proteome: Whether to write the other proteins and the components, which make a file ten times as large.
+            proteome: Whether to write the other proteins and their components, which make a file ten times as large.
             progress: Called with the work done and its total.
         """
         with new_path(folder) as draft:
             write_design(draft, design_of(self) | {"estimators": {}})
-            write_datasets(draft, self._cells(), oracle=self.oracle, proteome=proteome, progress=progress)
+            write_datasets(
+                draft, self._cells(), self.among, oracle=self.oracle, proteome=proteome, progress=progress
+            )
 
     def _cell(self, **wanted: Any) -> Cell:
         cells = self._cells()
@@ -216,9 +174,20 @@ class Study(Settings):
     def _cells(self) -> list[Cell]:
         varied = variations(self.model, self.traps, self.strengths, self.grid or {})
         return [
-            Cell(*each, self.seed, self.among, self.worlds, self.replicates)
+            Cell(*each, self.seed, self.worlds, self.replicates)
             for each in product(varied, self.participants)
         ]
+
+    def _fit(self) -> Fit:
+        estimators = {
+            name: replace(each, oracle=each.oracle or self.oracle) for name, each in self.estimators.items()
+        }
+        return partial(fit_cohorts, estimators, self.among)
+
+    def _batch_size(self, cell: Cell) -> int:
+        size = min(_MOST_COHORTS_IN_A_BATCH, max(1, _PEOPLE_IN_A_BATCH // cell.participants))
+        # A world is built once if its replicates stay together.
+        return size - size % self.replicates if size > self.replicates else size
 
 
 def _numbered(what: str, number: int, count: int) -> int:

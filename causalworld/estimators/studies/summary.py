@@ -15,9 +15,10 @@ from causalworld.estimators.studies.monte_carlo import mean, rate, root, with_er
 
 CELL = ["trap", "strength", "participants", "settings"]
 METRICS = (
-    *("bias", "rmse", "coverage", "power", "false_discoveries", "failures", "not_applicable"),
+    *("bias", "bias_to_null", "rmse", "coverage", "power", "false_discoveries", "failures", "not_applicable"),
     *("empirical_se", "model_se"),
 )
+DISCOVERY_METRICS = ("false_discovery_rate", "power", "auc", "median_rank", "discoveries", "failures")
 ALPHA = 0.05
 OFF_TARGET = "† The estimator aims at another estimand than the one that was asked."
 
@@ -49,6 +50,12 @@ def with_defaults(results: pd.DataFrame) -> pd.DataFrame:
     return results.assign(settings=filled["settings"].astype(str), on_target=filled["on_target"].astype(bool))
 
 
+def changes_sign(summary: pd.DataFrame) -> pd.Series:
+    """Whether each row's truth is above 0 in some worlds and below in others, so that attenuation cancels in `bias`."""
+    truths = summary.reindex(columns=["truth", "abs_truth"])
+    return truths["abs_truth"] > truths["truth"].abs()
+
+
 def setting_columns(results: pd.DataFrame) -> list[str]:
     """Each setting that the column `settings` names has a column of its own too."""
     named = ", " + ", ".join(results["settings"].unique())
@@ -64,13 +71,15 @@ def _measures(fits: pd.DataFrame) -> dict[str, Any]:
     errors = np.where(ok, estimate - truth, np.nan)
     known = ~np.isnan(errors)
     bias, bias_mcse = mean(errors, units)
+    to_null, to_null_mcse = mean(np.where(truth == 0, np.nan, -np.sign(truth) * errors), units)
     truth_mcse = float(np.sqrt((fits["truth_mcse"] ** 2).mean() / worlds))
     if worlds == 1:  # Otherwise the errors of the truths are among those that vary between worlds.
-        bias_mcse = float(np.hypot(bias_mcse, truth_mcse))
+        bias_mcse, to_null_mcse = np.hypot([bias_mcse, to_null_mcse], truth_mcse)
     discovered = ok & np.where(np.isnan(p_value), (lower > 0) | (upper < 0), p_value < ALPHA)
     spread = (errors - bias) ** 2 * (known.sum() / (known.sum() - 1) if known.sum() > 1 else np.nan)
     measures = {
         "bias": (bias, bias_mcse),
+        "bias_to_null": (to_null, to_null_mcse),
         "rmse": root(*mean(errors**2, units)),
         "coverage": rate(ok & (lower <= truth) & (truth <= upper), units),
         "power": rate(discovered[abs(truth) > 0], units[abs(truth) > 0]),
@@ -81,9 +90,11 @@ def _measures(fits: pd.DataFrame) -> dict[str, Any]:
         "model_se": mean(np.where(ok, se, np.nan), units),
     }
     margin = special.stdtrit(len(np.unique(units[known])) - 1, 1 - ALPHA / 2) * bias_mcse
+    truths = truth[np.unique(world, return_index=True)[1]]
     return {
         "estimand": _in_words(fits["estimand"]),
-        "truth": truth[np.unique(world, return_index=True)[1]].mean(),
+        "truth": truths.mean(),
+        "abs_truth": np.abs(truths).mean(),
         "truth_mcse": truth_mcse,
         "replicates": len(fits),
         **with_errors(measures),

@@ -117,6 +117,26 @@ def test_an_exported_dataset_says_what_was_asked(tmp_path):
     pd.testing.assert_frame_equal(theirs[columns], study.fits(workers=1)[columns], rtol=1e-4)
 
 
+def test_an_exported_name_is_never_a_formula_and_no_digit_is_lost(tmp_path):
+    def program():
+        before = numpyro.sample("=1+1", dist.Normal()) + numpyro.sample("âge {0}", dist.Bernoulli(0.5))
+        numpyro.sample("y", dist.Normal(before + numpyro.sample("x", dist.Normal(before))))
+
+    model = cw.models.custom(
+        function=program,
+        roles={"liability": "y", "centre": "âge {0}"},
+        observed=["=1+1", "âge {0}", "x", "y"],
+        drivers=0,
+    )
+    study = Study(model=model, traps=cw.Ask("x", "y"), participants=100, replicates=2)
+    study.export(tmp_path / "out")
+    roles = json.loads((tmp_path / "out/data/1.json").read_text())
+    data = Data(pd.read_csv(tmp_path / "out/data/1.csv"), **roles)
+    assert data.covariates == ["'=1+1", "âge {0}"]
+    assert not any(name.startswith("=") for name in data.table)
+    assert data.table["x"].astype("float32").tolist() == study.data().table["x"].tolist()
+
+
 def test_a_biobank_takes_a_question_and_leaves_what_follows_out_of_the_covariates():
     study = Study(model=BIOBANK, traps=cw.Ask("male", "bmi"), estimators="covariate_adjustment", replicates=2)
     row = study.run(workers=1).iloc[0]
@@ -168,6 +188,8 @@ def test_a_grid_varies_the_model_and_only_the_traps_that_it_names():
         ({"grid": {"model.drivers": []}}, "at least 1"),
         ({"grid": {"model.drivers": [1, 1]}}, "given twice"),
         ({"grid": {"T1.strength": [1]}, "strengths": [2]}, "not both"),
+        # Its first value is bad too, and the grid is counted before any value is looked at.
+        ({"grid": {"model.drivers": list(range(-1, 10_000))}}, "at most 10,000 variations"),
         ({"replicates": 1}, "at least 2"),
     ],
 )
@@ -196,7 +218,7 @@ def test_worlds_of_a_model_with_priors_have_their_own_effects_and_resume(tmp_pat
     fits = study.fits(tmp_path, workers=1)
     effects = [float(study.world(world=number).parameters["effect"]) for number in (0, 29)]
     assert fits["truth"][[0, 29, 30, 59]].tolist() == pytest.approx([0, 0, *2 * np.array(effects)], abs=1e-4)
-    (tmp_path / "cell0001-from00025.parquet").unlink()
+    next(tmp_path.glob("*-from00025.parquet")).unlink()
     assert study.fits(tmp_path, workers=1).equals(fits)
 
 

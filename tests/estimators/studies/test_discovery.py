@@ -1,6 +1,11 @@
 """Discovery studies, on small worlds of one structure."""
 
 import json
+import os
+import subprocess
+import sys
+import tempfile
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -8,8 +13,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import causalworld as cw
-from causalworld.estimators import DiscoveryStudy, Screen, read_fits, summarise
+from causalworld.cli.studies import model_of
+from causalworld.estimators import DiscoveryStudy, Screen, curves, heat_map, read_fits, summarise
 from causalworld.estimators.studies.discoveries import _read
+from causalworld.estimators.studies.grid import world_of
+from causalworld.formats.recipe import Recipe
+from causalworld.recipes import build, frontier
 
 DISEASE = cw.models.cardiac(drivers=1, proteins=100, variants=512)
 MODEL = cw.compose(DISEASE, cw.traps.Pleiotropy(strength=2))
@@ -54,6 +63,67 @@ def test_a_method_that_fails_discovers_nothing_and_says_why(fits):
     row = summarise(fits).set_index("estimator").loc["broken"]
     assert (row["failures"], row["power"], row["auc"]) == (1, 0, 0.5)
     assert "'PROT_1' is not one" in fits.query("estimator == 'broken'")["message"].iloc[0]
+
+
+def test_the_figures_draw_a_discovery_study(fits):
+    summary = summarise(fits)
+    assert heat_map(summary).axes[0].images[0].get_array()[:, 0].tolist() == list(
+        summary["false_discovery_rate"]
+    )
+    drawn = [line[0].get_ydata()[0] for line in curves(summary, "power").axes[0].containers]
+    assert sorted(drawn) == sorted(summary["power"])
+    with pytest.raises(cw.InputError, match="known: false_discovery_rate"):
+        curves(summary, "bias")
+
+
+def test_a_strong_false_discovery_is_not_chance():
+    """The lead variant of the first two worlds is not the protein's own cis variant, and in no LD with it."""
+    model = cw.compose(DISEASE.replace(variants=2048), cw.traps.Epitope())
+    methods = {"cis_mr": "cis_mr", "sure": Screen(lambda release: {"PROT_0000": 1e-30}, evidence="cis")}
+    fits = DiscoveryStudy(model=model, methods=methods, participants=10_000, worlds=2).fits(workers=1)
+    assert fits.query("role == 'decoy of X2'")["mechanism"].tolist() == ["measurement_artifact"] * 2
+    assert "unexplained" in set(fits.query("estimator == 'sure'")["mechanism"])
+    assert "chance" not in set(fits["mechanism"])
+
+
+def test_each_world_of_a_frontier_recipe_has_the_traps_of_its_own_seed():
+    recipe = frontier(3, Recipe(model={"proteins": 200, "variants": 1024}))
+    model, seeds = model_of(recipe), (0, 2**64, 2 * 2**64)
+    traps = [world_of(model, seed).traps for seed in seeds]
+    assert traps == [build(recipe.replace(seed=seed)).traps for seed in seeds]
+    assert len({repr(each) for each in traps}) == 3
+    added = traps[0][0].replace(strength=0.123)
+    assert world_of(model, 0, added).traps == (added, *traps[0][1:])
+
+
+def test_what_a_killed_study_left_is_gone_after_the_next(tmp_path, monkeypatch):
+    script = (
+        "import os; from causalworld.base.output import scratch_folder\n"
+        "with scratch_folder() as scratch: (scratch / 'world').mkdir(); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert list(tmp_path.iterdir())
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    DiscoveryStudy(model=MODEL, methods=lambda release: {}, participants=100, worlds=2).fits(workers=1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_ten_million_worlds_take_no_memory_before_they_run():
+    def stop(done, total):
+        if done:
+            raise InterruptedError(total, tracemalloc.get_traced_memory()[1])
+
+    class Unfitted(DiscoveryStudy):
+        def _fit(self):
+            return lambda cell, worlds: pd.DataFrame()
+
+    study = Unfitted(model=MODEL, participants=list(range(100, 200)), worlds=100_000)
+    tracemalloc.start()
+    with pytest.raises(InterruptedError) as stopped:
+        study.fits(workers=1, progress=stop)
+    tracemalloc.stop()
+    total, peak = stopped.value.args
+    assert total == 10**7 > peak
 
 
 FLAGS = pd.Series({"a": True, "b": False})

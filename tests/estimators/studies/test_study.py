@@ -1,6 +1,7 @@
 """Studies on one small model, so that few programs are compiled."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -42,6 +43,23 @@ def test_confounding_misleads_association_alone_and_not_at_strength_zero():
     assert errors_off[summary["estimator"] != "association"].max() < 4
     assert summary["bias"][misled].item() > 3 * abs(summary["bias"][0])
     assert (summary["truth"] == 0).all()
+
+
+def test_attenuation_does_not_cancel_over_worlds_and_the_command_shows_it(tmp_path, cli):
+    (tmp_path / "mine.py").write_text(
+        "from causalworld import estimators, models\n"
+        f"model = models.cardiac(**{SETTINGS})\n"
+        "def half(data):\n"
+        "    fit = estimators.BUILT_IN['covariate_adjustment'](data)\n"
+        "    return fit.estimate / 2, fit.se / 2\n"
+    )
+    flags = f"--model {tmp_path}/mine.py:model --estimators {tmp_path}/mine.py:half --worlds 8 --workers 1"
+    run = cli("study", tmp_path / "out", "--participants", 2000, *flags.split(), check=True)
+    row = pd.read_csv(tmp_path / "out/summary.csv").iloc[0]
+    assert row["bias_to_null"] == pytest.approx(row["abs_truth"] / 2, abs=4 * row["bias_to_null_mcse"])
+    assert row["bias_to_null"] > max(0.1, abs(row["bias"]))
+    assert "Toward 0" in run.stdout
+    assert f"{row['bias_to_null']:.3f}±" in run.stdout
 
 
 def test_the_truth_is_on_the_scale_that_each_estimator_sees():
@@ -107,7 +125,7 @@ def test_a_hazard_ratio_is_not_scored_against_a_mean_where_nobody_is_followed_up
     assert row[["truth", "power", "false_discoveries"]].isna().all()
 
 
-def test_an_estimator_gets_what_it_reads_whatever_its_company():
+def test_an_estimator_gets_what_it_reads_whatever_the_others_read():
     def count(data):
         return len(data.genotypes) + len(data.covariates) + (data.time is not None), 1
 
@@ -176,50 +194,6 @@ def test_a_users_failures_are_counted_and_explained():
     ]
 
 
-def test_a_journal_spares_finished_work_and_refuses_another_design(tmp_path):
-    calls = []
-
-    def counted(data):
-        calls.append(1)
-        return 0.0, 1.0
-
-    settings = {
-        "estimators": {"mine": Estimator(counted, reads=())},
-        "participants": 100,
-        "replicates": 30,
-    }
-    whole = study(**settings).fits(tmp_path, workers=1)
-    (tmp_path / "cell0000-from00025.parquet").unlink()
-    calls.clear()
-    assert study(**settings).fits(tmp_path, workers=1).equals(whole)
-    assert len(calls) == 5
-    assert read_fits(tmp_path).equals(whole)
-    calls.clear()
-    with pytest.raises(cw.InputError, match="other seed"):
-        study(**settings, seed=1).fits(tmp_path)
-    edited = {"mine": Estimator(lambda data: (0.0, 2.0), reads=())}
-    with pytest.raises(cw.InputError, match="other estimators"):
-        study(**settings | {"estimators": edited}).fits(tmp_path)
-
-
-def test_a_refused_study_does_not_block_the_next(tmp_path):
-    class Broken(cw.Trap):
-        id = "broken"
-
-        def plant(self, stage):
-            stage.add("no_such_site", stage.protein().level(), 1)
-            stage.ask("age", "liability")
-
-    journal, small = tmp_path / "journal", {"estimators": "association", "participants": 100}
-    with pytest.raises(cw.InputError, match="at least 1"):
-        study(**small).fits(journal, workers=0)
-    assert not journal.exists()
-    with pytest.raises(cw.InputError, match="no_such_site"):
-        study(**small, traps=["T1", Broken()]).fits(journal, workers=1)
-    assert len(read_fits(journal)) == 4
-    assert study(**small, replicates=3).fits(journal, workers=1).equals(read_fits(journal))
-
-
 @pytest.mark.parametrize("name", ["wald_ratio", "two_stage_least_squares", "ivw", "multivariable_mr"])
 def test_with_no_genotype_columns_mr_says_so(name):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["x", "y"])
@@ -228,15 +202,16 @@ def test_with_no_genotype_columns_mr_says_so(name):
     assert "no genotype columns" in found.message
 
 
-def test_the_command_names_a_users_estimator_as_typed(tmp_path, cli):
+def test_the_command_names_a_users_estimator_as_typed_even_under_the_c_locale(tmp_path, cli):
     (tmp_path / "mine.py").write_text(
-        "from causalworld.estimators import Estimator\nguess = Estimator(lambda data: (0.25, 1), reads=())\n"
+        "from causalworld.estimators import Estimator\ndeviné = Estimator(lambda data: (0.25, 1), reads=())\n",
+        "utf-8",
     )
-    options = (
-        f"--estimators {tmp_path}/mine.py:guess --traps T1 --replicates 2 --participants 100 --workers 1"
+    options = "--estimators mine.py:deviné --traps T1 --replicates 2 --participants 100 --workers 1"
+    run = cli(
+        "study", "out", *options.split(), cwd=tmp_path, env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
     )
-    run = cli("study", tmp_path / "out", *options.split(), "--json")
-    assert [(row["estimator"], row["bias"]) for row in json.loads(run.stdout)] == [("guess", 0.25)]
+    assert "deviné  0.000  0.250±0.000" in run.stdout, run.stderr
 
 
 @pytest.mark.slow

@@ -120,3 +120,16 @@ def test_intervals_for_the_bias_cover_although_worlds_differ():
     covered = (summary["bias_lower"] <= 0) & (summary["bias_upper"] >= 0)
     # Within 3 standard errors. Errors that ignored the worlds would cover about half of the time.
     assert covered.mean() == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / studies))
+
+
+def test_the_error_toward_zero_is_measured_and_drawn_where_the_truth_changes_sign():
+    truth = np.array([2.0, -2, 4, -4, 0])
+    mixed = summarise(fits(truth / 2, truth, world=range(5)))
+    assert mixed[["truth", "abs_truth", "bias", "bias_to_null"]].values.tolist() == [[0, 2.4, 0, 1.5]]
+    assert mixed["bias_to_null_mcse"].item() == pytest.approx(np.std([1, 1, 2, 2], ddof=1) / 2)
+    assert [line[0].get_ydata()[0] for line in curves(mixed).axes[0].containers] == [0, 1.5]
+    assert heat_map(mixed, "bias").axes[0].images[0].get_array().tolist() == [[0], [1.5]]
+    negative = summarise(fits([-3, -5], [-2.0, -4.0], world=range(2)))
+    assert negative["bias_to_null"].item() == -1
+    assert len(curves(negative).axes[0].containers) == 1
+    assert summarise(fits([1, 2]))["bias_to_null"].isna().all()

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from causalworld.estimators.studies.edits import digest
+from causalworld.estimators.studies.digests import digest
 
 PROGRAMS = {
     "constant": "WIDTH = @\ndef mine(data): return WIDTH",
