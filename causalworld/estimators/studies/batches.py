@@ -14,7 +14,6 @@ from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.interface import Estimator, is_aimed, roles_read
 from causalworld.estimators.studies.biobank_scenario import BiobankScenario
 from causalworld.estimators.studies.grid import Variation, in_words, world_of
-from causalworld.estimators.studies.own_scenario import OwnScenario
 from causalworld.estimators.studies.running import Cell
 from causalworld.estimators.studies.scenario import Among, Estimand, Scenario
 from causalworld.models.biobank import Biobank
@@ -39,7 +38,7 @@ def _scenario(
     """Kept between batches, since a world is calibrated and its truth measured."""
     model, trap = variation.model, variation.trap
     world = world_of(model, seed, trap.replace(strength=_VANISHING) if trap and not trap.strength else trap)
-    kind = BiobankScenario if isinstance(model.disease, Biobank) else OwnScenario
+    kind = BiobankScenario if isinstance(model.disease, Biobank) else Scenario
     return kind(world, trap.label if trap else None, among, is_long=is_long, is_only_world=is_only_world)
 
 

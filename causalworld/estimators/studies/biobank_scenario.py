@@ -18,7 +18,6 @@ from causalworld.estimators.studies.scenario import Scenario, WeightedSum
 from causalworld.models.release.cohort import Cohort
 from causalworld.models.release.writing import ReleasedBiobank
 
-_COVARIATES = ("age", "male", "bmi", "smoking", "exercise", "centre")
 _FOLLOW_UP = {"time": "event_years", "event": "event"}
 _PEOPLE_FOR_WEIGHTS = 2**14
 _PEOPLE_FOR_TABLES = 256
@@ -27,6 +26,7 @@ _PEOPLE_FOR_TABLES = 256
 class BiobankScenario(Scenario):
     scales = ("mean", "log_hazard")
     _categories = ("smoking", "centre", "ancestry")
+    _routine_covariates = ("age", "male", "bmi", "smoking", "exercise", "centre")
 
     def _sites(self, oracle: bool, reads: Set[str]) -> list[str]:
         molecules = self._molecules
@@ -37,7 +37,7 @@ class BiobankScenario(Scenario):
         """The sites that are columns as they stand."""
         selected = [self._visit["selected"]] if self._only_selected(oracle) else []
         given = [*self._markers(oracle, reads), *selected, *_follow_up(reads).values(), *self._plan.tabulated]
-        return [*given, *self.world.released, *self.world.recoverable] if oracle else given
+        return [*given, *self._known(oracle)] if oracle else given
 
     def _markers(self, oracle: bool, reads: Set[str]) -> list[str]:
         if "markers" not in reads:
@@ -64,32 +64,14 @@ class BiobankScenario(Scenario):
         columns = self._columns(sites, self._given(oracle, reads)) | genotypes | components
         # An oracle has the true levels of the cast under the same names, and keeps them.
         columns |= {name: proteins[name] for name in proteins if name not in columns}
-        return self._with_question(
-            sites,
-            start,
-            columns,
-            oracle=oracle,
-            only_selected=self._only_selected(oracle),
-            components=list(components),
-            genotypes=list(genotypes),
-            ancestry=list(ancestry),
-            proteins=list(proteins),
-            markers=self._markers(oracle, reads),
-            **_follow_up(reads),
-        )
+        roles = {"components": components, "genotypes": genotypes, "ancestry": ancestry, "proteins": proteins}
+        others = {"markers": self._markers(oracle, reads), **_follow_up(reads)}
+        return self._with_question(sites, start, columns, oracle, self._only_selected(oracle), roles | others)
 
     def _target(self, scale: Scale, oracle: bool) -> WeightedSum:
         return (
             WeightedSum.of(self._visit["hazard"]) if scale == "log_hazard" else super()._target(scale, oracle)
         )
-
-    @property
-    def _measured_causes(self) -> list[str]:
-        return [*_COVARIATES, *(site for site in self._plan.tabulated if site not in self._plan.genotypes)]
-
-    @property
-    def _adjusted_routinely(self) -> frozenset[str]:
-        return frozenset(_COVARIATES if self.question.exposure in self.world.cast else ())
 
     @cached_property
     def _measured_outcome(self) -> WeightedSum:
@@ -107,7 +89,7 @@ class BiobankScenario(Scenario):
 
     def _score(self, name: str, signs: list[str]) -> WeightedSum:
         """The least noisy sum of the signs that rises by 1 with each unit of liability."""
-        known = [*_COVARIATES, self._visit["liability"]]
+        known = [*self._routine_covariates, self._visit["liability"]]
         sites = self.world.draw(_PEOPLE_FOR_WEIGHTS, start=FIRST_RESERVED_PERSON, sites=[*known, *signs])
         causes = design(pd.DataFrame(self._columns(sites, known)))
         values = np.column_stack([sites[sign] for sign in signs]).astype(float)

@@ -1,11 +1,11 @@
 """The ways to name a study's estimators, traps and model, each turned into one form."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field, ValidationInfo
+from pydantic import BeforeValidator, Field, InstanceOf, ValidationInfo
 
 from causalworld import models
 from causalworld import traps as catalogue
@@ -13,10 +13,10 @@ from causalworld.base.errors import InputError, unknown
 from causalworld.core.plan.model import Model, compose
 from causalworld.core.plan.planting import applicable
 from causalworld.core.plan.trap import Trap
-from causalworld.estimators.catalogue import BUILT_IN
 from causalworld.estimators.interface import Estimator
 from causalworld.estimators.many_instruments import ManyInstruments
 from causalworld.estimators.polygenic import Polygenic
+from causalworld.estimators.screens import Screen
 from causalworld.estimators.studies.grid import NO_TRAP, world_of
 
 MOST_DATASETS = 100_000
@@ -25,7 +25,7 @@ DEFAULT_MODEL = compose(models.cardiac(drivers=1), ManyInstruments())
 
 def several(given: Any) -> Any:
     """One item stands for a list of one."""
-    return [given] if isinstance(given, str | int | float | Trap) or callable(given) else given
+    return [given] if isinstance(given, str | int | float | Trap | Screen) or callable(given) else given
 
 
 def _listed(given: Any) -> Any:
@@ -35,38 +35,34 @@ def _listed(given: Any) -> Any:
 Participants = Annotated[
     tuple[Annotated[int, Field(ge=100, le=1_000_000)], ...], BeforeValidator(several), Field(min_length=1)
 ]
+AnyModel = Annotated[InstanceOf[Model], BeforeValidator(lambda given: compose(given))]
 Worlds = Annotated[int, Field(ge=1, le=MOST_DATASETS)]
 Grid = dict[str, Annotated[tuple[Any, ...], BeforeValidator(_listed), Field(min_length=1)]]
 
 
-def named_estimators(given: Any) -> dict[str, Estimator]:
-    return {name: _estimator(each) for name, each in named(given).items()}
+def named(kind: Callable[[Any], Any], built_in: Mapping[str, Any]) -> BeforeValidator:
+    """Reads built-in names, functions and objects of this kind, alone or in a list or a dict, as a dict."""
 
+    def method(given: Any) -> Any:
+        if not isinstance(given, str):
+            return given if isinstance(given, Estimator | Screen) else kind(given)
+        if given not in built_in:
+            raise unknown(kind.__name__.lower(), given, built_in)
+        return built_in[given]
 
-def named(given: Any) -> Mapping[str, Any]:
-    given = several(given)
-    if not isinstance(given, Mapping):
-        names = [each if isinstance(each, str) else _name(each) for each in given]
-        refuse_repeats("estimator", names)
-        given = dict(zip(names, given, strict=True))
-    return dict(given)
+    def methods(given: Any) -> dict[str, Any]:
+        if not isinstance(given := several(given), Mapping):
+            names = [each if isinstance(each, str) else _name(each) for each in given]
+            refuse_repeats("estimator", names)
+            given = dict(zip(names, given, strict=True))
+        return {name: method(each) for name, each in given.items()}
 
-
-def _estimator(given: Any) -> Estimator:
-    if isinstance(given, str) and given in BUILT_IN:
-        return BUILT_IN[given]
-    if not callable(given):
-        raise unknown("estimator", given, BUILT_IN)
-    return given if isinstance(given, Estimator) else Estimator(given)
+    return BeforeValidator(methods)
 
 
 def _name(estimator: Any) -> str:
     function = getattr(estimator, "function", estimator)
     return getattr(function, "__name__", type(function).__name__)
-
-
-def as_model(given: Any) -> Model:
-    return compose(given)
 
 
 def listed_traps(given: Any, context: ValidationInfo) -> list[Trap | None]:

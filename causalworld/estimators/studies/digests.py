@@ -9,12 +9,10 @@ import inspect
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import fields, is_dataclass
-from functools import cached_property
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -47,12 +45,6 @@ def _parts(thing: Any) -> list[Any]:
             return list(thing)
         case Mapping():
             return list(thing.items())
-        case np.ndarray():
-            return [
-                thing.shape,
-                str(thing.dtype),
-                thing.tolist() if thing.dtype.hasobject else thing.tobytes(),
-            ]
         case np.random.Generator() | np.random.RandomState():  # Its state moves with every draw.
             return []
         case CodeType():
@@ -61,18 +53,12 @@ def _parts(thing: Any) -> list[Any]:
             return [thing.__name__, _source(vars(thing).get("__file__"))]
         case FunctionType():
             return _function(thing)
-        case MethodType():
-            return [thing.__func__, thing.__self__]
         case property():
             return [thing.fget]
-        case cached_property():
-            return [thing.func]
         case type():
             return _class(thing)
         case BaseModel():
             return [type(thing), *(getattr(thing, name) for name in type(thing).model_fields)]
-    if is_dataclass(thing):
-        return [type(thing), *(getattr(thing, field.name, None) for field in fields(thing))]
     if inspect.getattr_static(thing, "__wrapped__", None) is not None:  # cached, jitted, or a static method
         return [thing.__wrapped__]
     return [type(thing), *_state(thing)]
@@ -108,7 +94,7 @@ def _class(kind: type) -> list[Any]:
 
 
 def _state(thing: Any) -> list[Any]:
-    """What a pickle would hold, as of a partial, a DataFrame or a callable object."""
+    """What a pickle would hold, as of an array, a method, a partial or a callable object."""
     try:
         reduced = thing.__reduce_ex__(4)
     except Exception:  # A lock or an open file, say.

@@ -3,31 +3,17 @@
 import difflib
 from functools import partial
 from itertools import product
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, InstanceOf, model_validator
+from pydantic import Field, InstanceOf, model_validator
 
-from causalworld.base.errors import InputError, unknown
-from causalworld.core.plan.model import Model
+from causalworld.base.errors import InputError
 from causalworld.estimators.screens import SCREENS, Screen
-from causalworld.estimators.studies.choices import Grid, Participants, Worlds, as_model, named, refuse_repeats
+from causalworld.estimators.studies.choices import AnyModel, Grid, Participants, Worlds, named
 from causalworld.estimators.studies.discoveries import screen_worlds
 from causalworld.estimators.studies.grid import variations, world_of
 from causalworld.estimators.studies.running import BaseStudy, Cell, Fit
 from causalworld.models.biobank import Biobank
-
-
-def _named_screens(given: Any) -> dict[str, Screen]:
-    screens = named([given] if isinstance(given, Screen) else given)
-    return {name: _screen(each) for name, each in screens.items()}
-
-
-def _screen(given: Any) -> Screen:
-    if not isinstance(given, str):
-        return given if isinstance(given, Screen) else Screen(given)
-    if given not in SCREENS:
-        raise unknown("screen", given, SCREENS)
-    return SCREENS[given]
 
 
 class DiscoveryStudy(BaseStudy):
@@ -50,11 +36,9 @@ class DiscoveryStudy(BaseStudy):
     2
     """
 
-    model: Annotated[InstanceOf[Model], BeforeValidator(as_model)]
+    model: AnyModel
     methods: Annotated[
-        dict[str, InstanceOf[Screen]],
-        BeforeValidator(_named_screens),
-        Field(min_length=1, validate_default=True),
+        dict[str, InstanceOf[Screen]], named(Screen, SCREENS), Field(min_length=1, validate_default=True)
     ] = tuple(SCREENS)  # type: ignore[assignment]
     participants: Participants = (10_000,)
     worlds: Annotated[Worlds, Field(ge=2)] = 20
@@ -68,7 +52,6 @@ class DiscoveryStudy(BaseStudy):
             raise InputError(
                 "a discovery study needs a release, so its model is a biobank such as models.cardiac()"
             )
-        refuse_repeats("cell", [(cell.keys["settings"], cell.participants) for cell in self._cells()])
         return self
 
     def _cells(self) -> list[Cell]:
@@ -76,17 +59,13 @@ class DiscoveryStudy(BaseStudy):
         return [Cell(*each, self.seed, self.worlds) for each in product(varied, self.participants)]
 
     def _fit(self) -> Fit:
-        self._check_adjusted_sites()
-        return partial(screen_worlds, self.methods, self.fdr)
-
-    def _check_adjusted_sites(self) -> None:
-        """A misspelt site would be taken for one that is not adjusted for, and blamed for false discoveries."""
+        # A misspelt site would be taken for one that is not adjusted for, and blamed for false discoveries.
         own = [screen for screen in self.methods.values() if screen not in SCREENS.values()]
         wanted = {site for screen in own for site in screen.adjusts_for}
         known: set[str] = set()
         for cell in self._cells():
             if wanted <= known:
-                return
+                break
             world = world_of(cell.variation.model, self.seed)
             known.update(world.sites, world.proteins)
         if absent := wanted - known:
@@ -95,3 +74,4 @@ class DiscoveryStudy(BaseStudy):
                 f"a screen adjusts for {min(absent)!r}, which is no site of the model; name those of `world.sites`, "
                 f"such as {', '.join(map(repr, close or ['age', 'ancestry']))}, and not a table's columns"
             )
+        return partial(screen_worlds, self.methods, self.fdr)

@@ -9,16 +9,18 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import model_validator
 from threadpoolctl import threadpool_limits
 
 from causalworld.base.progress import Progress, unreported
 from causalworld.base.settings import Settings
 from causalworld.core.engine.structures import Memo, unedited
 from causalworld.estimators.pool import run_tasks
+from causalworld.estimators.studies.choices import refuse_repeats
 from causalworld.estimators.studies.grid import Variation
 from causalworld.estimators.studies.stored import Journal, design_of
 from causalworld.estimators.studies.summary import summarise
@@ -73,6 +75,13 @@ class BaseStudy(Settings):
     def _batch_size(self, cell: Cell) -> int:
         return 1
 
+    @model_validator(mode="after")
+    def _has_no_cell_twice(self) -> Self:
+        refuse_repeats(
+            "cell", [tuple(key for key in cell.keys.values() if key != "") for cell in self._cells()]
+        )
+        return self
+
     def run(
         self,
         journal: str | Path | None = None,
@@ -117,7 +126,8 @@ class BaseStudy(Settings):
         cells, fit = self._cells(), partial(_fit_alone, self._fit())
         starts = [cell.cohorts[:: self._batch_size(cell)] for cell in cells]
         designs = [(each.variation.model, each.variation.trap, each.keys) for each in cells]
-        with nullcontext() if folder is None else Journal(Path(folder), design_of(self), designs) as journal:
+        journal = None if folder is None else Journal(Path(folder), design_of(self), designs)
+        with journal.opened() if journal else nullcontext():
             kept = journal.finished if journal else {}
             if journal and kept:
                 _check_unchanged(journal, cells, fit, **where)

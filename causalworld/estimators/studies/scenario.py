@@ -1,6 +1,5 @@
 """One question in one world: the data that estimators get, and the truth that they aim at."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
@@ -50,10 +49,12 @@ class Estimand(NamedTuple):
     truth_mcse: float
 
 
-class Scenario(ABC):
-    """`trap` is the label of the trap whose question is asked, or None for the strongest ordinary driver."""
+class Scenario:
+    """For any model: the table has every released site. With no `trap`, it asks about the strongest driver."""
 
     scales: ClassVar[tuple[Scale, ...]] = ("mean",)
+    # What an analyst takes as covariates of a protein without asking what changes them.
+    _routine_covariates: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self, world: World, trap: str | None, among: Among | None, *, is_long: bool, is_only_world: bool
@@ -145,20 +146,15 @@ class Scenario(ABC):
 
     # What stands for each site
 
-    @property
-    @abstractmethod
+    @cached_property
     def _categories(self) -> Collection[str]:
         """The sites whose numbers are only labels."""
+        return [site for role, site in self._visit.roles.items() if role in ("centre", "ancestry")]
 
-    @property
-    @abstractmethod
-    def _measured_causes(self) -> list[str]:
-        """The released sites that may serve as covariates."""
-
-    @property
-    def _adjusted_routinely(self) -> frozenset[str]:
-        """Those of them that an analyst takes as covariates without asking what changes them."""
-        return frozenset()
+    @cached_property
+    def _genotypes(self) -> list[str]:
+        cis = [site for site in self.world.released if site.startswith("VAR_")]
+        return [site for site in (*self._plan.genotypes, *cis) if site not in self.question.sites]
 
     @cached_property
     def _measured_outcome(self) -> WeightedSum:
@@ -184,8 +180,9 @@ class Scenario(ABC):
         """The covariates that follow neither this exposure nor the outcome, and have no other part in the question."""
         question = self.question
         named = {question.outcome, *question.exposures, *question.mediators}
-        candidates = [site for site in self._measured_causes if site not in named]
-        routine = self._adjusted_routinely
+        measured = (*(self._routine_covariates or self._plan.layout.released), *self._plan.tabulated)
+        candidates = [site for site in measured if site not in named and site not in self._genotypes]
+        routine = set(self._routine_covariates if question.exposure in self.world.cast else ())
         if routine.issuperset(candidates):  # Reading the graph would cost more than a small world does.
             return candidates
         graph = dependence_of(self.world).graph
@@ -209,22 +206,32 @@ class Scenario(ABC):
 
     # From sites to data
 
-    @abstractmethod
     def _sites(self, oracle: bool, reads: Set[str]) -> list[str]:
         """Those that `_data` needs, besides the question's."""
+        return [*self._known(oracle), *([self._visit["selected"]] if self._among_selected else [])]
 
-    @abstractmethod
-    def _data(self, sites: Mapping[str, Array], start: int, oracle: bool, reads: Set[str]) -> Data: ...
+    def _known(self, oracle: bool) -> list[str]:
+        return [*self.world.released, *(self.world.recoverable if oracle else ())]
+
+    def _data(self, sites: Mapping[str, Array], start: int, oracle: bool, reads: Set[str]) -> Data:
+        known, cast = self._known(oracle), self.world.cast
+        assays = {name: sites[cast[name].assay()] for name in cast if name != self.question.exposure}
+        genotypes = self._columns(sites, self._genotypes)
+        others = self._columns(sites, [site for site in known if site not in self._genotypes])
+        ancestry = self._columns(sites, {self._visit.roles.get("ancestry", "")}.intersection(known))
+        roles = {"genotypes": genotypes, "ancestry": ancestry, "proteins": assays}
+        return self._with_question(
+            sites, start, assays | others | genotypes, oracle, self._among_selected, roles
+        )
 
     def _with_question(
         self,
         sites: Mapping[str, Array],
         start: int,
         columns: Mapping[str, Any],
-        *,
         oracle: bool,
         only_selected: bool,
-        **roles: Any,
+        roles: Mapping[str, Any],
     ) -> Data:
         """The question's own columns before the others, for the people who are enrolled."""
         question = self.question

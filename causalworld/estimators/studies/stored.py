@@ -3,12 +3,12 @@
 import json
 import re
 import shutil
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import filterfalse
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import filelock
 import pandas as pd
@@ -105,30 +105,24 @@ class Journal:
         self.finished: dict[tuple[int, int], Path] = {}
         """Those that it had when it was opened, by their cell's number and their first cohort."""
 
-    def __enter__(self) -> Self:
+    @contextmanager
+    def opened(self) -> Iterator[None]:
         folder = self._folder
         is_new, is_a_study = not folder.exists(), (folder / _DESIGN).exists()
         if folder.is_file() or not (is_a_study or all(map(is_litter, folder.glob("[!.]*")))):
             raise InputError(f"{folder} holds other files; a study needs a folder of its own")
-        folder.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as held:
+        try:
+            held = filelock.FileLock(folder / _LOCK, thread_local=False).acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"another study is running in {folder}; wait, or use another folder") from None
+        with held:
             try:
-                held.enter_context(
-                    filelock.FileLock(folder / _LOCK, thread_local=False).acquire(blocking=False)
-                )
-            except filelock.Timeout:
-                raise InputError(
-                    f"another study is running in {folder}; wait for it, or use another"
-                ) from None
-            if is_new:
-                held.callback(self._remove_if_empty)
-            if (folder / _DESIGN).exists():
-                self._find_finished(read_design(folder))
-            self._held = held.pop_all()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._held.close()
+                if (folder / _DESIGN).exists():
+                    self._find_finished(read_design(folder))
+                yield
+            finally:  # A study that never starts leaves nothing.
+                if is_new and {path.name for path in folder.iterdir()} <= {_LOCK}:
+                    shutil.rmtree(folder)
 
     def read(self, cell: int, first: int) -> pd.DataFrame:
         return _read_fits_file(self.finished[cell, first])
@@ -162,11 +156,6 @@ class Journal:
                         "(an edit to your code counts)"
                     )
                 self.finished[numbers[batch[1]], int(batch[2])] = path
-
-    def _remove_if_empty(self) -> None:
-        """A study that never starts leaves nothing."""
-        if {path.name for path in self._folder.iterdir()} <= {_LOCK}:
-            shutil.rmtree(self._folder)
 
 
 def _read_fits_file(path: Path) -> pd.DataFrame:

@@ -12,33 +12,21 @@ from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 from causalworld.base.errors import InputError, unknown
 from causalworld.base.output import new_path
 from causalworld.base.progress import Progress, unreported
-from causalworld.core.plan.model import Model
 from causalworld.core.plan.trap import Trap
 from causalworld.core.truth.effects import FIRST_RESERVED_PERSON
 from causalworld.core.world import World
+from causalworld.estimators.catalogue import BUILT_IN
 from causalworld.estimators.data import OPTIONAL_ROLES, Data
 from causalworld.estimators.extras import latent_confounder, require_torch
 from causalworld.estimators.interface import Estimator
+from causalworld.estimators.studies import choices
 from causalworld.estimators.studies.batches import fit_cohorts, scenario_of
-from causalworld.estimators.studies.choices import (
-    DEFAULT_MODEL,
-    MOST_DATASETS,
-    Grid,
-    Participants,
-    Worlds,
-    as_model,
-    listed_traps,
-    named_estimators,
-    refuse_repeats,
-    several,
-)
 from causalworld.estimators.studies.exporting import write_datasets
 from causalworld.estimators.studies.grid import is_shown_as, variations
 from causalworld.estimators.studies.running import BaseStudy, Cell, Fit
 from causalworld.estimators.studies.scenario import Among, stride
 from causalworld.estimators.studies.stored import design_of, write_design
 
-DEFAULT_ESTIMATORS = ("association", "covariate_adjustment", "wald_ratio")
 _PEOPLE_IN_A_BATCH, _MOST_COHORTS_IN_A_BATCH = 250_000, 25
 
 
@@ -68,23 +56,23 @@ class Study(BaseStudy):
     3
     """
 
-    model: Annotated[InstanceOf[Model], BeforeValidator(as_model)] = DEFAULT_MODEL
+    model: choices.AnyModel = choices.DEFAULT_MODEL
     estimators: Annotated[
         dict[str, InstanceOf[Estimator]],
-        BeforeValidator(named_estimators),
+        choices.named(Estimator, BUILT_IN),
         Field(min_length=1, validate_default=True),
-    ] = DEFAULT_ESTIMATORS  # type: ignore[assignment]
+    ] = ("association", "covariate_adjustment", "wald_ratio")  # type: ignore[assignment]
     traps: Annotated[
-        tuple[InstanceOf[Trap] | None, ...], BeforeValidator(listed_traps), Field(min_length=1)
+        tuple[InstanceOf[Trap] | None, ...], BeforeValidator(choices.listed_traps), Field(min_length=1)
     ] = (None,)
-    strengths: Annotated[tuple[float, ...], BeforeValidator(several)] = ()
-    participants: Participants = (10_000,)
+    strengths: Annotated[tuple[float, ...], BeforeValidator(choices.several)] = ()
+    participants: choices.Participants = (10_000,)
     replicates: Annotated[int, Field(ge=1, le=100_000)] = 200
     seed: Annotated[int, Field(ge=0)] = 0
     among: Among | None = None
     oracle: bool = False
-    worlds: Worlds = 1
-    grid: Grid | None = None
+    worlds: choices.Worlds = 1
+    grid: choices.Grid | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -93,13 +81,12 @@ class Study(BaseStudy):
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
-        if not 2 <= self.worlds * self.replicates <= MOST_DATASETS:
-            raise InputError(f"worlds times replicates must be at least 2 and at most {MOST_DATASETS:,}")
+        if not 2 <= self.worlds * self.replicates <= choices.MOST_DATASETS:
+            raise InputError(
+                f"worlds times replicates must be at least 2 and at most {choices.MOST_DATASETS:,}"
+            )
         if self.replicates * stride(max(self.participants)) > FIRST_RESERVED_PERSON:
             raise InputError(f"replicates times participants may be at most {FIRST_RESERVED_PERSON:,}")
-        refuse_repeats(
-            "cell", [tuple(key for key in cell.keys.values() if key != "") for cell in self._cells()]
-        )
         if any(estimator.function is latent_confounder for estimator in self.estimators.values()):
             require_torch("latent_confounder")
         return self
