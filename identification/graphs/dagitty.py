@@ -8,15 +8,16 @@ from typing import NamedTuple
 import networkx as nx
 
 from causalworld.base.errors import InputError
+from causalworld.identification.graphs.attributes import HARMLESS
 from causalworld.identification.limits import MOST_EDGES
 
 _TOKEN = re.compile(
-    r"""(?P<space>[\s;,\ufeff]+)
+    r"""(?P<space>[\s;\ufeff]+)
     | (?P<arrow><->|@->|<-@|->|<-|--@|@--|@-@|--)
     | (?P<word>[\w.]+)
     | (?P<negative>-[\w.]+)
     | "(?P<quoted>(?:\\"|\\\n|[^"\n])*+)"
-    | (?P<sign>[][{}=])
+    | (?P<sign>[][{}=,])
     | (?P<other>.)""",
     re.VERBOSE,
 )
@@ -51,10 +52,7 @@ class Token(NamedTuple):
 
 
 class Dagitty:
-    """What a text says: its `nodes`, its `edges` with their lines, and the nodes under each of dagitty's `marks`.
-
-    `A <-> B` becomes a latent cause of both, called `U(A,B)`.
-    """
+    """What a text says: its `nodes`, its `edges` with their lines, and the nodes under each of dagitty's `marks`."""
 
     def __init__(self, text: str) -> None:
         if not isinstance(text, str):
@@ -64,20 +62,14 @@ class Dagitty:
         self.marks: dict[str, set[str]] = defaultdict(set)
         self._confounded: set[tuple[str, ...]] = set()
         self._tokens = _tokens(text)
-        self._next = next(self._tokens)
+        self._last = self._next = next(self._tokens)
         self._graph()
         self._refuse_cycles()
-        for pair in sorted(self._confounded):
-            cause = f"U({','.join(pair)})"
-            while cause in self.nodes:
-                cause += "'"
-            self.nodes.add(cause)
-            self.marks["latent"].add(cause)
-            self.edges |= {(cause, node): 0 for node in pair}
 
     def to_networkx(self) -> nx.DiGraph:
         """A DiGraph with the marks that `CausalGraph` reads."""
-        graph = nx.DiGraph(list(self.edges))
+        graph = nx.MultiDiGraph(list(self.edges))
+        graph.add_edges_from(self._confounded, type="bidirected")
         hidden, selected = self.marks["latent"], self.marks["selected"]
         graph.add_nodes_from(
             (node, {"hidden": node in hidden, "selected": node in selected}) for node in self.nodes
@@ -108,8 +100,19 @@ class Dagitty:
 
     def _statements(self, depth: int) -> set[str]:
         nodes: set[str] = set()
+        comma, only_names = None, True
         while self._next.kind not in ("}", "end"):
-            nodes |= self._statement(depth)
+            if self._next.kind == ",":
+                comma = self._take()
+            else:
+                first = self._next
+                nodes |= self._statement(depth)
+                only_names &= self._last is first
+            # Beside an arrow or a mark, a comma could join names or end a statement.
+            if comma and not only_names:
+                raise comma.error(
+                    "a comma is ambiguous here; group names as in `A -> {B C}`, and end with `;`"
+                )
         self.nodes |= nodes
         return nodes
 
@@ -118,9 +121,11 @@ class Dagitty:
         nodes = left = self._nodes(depth)
         if first.kind != "{" and self._next.kind == "=":  # An option of the whole graph, such as bb.
             self._value()
+            _check_harmless(first)
             return set()
-        if first[:2] == ("word", "graph") and self._next.kind == "[":
-            list(self._attributes())
+        if first.kind == "word" and first.text in ("graph", "node") and self._next.kind == "[":
+            for name, _ in self._attributes():
+                _check_harmless(name)
             return set()
         is_edge = self._next.kind == "arrow"
         while self._next.kind == "arrow":
@@ -134,14 +139,12 @@ class Dagitty:
                 raise name.error(
                     f"`{name.text}` follows an edge; give the node a line of its own, as in `A [{mark}]`"
                 )
-            if mark and value.lower() not in ("", "1", "true"):
+            if mark and value and value.lower() not in ("1", "true"):
                 raise name.error(f"`{name.text}` takes no value; write it alone, or leave it out")
             if mark:
                 self.marks[mark] |= nodes
-            elif not value and not is_edge:
-                raise name.error(
-                    f"unknown mark {name.text!r}; known: {', '.join(dict.fromkeys(_MARKS.values()))}"
-                )
+            else:
+                _check_harmless(name, has_value=value is not None)
         return nodes
 
     def _nodes(self, depth: int) -> set[str]:
@@ -174,13 +177,15 @@ class Dagitty:
             else:
                 self.edges.setdefault((one, other) if arrow.text == "->" else (other, one), arrow.line)
 
-    def _attributes(self) -> Iterator[tuple[Token, str]]:
+    def _attributes(self) -> Iterator[tuple[Token, str | None]]:
         while self._next.kind == "[":
             opening = self._take()
             # Taken whole, so that a ] left out is reported as that.
             found = []
             while self._next.kind in ("word", "quoted"):
-                found.append((self._take(), self._value() if self._next.kind == "=" else ""))
+                found.append((self._take(), self._value() if self._next.kind == "=" else None))
+                if self._next.kind == ",":
+                    self._take()
             self._expect("]", f"a ] to close the [ of line {opening.line}")
             yield from found
 
@@ -196,8 +201,8 @@ class Dagitty:
         return self._take()
 
     def _take(self) -> Token:
-        taken, self._next = self._next, next(self._tokens, self._next)
-        return taken
+        self._last, self._next = self._next, next(self._tokens, self._next)
+        return self._last
 
     def _refuse_cycles(self) -> None:
         graph = nx.DiGraph(list(self.edges))
@@ -205,6 +210,12 @@ class Dagitty:
             cycle = nx.find_cycle(graph.subgraph(loop), min(loop))
             route = " -> ".join(edge[0] for edge in [*cycle, cycle[0]])
             raise InputError(f"line {max(self.edges[edge] for edge in cycle)}: this closes the cycle {route}")
+
+
+def _check_harmless(name: Token, *, has_value: bool = True) -> None:
+    if not (has_value and HARMLESS.fullmatch(name.text)) or name.text in _MARKS:
+        known = ", ".join(dict.fromkeys(_MARKS.values()))
+        raise name.error(f"unknown mark {name.text!r:.40}; known: {known}, each after a node of its own")
 
 
 def _tokens(text: str) -> Iterator[Token]:

@@ -9,6 +9,7 @@ import networkx as nx
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.identification.graphs import dagitty
+from causalworld.identification.graphs.attributes import MARKS, read_graph
 from causalworld.identification.graphs.walks import closure
 
 if TYPE_CHECKING:
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Edge = tuple[str, str]
-MARKS = ("hidden", "selected", "suspect")
 
 
 def names(nodes: Iterable[Hashable]) -> frozenset[str]:
@@ -65,20 +65,14 @@ class CausalGraph:
             raise InputError(f"the graph has a cycle: {' -> '.join(edge[0] for edge in [*cycle, cycle[0]])}")
 
     @classmethod
-    def from_networkx(cls, graph: nx.DiGraph) -> Self:
-        """Read a graph of networkx or pgmpy.
+    def from_networkx(cls, graph: Any) -> Self:
+        """Read a graph of networkx, pgmpy, DoWhy or y0. An attribute that is not understood is refused.
 
         Args:
-            graph: A DiGraph, whose nodes may have the attributes that `to_networkx` writes. A pgmpy DAG's latents
-                are hidden.
+            graph: A DiGraph, whose nodes may be `hidden`, `latent`, not `observed`, or `selected`. Or pgmpy's DAG or
+                ADMG, DoWhy's model, or y0's mixed graph. A bidirected edge becomes a hidden cause.
         """
-        if not isinstance(graph, nx.DiGraph):
-            raise InputError(f"expected a networkx.DiGraph, not a {type(graph).__name__}")
-        if len(names(graph)) < len(graph):
-            raise InputError("two nodes read the same as text, as 1 and '1' do; rename one")
-        marks = {mark: [node for node, on in graph.nodes(data=mark) if on] for mark in MARKS}
-        marks["hidden"] += getattr(graph, "latents", ())
-        return cls(graph.edges(), nodes=graph, **marks)
+        return cls(**read_graph(graph))
 
     @classmethod
     def from_dagitty(cls, text: str) -> Self:
@@ -138,19 +132,21 @@ class CausalGraph:
         return graph
 
     def to_pgmpy(self) -> Any:
-        """A `pgmpy.base.DAG` whose latents are the hidden nodes. pgmpy has no notion of selection."""
+        """A `pgmpy.base.DAG` whose latents are the hidden nodes. A graph with selection is refused."""
         from causalworld.identification.graphs.libraries import pgmpy_dag
 
+        self._refuse_selection("pgmpy")
         return pgmpy_dag(self.to_networkx(), self.hidden)
 
     def to_dowhy(self, data: "pd.DataFrame", treatment: str, outcome: str) -> Any:
-        """A `dowhy.CausalModel` of this graph.
+        """A `dowhy.CausalModel` of this graph. A graph with selection is refused.
 
         Args:
             data: A DataFrame with a column for each observed node. Columns of hidden nodes are left out, since
                 DoWhy would use them.
             treatment, outcome: Two observed nodes.
         """
+        self._refuse_selection("DoWhy")
         from dowhy import CausalModel
 
         asked = known(self, [treatment, outcome])
@@ -158,6 +154,13 @@ class CausalGraph:
         if absent := asked.difference(observed.columns):
             raise InputError(f"{min(absent)!r} must be observed, and a column of the data")
         return CausalModel(observed, treatment, outcome, graph=self.to_networkx())
+
+    def _refuse_selection(self, library: str) -> None:
+        if self.selected:
+            raise InputError(
+                f"{library} has no notion of selection, and would ignore that on {min(self.selected)!r}; use "
+                "`identify`, or export `dataclasses.replace(graph, selected=())` for data on everyone"
+            )
 
     def to_dot(self) -> str:
         """Text for Graphviz: hidden nodes are dashed, selected ones boxed and suspect ones orange."""

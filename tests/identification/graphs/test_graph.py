@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -24,8 +25,14 @@ def test_networkx_round_trip():
 
 
 def test_pgmpy_knows_the_hidden_nodes():
-    dag = GRAPH.to_pgmpy()
+    dag = replace(GRAPH, selected=()).to_pgmpy()
     assert (set(dag), set(dag.edges), dag.latents) == (set(GRAPH.nodes), set(GRAPH.edges), GRAPH.hidden)
+
+
+def test_an_export_that_would_lose_the_selection_is_refused():
+    for export in (GRAPH.to_pgmpy, lambda: GRAPH.to_dowhy(pd.DataFrame(), *AWKWARD[1:3])):
+        with pytest.raises(InputError, match="no notion of selection, and would ignore that on 'node'"):
+            export()
 
 
 def test_dowhy_never_sees_a_hidden_column():
