@@ -19,6 +19,8 @@ _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(
 # Unlike a spreadsheet's error, such as #DIV/0! or #N/A.
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")
 _ENDLESS = {"inf", "+inf", "-inf"}
+# Row numbers, as R and pandas head them, and remarks.
+_SPARE = re.compile(r"|x|v1|\.1|unnamed:\.\d+|index|row(\.?names?)?|(note|comment|remark).*")
 _MOST_TITLE_LINES = 100
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
@@ -104,6 +106,15 @@ class Table:
         if np.asarray(faulty).any():
             line = self.cells.index[np.argmax(np.asarray(faulty))]
             raise self.error(line, f"{column} is {self.text(column)[line]!r:.40}, {cause}")
+
+    def refuse_unknown(self, known: re.Pattern[str], listed: str) -> None:
+        """A column that is not understood could change what the others mean."""
+        for key, cells in self.cells.items():
+            if not (known.fullmatch(key) or _SPARE.fullmatch(key) or cells.str.lower().isin(_MISSING).all()):
+                raise InputError(
+                    f"{self.source}: unknown column {self.headings[key]!r:.40}; known: {listed}. "
+                    "Rename it, or begin its name with `note` if it changes nothing"
+                )
 
     def error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.source}, {self.row_name} {line}: {cause}")
