@@ -22,6 +22,8 @@ _FEWEST_VARIANTS = 32
 _COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
 _AUTOSOMES = {f"{prefix}{number}": number for number in range(1, 23) for prefix in ("", "chr")}
 _BASES = ("A", "C", "G", "T")
+# Minimac says in FILTER which sites were typed.
+_PASSING = {"PASS", ".", "GENOTYPED", "GENOTYPED_ONLY"}
 _MISSING, _ABSENT = -1, -2  # cyvcf2's codes for "." and for the end of a shorter call
 
 
@@ -91,6 +93,7 @@ class _VcfPass:
         self._least_frequency = least_frequency
         self._parse = _parser(len(samples))
         self._reached: dict[int, int] = {}
+        self._phase_sets: dict[tuple[int, int], str] = {}
         self._last_kept = (0, 0)
         self.left_out: Counter[str] = Counter()
 
@@ -127,8 +130,8 @@ class _VcfPass:
             return "multi-allelic"
         if ref not in _BASES or alt not in _BASES:
             return "not a change of one base (A, C, G or T)" if alt else "monomorphic"
-        if record.FILTER:
-            return "that failed a FILTER"
+        if failed := set((record.FILTER or ".").split(";")) - _PASSING:
+            return f"that failed a FILTER ({min(failed):.20})"
         alleles = self._alleles(record)
         if alleles.min() < 0:
             return "with a missing call"
@@ -138,6 +141,8 @@ class _VcfPass:
             return f"rarer than {self._least_frequency:g}" if rarer else "monomorphic"
         if (chromosome, record.POS) == self._last_kept:
             return "at the position of the one before"
+        if "PS" in record.FORMAT:
+            self._check_phase_sets(chromosome, line, record.FORMAT.index("PS"), alleles)
         return _Snp(chromosome, record.POS, ref, alt, np.packbits(alleles))
 
     def _check_order(self, chromosome: int, position: int) -> None:
@@ -147,6 +152,17 @@ class _VcfPass:
         if position < self._reached.get(chromosome, 0):
             raise InputError(f"position {position} comes after {self._reached[chromosome]}: {advice}")
         self._reached[chromosome] = position
+
+    def _check_phase_sets(self, chromosome: int, line: str, field: int, alleles: Array) -> None:
+        """Calls in different phase sets are not phased with each other."""
+        calls = line.split("\t")[len(_COLUMNS) :]
+        for place in self._chosen[alleles[::2] != alleles[1::2]].tolist():
+            found = "".join(calls[place].split(":")[field : field + 1]) or "."
+            if self._phase_sets.setdefault((chromosome, place), found) != found:
+                raise InputError(
+                    f"sample {self._samples[place]!r:.40} starts a second phase set (PS) on this chromosome; "
+                    "phase the whole of it first, with SHAPEIT or Beagle"
+                )
 
     def _alleles(self, record: Any) -> Array:
         """The chosen samples' two alleles each."""

@@ -3,6 +3,7 @@
 import gzip
 import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,8 +88,10 @@ def test_the_pool_is_the_files_haplotypes(read):
         lambda clean: clean.replace("\tA\tG\t", "\ta\tg\t"),
         lambda clean: clean.replace("0|0", "0/0").replace("1|1", "1/1"),
         lambda clean: re.sub(r"(\|\d)", r"\1:0.9", clean).replace("\tGT", "\tGT:DS"),
+        lambda clean: re.sub(r"(\|\d)", r"\1:100", clean).replace("\tGT", "\tGT:PS"),
+        lambda clean: clean.replace("PASS", "PASS;GENOTYPED", 5).replace("PASS\t", "GENOTYPED_ONLY\t", 5),
     ],
-    ids="gzip bgzf crlf bom blank-lines no-newline chr lower-case unphased-homozygotes dosages".split(),  # noqa: SIM905
+    ids="gzip bgzf crlf bom blanks no-newline chr lower-case homozygotes dosages phase-set minimac".split(),  # noqa: SIM905
 )
 def test_other_ways_of_saving_give_the_same_model(read, saved):
     assert read(saved(text(records()))) == read(text(records()))
@@ -104,7 +107,7 @@ def test_other_ways_of_saving_give_the_same_model(read, saved):
         ({"call": "./."}, "with a missing call"),
         ({"call": "."}, "with a missing call"),
         ({"call": "0|."}, "with a missing call"),
-        ({"filter": "LowQual"}, "that failed a FILTER"),
+        ({"filter": "GENOTYPED;LowQual"}, "that failed a FILTER (LowQual)"),
         ({"pos": "500"}, "at the position of the one before"),
         ({"alt": "."}, "monomorphic"),
     ],
@@ -113,6 +116,11 @@ def test_unusable_variants_are_left_out_and_counted(read, cells, cause):
     haplotypes = read(text(changed(**cells))).haplotypes
     assert f"Left out: 1 {cause}" in haplotypes.summary
     assert np.array_equal(alleles_of(haplotypes)[:, 0], np.delete(CALLS[:40], 5, axis=0))
+
+
+def test_minimacs_typed_sites_pass():
+    disease = models.cardiac(haplotypes=Path(__file__).with_name("minimac.vcf"), proteins=100, variants=64)
+    assert "of 128 usable" in disease.haplotypes.summary
 
 
 def test_rare_and_fixed_variants_are_left_out(read):
@@ -138,6 +146,17 @@ def test_rare_and_fixed_variants_are_left_out(read):
 def test_a_bad_record_is_refused_with_its_line(read, cells, cause):
     with pytest.raises(InputError, match=f"pool.vcf, line {FIRST_RECORD + 5}: .*{cause}"):
         read(text(changed(**cells)))
+
+
+def test_a_phase_that_holds_for_only_part_of_a_chromosome_is_refused(read):
+    rows = [
+        [*row[:8], "GT:PS", *(f"{call}:{1 + place // 20}" for call in row[9:])]
+        for place, row in enumerate(records())
+    ]
+    with pytest.raises(
+        InputError, match=f"line {FIRST_RECORD + 20}: sample 'NA\\d+' starts a second phase set"
+    ):
+        read(text(rows))
 
 
 def test_chromosomes_come_in_any_order_but_each_only_once(read):
@@ -285,12 +304,17 @@ def test_other_ways_of_saving_populations_give_the_same_model(read, saved):
     [
         (table().replace("NA7\t", "NA07\t"), "no population for the sample 'NA7'"),
         (table() + "NA0\tNorth\n", "line 25: 'NA0' is in both 'South' and 'North'"),
-        (table().replace("NA23\tNorth", "NA23\tnorth"), "the population 'north' has 1 samples"),
+        (table().replace("NA23\tNorth", "NA23\tWest"), "the population 'West' has 1 samples"),
+        (table().replace("South", "north"), "line 2: the population 'North' is 'north' above"),
+        (table().replace("South", "NA"), "line 1: 'NA' names no population"),
+        (table().replace("South", "male"), "line 1: 'male' names no population"),
+        ("IID\tbatch\n" + table(), "the second column is 'batch'"),
+        (table(" Far "), "a population's name has a space"),
         (table().replace("NA3\t", 'NA3\t"'), "line 4 opens a quote"),
         ("sample\tsex\tpopulation\n" + table(end="\tEUR\n"), "the second column is 'sex'"),
         ("sample population\n" + table(" Far "), "a population's name has a space"),
     ],
-    ids=range(6),
+    ids=range(11),
 )
 def test_bad_populations_are_refused(read, populations, cause):
     with pytest.raises(InputError, match=cause):
