@@ -30,8 +30,8 @@ def command(
         Literal["first", "second"], typer.Option(help="First order, or second as in TwoSampleMR.")
     ] = "first",
     coloc: Annotated[bool, typer.Option("--coloc", help="Colocalise instead: FILE is one region.")] = False,
-    sd_exposure: Annotated[float, typer.Option(help="The exposure's SD, for --coloc.")] = 1.0,
-    sd_outcome: Annotated[float, typer.Option(help="The outcome's SD, for --coloc.")] = 1.0,
+    sd_exposure: Annotated[float | None, typer.Option(help="The exposure's SD, for --coloc.")] = None,
+    sd_outcome: Annotated[float | None, typer.Option(help="The outcome's SD, for --coloc.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Estimate a causal effect from summary statistics."""
@@ -42,6 +42,9 @@ def command(
     results: dict[str, Any]
     if coloc and others:
         raise InputError("--coloc takes one exposure")
+    unsigned = statistics.unsigned.variants if coloc and statistics.unsigned else ()
+    left_out = {variant: reason for variant, reason in found.left_out.items() if variant not in unsigned}
+    used = len(statistics) + len(unsigned)
     if coloc:
         results = {"coloc": _entry(mr.colocalise(statistics, sd_exposure=sd_exposure, sd_outcome=sd_outcome))}
     elif others:
@@ -58,16 +61,16 @@ def command(
             "cochran_q": _entry(mr.cochran_q(statistics)),
             "steiger": _entry(mr.steiger(statistics)),
         }
-    for prefix, remarks in (("left out ", found.left_out), ("", found.notes)):
+    for prefix, remarks in (("left out ", left_out), ("", found.notes)):
         for variant, remark in list(remarks.items())[:_MOST_NOTES]:
             stderr.print(f"{prefix}{variant}: {remark}", soft_wrap=True)
         if len(remarks) > _MOST_NOTES:
             stderr.print(f"and {len(remarks) - _MOST_NOTES:,} more, which --json lists")
     if as_json:
         methods = {"multivariable": results} if others else results
-        print_json(methods | {"variants": len(statistics), "left_out": found.left_out, "notes": found.notes})
+        print_json(methods | {"variants": used, "left_out": left_out, "notes": found.notes})
     else:
-        stdout.print(f"Variants: {len(statistics)} used, {len(found.left_out)} left out")
+        stdout.print(f"Variants: {used} used, {len(left_out)} left out")
         _show(results)
 
 

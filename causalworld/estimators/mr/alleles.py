@@ -1,9 +1,9 @@
 """Which allele each effect is given for."""
 
-import re
-
 import pandas as pd
 
+from causalworld.base.errors import InputError
+from causalworld.estimators.mr.columns import ROLES, UNCLEAR_ALLELES, matching
 from causalworld.formats.headed import Table
 
 Alleles = tuple[str, str]
@@ -12,20 +12,21 @@ Alleles = tuple[str, str]
 _PALINDROMES = ({"A", "T"}, {"C", "G"})
 # As in TwoSampleMR, a frequency from 0.42 to 0.58 does not show which allele is the rarer.
 _NEAR_HALF = 0.08
-# What GWAS tools call their alleles. They disagree on which of them an effect is given for.
-_OTHER_NAMES = re.compile(r"(a[012]|n?ea|oa|ref|alt|.*allele.?[012]?)\.exposure")
+_RENAME = (
+    "to have them harmonised, call the columns effect_allele.exposure, other_allele.exposure, "
+    "effect_allele.outcome and other_allele.outcome"
+)
 
 
 def alleles_of(table: Table, role: str) -> pd.Series:
-    sides = []
-    for kind in ("effect", "other"):
-        column = f"{kind}_allele.{role}"
-        column = column if column in table or role == "outcome" else f"{kind}_allele"
-        # A dash is a deletion, and R reads a column of nothing but T as TRUE.
-        alleles = table.labels(column).mask(table.text(column) == "-", "-")
-        sides.append(alleles.str.upper().replace("TRUE", "T"))
+    sides = [_letters(table, f"{kind}_allele.{role}") for kind in ("effect", "other")]
     pairs = [("", "") if pair == ("-", "-") else pair for pair in zip(*sides, strict=True)]
     return pd.Series(pairs, table.cells.index, object)
+
+
+def _letters(table: Table, column: str) -> pd.Series:
+    """A dash is a deletion, and R reads a column of nothing but T as TRUE."""
+    return table.labels(column).mask(table.text(column) == "-", "-").str.upper().replace("TRUE", "T")
 
 
 def orientation(ours: Alleles, theirs: Alleles) -> int | None:
@@ -37,49 +38,74 @@ def orientation(ours: Alleles, theirs: Alleles) -> int | None:
     return None if any(ours) and any(theirs) else 1
 
 
-def _refuse_unread_alleles(table: Table) -> None:
-    """Alleles under other names are not read, which is safe only if both studies have the same."""
-    if any(f"{kind}_allele.outcome" in table for kind in ("effect", "other")):
-        return
-    for ours in filter(_OTHER_NAMES.fullmatch, table.cells):
-        theirs = ours.removesuffix("exposure") + "outcome"
-        letters, others = (table.labels(column).str.upper() for column in (ours, theirs))
-        table.refuse(
-            (letters != others) & (letters != "") & (others != ""),
-            theirs,
-            f"unlike {table.headings[ours]}; to have them harmonised, call the columns effect_allele.exposure, "
-            "other_allele.exposure, effect_allele.outcome and other_allele.outcome",
-        )
+def check_unclear_alleles(table: Table) -> None:
+    """Alleles such as A1 are not read. That is safe only if all that the table says of a variant's is the same."""
+    named = {role: matching(table, r"(effect|other)\.allele", role) for role in ROLES}
+    unclear = {role: [] if named[role] else matching(table, UNCLEAR_ALLELES, role) for role in ROLES}
+    if not (named["exposure"] or unclear["exposure"]):
+        unclear["exposure"] = matching(table, UNCLEAR_ALLELES, "")
+    for role, other in (ROLES, ROLES[::-1]):
+        twins = {column: column.removesuffix(f".{role}") + f".{other}" for column in unclear[role]}
+        if twins and (named[other] or unclear[other]) and not set(twins.values()) & set(unclear[other]):
+            heading = table.headings[unclear[role][0]]
+            raise InputError(f"{table.source}: {heading} may be the effect allele or the other; {_RENAME}")
+        for column, twin in twins.items():
+            ours, theirs = _letters(table, column), _letters(table, twin)
+            differs = (ours != theirs) & (ours != "") & (theirs != "")
+            table.refuse(differs, twin, f"unlike {table.headings[column]}; {_RENAME}")
+            first = ours.groupby(table.text("SNP")).transform("first")
+            table.refuse(ours != first, column, f"unlike that of the variant's first row; {_RENAME}")
 
 
 def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """What to multiply each effect on the outcome by (0 to leave it out), and what to tell the user of it."""
-    _refuse_unread_alleles(table)
-    signs, remarks = pd.Series(1, table.cells.index), pd.Series("", table.cells.index, object)
-    unsettled, strands_differ = [], False
-    pairs = zip(alleles_of(table, "exposure"), alleles_of(table, "outcome"), strict=True)
-    for (line, ours, theirs), (exposure, outcome) in zip(frequencies.itertuples(), pairs, strict=True):
-        sign = orientation(exposure, outcome)
-        palindromic = set(exposure) in _PALINDROMES or set(outcome) in _PALINDROMES
-        if sign is None or (palindromic and sign < 0 and pd.isna(ours + theirs)):
-            raise table.error(
-                line,
-                f"variant {table.text('SNP')[line]} is {'/'.join(exposure)} for the exposure and "
-                f"{'/'.join(outcome)} for the outcome; harmonise the alleles first",
-            )
-        signs[line], theirs = sign, theirs if sign > 0 else 1 - theirs
-        clear = abs(ours - 0.5) > _NEAR_HALF and abs(theirs - 0.5) > _NEAR_HALF
-        opposite = (ours - 0.5) * (theirs - 0.5) < 0
-        shown = f"its frequencies are {ours:.3g} and {theirs:.3g}"
-        if palindromic and clear and opposite:
-            signs[line], strands_differ = -sign, True
-            remarks[line] = f"palindromic, and turned round to the other strand, since {shown}"
-        elif palindromic and not clear:
-            unsettled.append((line, sign < 0 or abs(ours - theirs) > 2 * _NEAR_HALF))
-        elif clear and opposite:
-            remarks[line] = f"used, though {shown}; check its effect allele"
-    # With no sign of a second strand, letters that agree are believed.
-    for line, in_doubt in unsettled:
-        if in_doubt or strands_differ:
-            signs[line], remarks[line] = 0, "palindromic, and its frequencies do not show its strand"
-    return signs, remarks
+    """What to multiply each effect on the outcome by (0 if that is unknown), and what to tell the user of it."""
+    exposure, outcome = (alleles_of(table, role) for role in ROLES)
+    palindromic = pd.Series(
+        [
+            set(one) in _PALINDROMES or set(other) in _PALINDROMES
+            for one, other in zip(exposure, outcome, strict=True)
+        ],
+        exposure.index,
+        bool,
+    )
+    signs = pd.Series(map(orientation, exposure, outcome), exposure.index, float)
+    ours, theirs = (frequencies[column] for column in frequencies)
+    if (clashes := signs.isna() | (palindromic & (signs < 0) & (ours + theirs).isna())).any():
+        line = clashes.idxmax()
+        raise table.error(
+            line,
+            f"variant {table.text('SNP')[line]} is {'/'.join(exposure[line])} for the exposure and "
+            f"{'/'.join(outcome[line])} for the outcome; harmonise the alleles first",
+        )
+    theirs = theirs.where(signs > 0, 1 - theirs)
+    clear = (abs(ours - 0.5) > _NEAR_HALF) & (abs(theirs - 0.5) > _NEAR_HALF)
+    opposite = clear & ((ours - 0.5) * (theirs - 0.5) < 0)
+    # TwoSampleMR writes `action` when it has settled the strands.
+    action = table.numbers("action")
+    table.refuse(action.notna() & ~action.isin([1, 2, 3]), "action", "not 1, 2 or 3")
+    lettered, open_strand = (
+        exposure.map(any).astype(bool) & outcome.map(any).astype(bool),
+        palindromic & action.isna(),
+    )
+
+    # Where the letters settle the allele, they test the frequencies. Elsewhere the frequencies test the file.
+    tested = opposite[clear & ~palindromic]
+    if (len(tested) > 2 and tested.mean() > 2 / 3) or not lettered.any():
+        table.refuse(
+            opposite & ~palindromic & (action.isna() | lettered),
+            "eaf.outcome",
+            "which suggests the other allele than the exposure's; give each trait's right effect_allele and "
+            "other_allele, or remove eaf.outcome if the populations differ so much",
+        )
+    turned = open_strand & opposite
+    unsettled = open_strand & ~clear & ((signs < 0) | (abs(ours - theirs) > 2 * _NEAR_HALF) | turned.any())
+    if tested.mean() > 0.1:  # They may be the rarer allele's, or another population's.
+        unsettled |= turned
+    unlettered = ~lettered & (lettered & (signs < 0)).any()
+
+    shown = pd.Series(map("its frequencies are {:.3g} and {:.3g}".format, ours, theirs), ours.index, object)
+    remarks = ("used, though " + shown + "; check its effect allele").where(opposite, "")
+    remarks = remarks.mask(turned, "palindromic, and turned round to the other strand, since " + shown)
+    remarks[unsettled] = "palindromic, and its frequencies do not show its strand"
+    remarks[unlettered] = "its alleles are missing, and other variants' had to be turned round"
+    return signs.mask(turned, -signs).mask(unsettled | unlettered, 0), remarks

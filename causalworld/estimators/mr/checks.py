@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Floats, Status, z_test
 from causalworld.estimators.mr.regressions import regress
-from causalworld.estimators.mr.statistics import SummaryStatistics
-from causalworld.estimators.mr.traits import Trait
+from causalworld.estimators.mr.statistics import SummaryStatistics, fields_of
+from causalworld.estimators.mr.traits import PRIOR_EFFECT_IN_SD, Trait
 
 _HYPOTHESES = {
     "h0": "neither trait has a causal variant here",
@@ -19,7 +20,6 @@ _HYPOTHESES = {
     "h3": "the traits have different causal variants",
     "h4": "the traits share a causal variant",
 }
-_PRIOR_EFFECT_IN_SD, _PRIOR_LOG_ODDS = 0.15, 0.2
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,8 @@ def steiger(statistics: SummaryStatistics) -> Check:
 def colocalise(
     region: SummaryStatistics,
     *,
-    sd_exposure: float = 1.0,
-    sd_outcome: float = 1.0,
+    sd_exposure: float | None = None,
+    sd_outcome: float | None = None,
     p1: float = 1e-4,
     p2: float = 1e-4,
     p12: float = 1e-5,
@@ -102,18 +102,24 @@ def colocalise(
 
     Args:
         region: The statistics of every variant in the region, significant or not.
-        sd_exposure, sd_outcome: Each trait's SD. If one is left at 1 and the trait has other units, it is estimated
-            from the frequencies and the sample sizes.
-        p1, p2, p12: A variant's prior chance of affecting the exposure, the outcome and both.
+        sd_exposure, sd_outcome: Each trait's SD. By default its units, errors, frequencies and sample sizes give its
+            scale. If none of them does, the SD is 1.
+        p1, p2, p12: A variant's prior probability of affecting the exposure, the outcome and both. As in coloc, none
+            is above 1 / (variants + 1).
     """
-    if not all(0 < sd < 1e30 for sd in (sd_exposure, sd_outcome)):
+    if not all(sd is None or 0 < sd < 1e30 for sd in (sd_exposure, sd_outcome)):
         raise InputError(f"the traits' SDs must be finite and above 0, not {sd_exposure} and {sd_outcome}")
     if not all(0 < prior < 1 for prior in (p1, p2, p12)):
         raise InputError(f"priors must lie between 0 and 1, not {p1}, {p2} and {p12}")
+    if region.unsigned:
+        rows = pd.concat([region.to_frame(), region.unsigned.to_frame()]).drop_duplicates("SNP")
+        region = SummaryStatistics(**fields_of(rows))
     if len(region) < 2:
         return Check("cannot tell a shared variant from two with one variant", status="not_applicable")
     traits = {Trait(region, "exposure"): sd_exposure, Trait(region, "outcome"): sd_outcome}
-    priors = {trait: _prior_sd(trait, sd) for trait, sd in traits.items()}
+    priors = {
+        trait: (PRIOR_EFFECT_IN_SD * sd, "") if sd else trait.prior_sd() for trait, sd in traits.items()
+    }
     exposure, outcome = (_log_bayes_factors(trait, sd) for trait, (sd, _) in priors.items())
     # Each variant against all those before it, both ways round: subtracting the diagonal would cancel.
     distinct = np.logaddexp(
@@ -121,21 +127,14 @@ def colocalise(
         outcome[1:] + np.logaddexp.accumulate(exposure)[:-1],
     )
     evidence = [special.logsumexp(terms) for terms in ([0], exposure, outcome, distinct, exposure + outcome)]
-    chances = special.softmax(np.log([1, p1, p2, p1 * p2, p12]) + evidence)
-    posterior = dict(zip(_HYPOTHESES, chances.tolist(), strict=True))
+    remarks = [remark for _, remark in priors.values() if remark]
+    if max(p1, p2, p12) > (most := 1 / (len(region) + 1)):
+        p1, p2, p12 = (min(prior, most) for prior in (p1, p2, p12))
+        remarks.append(f"priors are lowered to {most:.2g} for {len(region):,} variants")
+    probabilities = special.softmax(np.log([1, p1, p2, p1 * p2, p12]) + evidence)
+    posterior = dict(zip(_HYPOTHESES, probabilities.tolist(), strict=True))
     likeliest = f"most likely, {_HYPOTHESES[max(posterior, key=posterior.__getitem__)]}"
-    return Check("; ".join([likeliest, *(remark for _, remark in priors.values() if remark)]), posterior)
-
-
-def _prior_sd(trait: Trait, stated: float) -> tuple[float, str]:
-    """Of a variant's effect, with a remark if the trait's units chose it."""
-    if stated == 1 and trait.is_log_odds:
-        return _PRIOR_LOG_ODDS, f"the {trait.role} is in log odds"
-    if stated != 1 or trait.is_standardised:
-        return _PRIOR_EFFECT_IN_SD * stated, ""
-    if sd := trait.sd():
-        return _PRIOR_EFFECT_IN_SD * sd, f"the {trait.role}'s SD is estimated as {sd:.3g} {trait.units}"
-    return _PRIOR_EFFECT_IN_SD, f"this holds only if the {trait.role}'s SD is 1 {trait.units}, so give its SD"
+    return Check("; ".join([likeliest, *remarks]), posterior)
 
 
 def _log_bayes_factors(trait: Trait, prior_sd: float) -> Floats:

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from causalworld.base.errors import InputError, unknown
+from causalworld.estimators.mr.alleles import check_unclear_alleles, orientation
+from causalworld.estimators.mr.columns import COLUMNS, statistics_key, with_known_columns
 from causalworld.estimators.mr.ld import ld_of, read_ld
-from causalworld.estimators.mr.rows import COLUMNS, read_rows, split_studies
+from causalworld.estimators.mr.rows import read_rows, split_studies, turned_round
 from causalworld.estimators.mr.statistics import SummaryStatistics, fields_of
 from causalworld.formats.headed import Table, read_table
 
@@ -55,14 +58,15 @@ def read(
     >>> round(mr.wald_ratio(statistics).estimate, 3)
     0.5
     """
-    table = read_table(path, ["SNP", *COLUMNS.values()], MOST_ROWS)
+    table = with_known_columns(read_table(path, ["SNP", *COLUMNS.values()], MOST_ROWS, statistics_key))
     left_out = {f"line {line}": f"it is a comment: {text:.40}" for line, text in table.commented.items()}
     notes: dict[str, str] = {}
     (table,) = _choose(table, "outcome", [] if outcome is None else [outcome]).values()
-    frames: dict[str, pd.DataFrame] = {}
-    for name, study in _choose(table, "exposure", exposures).items():
-        rows = read_rows(study)
-        frames[name] = rows.frame.set_index("SNP", drop=False)
+    studies = _choose(table, "exposure", exposures)
+    check_unclear_alleles(table.rows([line for study in studies.values() for line in study.cells.index]))
+    found = {name: read_rows(study) for name, study in studies.items()}
+    frames = {name: rows.frame.set_index("SNP", drop=False) for name, rows in found.items()}
+    for rows in found.values():
         left_out, notes = left_out | rows.left_out, notes | rows.notes
     listed = pd.concat([frame["SNP"] for frame in frames.values()]).value_counts(sort=False)
     left_out = dict.fromkeys(listed.index[listed < len(frames)], "not given for every exposure") | left_out
@@ -71,11 +75,26 @@ def read(
         variant, reason = next(iter(left_out.items()))
         raise InputError(f"{path} has no usable variant ({variant}: {reason})")
     matrix = None if ld is None else read_ld(ld, variants)
-    statistics = {
-        name: SummaryStatistics(**fields_of(used), ld=None if matrix is None else ld_of(matrix, used))
-        for name, used in ((name, frame.loc[variants]) for name, frame in frames.items())
-    }
+    first, *_ = frames
+    statistics = {}
+    for name, frame in frames.items():
+        used = _aligned(frame.loc[variants], frames[first].loc[variants], f"{path}: {name} and {first}")
+        correlations = None if matrix is None else ld_of(matrix, used)
+        statistics[name] = SummaryStatistics(**fields_of(used, found[name].unsigned), ld=correlations)
     return StatisticsFile(statistics, left_out, notes)
+
+
+def _aligned(frame: pd.DataFrame, first: pd.DataFrame, both: str) -> pd.DataFrame:
+    """One exposure's rows, for the alleles that the first counts. The two must then give the same outcome."""
+    signs = pd.Series(map(orientation, first["alleles"], frame["alleles"]), frame.index, float)
+    frame = turned_round(turned_round(frame, signs < 0, "exposure"), signs < 0, "outcome")
+    differs = signs.isna() | ~np.isclose(frame["beta.outcome"], first["beta.outcome"], atol=0)
+    if differs.any():
+        raise InputError(
+            f"{both} disagree on the alleles of {differs.idxmax()}, or on its beta.outcome; give every row the "
+            "effect_allele and other_allele of both its exposure and the outcome, on one strand"
+        )
+    return frame.assign(alleles=first["alleles"])
 
 
 def _choose(table: Table, role: str, names: Sequence[str]) -> dict[str, Table]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Floats
@@ -13,6 +14,8 @@ from causalworld.estimators.mr.alleles import orientation
 from causalworld.formats.headed import Key, Table, column_key, read_table
 
 MOST_IN_LD = 2_000
+# How far a reference panel's correlation may be from the study's.
+_PANELS_DIFFER = 0.25
 
 # TwoSampleMR's ld_matrix() adds the counted allele and the other to each name, and PLINK's --recode A the first.
 _WITH_ALLELES = re.compile(r"(.+?)_([ACGTID]+|-)(?:_([ACGTID]+|-))?", re.IGNORECASE)
@@ -23,13 +26,15 @@ def read_ld(path: str | Path, variants: Sequence[str]) -> Table:
 
 
 def ld_table(matrix: pd.DataFrame, variants: Sequence[str]) -> Table | None:
-    """None if its columns name no variant, so that only their order can tell."""
+    """None if it is only numbered, so that only its order can tell."""
     key = _key(variants)
+    if _is_numbered(matrix.columns) and not _is_numbered(matrix.index) and len(matrix) == matrix.shape[1]:
+        matrix = matrix.set_axis(matrix.index, axis=1)
     if isinstance(matrix.columns, pd.RangeIndex):
         return None
     table = Table.of(matrix.rename_axis(" ").reset_index(), "the LD matrix", key)
     absent = [variant for variant in variants if variant not in table]
-    if 0 < len(absent) < len(variants):
+    if absent and not (len(absent) == len(variants) and _is_numbered(matrix.columns)):
         raise InputError(f"the LD matrix has no column called {', '.join(absent[:5])}")
     return None if absent else table
 
@@ -50,7 +55,35 @@ def ld_of(table: Table, rows: pd.DataFrame) -> Floats:
     signs = [
         _sign(table, variant, alleles) for variant, alleles in zip(variants, rows["alleles"], strict=True)
     ]
-    return np.asarray(matrix * np.outer(signs, signs))
+    signed = np.asarray(matrix * np.outer(signs, signs))
+    _check_signs(table, rows, signed)
+    return signed
+
+
+def _is_numbered(labels: pd.Index) -> bool:
+    return all(re.fullmatch(r"[vx]?\d+", str(label), re.IGNORECASE) for label in labels)
+
+
+def _check_signs(table: Table, rows: pd.DataFrame, matrix: Floats) -> None:
+    """Refuse r², and correlations of other alleles, where the statistics show them."""
+    variants = rows["SNP"].tolist()
+    faults = {}
+    if "eaf.exposure" in rows:
+        # Two alleles can be correlated only as far as their odds are alike.
+        log_odds = special.logit(rows["eaf.exposure"].to_numpy().clip(0.01, 0.99))
+        most = np.exp(-np.abs(log_odds[:, None] - np.sign(matrix) * log_odds) / 2)
+        faults["which their eaf.exposure does not allow"] = np.abs(matrix) > most + _PANELS_DIFFER
+    names_alleles = any(column_key(table.headings[key]) != key for key in map(column_key, variants))
+    if not names_alleles and matrix.min() >= 0 and len(variants) > 2:
+        z = (rows["beta.exposure"] / rows["se.exposure"]).to_numpy()
+        cause = "though their effects are opposite, and no entry is negative"
+        faults[cause] = (matrix > 0.5) & np.outer(z > 4, z < -4)
+    for cause, faulty in faults.items():
+        for row, column in np.argwhere(faulty)[:1]:
+            raise InputError(
+                f"{table.source}: the LD of {variants[row]} and {variants[column]} is {matrix[row, column]:g}, "
+                f"{cause}; give r, not r², and name the counted allele and the other, as in rs1_A_G"
+            )
 
 
 def _key(variants: Sequence[str]) -> Key:

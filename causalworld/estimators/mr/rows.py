@@ -5,30 +5,24 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from causalworld.estimators.mr.alleles import alleles_of, harmonise
+from causalworld.estimators.mr.agreement import check_agreement
+from causalworld.estimators.mr.alleles import alleles_of, check_unclear_alleles, harmonise
+from causalworld.estimators.mr.columns import COLUMNS, ROLES, SAMPLE_SIZES, TRAIT_COLUMNS, matching
 from causalworld.formats.headed import Table
 
-ROLES = ("exposure", "outcome")
-# TwoSampleMR's name for each field.
-COLUMNS = {
-    "beta_exposure": "beta.exposure",
-    "se_exposure": "se.exposure",
-    "beta_outcome": "beta.outcome",
-    "se_outcome": "se.outcome",
-}
-SAMPLE_SIZES = {"n_exposure": "samplesize.exposure", "n_outcome": "samplesize.outcome"}
-_SHARES, _COUNTS = ("eaf", "prevalence"), ("ncase", "ncontrol")
-TRAIT_COLUMNS = tuple(f"{kind}.{role}" for role in ROLES for kind in ("units", *_SHARES, *_COUNTS))
-
-_KEEP = ("mr_keep", "mr_keep.exposure", "mr_keep.outcome")
+_AMBIGUOUS = "palindromic, and marked as ambiguous"
 _RATIO = re.compile(r"(odds|hazard|risk).?ratios?|or|hr|rr", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class UsableRows:
-    """The usable rows, harmonised, with their `alleles`. `left_out` and `notes` are keyed by variant."""
+    """The usable rows, harmonised, with their `alleles`. `left_out` and `notes` are keyed by variant.
+
+    `unsigned` has the rows that are left out only because the sign of the effect on the outcome is unknown.
+    """
 
     frame: pd.DataFrame
+    unsigned: pd.DataFrame
     left_out: dict[str, str]
     notes: dict[str, str]
 
@@ -51,31 +45,51 @@ def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
     if (variants == "").any():
         raise table.error((variants == "").idxmax(), "SNP is empty")
     effects = pd.DataFrame({column: table.numbers(column) for column in COLUMNS.values()})
-    reasons = pd.Series("", variants.index, object)
-    if not keep_incomplete:
-        for column in effects:
-            reasons[effects[column].isna()] = f"{column} is missing"
-    for column in filter(table.__contains__, _KEEP):
-        keep = table.flags(column)
-        reasons[keep.isna() & (reasons == "")] = f"{column} is missing"
-        reasons[keep.eq(False)] = f"{column} is false"
-    table = table.rows(reasons == "")
-    if (repeated := table.text("SNP").duplicated()).any():
+    reasons = _reasons(table, effects, keep_incomplete)
+    usable = (reasons == "") | ((reasons == _AMBIGUOUS) & effects.notna().all(axis=1))
+    table = table.rows(usable)
+    if (repeated := table.text("SNP").str.lower().duplicated()).any():
         line = repeated.idxmax()
         raise table.error(line, f"variant {variants[line]} appears more than once")
-    frame = effects[reasons == ""].assign(SNP=table.text("SNP"), **_optional_columns(table))
-    frequencies = frame.reindex(columns=[f"eaf.{role}" for role in ROLES])
-    signs, remarks = harmonise(table, frequencies)
-    frame["beta.outcome"] *= signs
-    if "eaf.outcome" in frame:
-        frame["eaf.outcome"] = frame["eaf.outcome"].where(signs > 0, 1 - frame["eaf.outcome"])
-    frame["alleles"] = alleles_of(table, "exposure")
+    frame = effects[usable].assign(SNP=table.text("SNP"), **_optional_columns(table))
+    check_agreement(table, frame)
+    check_unclear_alleles(table)
+    signs, remarks = harmonise(table, frame.reindex(columns=[f"eaf.{role}" for role in ROLES]))
+    frame = turned_round(frame, signs < 0, "outcome").assign(alleles=alleles_of(table, "exposure"))
     reasons.update(remarks[signs == 0])
+    signed = reasons[usable] == ""
     return UsableRows(
-        frame[signs != 0],
+        frame[signed],
+        frame[~signed],
         {variants[line]: reason for line, reason in reasons.items() if reason},
-        {variants[line]: remark for line, remark in remarks[signs != 0].items() if remark},
+        {variants[line]: remark for line, remark in remarks[signed].items() if remark},
     )
+
+
+def turned_round(frame: pd.DataFrame, which: pd.Series, role: str) -> pd.DataFrame:
+    """With these rows' figures of one trait given for the other allele."""
+    frame, beta, frequency = frame.copy(), f"beta.{role}", f"eaf.{role}"
+    frame.loc[which, beta] *= -1
+    if frequency in frame:
+        frame.loc[which, frequency] = 1 - frame[frequency]
+    return frame
+
+
+def _reasons(table: Table, effects: pd.DataFrame, keep_incomplete: bool) -> pd.Series:
+    """Why each row is left out, if it is."""
+    reasons = pd.Series("", effects.index, object)
+    for column in [] if keep_incomplete else effects:
+        reasons[effects[column].isna()] = f"{column} is missing"
+    # TwoSampleMR does not keep an ambiguous palindrome, unless it was told that all strands are the same.
+    ambiguous = table.flags("ambiguous").eq(True) & ~table.flags("mr_keep").eq(True)
+    for column in filter(table.__contains__, ("mr_keep", "mr_keep.exposure", "mr_keep.outcome")):
+        keep = table.flags(column).mask(ambiguous & (column == "mr_keep"), True)
+        reasons[keep.isna() & (reasons == "")] = f"{column} is missing"
+        reasons[keep.eq(False)] = f"{column} is false"
+    reasons[table.flags("remove").eq(True)] = "remove is true"
+    for column in (column for role in ("", *ROLES) for column in matching(table, "errcode", role)):
+        reasons = reasons.mask(table.labels(column) != "", f"{column} is " + table.labels(column))
+    return reasons.mask(ambiguous & (reasons == ""), _AMBIGUOUS)
 
 
 def _optional_columns(table: Table) -> dict[str, pd.Series]:
@@ -87,7 +101,7 @@ def _optional_columns(table: Table) -> dict[str, pd.Series]:
             continue
         if kind == "units":
             columns[column] = _units(table, column)
-        elif kind in _SHARES:
+        elif kind in ("eaf", "prevalence"):
             columns[column] = shares = table.numbers(column)
             table.refuse((shares < 0) | (shares > 1), column, "which is not between 0 and 1")
         else:

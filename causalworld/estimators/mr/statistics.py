@@ -15,15 +15,16 @@ from scipy import linalg
 from causalworld.base.errors import InputError, unknown
 from causalworld.base.output import new_path
 from causalworld.estimators.estimate import Floats
-from causalworld.estimators.mr.ld import ld_of, ld_table
-from causalworld.estimators.mr.rows import (
+from causalworld.estimators.mr.columns import (
     COLUMNS,
     ROLES,
     SAMPLE_SIZES,
     TRAIT_COLUMNS,
-    read_rows,
-    split_studies,
+    statistics_key,
+    with_known_columns,
 )
+from causalworld.estimators.mr.ld import ld_of, ld_table
+from causalworld.estimators.mr.rows import read_rows, split_studies
 from causalworld.formats.headed import Table
 
 # Within these, a product of four values neither overflows nor underflows.
@@ -44,6 +45,7 @@ class SummaryStatistics:
         ld: A matrix of signed correlations, not r². Without one the variants are taken to be independent.
         traits: What `steiger` and `colocalise` need to know of either trait, under TwoSampleMR's names: `units`,
             `eaf`, `ncase`, `ncontrol` and `prevalence`. Each is one value, or one for each variant.
+        unsigned: Further variants, whose effects on the outcome may have either sign. Only `colocalise` uses them.
 
     >>> from causalworld.estimators.mr import SummaryStatistics
     >>> disease = {"units.outcome": "log odds", "ncase.outcome": 4000, "ncontrol.outcome": 396_000}
@@ -60,6 +62,7 @@ class SummaryStatistics:
     n_outcome: Floats | None = None
     ld: Floats | None = None
     traits: Mapping[str, Any] = field(default_factory=dict)
+    unsigned: "SummaryStatistics | None" = None
 
     def __post_init__(self) -> None:
         names = tuple(map(str, self.variants))
@@ -84,9 +87,10 @@ class SummaryStatistics:
             ld: Signed correlations: a DataFrame whose columns name the variants, or a matrix in the order of the
                 rows.
         """
-        table = Table.of(frame, "the DataFrame")
+        table = Table.of(frame, "the DataFrame", statistics_key)
         if absent := [column for column in ("SNP", *COLUMNS.values()) if column not in table]:
             raise InputError(f"there is no column called {', '.join(absent)}")
+        table = with_known_columns(table)
         for role in ROLES:
             if len(studies := list(split_studies(table, role))) > 1:
                 raise InputError(f"the DataFrame has {len(studies)} {role}s; keep one of {studies[:10]}")
@@ -98,7 +102,7 @@ class SummaryStatistics:
             ld = ld_of(named, rows.frame)
         elif ld is not None and np.shape(ld) == (len(frame), len(frame)):
             ld = np.asarray(ld)[np.ix_(rows.frame.index, rows.frame.index)]
-        return cls(**fields_of(rows.frame), ld=ld)
+        return cls(**fields_of(rows.frame, rows.unsigned), ld=ld)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each variant, with TwoSampleMR's column names."""
@@ -114,8 +118,11 @@ class SummaryStatistics:
             exposure, outcome: The names that the file gives the two traits.
         """
         names = {"exposure": exposure, "id.exposure": exposure, "outcome": outcome, "id.outcome": outcome}
+        rows = self.to_frame().assign(mr_keep="TRUE")
+        if self.unsigned:
+            rows = pd.concat([rows, self.unsigned.to_frame().assign(mr_keep="FALSE", ambiguous="TRUE")])
         with new_path(path, public=True) as draft:
-            self.to_frame().assign(**names, mr_keep="TRUE").to_csv(draft, index=False)
+            rows.assign(**names).to_csv(draft, index=False)
 
     def __len__(self) -> int:
         return len(self.variants)
@@ -178,7 +185,7 @@ class SummaryStatistics:
         return None if np.array_equal(ld, np.eye(len(self))) else ld
 
 
-def fields_of(frame: pd.DataFrame) -> dict[str, Any]:
+def fields_of(frame: pd.DataFrame, unsigned: pd.DataFrame | None = None) -> dict[str, Any]:
     """The fields of `SummaryStatistics`, from rows that are known to be harmonised."""
     sizes = {
         name: column
@@ -189,6 +196,7 @@ def fields_of(frame: pd.DataFrame) -> dict[str, Any]:
     return {name: frame[column] for name, column in (COLUMNS | sizes).items()} | {
         "variants": frame["SNP"],
         "traits": traits,
+        "unsigned": None if unsigned is None or unsigned.empty else SummaryStatistics(**fields_of(unsigned)),
     }
 
 

@@ -6,11 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Floats
 from causalworld.estimators.mr.statistics import SummaryStatistics, decorrelate
 
-_LOG_ODDS = re.compile(r"(log|ln)\W*_?(odds|or\b)|logit", re.IGNORECASE)
+PRIOR_EFFECT_IN_SD, _PRIOR_LOG_ODDS = 0.15, 0.2
+_LOG_ODDS = re.compile(r"(log|ln)\W*_?(odds|hazard|(or|hr|rr)\b)|logit", re.IGNORECASE)
 _STANDARDISED = re.compile(r"\b(s\.?d|std|standard\w*|z|z.?scores?|i?rnt|int)\b|normal", re.IGNORECASE)
+
+
+def _near(implied: float, expected: float) -> bool:
+    """Covariates, imputation and meta-analysis all move the SD that errors imply."""
+    return expected / 3 < implied < expected * 3
 
 
 @dataclass(frozen=True)
@@ -34,11 +41,11 @@ class Trait:
 
     @property
     def is_log_odds(self) -> bool:
-        return bool(_LOG_ODDS.search(self.units)) if self.units else self._is_disease
+        return bool(_LOG_ODDS.search(self.units))
 
     @property
     def is_standardised(self) -> bool:
-        return not self.units or bool(_STANDARDISED.search(self.units))
+        return bool(_STANDARDISED.search(self.units))
 
     def lacks(self) -> list[str]:
         """The columns without which `explained` is unknown."""
@@ -62,13 +69,48 @@ class Trait:
         """Of Fisher's transform of the root of `explained`."""
         return float(np.mean(self._to_liability()) / (self._people.mean() - 3))
 
-    def sd(self) -> float | None:
-        """In its units. A variant's squared error is the trait's variance over n times its own."""
+    def prior_sd(self) -> tuple[float, str]:
+        """Of a causal variant's effect, on the scale that the units and the errors show, and a remark on that."""
+        (sd, is_rough), role = self._implied_sd(), self.role
+        if self._is_disease:
+            share = self._cases / self._people
+            known = (share > 0) & (share < 1)
+            variance = float(np.mean((share * (1 - share))[known])) if known.any() else None
+            # A linear model's effects and errors are those of the log odds, times the variance of the status.
+            if sd and variance and sd < 1 and not self.is_log_odds and _near(sd, np.sqrt(variance)):
+                return _PRIOR_LOG_ODDS * variance, f"the {role} is a risk, fitted by a linear model"
+            fits = not sd or (sd > 1 and (not variance or is_rough or _near(sd, variance**-0.5)))
+            if fits and (self.is_log_odds or not self.units):
+                return _PRIOR_LOG_ODDS, f"the {role} is in log odds"
+        elif sd and not is_rough and not self.is_standardised:
+            return PRIOR_EFFECT_IN_SD * sd, f"the {role}'s SD is estimated as {sd:.3g} {self.units}".strip()
+        elif (self.is_standardised or not self.units) and (not sd or _near(sd, 1)):
+            return PRIOR_EFFECT_IN_SD, "" if self.units or sd else f"the {role}'s SD is taken to be 1"
+        stated = f"units.{role} is {self.units!r:.40}" if self.units else f"there is no units.{role}"
+        implied = (
+            f"its errors imply an SD of about {sd:.2g}" if sd else f"it lacks eaf.{role} or samplesize.{role}"
+        )
+        raise InputError(
+            f"the {role}'s scale is unclear: {stated}, and {implied}; correct that, or give its SD"
+        )
+
+    def _implied_sd(self) -> tuple[float | None, bool]:
+        """A variant's squared error is the trait's variance over n times its own.
+
+        It is rough if there are no frequencies, for the most precise variant is then taken to be common.
+        """
         frequency = self._column("eaf")
+        if np.isnan(frequency).all():
+            frequency = Trait(self.statistics, "outcome" if self.role == "exposure" else "exposure")._column(
+                "eaf"
+            )
         spread, precision = 2 * self._people * frequency * (1 - frequency), self.se**-2
-        if not (known := spread > 0).any():
-            return None
-        return float(np.sqrt(spread[known] @ precision[known] / (precision[known] @ precision[known])))
+        if (known := spread > 0).any():
+            return float(
+                np.sqrt(spread[known] @ precision[known] / (precision[known] @ precision[known]))
+            ), False
+        bounds = (self.se * np.sqrt(self._people / 2))[self._people > 0]
+        return float(bounds.min()) if len(bounds) else None, True
 
     def _to_liability(self) -> Floats:
         """What turns r² among cases and controls into r² of a normal liability (Lee 2011)."""
@@ -80,7 +122,7 @@ class Trait:
 
     @property
     def _is_disease(self) -> bool:
-        return bool(_LOG_ODDS.search(self.units) or ((self._cases > 0) & (self._cases < self._people)).any())
+        return bool(self.is_log_odds or ((self._cases > 0) & (self._cases < self._people)).any())
 
     @property
     def _cases(self) -> Floats:

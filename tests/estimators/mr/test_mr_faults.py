@@ -90,7 +90,8 @@ def test_once_strands_differ_no_palindrome_is_taken_on_trust(tmp_path):
         frame("palindrome.csv").iloc[[0, 2, 2]].assign(SNP=list("abc"), **{"eaf.outcome": [0.7, 0.9, None]})
     )
     found = read(tmp_path, table)
-    assert list(found.left_out) == ["c"] and "check its effect allele" in found.notes["a"]
+    assert list(found.left_out) == ["b", "c"] and "check its effect allele" in found.notes["a"]
+    assert list(read(tmp_path, table.assign(**{"eaf.outcome": [0.3, 0.9, None]})).left_out) == ["c"]
 
 
 @pytest.mark.parametrize("role", ["exposure", "outcome"])
@@ -170,10 +171,13 @@ def test_colocalisation_takes_its_prior_from_the_units():
         traits={"units.exposure": "mg/dL", "eaf.exposure": 0.5},
     )
     assert mr.colocalise(in_mg).details == pytest.approx(mr.colocalise(plain).details)
-    assert "only if the exposure's SD is 1 mg/dL" in mr.colocalise(replace(in_mg, n_exposure=None)).message
+    unsized = replace(in_mg, n_exposure=None)
+    with pytest.raises(InputError, match=r"exposure's scale is unclear: units.exposure is 'mg/dL'"):
+        mr.colocalise(unsized)
+    assert mr.colocalise(unsized, sd_exposure=40).details == pytest.approx(mr.colocalise(plain).details)
 
 
-@pytest.mark.parametrize("name", ["A1", "EA", "ALT", "Allele1"])
+@pytest.mark.parametrize("name", ["A1", "ALT", "Allele1"])
 def test_alleles_that_differ_under_a_gwas_tools_name_are_not_ignored(name):
     effects = {"beta.exposure": 0.2, "se.exposure": 0.01, "beta.outcome": 0.1, "se.outcome": 0.01}
     frame = pd.DataFrame({"SNP": ["rs1"], **effects, f"{name}.exposure": "A", f"{name}.outcome": "a"})

@@ -1,0 +1,104 @@
+"""Columns of summary statistics that can check each other."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from causalworld.estimators.estimate import Floats
+from causalworld.estimators.mr.columns import ROLES, TESTS, matching
+from causalworld.formats.headed import Table
+
+# Tools and databases put a floor under their p-values, and R's is the highest: 2.2e-16.
+_LOWEST_EXACT_P = 1e-15
+_Z_OF: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "p": lambda p, se: -special.ndtri(np.clip(p, 0, 1) / 2),
+    "log_p": lambda power, se: -special.ndtri_exp(-np.abs(power) * np.log(10) - np.log(2)),
+    "z": lambda z, se: z,
+    "chi_square": lambda square, se: np.sqrt(np.maximum(square, 0)),
+    "ratio": lambda ratio, se: np.log(np.maximum(ratio, 1e-300)) / se,
+}
+
+
+def check_agreement(table: Table, frame: pd.DataFrame) -> None:
+    """`frame` has the table's rows as numbers, before any is turned round."""
+    for role in ROLES:
+        beta, se = frame[f"beta.{role}"].to_numpy(), frame[f"se.{role}"].to_numpy()
+        if not (se > 0).all():  # `SummaryStatistics` names the variant.
+            continue
+        tests = [(kind, column) for kind, names in TESTS.items() for column in matching(table, names, role)]
+        for kind, column in tests:
+            _check_test(table, role, kind, column, beta, se)
+        if not tests and _are_ratios(frame, role):
+            raise table.error(
+                frame.index[0],
+                f"every beta.{role} is near 1, as odds ratios are; give their logs, or add pval.{role} to "
+                "confirm them",
+            )
+        _check_errors(table, frame, role)
+
+
+def _check_test(table: Table, role: str, kind: str, column: str, beta: Floats, se: Floats) -> None:
+    """Rounding, genomic control and a test other than Wald's all move z, so only a gross difference counts."""
+    is_bound = table.text(column).str.startswith("<").to_numpy(bool)
+    stated = (
+        replace(table, cells=table.text(column).str.lstrip("< ").to_frame())
+        .numbers(column, infinite=True)
+        .to_numpy()
+    )
+    if kind == "p":
+        table.refuse((stated < 0) | (stated > 1), column, f"not a p-value; call a log of it log10p.{role}")
+        is_bound = is_bound | (stated < _LOWEST_EXACT_P)
+    elif kind == "log_p":
+        is_bound = np.abs(stated) > -np.log10(_LOWEST_EXACT_P)
+    ends = np.array([_Z_OF[kind](stated + side * _rounding(stated), se) for side in (-1, 1)])
+    their_low = np.where(np.sign(ends).prod(0) < 0, 0, np.abs(ends).min(0))
+    their_low = np.where(np.isinf(stated), 0, their_low)
+    their_high = np.where(is_bound, np.inf, np.abs(ends).max(0))
+    our_low = (np.abs(beta) - _rounding(beta)) / (se + _rounding(se))
+    our_high = (np.abs(beta) + _rounding(beta)) / (se - _rounding(se))
+
+    def differ(factor: float, slack: float) -> np.ndarray:
+        return np.asarray((our_low > factor * their_high + slack) | (their_low > factor * our_high + slack))
+
+    somewhat = differ(1.4, 0.1)
+    faulty = somewhat if somewhat.sum() > max(1, np.isfinite(stated).sum() / 2) else differ(2, 1)
+    if faulty.any():
+        table.refuse(
+            faulty,
+            column,
+            f"but beta.{role} over se.{role} is {(beta / se)[faulty][0]:.3g}; give effects, or logs of odds "
+            "ratios, with their standard errors, or remove this column if it is of another test",
+        )
+
+
+def _rounding(values: Floats) -> Floats:
+    """Half of each one's last digit."""
+    digits = [Decimal(repr(value)).as_tuple().exponent for value in np.nan_to_num(values, posinf=0).tolist()]
+    return np.asarray(0.5 * 10.0 ** np.array(digits, float))
+
+
+def _are_ratios(frame: pd.DataFrame, role: str) -> bool:
+    """True effects on an outcome change sign with the exposure's, and those on a disease are seldom so large."""
+    beta = frame[f"beta.{role}"]
+    near_one = len(beta) > 2 and beta.between(0.5, 2).all() and 0.8 < beta.median() < 1.25
+    is_unlikely = f"ncase.{role}" in frame or frame["beta.exposure"].min() < 0 < frame["beta.exposure"].max()
+    return bool(near_one and is_unlikely and (beta > 5 * frame[f"se.{role}"]).all())
+
+
+def _check_errors(table: Table, frame: pd.DataFrame, role: str) -> None:
+    """Each variant's error, frequency and sample size imply the trait's SD. Poor imputation only raises it."""
+    se, frequency, people = frame.reindex(
+        columns=[f"{kind}.{role}" for kind in ("se", "eaf", "samplesize")]
+    ).T.values
+    implied = pd.Series(se * np.sqrt(people * frequency * (1 - frequency))).where(abs(frequency - 0.5) < 0.45)
+    if implied.count() > 2:
+        table.refuse(
+            (implied > 0) & (implied < implied.median() / 5),
+            f"se.{role}",
+            f"under a fifth of what the other variants imply for its eaf.{role} and samplesize.{role}; "
+            "correct one of the three",
+        )
