@@ -45,14 +45,18 @@ def check_unclear_alleles(table: Table) -> None:
     if not (named["exposure"] or unclear["exposure"]):
         unclear["exposure"] = matching(table, UNCLEAR_ALLELES, "")
     for role, other in (ROLES, ROLES[::-1]):
-        twins = {column: column.removesuffix(f".{role}") + f".{other}" for column in unclear[role]}
-        if twins and (named[other] or unclear[other]) and not set(twins.values()) & set(unclear[other]):
+        counterparts = {column: column.removesuffix(f".{role}") + f".{other}" for column in unclear[role]}
+        if (
+            counterparts
+            and (named[other] or unclear[other])
+            and not set(counterparts.values()) & set(unclear[other])
+        ):
             heading = table.headings[unclear[role][0]]
             raise InputError(f"{table.source}: {heading} may be the effect allele or the other; {_RENAME}")
-        for column, twin in twins.items():
-            ours, theirs = _letters(table, column), _letters(table, twin)
+        for column, counterpart in counterparts.items():
+            ours, theirs = _letters(table, column), _letters(table, counterpart)
             differs = (ours != theirs) & (ours != "") & (theirs != "")
-            table.refuse(differs, twin, f"unlike {table.headings[column]}; {_RENAME}")
+            table.refuse(differs, counterpart, f"unlike {table.headings[column]}; {_RENAME}")
             first = ours.groupby(table.text("SNP")).transform("first")
             table.refuse(ours != first, column, f"unlike that of the variant's first row; {_RENAME}")
 
@@ -83,16 +87,16 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
     # TwoSampleMR writes `action` when it has settled the strands.
     action = table.numbers("action")
     table.refuse(action.notna() & ~action.isin([1, 2, 3]), "action", "not 1, 2 or 3")
-    lettered, open_strand = (
+    has_alleles, open_strand = (
         exposure.map(any).astype(bool) & outcome.map(any).astype(bool),
         palindromic & action.isna(),
     )
 
     # Where the letters settle the allele, they test the frequencies. Elsewhere the frequencies test the file.
     tested = opposite[clear & ~palindromic]
-    if (len(tested) > 2 and tested.mean() > 2 / 3) or not lettered.any():
+    if (len(tested) > 2 and tested.mean() > 2 / 3) or not has_alleles.any():
         table.refuse(
-            opposite & ~palindromic & (action.isna() | lettered),
+            opposite & ~palindromic & (action.isna() | has_alleles),
             "eaf.outcome",
             "which suggests the other allele than the exposure's; give each trait's right effect_allele and "
             "other_allele, or remove eaf.outcome if the populations differ so much",
@@ -101,11 +105,11 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
     unsettled = open_strand & ~clear & ((signs < 0) | (abs(ours - theirs) > 2 * _NEAR_HALF) | turned.any())
     if tested.mean() > 0.1:  # They may be the rarer allele's, or another population's.
         unsettled |= turned
-    unlettered = ~lettered & (lettered & (signs < 0)).any()
+    lacks_alleles = ~has_alleles & (has_alleles & (signs < 0)).any()
 
     shown = pd.Series(map("its frequencies are {:.3g} and {:.3g}".format, ours, theirs), ours.index, object)
     remarks = ("used, though " + shown + "; check its effect allele").where(opposite, "")
     remarks = remarks.mask(turned, "palindromic, and turned round to the other strand, since " + shown)
     remarks[unsettled] = "palindromic, and its frequencies do not show its strand"
-    remarks[unlettered] = "its alleles are missing, and other variants' had to be turned round"
-    return signs.mask(turned, -signs).mask(unsettled | unlettered, 0), remarks
+    remarks[lacks_alleles] = "its alleles are missing, and other variants' had to be turned round"
+    return signs.mask(turned, -signs).mask(unsettled | lacks_alleles, 0), remarks

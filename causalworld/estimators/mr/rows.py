@@ -10,7 +10,8 @@ from causalworld.estimators.mr.alleles import alleles_of, check_unclear_alleles,
 from causalworld.estimators.mr.columns import COLUMNS, ROLES, SAMPLE_SIZES, TRAIT_COLUMNS, matching
 from causalworld.formats.headed import Table
 
-_AMBIGUOUS = "palindromic, and marked as ambiguous"
+_AMBIGUOUS = "its strand is marked as ambiguous"
+_NO_VARIANT = ("", "total", "sum", "mean", "average", "overall", "all")
 _RATIO = re.compile(r"(odds|hazard|risk).?ratios?|or|hr|rr", re.IGNORECASE)
 
 
@@ -29,6 +30,7 @@ class UsableRows:
 
 def split_studies(table: Table, role: str) -> dict[str, Table]:
     """The rows of each exposure, or of each outcome: by its name, or by its id where studies share a name."""
+    table.refuse(table.text("SNP").str.lower().isin(_NO_VARIANT), "SNP", "not a variant; remove the row")
     names = table.text(role) if role in table else pd.Series(role, table.cells.index)
     ids = table.labels(f"id.{role}")
     shared = ids.mask(ids == "").groupby(names).transform("nunique") > 1
@@ -42,11 +44,19 @@ def split_studies(table: Table, role: str) -> dict[str, Table]:
 def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
     """Of one exposure and one outcome."""
     variants = table.text("SNP")
-    if (variants == "").any():
-        raise table.error((variants == "").idxmax(), "SNP is empty")
+    for role in ("", *ROLES):
+        for column in matching(table, "trait|phenotype|name" if role else "trait|phenotype", role):
+            traits = table.labels(column)
+            differs = (traits != "") & (traits != traits[traits != ""].iloc[0])
+            table.refuse(
+                differs,
+                column,
+                "unlike the rows above; if these are several traits, call it exposure or outcome",
+            )
     effects = pd.DataFrame({column: table.numbers(column) for column in COLUMNS.values()})
     reasons = _reasons(table, effects, keep_incomplete)
-    usable = (reasons == "") | ((reasons == _AMBIGUOUS) & effects.notna().all(axis=1))
+    is_whole = effects.notna().all(axis=1) & (effects.filter(regex="^se") > 0).all(axis=1)
+    usable = (reasons == "") | ((reasons == _AMBIGUOUS) & is_whole & ~variants.duplicated(keep=False))
     table = table.rows(usable)
     if (repeated := table.text("SNP").str.lower().duplicated()).any():
         line = repeated.idxmax()
@@ -80,8 +90,11 @@ def _reasons(table: Table, effects: pd.DataFrame, keep_incomplete: bool) -> pd.S
     reasons = pd.Series("", effects.index, object)
     for column in [] if keep_incomplete else effects:
         reasons[effects[column].isna()] = f"{column} is missing"
-    # TwoSampleMR does not keep an ambiguous palindrome, unless it was told that all strands are the same.
-    ambiguous = table.flags("ambiguous").eq(True) & ~table.flags("mr_keep").eq(True)
+    # By its `action`, TwoSampleMR keeps every palindrome, those that are not ambiguous, or none.
+    ambiguous = table.flags("ambiguous").eq(True) | (
+        table.flags("palindromic").eq(True) & table.numbers("action").eq(3)
+    )
+    ambiguous &= ~table.flags("mr_keep").eq(True)
     for column in filter(table.__contains__, ("mr_keep", "mr_keep.exposure", "mr_keep.outcome")):
         keep = table.flags(column).mask(ambiguous & (column == "mr_keep"), True)
         reasons[keep.isna() & (reasons == "")] = f"{column} is missing"

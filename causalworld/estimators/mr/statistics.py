@@ -122,7 +122,7 @@ class SummaryStatistics:
         if self.unsigned:
             rows = pd.concat([rows, self.unsigned.to_frame().assign(mr_keep="FALSE", ambiguous="TRUE")])
         with new_path(path, public=True) as draft:
-            rows.assign(**names).to_csv(draft, index=False)
+            rows.assign(**names, action=1).to_csv(draft, index=False)
 
     def __len__(self) -> int:
         return len(self.variants)

@@ -132,6 +132,7 @@ def _names(table: Table, column: str) -> pd.Series:
     names = table.text(column).str.normalize("NFC")
     if (names == "").any():
         raise table.error((names == "").idxmax(), f"{column} is empty")
+    table.refuse(names.str.contains(r"[\x00-\x1f\x7f-\x9f]"), column, "which has a control character")
     first = names.groupby(names.str.normalize("NFKC").str.casefold().str.rstrip(".")).transform("first")
     if (names != first).any():
         line = (names != first).idxmax()

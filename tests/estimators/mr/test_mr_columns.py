@@ -90,6 +90,11 @@ def test_a_test_may_differ_as_real_ones_do(columns):
     [
         (CLEAN.assign(flipped=True), "unknown column 'flipped'"),
         (changed(weight_kg=1), "unknown column 'weight_kg.outcome'"),
+        (CLEAN.assign(SNP=[*"abcd", "Total"]), "row 4: SNP is 'Total', not a variant"),
+        (
+            CLEAN.assign(Phenotype=["LDL"] * 3 + ["HDL"] * 2),
+            "row 3: phenotype is 'HDL', unlike the rows above",
+        ),
         (changed(test="DOM"), "only additive effects"),
         (CLEAN.assign(action=4), "action is '4'"),
         (changed(pval=-np.log10(P)), "not a p-value; call a log of it log10p.outcome"),
@@ -126,7 +131,8 @@ def test_a_column_that_contradicts_the_reading(name, cause):
     ("frame", "remark"),
     [
         (CLEAN.assign(remove=[True, *[False] * 4]), "remove is true"),
-        (CLEAN.assign(ambiguous=[True, *[False] * 4]), "palindromic, and marked as ambiguous"),
+        (CLEAN.assign(ambiguous=[True, *[False] * 4]), "its strand is marked as ambiguous"),
+        (CLEAN.assign(palindromic=[True, *[False] * 4], action=3), "its strand is marked as ambiguous"),
         (changed(errcode=["UNFINISHED", *"...."]), "errcode.outcome is UNFINISHED"),
         (changed(effect_allele=[None, *"GAAA"], other_allele=[None, *"AGGG"]), "its alleles are missing"),
         # The outcome has the rarer allele's frequency, which says nothing of a strand.
@@ -143,8 +149,10 @@ def test_a_variant_in_doubt_is_left_out(frame, remark):
         assert from_frame(frame).variants == tuple("bcde")
 
 
-def test_harmonised_rows_are_not_turned_again():
-    assert mr.ivw(only("action_1.csv")).estimate == pytest.approx(0.5)
+def test_harmonised_rows_are_not_turned_again(tmp_path):
+    only("action_1.csv").save(tmp_path / "saved.csv")
+    for path in ("action_1.csv", tmp_path / "saved.csv"):
+        assert mr.ivw(only(path)).estimate == pytest.approx(0.5)
 
 
 def test_exposures_that_count_different_alleles(tmp_path):

@@ -39,6 +39,7 @@ def test_an_interval_is_used_under_other_tools_names(score, header):
     ("header", "row", "cause"),
     [
         ("estimate,se,lo,hi", "0,1,-3,3", "unknown column 'lo'"),
+        ("estimate,se,estimator", "0,1,\x1b[32mivw", "has a control character"),
         ("estimate,se,lower", "0,1,-3", "both the columns lower and upper"),
         ("estimate,se,status", "0,1,warning", "line 2: status is 'warning', not ok, failed"),
         ("estimate,se,lower,upper", "0,-1,-2,2", "se is '-1', which is below 0"),

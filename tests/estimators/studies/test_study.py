@@ -290,7 +290,7 @@ def test_each_row_made_elsewhere_may_have_an_error_or_an_interval(datasets, tmp_
         ("dataset,estimate,se,estimator\n1,0,1,ivw\n2,0,1,IVW", "line 3: the estimator 'IVW' is 'ivw' above"),
         ("dataset,estimate,se\n1,0,1\n1,0,1", "line 3: a second row"),
         ("dataset,estimate,se,scale\n1,0,1,odds", "mean or log_hazard"),
-        ("dataset,estimate,se,p_value\n1,0,1,4.2", "line 2: p_value is 4.2"),
+        ("dataset,estimate,se,p_value\n1,0,1,4.2", "line 2: p_value is '4.2'"),
         ("dataset,estimate,se,estimator\n1,0,1,", "line 2: estimator is empty"),
     ],
 )
