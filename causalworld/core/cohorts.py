@@ -94,5 +94,6 @@ def _compile(structure: Structure, rows: Sequence[int], blocks: int) -> _CohortK
 def may_move(world: World, exposures: Iterable[str], outcomes: Iterable[str]) -> bool:
     """Whether the outcomes are computed from any of the exposures, in this or any world of its structure."""
     names = world.sites
+    exposures = [site for name in exposures for site in world._plan.sites_set_by(name)]
     feeds = Pruned(world._simulator().structure, list(map(names.index, outcomes))).feeds
     return not {names[feed.row] for feed in feeds.values()}.isdisjoint(exposures)

@@ -37,8 +37,9 @@ from causalworld.core.plan.planting import make_plan
 from causalworld.core.plan.questions import Question
 from causalworld.core.plan.roles import Protein, Recovery, Visit
 from causalworld.core.plan.trap import Trap
+from causalworld.core.truth.arms import Arm
 from causalworld.core.truth.drivers import truth_of
-from causalworld.core.truth.effects import Arm, Effect, effects
+from causalworld.core.truth.effects import Effect, effects
 from causalworld.core.truth.explaining import PEOPLE_EXPLAINED, explain
 from causalworld.core.truth.explanation import Explanation
 
@@ -259,9 +260,9 @@ class World:
         world = copy.copy(self)
         world._interventions = dict(self._interventions)
         for name, value in interventions.items():
-            if name in self._plan.layout.proteome.ids:
-                for visit in self.visits:
-                    world._interventions[name + visit.suffix] = checked(name, value)
+            if self._plan.is_protein(name):
+                for site in self._plan.sites_set_by(name):
+                    world._interventions[site] = checked(name, value)
             else:
                 self._require_forcible(name)
                 world._interventions[name] = checked(name, value, self._simulator().categories(name))

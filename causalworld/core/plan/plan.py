@@ -68,6 +68,13 @@ class Plan:
         """A mean of 0 and an SD of 1 for each calibrated site."""
         return np.tile(np.array([0, 1], np.float32), (len(self.calibrated), 1))
 
+    def is_protein(self, name: str) -> bool:
+        return name in self.cast or name in self.layout.proteome.ids
+
+    def sites_set_by(self, name: str) -> list[str]:
+        """What `do` and questions set when they are given a name. A protein's stands for its level at every visit."""
+        return [name + visit.suffix for visit in self.layout.visits] if self.is_protein(name) else [name]
+
     def site_keys(self, sites: Iterable[str]) -> dict[str, SiteKey]:
         place = {site: index for index, site in enumerate(self.defined)}
         return {site: place.get(site, site) for site in sites}

@@ -14,7 +14,8 @@ from causalworld.core.plan.claims import Driver, DriverDirection, Truth
 from causalworld.core.plan.draft import PlantedDriver
 from causalworld.core.plan.plan import Plan
 from causalworld.core.plan.questions import Question, pose
-from causalworld.core.truth.effects import FIRST_RESERVED_PERSON, Effect, Intervenable, Weights, effects
+from causalworld.core.truth.arms import Intervenable, Weights
+from causalworld.core.truth.effects import FIRST_RESERVED_PERSON, Effect, effects
 
 # What `check_trap` allows: room for a driver that saturates, whose mean effect is less than its coefficient.
 _WEIGHT_TOLERANCE = 0.35

@@ -3,47 +3,28 @@
 Studies, certificates and `check_trap` all take their truth from here.
 """
 
-import difflib
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
-from causalworld.core.engine.interventions import Intervention, checked, per_person
 from causalworld.core.noise.streams import BLOCK
 from causalworld.core.plan.questions import Contrast, Question
+from causalworld.core.truth.arms import Group, Intervenable, Sites, Weights
+from causalworld.core.truth.means import HEAVIEST_TAIL, ROUNDING, Estimate, RunningMeans
+from causalworld.core.truth.slopes import Differences, Slope, differences
 
 FIRST_RESERVED_PERSON = 2**30
 """A study's replicates take the people before this one, so its truth is measured on others."""
 
-Arm = Callable[[Mapping[str, Intervention]], dict[str, Array]]
-"""Draws one group of people under some interventions."""
-Weights = Mapping[str, float]
-"""An outcome that is a weighted sum of sites."""
-
 _PEOPLE_AT_ONCE = 16 * BLOCK
 _RELATIVE_ERROR = 0.002
-_ROUNDING = 1e-6
-# With fewer people than this, or fewer whose yes or no changes, a small spread may be luck.
+# With fewer people than this, a small spread may be luck.
 _FEWEST_TO_JUDGE_BY = 100
-
-
-class Intervenable(Protocol):
-    """What is needed here of a `World`."""
-
-    @property
-    def sites(self) -> tuple[str, ...]: ...
-
-    @property
-    def proteins(self) -> tuple[str, ...]: ...
-
-    def do(self, interventions: Mapping[str, Any]) -> object: ...
-
-    def _arms(self, start: int, people: int, sites: Sequence[str]) -> Arm: ...
+_ENOUGH_TO_JUDGE_A_TAIL = 128 * BLOCK
 
 
 @dataclass(frozen=True)
@@ -52,7 +33,8 @@ class Effect:
 
     Attributes:
         value: The effect, or the mean outcome at each dose.
-        mcse: The Monte Carlo standard error. It is only rounding where the effect is the same for everyone.
+        mcse: Its standard error: that of sampling, with rounding and, for a slope, the bias of its step. It is 0 if
+            no path leads from the exposure to the outcome.
         estimand: What the value is, in words.
         people: How many it was measured on, within the subgroup if there is one.
         contrast: The values compared, which are (0, 1) for a binary exposure. None for a slope or a curve.
@@ -83,160 +65,164 @@ def effects(
     People are added until each error is small beside its answer, or is under `good_enough`.
     """
     outcomes = [{question.outcome: 1.0}] if outcomes is None else outcomes
-    sites = _checked_sites(world, question, outcomes)
-    tallies, design, drawn = [_Tally() for _ in outcomes], None, 0
-    while drawn < fewest or (drawn < most and not all(tally.is_precise(good_enough) for tally in tallies)):
+    sites = Sites(world, question, outcomes)
+    answers = [_Answers(sites.has_path(weights)) for weights in outcomes]
+    drawn = 0
+    while drawn < fewest or (drawn < most and not all(each.is_precise(good_enough) for each in answers)):
         count = min(max(fewest - drawn, drawn), _PEOPLE_AT_ONCE, most - drawn)
-        start = FIRST_RESERVED_PERSON + drawn
-        arm = world._arms(start, count, sites)
-        left_alone = arm({}) if design is None or question.among else {}
-        design = design or _Design.of(world, question, left_alone)
-        members = question.members(left_alone) if question.among else slice(None)
-        arms = design.run(arm, start)
-        for tally, weights in zip(tallies, outcomes, strict=True):
-            tally.add(*design.answers(arms, weights, members))
+        group = Group(sites, FIRST_RESERVED_PERSON + drawn, count)
+        if not drawn:
+            question = _with_contrast(world, question, group.left_alone)
+        if group.members.any():
+            # What is not finite is refused by name.
+            with np.errstate(invalid="ignore", over="ignore"):
+                (_compare if question.contrast or question.doses else _differentiate)(
+                    question, group, answers
+                )
         drawn += count
-    if design is None or tallies[0].people < 2:
+        for each, weights in zip(answers, outcomes, strict=True):
+            if each.slope and each.people > 1 and (fault := each.slope.fault):
+                raise InputError(
+                    f"{' + '.join(weights)} has no slope on {' and '.join(question.exposures)}, since it {fault}; "
+                    "say which two values to compare, such as contrast=(0, 1)"
+                )
+    if answers[0].people < 2:
         raise InputError(
             f"fewer than two of {drawn:,} people answer to the question {question}; "
             "widen the subgroup, or give a continuous site a range such as (60, None)"
         )
-    return [design.effect(tally, weights) for tally, weights in zip(tallies, outcomes, strict=True)]
-
-
-def _checked_sites(world: Intervenable, question: Question, outcomes: Sequence[Weights]) -> list[str]:
-    """The sites to draw. A protein outside the cast may be set, though it has no site and so moves none."""
-    known = world.sites
-    read = [*(site for weights in outcomes for site in weights), *dict(question.among)]
-    forced = [
-        site
-        for site in (*question.exposures, *question.mediators)
-        if site in known or site not in world.proteins
+    estimates = [each.estimate() for each in answers]
+    if any(np.max(each.tail) > HEAVIEST_TAIL for each in estimates):
+        if drawn >= _ENOUGH_TO_JUDGE_A_TAIL:
+            raise InputError(
+                f"a few people dominate the effect of {question}, so its mean is not finite or cannot be measured; "
+                "give a contrast, leave out the extremes with `among`, or ask about a bounded or logged outcome"
+            )
+        effects(world, question, outcomes, fewest=_ENOUGH_TO_JUDGE_A_TAIL, most=_ENOUGH_TO_JUDGE_A_TAIL)
+    return [
+        Effect(each.value, each.error, _in_words(question, weights), answers[0].people, question.contrast)
+        for each, weights in zip(estimates, outcomes, strict=True)
     ]
-    if missing := [site for site in (*forced, *read) if site not in known]:
-        likely = difflib.get_close_matches(missing[0], known, n=12, cutoff=0)
-        raise InputError(
-            f"{missing[0]!r} is no site of this world. A question may name any of `world.sites`: "
-            f"{', '.join(likely)}{', ...' * (len(likely) < len(known))}"
-        )
-    return list(dict.fromkeys([*forced, *read]))
 
 
-@dataclass
-class _Tally:
-    """Running sums of each person's answer, with a row for each dose or a single row."""
+class _Answers:
+    """What the people so far say of one outcome: a slope, or else a difference or a mean at each dose."""
 
-    people: int = 0
-    total: Any = 0.0
-    squares: Any = 0.0
-    moved: Any = 0
-    rounding: float = 0.0
-
-    def add(self, answers: Array, rounding: float) -> None:
-        self.people += answers.shape[1]
-        self.total += answers.sum(1)
-        self.squares += (answers**2).sum(1)
-        self.moved += np.count_nonzero(answers, axis=1)
-        self.rounding = rounding
+    def __init__(self, has_path: bool) -> None:
+        self.has_path = has_path
+        self.means = RunningMeans()
+        self.slope: Slope | None = None
+        self.is_curve = self.has_moved = self.may_be_rare = False
+        self.size = 0.0
+        """The mean size of the outcome."""
+        self.reach = 0.0
+        """The answer of a person who crossed the outcome's whole range."""
 
     @property
-    def mean(self) -> Any:
-        return self.total / self.people
+    def people(self) -> int:
+        return (self.slope.quotients if self.slope else self.means).people
 
-    @property
-    def error(self) -> Any:
-        return np.sqrt(np.maximum(self.squares / self.people - self.mean**2, 0) / (self.people - 1))
+    def note(self, answers: Array, outcome: Array, is_drawn: bool, width: float = 1.0) -> None:
+        self.has_moved |= self.is_curve or bool(answers.any())
+        self.size = float(np.abs(outcome).mean())
+        self.reach = max(self.reach, (float(np.ptp(outcome)) or self.size or 1.0) / width)
+        self.may_be_rare = is_drawn and 2 * len(np.unique(outcome.flat[:BLOCK])) < min(outcome.size, BLOCK)
+
+    def estimate(self) -> Estimate:
+        if not self.has_moved:
+            error = self.reach / self.people if self.has_path else 0.0
+            return Estimate(0.0, error, error if self.may_be_rare else 0.0, 0.0)
+        if self.slope:
+            return self.slope.estimate()
+        rows = [self.means.estimate(row, ROUNDING * self.size) for row in range(len(self.means.mean))]
+        return Estimate(*np.transpose(rows)) if self.is_curve else rows[0]
 
     def is_precise(self, good_enough: float) -> bool:
-        if self.people < _FEWEST_TO_JUDGE_BY or (
-            not self.rounding and self.moved.min() < _FEWEST_TO_JUDGE_BY
-        ):
+        if self.people < _FEWEST_TO_JUDGE_BY:
             return False
-        allowed = np.maximum(_RELATIVE_ERROR * np.abs(self.mean), good_enough)
-        return bool(np.all(self.error <= allowed + self.rounding))
+        value, error, reducible, _ = self.estimate()
+        allowed = np.maximum(_RELATIVE_ERROR * np.abs(value), good_enough)
+        return bool(np.all(reducible <= np.maximum(allowed, error / 2)))
 
 
-@dataclass(frozen=True)
-class _Design:
-    """A question's interventions, once its exposures have been seen."""
-
-    question: Question
-    arms: tuple[dict[str, Intervention], ...]
-    width: float
-    """What a difference is divided by."""
-
-    @classmethod
-    def of(cls, world: Intervenable, question: Question, left_alone: Mapping[str, Array]) -> "_Design":
-        if vectors := [site for site, values in left_alone.items() if values.ndim > 1]:
-            raise InputError(f"{vectors[0]!r} has several numbers a person; ask about a site that has one")
-        seen = [left_alone[site] for site in question.exposures if site in left_alone]
-        if not question.contrast and not question.doses:
-            if seen and all(np.isin(values, (0, 1)).all() for values in seen):
-                then = tuple((site, (0, 1)) for site, _ in question.then)
-                question = replace(question, contrast=(0, 1), then=then)
-            else:
-                return cls._slope(question, seen)
-        levels = [question.doses] if question.doses else [each for each in question.contrasts if each]
-        arms = [dict(zip(question.exposures, arm, strict=True)) for arm in zip(*levels, strict=True)]
-        for site, value in (setting for arm in arms for setting in arm.items()):
-            if site in left_alone and value not in left_alone[site]:
-                world.do({site: value})  # It refuses a category that does not exist.
-        return cls(question, tuple({site: float(value) for site, value in arm.items()} for arm in arms), 1)
-
-    @classmethod
-    def _slope(cls, question: Question, seen: Sequence[Array]) -> "_Design":
-        if any(values.dtype.kind != "f" or np.isin(values, (0, 1)).all() for values in seen):
+def _with_contrast(world: Intervenable, question: Question, left_alone: Mapping[str, Array]) -> Question:
+    """Binary exposures get the contrast (0, 1). Only continuous ones may go without."""
+    seen = {site: left_alone[site] for site in question.exposures if site in left_alone}
+    if not question.contrast and not question.doses:
+        is_binary = [np.isin(values, (0, 1)).all() for values in seen.values()]
+        if seen and all(is_binary):
+            return replace(question, contrast=(0, 1), then=tuple((site, (0, 1)) for site, _ in question.then))
+        if any(is_binary) or any(values.dtype.kind != "f" for values in seen.values()):
             raise InputError(
                 f"{' or '.join(question.exposures)} takes whole numbers, which may be categories; "
                 "say which two to compare, such as contrast=(0, 1)"
             )
-        # About a quarter of an SD, whatever the units. As a power of two it is the same for like worlds.
-        spread = min((float(values.std(dtype=float)) for values in seen), default=1.0) or 1.0
-        step = 2.0 ** round(math.log2(spread)) / 4
-        moves = (lambda natural: natural - step, lambda natural: natural + step)
-        arms = tuple({site: checked(site, move) for site in question.exposures} for move in moves)
-        return cls(question, arms, 2 * step)
+        return question
+    for site, value in (setting for arm in _settings(question) for setting in arm.items()):
+        if site in seen and value not in seen[site]:
+            world.do({site: value})  # It refuses a category that does not exist.
+    return question
 
-    def run(self, draw: Arm, start: int) -> list[dict[str, Array]]:
-        """The sites at each dose, or else in the two arms whose difference is asked for."""
-        if not self.question.mediators:
-            return [draw(arm) for arm in self.arms]
-        first, second = self.arms
-        before = draw(first)
-        held = {
-            site: per_person(site, before[site], start) for site in self.question.mediators if site in before
-        }
-        crossed = draw(second | held)
-        return [before, crossed] if self.question.effect == "direct" else [crossed, draw(second)]
 
-    def answers(
-        self, arms: Sequence[Mapping[str, Array]], weights: Weights, members: Array | slice
-    ) -> tuple[Array, float]:
-        """Each member's answer, and how much of it may be rounding: nothing, if the outcome has few values."""
-        outcomes = np.array(
-            [
-                sum(weight * arm[site][members].astype(float) for site, weight in weights.items())
-                for arm in arms
-            ]
+def _settings(question: Question) -> list[dict[str, float]]:
+    """The exposures' values at each dose, or in each of the two arms."""
+    levels = [question.doses] if question.doses else [each for each in question.contrasts if each]
+    return [dict(zip(question.exposures, map(float, arm), strict=True)) for arm in zip(*levels, strict=True)]
+
+
+def _compare(question: Question, group: Group, answers: Sequence[_Answers]) -> None:
+    arms = [group.set_to(setting) for setting in _settings(question)]
+    if question.mediators:
+        crossed = arms[1] | group.mediators_under(arms[0])
+        arms = [arms[0], crossed] if question.effect == "direct" else [crossed, arms[1]]
+    outcomes = np.stack([group.outcomes(arm) for arm in arms], 1)[..., group.members]
+    for each, outcome, weights in zip(answers, outcomes, group.sites.outcomes, strict=True):
+        _require_finite(question, weights, outcome)
+        each.is_curve = bool(question.doses)
+        found = outcome if question.doses else np.diff(outcome, axis=0)
+        each.means.add(found)
+        each.note(found, outcome, group.sites.is_drawn(weights))
+
+
+def _differentiate(question: Question, group: Group, answers: Sequence[_Answers]) -> None:
+    held = group.mediators_under({}) if question.effect == "direct" else {}
+
+    def outcomes_at(move: Array) -> Array:
+        arm = group.moved_by(move)
+        return group.outcomes(group.mediators_under(arm) if question.effect == "indirect" else arm | held)
+
+    room, members = group.room(), group.members
+    quotients, bends, widths, centres = (
+        each[..., members] for each in differences(outcomes_at, group.outcomes({}), room)
+    )
+    for row, (each, weights) in enumerate(zip(answers, group.sites.outcomes, strict=True)):
+        _require_finite(question, weights, np.vstack([quotients[row], centres[row]]))
+        each.slope = each.slope or Slope()
+        found = Differences(quotients[row], bends[row], widths, centres[row])
+        each.slope.add(found, room.is_shared[members], room.is_coded)
+        each.note(
+            np.vstack([found.quotients, found.bends]),
+            found.outcome,
+            group.sites.is_drawn(weights),
+            widths[0].mean(),
         )
-        if not np.isfinite(outcomes).all():
-            raise InputError(
-                f"{', '.join(weights)} is not finite for some people when {' and '.join(self.question.exposures)} "
-                "is set; give a contrast or doses within the range that the model allows"
-            )
-        some = outcomes[0, :BLOCK]
-        rounding = _ROUNDING * np.abs(some).mean() / self.width if 2 * len(np.unique(some)) > len(some) else 0
-        return outcomes if self.question.doses else np.diff(outcomes, axis=0) / self.width, float(rounding)
 
-    def effect(self, tally: _Tally, weights: Weights) -> Effect:
-        question, outcome = self.question, " + ".join(weights)
-        if question.doses:
-            doses = ", ".join(f"{dose:g}" for dose in question.doses)
-            estimand = f"mean of {outcome} at {question.exposure} = {doses}{question.qualifiers}"
-            return Effect(tally.mean, tally.error, estimand, tally.people, None)
-        change = f"one unit of {' and '.join(question.exposures)}"
-        if question.contrast:
-            first, second = (", ".join(f"{value:g}" for value in arm.values()) for arm in self.arms)
-            change = f"{', '.join(question.exposures)} = {second} against {first}"
-        estimand = f"effect of {change} on {outcome}{question.qualifiers}"
-        return Effect(tally.mean.item(), tally.error.item(), estimand, tally.people, question.contrast)
+
+def _require_finite(question: Question, weights: Weights, values: Array) -> None:
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"{', '.join(weights)} is not finite for some people when {' and '.join(question.exposures)} "
+            "is set; give a contrast or doses within the range that the model allows"
+        )
+
+
+def _in_words(question: Question, weights: Weights) -> str:
+    outcome = " + ".join(weights)
+    if question.doses:
+        doses = ", ".join(f"{dose:g}" for dose in question.doses)
+        return f"mean of {outcome} at {question.exposure} = {doses}{question.qualifiers}"
+    change = f"one unit of {' and '.join(question.exposures)}"
+    if question.contrast:
+        first, second = (", ".join(f"{value:g}" for value in arm.values()) for arm in _settings(question))
+        change = f"{', '.join(question.exposures)} = {second} against {first}"
+    return f"effect of {change} on {outcome}{question.qualifiers}"

@@ -26,7 +26,8 @@ def program():
     dose = sample("dose", dist.Normal(age))
     sample("bowl", dist.Normal(dose**2 + age))
     sample("sick", dist.Bernoulli(logits=x - 1.0))
-    sample("rare", dist.Bernoulli(0.0005 * (1 + x)))
+    sample("rare", dist.Delta(1 * (sample("luck", dist.Uniform()) < 0.0005 * (1 + x))))
+    sample("rarer", dist.Bernoulli(1e-6 * (1 + 2 * x)))
     sample("tiny", dist.Normal(0, 0.001))
     positive = sample("positive", dist.Exponential())
     sample("logged", dist.Normal(jnp.log(positive)))
@@ -112,6 +113,11 @@ def test_one_block_serves_an_effect_that_everyone_shares_but_not_a_rare_one(worl
     assert abs(rare.value - 0.0005) < 5 * rare.mcse < 0.0005
 
 
+def test_an_outcome_with_a_conditional_mean_need_befall_nobody(world):
+    effect = world.effect(Ask("x", "rarer"), people=100)
+    assert abs(effect.value - 2e-6) < 5 * effect.mcse < 1e-10
+
+
 def test_an_effect_is_measured_under_the_worlds_interventions(world):
     effect = world.do({"sex": 1, "age": 0, "m": 0}).effect(Ask("x", "y"), people=100)
     assert effect.value == pytest.approx(4)
@@ -158,9 +164,20 @@ def test_a_question_survives_storage():
         (lambda: Ask("x", "pair"), "several numbers"),
         (lambda: Ask("x", "y", among={"age": 0.5}), "give a continuous site a range"),
         (lambda: Ask("positive", "logged"), "not finite .* give a contrast"),
+        (lambda: Ask("positive", "logged", (-1, 1)), "not finite .* within the range"),
         (lambda: "x", "expected a question"),
     ],
 )
 def test_a_bad_question_is_refused_with_its_cause(world, make, said):
     with pytest.raises(cw.InputError, match=said):
         world.effect(make(), people=1_000)
+
+
+def test_a_protein_means_the_same_in_a_question_as_in_do():
+    disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+    world = cw.World(cw.compose(disease, cw.traps.SlowEffect()), seed=1)
+    for driver in world.truth.drivers:
+        low, high = (world.do({driver.molecule: at}).draw(1)["log_hazard"][0] for at in (0, 1))
+        for contrast in (0, 1), None:
+            effect = world.effect(Ask(driver.molecule, "log_hazard", contrast), people=100)
+            assert effect.value == pytest.approx(high - low, abs=1e-4)

@@ -72,8 +72,8 @@ def test_the_truth_is_on_the_scale_that_each_estimator_sees():
     weight = cw.World(MODEL, 0).truth.drivers[0].weight
     assert truth["liability"] == pytest.approx(weight, rel=1e-4)
     assert truth["score"] == pytest.approx(weight, rel=0.05)
-    # The hazard reads 0.7 of the mean of the two visits' liabilities, and 0.75 carries over.
-    assert truth["hazard"] == pytest.approx(0.7 * (1 + 0.75) / 2 * weight, rel=1e-4)
+    # The hazard reads 0.7 of the mean of the two visits' liabilities. 0.75 carries over, and visit 2 adds 0.35.
+    assert truth["hazard"] == pytest.approx(0.7 * (1 + 0.75 + 0.35) / 2 * weight, rel=1e-4)
 
 
 def test_an_estimator_sees_no_hidden_variable_and_is_not_told_its_instruments():

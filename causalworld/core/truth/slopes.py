@@ -1,0 +1,170 @@
+"""The mean derivative of an outcome, by central differences of four widths.
+
+A narrow step has little bias, but catches few of the jumps that a threshold or a count makes. So the widths are
+compared on the same people, and the one with the least error is taken, as in Lepski's method.
+"""
+
+from collections.abc import Callable, Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from causalworld.base.arrays import Array
+from causalworld.core.truth.means import ROUNDING, Estimate, RunningMeans
+
+# In units of the exposure's local scale. The widest only shows the bias of the next.
+_STEPS = (1, 1 / 4, 1 / 16, 1 / 64)
+_KNOTS = 9
+_MOST_CODES = 12
+_SIGNIFICANT = 5
+# If this many people jump within the widest step, jumps at random places would show in the narrow ones too.
+_MANY_JUMPS = 256
+# From one step to the next, a bias that is in proportion to the step falls to a quarter. Above this it is not falling.
+_SLOWEST_FALL = 0.7
+
+
+class Room(NamedTuple):
+    """Where each person's exposure is, and how far it may move."""
+
+    value: Array
+    scale: Array
+    below: Array
+    above: Array
+    is_shared: Array
+    """Whether others have the very same value, as in a column of data."""
+    is_coded: bool
+    """Whether it has so few values that they may be codes."""
+
+
+class Differences(NamedTuple):
+    """The last axis is people. Before it come the steps, and before those any outcomes."""
+
+    quotients: Array
+    bends: Array
+    """The size of each second difference."""
+    widths: Array
+    outcome: Array
+
+
+def room_of(exposures: Sequence[Array], bounds: Sequence[Array | None]) -> Room:
+    """For exposures that move together. Each stays in the range that occurs, and within each person's own bounds."""
+    limits = []
+    for exposure, ends in zip(exposures, bounds, strict=True):
+        values, place, counts = np.unique(exposure.astype(float), return_inverse=True, return_counts=True)
+        scale = _local_scale(values)[place]
+        if ends is not None:
+            nearest = np.abs(ends - values[place, None]).min(1)
+            scale = np.where(nearest > 0, np.minimum(scale, nearest / 2), scale)
+        limits.append((scale, values[place] - values[0], values[-1] - values[place], counts[place] < 3))
+    scale, below, above, is_own = np.min(limits, 0)
+    # An exposure that never varies shows no range.
+    below, above = np.where(below + above > 0, [below, above], np.inf)
+    is_coded = any(len(np.unique(exposure[:255])) <= _MOST_CODES for exposure in exposures)
+    return Room(exposures[0], scale, below, above, is_own == 0, is_coded)
+
+
+def _local_scale(values: Array) -> Array:
+    """At each distinct value, its change per normal score: the SD if they are normal, and less near a bound."""
+    if len(values) == 1:
+        return np.array([abs(values[0]) / 4 or 1.0])
+    reach = NormalDist().inv_cdf(1 - 0.5 / len(values))
+    ranks = [NormalDist().cdf(score) * len(values) - 0.5 for score in np.linspace(-reach, reach, _KNOTS)]
+    knots = np.interp(ranks, np.arange(len(values)), values)
+    slopes = np.diff(knots) * (_KNOTS - 1) / (2 * reach)
+    # Beyond each end they go on falling as they did.
+    before, after = slopes[[0, -1]] ** 2 / slopes[[1, -2]]
+    return np.asarray(np.interp(values, knots, np.minimum(np.r_[before, slopes], np.r_[slopes, after])))
+
+
+def differences(outcomes_at: Callable[[Array], Array], centre: Array, room: Room) -> Differences:
+    """`outcomes_at` gives a row for each outcome when each person's exposure is moved by so much from `centre`."""
+    found: list[tuple[Array, Array, Array]] = []
+    for step in _STEPS:
+        size = np.maximum(step * room.scale, np.spacing(np.abs(room.value)))
+        down, up = (
+            (room.value + move).astype(np.float32) - room.value.astype(float)
+            for move in (-np.minimum(size, room.below), np.minimum(size, room.above))
+        )
+        low, high, width = outcomes_at(down), outcomes_at(up), up - down
+        found.append(((high - low) / width, np.abs(high + low - 2 * centre), width))
+        # A straight line needs no narrower step. One-sided steps show that it is one only if two of them agree.
+        tolerance = _tolerance(centre)
+        is_straight = np.abs(high * down - low * up + centre * width) <= tolerance * width
+        is_known = step < 1 or not room.is_shared.any()
+        if is_known and is_straight.all() and np.all(np.abs(found[-1][0] - found[0][0]) * width <= tolerance):
+            found = [(found[0][0], np.zeros_like(centre), found[0][2])] * len(_STEPS)
+            break
+    quotients, bends, widths = (np.stack(each, -2) for each in zip(*found, strict=True))
+    for wide in reversed(range(len(_STEPS) - 1)):
+        # The model may allow someone less room than others have.
+        is_lost = ~np.isfinite(quotients[:, wide])
+        quotients[:, wide][is_lost] = quotients[:, wide + 1][is_lost]
+    return Differences(quotients, np.nan_to_num(bends, posinf=0), widths, centre)
+
+
+def _tolerance(outcome: Array) -> Array:
+    size = np.abs(outcome)
+    return np.asarray(8 * ROUNDING * (size + size.mean(-1, keepdims=True)))
+
+
+class Slope:
+    """One outcome's differences, over all the people so far."""
+
+    def __init__(self) -> None:
+        self.quotients, self._breaks = RunningMeans(), RunningMeans()
+        self._widths = self._rounding = np.zeros(len(_STEPS))
+        self._largest_jumps, self._jumping = np.zeros(len(_STEPS) - 1), np.zeros(2)
+        self._is_coded = False
+
+    def add(self, found: Differences, is_shared: Array, is_coded: bool) -> None:
+        quotients, bends, widths, outcome = found
+        tolerance = _tolerance(outcome)
+        self.quotients.add(quotients)
+        # Where the outcome is continuous, a second difference falls with the step.
+        self._breaks.add(is_shared * (bends[-1:] - bends[-2] / 2 - tolerance))
+        self._widths = self._widths + widths.sum(1)
+        self._rounding = self._rounding + (ROUNDING * np.abs(outcome) / widths).sum(1)
+        gaps = np.abs(np.diff(quotients, axis=0))
+        is_jump = gaps * widths[1:] > tolerance
+        self._largest_jumps = np.maximum(self._largest_jumps, (is_jump * gaps * widths[:-1]).max(1))
+        is_far = is_shared & (np.abs(quotients[0] - quotients[-1]) * widths[-1] > 100 * tolerance)
+        self._jumping += is_far.sum(), is_jump[-1].sum()
+        self._is_coded = is_coded
+
+    def estimate(self) -> Estimate:
+        return self._compared()[0]
+
+    @property
+    def fault(self) -> str | None:
+        """Why there is no slope, if there is none."""
+        estimate, is_settling = self._compared()
+        if self._breaks.mean[0] > _SIGNIFICANT * self._breaks.error[0]:
+            return "jumps at values that many people have"
+        far, near = self._jumping
+        if far > _MANY_JUMPS and not near and (self._is_coded or not estimate.value):
+            return "changes in steps between the values that occur"
+        return None if is_settling else "changes too sharply for differences to settle"
+
+    def _compared(self) -> tuple[Estimate, bool]:
+        """The best estimate, and whether narrower steps change it less and less."""
+        means, people = self.quotients, self.quotients.people
+        mean, covariance, rounding = means.mean, means.covariance, self._rounding / people
+        # One more person might have made the largest jump that the narrowest steps with any have seen.
+        unseen = next((jump for jump in self._largest_jumps[::-1] if jump), 0.0) / self._widths
+        variance = covariance.diagonal()
+        noise = np.sqrt((variance[:, None] + variance - 2 * covariance).clip(0) + unseen**2 + rounding**2)
+        beyond_noise = np.triu(np.abs(mean[:, None] - mean) - 3 * noise).max(1)[1:]
+        changes = np.abs(np.diff(mean))
+        fall = changes[-1] / changes[-2] if changes[-2] else 1.0
+        # The changes that are still to come are a geometric series.
+        ratios = np.array([0.25, 0.25, np.clip(fall, 0.25, _SLOWEST_FALL)])
+        biases = np.maximum(changes * ratios / (1 - ratios), beyond_noise)
+        estimates = [
+            means.estimate(step, rounding[step], unseen[step], bias) for step, bias in enumerate(biases, 1)
+        ]
+        best = min(estimates, key=lambda each: each.error)
+        if best is not estimates[-1]:  # With more people a narrower step may do better.
+            best = best._replace(reducible=max(best.reducible, min(best.error, estimates[-1].reducible)))
+        is_small = changes[-1] <= max(_SIGNIFICANT * noise[-2, -1], 0.01 * abs(best.value))
+        return best, bool(is_small or fall <= _SLOWEST_FALL)
