@@ -46,13 +46,19 @@ def check_unclear_alleles(table: Table) -> None:
         unclear["exposure"] = matching(table, UNCLEAR_ALLELES, "")
     for role, other in (ROLES, ROLES[::-1]):
         counterparts = {column: column.removesuffix(f".{role}") + f".{other}" for column in unclear[role]}
-        if (
-            counterparts
-            and (named[other] or unclear[other])
-            and not set(counterparts.values()) & set(unclear[other])
-        ):
-            heading = table.headings[unclear[role][0]]
+        alone = [column for column in counterparts if counterparts[column] not in unclear[other]]
+        if alone and (named[other] or unclear[other]):
+            heading = table.headings[alone[0]]
             raise InputError(f"{table.source}: {heading} may be the effect allele or the other; {_RENAME}")
+        # PLINK's effects are for A1, which is ALT in only some rows.
+        for column in matching(table, "a1", role) if named[role] and "action" not in table else ():
+            letters, effect = _letters(table, column), _letters(table, f"effect_allele.{role}")
+            differs = (letters != effect)[(letters != "") & (effect != "")]
+            if not differs.all():
+                cause = (
+                    f"unlike effect_allele.{role} in only some rows; keep the one that effects are given for"
+                )
+                table.rows(differs.index).refuse(differs, column, cause)
         for column, counterpart in counterparts.items():
             ours, theirs = _letters(table, column), _letters(table, counterpart)
             differs = (ours != theirs) & (ours != "") & (theirs != "")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from causalworld.estimators.mr.agreement import check_agreement
 from causalworld.estimators.mr.alleles import alleles_of, check_unclear_alleles, harmonise
-from causalworld.estimators.mr.columns import COLUMNS, ROLES, SAMPLE_SIZES, TRAIT_COLUMNS, matching
+from causalworld.estimators.mr.columns import COLUMNS, ROLES, SAMPLE_SIZES, TESTS, TRAIT_COLUMNS, matching
 from causalworld.formats.headed import Table
 
 _AMBIGUOUS = "its strand is marked as ambiguous"
@@ -106,7 +106,7 @@ def _reasons(table: Table, effects: pd.DataFrame, keep_incomplete: bool) -> pd.S
 
 
 def _optional_columns(table: Table) -> dict[str, pd.Series]:
-    """Those that hold any value."""
+    """Those that hold any value, and the units of a logistic model's effects."""
     columns = {}
     for column in (*SAMPLE_SIZES.values(), *TRAIT_COLUMNS):
         kind = column.partition(".")[0]
@@ -120,6 +120,9 @@ def _optional_columns(table: Table) -> dict[str, pd.Series]:
         else:
             columns[column] = counts = table.numbers(column, counts=True)
             table.refuse(counts < 0, column, "which is below 0")
+    for role in ROLES:
+        if matching(table, rf"{TESTS['ratio']}|firth\?", role):
+            columns.setdefault(f"units.{role}", pd.Series("log odds", table.cells.index, object))
     return columns
 
 

@@ -64,6 +64,10 @@ def test_what_the_fields_tools_write_is_read(tool):
     assert statistics.traits["eaf.outcome"].tolist() == FREQUENCY.tolist()
 
 
+def test_a_column_of_odds_ratios_shows_the_units():
+    assert "the outcome is in log odds" in mr.colocalise(from_frame(changed(OR=np.exp(EXPOSURE / 2)))).message
+
+
 def test_other_names_of_the_effects_and_alleles():
     names = {"beta.exposure": "exposure.beta", "se.outcome": "StdErr.outcome"}
     names |= {"effect_allele.outcome": "NEA.outcome", "other_allele.outcome": "EA.outcome"}
@@ -94,6 +98,14 @@ def test_a_test_may_differ_as_real_ones_do(columns):
         (
             CLEAN.assign(Phenotype=["LDL"] * 3 + ["HDL"] * 2),
             "row 3: phenotype is 'HDL', unlike the rows above",
+        ),
+        (
+            changed(A1=list("AAGAA")),
+            "row 2: a1.outcome is 'G', unlike effect_allele.outcome in only some rows",
+        ),
+        (
+            changed(ALT="A", A1="G").filter(regex="^(?!.*allele)").assign(**{"ALT.exposure": "A"}),
+            "A1.outcome may be the effect allele or the other",
         ),
         (changed(test="DOM"), "only additive effects"),
         (CLEAN.assign(action=4), "action is '4'"),
