@@ -42,7 +42,7 @@ def imitation(data: Data) -> gcm.StructuralCausalModel:
     )
     (driver,), (decoy,) = world.truth.drivers, world.truth.decoys
     graph = nx.DiGraph([(decoy.molecule, "exposure"), ("liability", "outcome")])
-    graph.add_nodes_from(data.genotypes)
+    graph.add_nodes_from([*data.genotypes, *data.ancestry])
     graph.add_edges_from((cause, "liability") for cause in [*data.covariates, driver.molecule])
     for name, protein in world.cast.items():
         graph.add_edges_from((cause, name) for cause in [*factors, "age", "male", "bmi", protein.variant])
@@ -66,16 +66,17 @@ def one_replicate(model: gcm.StructuralCausalModel, data: Data) -> tuple[list[fl
         table["exposure"].to_numpy(),
         table["outcome"].to_numpy(),
     )
+    with_ancestry = np.c_[controls, table[data.ancestry]]
     start = clocks()
     strength = {
-        name: sm.OLS(x, np.c_[table[name], controls]).fit().tvalues[0] ** 2 for name in data.genotypes
+        name: sm.OLS(x, np.c_[table[name], with_ancestry]).fit().tvalues[0] ** 2 for name in data.genotypes
     }
     scanning = clocks() - start
     instrument = table[max(strength, key=strength.get)]
     fits = [
         sm.OLS(y, np.c_[x, controls[:, 0]]).fit(cov_type="HC1"),
         sm.OLS(y, np.c_[x, controls]).fit(cov_type="HC1"),
-        IV2SLS(y, np.c_[x, controls], np.c_[instrument, controls]).fit(),
+        IV2SLS(y, np.c_[x, with_ancestry], np.c_[instrument, with_ancestry]).fit(),
     ]
     return [fit.conf_int()[0].mean() for fit in fits], scanning
 

@@ -13,7 +13,7 @@ from typer import Option
 
 from causalworld.base.errors import InputError
 from causalworld.base.output import new_path
-from causalworld.cli.terminal import listed, print_json, progress, stderr
+from causalworld.cli.terminal import listed, print_json, progress, stderr, stdout
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -140,6 +140,13 @@ def save(out: Path, fits: "pd.DataFrame", design: dict[str, Any]) -> "pd.DataFra
 def print_summary(summary: "pd.DataFrame") -> None:
     known = summary.notna() & ~summary.isin([math.inf, -math.inf])
     print_json(summary.astype(object).where(known, None).to_dict("records"))
+
+
+def print_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Rich's tables would cut a name or a number short to fit the terminal."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    stdout.print("", ", ".join(filter(None, heading)), *lines, sep="\n", soft_wrap=True)
 
 
 def with_error(row: dict[str, Any], measure: str, digits: int = 2) -> str:

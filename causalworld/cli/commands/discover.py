@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from rich.table import Table
 from typer import Option
 
 from causalworld.base.errors import InputError
@@ -59,11 +58,11 @@ def command(
         studies.print_summary(summary)
         return
     for (people, settings), cell in summary.groupby(["participants", "settings"], sort=False):
-        stdout.print(f"\n{', '.join(filter(None, [settings, f'{people:,} people']))}")
-        table = Table("", *_COLUMNS, box=None, pad_edge=False)
-        for row in cell.to_dict("records"):
-            table.add_row(row["estimator"], *(studies.with_error(row, name) for name in _COLUMNS.values()))
-        stdout.print(table)
+        rows = [
+            [row["estimator"], *(studies.with_error(row, name) for name in _COLUMNS.values())]
+            for row in cell.to_dict("records")
+        ]
+        studies.print_table([settings, f"{people:,} people"], [["", *_COLUMNS], *rows])
     for name, false in read_fits(out).query("mechanism != ''").groupby("estimator", sort=False):
         counts = ", ".join(
             f"{count} {why.replace('_', ' ')}" for why, count in false["mechanism"].value_counts().items()

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from rich.table import Table
 from typer import Option
 
 from causalworld.base.errors import InputError
@@ -117,22 +116,18 @@ def _show(summary: "pd.DataFrame", as_json: bool) -> None:
         studies.print_summary(summary)
         return
     for (trap, strength, people, settings), cell in summary.groupby(CELL, sort=False):
-        heading = [trap if trap == "none" else f"{trap} at {strength:g}", settings, f"{people:,} people"]
-        stdout.print(f"\n{', '.join(filter(None, heading))}")
-        is_mixed = changes_sign(cell).any()
-        biases = {"Bias": "bias", "Toward 0": "bias_to_null"} if is_mixed else {"Bias": "bias"}
-        heads = ["|Truth|" if is_mixed else "Truth", *biases, "Coverage", "Rejects 0", "No fit"]
-        table = Table("", *heads, box=None, pad_edge=False)
+        is_mixed = bool(changes_sign(cell).any())
+        heads = ["|Truth|", "Bias", "Toward 0"] if is_mixed else ["Truth", "Bias"]
+        rows = [["", *heads, "Coverage", "Rejects 0", "No fit"]]
         for row in cell.to_dict("records"):
             no_fit = row["failures"] + row["not_applicable"]
             rejects = "power" if row["abs_truth"] else "false_discoveries"
-            digits = dict.fromkeys(biases.values(), 3) | {"coverage": 2, rejects: 2}
-            table.add_row(
-                row["estimator"] + " (oracle)" * row["oracle"] + " †" * (not row["on_target"]),
-                f"{row['abs_truth' if is_mixed else 'truth']:.3f}".replace("nan", "-"),
-                *("-" if no_fit == 1 else studies.with_error(row, *each) for each in digits.items()),
-                f"{no_fit:.2f}",
-            )
-        stdout.print(table)
+            digits = [("bias", 3), *[("bias_to_null", 3)] * is_mixed, ("coverage", 2), (rejects, 2)]
+            name = row["estimator"] + " (oracle)" * row["oracle"] + " †" * (not row["on_target"])
+            truth = f"{row['abs_truth' if is_mixed else 'truth']:.3f}".replace("nan", "-")
+            measures = ["-" if no_fit == 1 else studies.with_error(row, *each) for each in digits]
+            rows.append([name, truth, *measures, f"{no_fit:.2f}"])
+        title = trap if trap == "none" else f"{trap} at {strength:g}"
+        studies.print_table([title, settings, f"{people:,} people"], rows)
     if not summary["on_target"].all():
         stdout.print(f"\n{OFF_TARGET}")

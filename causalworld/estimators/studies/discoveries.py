@@ -120,18 +120,23 @@ def _roles(world: World) -> dict[str, str]:
 
 def _why(explanation: Explanation, screen: Screen, corrected_p: float) -> tuple[str, str]:
     """The mechanism whose paths move the screen's evidence most, and the site of the largest of those."""
+    paths = [path for path in explanation.paths if path.site not in screen.adjusts_for]
+    is_beyond_chance = corrected_p < _BEYOND_CHANCE
+    # A screen finds its own instrument: any variant that reaches the assay or, failing that, a regulator's.
+    instruments = ("VAR_", "PROT_") if is_beyond_chance and not any(path.cis for path in paths) else "VAR_"
 
     def moves(path: Route) -> float:
-        # A screen finds its own instrument, which may be any variant that reaches the assay.
-        is_variant = screen.evidence == "cis" and path.site.startswith("VAR_")
-        return max(path.cis, path.association, key=abs) if is_variant else getattr(path, str(screen.evidence))
+        if screen.evidence == "cis" and path.site.startswith(instruments):
+            return max(path.cis, path.association, key=abs)
+        return float(getattr(path, str(screen.evidence)))
 
     def size(*paths: Route) -> float:
         return abs(sum(map(moves, paths))) if screen.evidence else size_of(explanation, *paths)
 
-    open_paths = [path for path in explanation.paths if path.site not in screen.adjusts_for and size(path)]
-    groups = [[path for path in open_paths if path.mechanism == each] for each in explanation.mechanisms]
+    groups = [
+        [path for path in paths if path.mechanism == each and size(path)] for each in explanation.mechanisms
+    ]
     if not any(groups):
-        return "unexplained" if corrected_p < _BEYOND_CHANCE else "chance", ""
+        return "unexplained" if is_beyond_chance else "chance", ""
     largest = max(max(filter(None, groups), key=lambda group: size(*group)), key=size)
     return str(largest.mechanism), largest.site

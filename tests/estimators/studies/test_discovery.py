@@ -14,8 +14,9 @@ from sklearn.metrics import roc_auc_score
 
 import causalworld as cw
 from causalworld.cli.studies import model_of
+from causalworld.core.truth.explanation import Explanation, Measured, Route
 from causalworld.estimators import DiscoveryStudy, Screen, curves, heat_map, read_fits, summarise
-from causalworld.estimators.studies.discoveries import _read
+from causalworld.estimators.studies.discoveries import _read, _why
 from causalworld.estimators.studies.grid import world_of
 from causalworld.formats.recipe import Recipe
 from causalworld.recipes import build, frontier
@@ -84,6 +85,17 @@ def test_a_strong_false_discovery_is_not_chance():
     assert fits.query("role == 'decoy of X2'")["mechanism"].tolist() == ["measurement_artifact"] * 2
     assert "unexplained" in set(fits.query("estimator == 'sure'")["mechanism"])
     assert "chance" not in set(fits["mechanism"])
+
+
+@pytest.mark.parametrize(
+    ("corrected_p", "why"), [(1e-9, ("confounding", "PROT_0007")), (0.04, ("chance", ""))]
+)
+def test_a_regulators_variant_explains_a_cis_discovery_that_chance_cannot(corrected_p, why):
+    paths = [
+        Route(site, "confounding", None, size, size, 0.0) for site, size in [("bmi", 0.2), ("PROT_0007", 0.1)]
+    ]
+    explanation = Explanation("PROT_0001", 0.0, Measured(0.3, 0.01), None, None, tuple(paths))
+    assert _why(explanation, Screen(by_number, evidence="cis"), corrected_p) == why
 
 
 def test_each_world_of_a_frontier_recipe_has_the_traps_of_its_own_seed():
