@@ -15,9 +15,15 @@ from causalworld.core.plan.roles import Protein
 from causalworld.core.truth.drivers import disease_sites, responses
 from causalworld.core.truth.effects import effects
 from causalworld.core.world import World, plan_of
-from causalworld.identification.certificates.effects import Slope, compared, controls, protein_of, slope
+from causalworld.identification.certificates.effects import (
+    Slope,
+    compared,
+    controls,
+    has_levels,
+    protein_of,
+    slope,
+)
 from causalworld.identification.graphs.walks import closure
-from causalworld.testing.columns import has_levels, reading_of
 from causalworld.testing.failure import TrapError
 
 _MISLED_AT_SE = 3
@@ -148,7 +154,7 @@ def _naive(
     people = cohort & members_at_any_exposure(question, values)
     if analysis.among_selected and "selected" in world.visits[0].roles:
         people &= values[world.visits[0]["selected"]] == 1
-    exposures = [values[reading_of(world, site)] for site in question.exposures]
+    exposures = [values[_reading_of(world, site)] for site in question.exposures]
     width, cause = 1.0, exposures[0].astype(float)
     if question.then:
         cause = _regime(question, exposures)
@@ -168,7 +174,7 @@ def _naive(
             "ask about values and a subgroup that some of the enrolled have",
         )
     kept = {
-        site: values[reading_of(world, site)][people] for site in (analysis.seen, *held, *question.mediators)
+        site: values[_reading_of(world, site)][people] for site in (analysis.seen, *held, *question.mediators)
     }
     instrument = values[protein.variant][people] if protein and question.naive == "cis_instrument" else None
     total = slope(cause[people], kept[analysis.seen], controls(kept, held, curved=False), instrument)
@@ -182,6 +188,11 @@ def _naive(
             else direct._replace(estimate=total.estimate - direct.estimate)
         )
     return Slope(width * total.estimate, abs(width) * total.se)
+
+
+def _reading_of(world: World, site: str) -> str:
+    recovery = world.recoverable.get(site)
+    return recovery.through if recovery and recovery.through else site
 
 
 def _regime(question: Question, exposures: list[Array]) -> Array:

@@ -29,10 +29,14 @@ def check_truth(world: World) -> None:
 
 
 def check_mechanisms(world: World, trap: Trap) -> None:
-    """Only paths to the baseline's liability are explained, so a trap about another outcome is taken at its word."""
-    decoys = [each for each in plan_of(world).decoys if each.trap == trap.label]
-    outcomes = {question.outcome for question in world.questions if question.trap == trap.label}
-    if not decoys or outcomes != {world.visits[0]["liability"]}:
+    """Only paths to the baseline's liability are explained, so a decoy for another outcome is taken at its word."""
+    questions = [question for question in world.questions if question.trap == trap.label]
+    asked = {question.exposure for question in questions}
+    others = asked - {each.exposure for each in questions if each.outcome == world.visits[0]["liability"]}
+    decoys = [
+        each for each in plan_of(world).decoys if each.trap == trap.label and each.molecule not in others
+    ]
+    if not decoys:
         return
     proteins = [decoy.molecule for decoy in decoys]
     for decoy, explanation in zip(decoys, explain(world, proteins, PEOPLE_EXPLAINED, proteins), strict=True):

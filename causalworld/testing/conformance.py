@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
+from itertools import product
 
 from threadpoolctl import threadpool_limits
 
@@ -18,15 +19,13 @@ from causalworld.core.plan.model import Disease, compose
 from causalworld.core.plan.roles import NotApplicable
 from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World, plan_of
-from causalworld.identification import certify, twin_world
+from causalworld.identification import Certificate, certify, twin_world
 from causalworld.identification.graphs.libraries import without_slow_imports
 from causalworld.testing import laws
 from causalworld.testing.bait import Bait, best_bait, can_be_asked
-from causalworld.testing.certified import check_verdict
 from causalworld.testing.claims import check_mechanisms, check_truth
-from causalworld.testing.company import build, built_ins, small_disease
 from causalworld.testing.failure import TrapError
-from causalworld.traps import SurvivorBias
+from causalworld.testing.trial_worlds import build, built_ins, small_disease
 
 _PARTICIPANTS = range(1_000, 500_001)
 _WORLDS_FOR_BAIT = 5
@@ -71,8 +70,8 @@ def check_trap(
         raise InputError(f"participants must be from {_PARTICIPANTS[0]:,} to {_PARTICIPANTS[-1]:,}")
     laws.check_settings(trap)
     libraries = nullcontext() if all_libraries else without_slow_imports()
-    # The regressions are narrow, and BLAS's threads would only spin.
-    one_thread = threadpool_limits(1, "blas")
+    # The regressions are narrow, and more threads would only spin.
+    one_thread = threadpool_limits(1)
     with one_thread, unedited(), libraries, _collector_paused(), ThreadPoolExecutor(1) as aside:
         aside.submit(compile_tiles)
         clean = build(disease, (), seed)
@@ -147,12 +146,33 @@ def _check_verdicts(world: World, trap: Trap) -> str:
     _check_questions(world, trap)
     try:
         certificates = certify(world, trap.label)
-        said = "; ".join(check_verdict(world, certificate) for certificate in certificates)
     except InputError as error:
         raise _with_its_remedy("question", error, "change the call of `stage.ask`") from error
+    said = "; ".join(_check_verdict(world, certificate) for certificate in certificates)
     if len(world.traps) == 1 and any(certificate.witness for certificate in certificates):
         _check_twins_truth(twin_world(world, trap.label))
     return said
+
+
+def _check_verdict(world: World, certificate: Certificate) -> str:
+    """`certify` has run the analysis. A trap may defeat it, but not merely by changing everyone's units."""
+    if certificate.twin_rejected:
+        raise TrapError(
+            "twin",
+            f"the twin is false: {certificate.twin_rejected}",
+            "make `twin` return a trap with the same data and another effect, or return None",
+        )
+    constant = {
+        term.site for term in plan_of(world).terms if term.owner == certificate.trap and not term.inputs
+    }
+    for failed, reading in product(certificate.failed_assumptions, constant):
+        if failed.startswith(f"{reading} "):
+            raise TrapError(
+                "verdict",
+                f"the analysis misses the effect of {certificate.question}: it is false that {failed}",
+                f"keep {reading} in the units of what it reads",
+            )
+    return certificate.check or f"unidentified: {certificate.witness or certificate.how}"
 
 
 def _check_twins_truth(twin: World) -> None:
@@ -221,12 +241,11 @@ def _narrowed(
 def _failure_with(disease: Disease, trap: Trap, others: Sequence[Trap], seed: int) -> TrapError | None:
     try:
         laws.check_any_order(disease, trap, others, seed)
-        # Among the enrolled alone hardly anything is identified, so no verdict would be put to the test.
-        world = _running(
-            disease, [trap, *(other for other in others if not isinstance(other, SurvivorBias))], seed
-        )
+        world = _running(disease, [trap, *others], seed)
         check_truth(world)
-        _check_verdicts(world, trap)
+        _check_questions(world, trap)
+        if trap.twin():
+            _check_verdicts(world, trap)
     except TrapError as failure:
         return failure
     except InputError as error:

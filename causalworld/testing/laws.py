@@ -118,9 +118,9 @@ def check_cast_is_hidden(world: World, trap: Trap) -> None:
 
 
 def check_any_order(disease: Disease, trap: Trap, others: Sequence[Trap], seed: int) -> None:
-    hands: dict[Hashable, Any] = {}
+    picks: dict[Hashable, Any] = {}
     last, first = (
-        planted_in_order(disease, order, seed, hands) for order in ([*others, trap], [trap, *others])
+        planted_in_order(disease, order, seed, picks) for order in ([*others, trap], [trap, *others])
     )
     if found := difference(first, last):
         raise TrapError(
@@ -133,23 +133,23 @@ def check_any_order(disease: Disease, trap: Trap, others: Sequence[Trap], seed: 
 class _Recast(Casting):
     """Deals each trap what it got before, for a collision over a protein is settled by order."""
 
-    def __init__(self, streams: Streams, traps: Sequence[Trap], hands: dict[Hashable, Any]) -> None:
+    def __init__(self, streams: Streams, traps: Sequence[Trap], picks: dict[Hashable, Any]) -> None:
         super().__init__(streams, reserved_places(traps))
-        self._hands, self._turns = hands, Counter[str | None]()
+        self._picks, self._turns = picks, Counter[str | None]()
 
-    def deal(self, deck: Sequence[Candidate], label: str | None) -> Candidate:
+    def deal(self, candidates: Sequence[Candidate], label: str | None) -> Candidate:
         self._turns[label] += 1
         turn = label, self._turns[label]
-        if turn not in self._hands or self._hands[turn] not in deck:
-            self._hands[turn] = super().deal(deck, label)
-        dealt: Candidate = self._hands[turn]
+        if turn not in self._picks or self._picks[turn] not in candidates:
+            self._picks[turn] = super().deal(candidates, label)
+        dealt: Candidate = self._picks[turn]
         return dealt
 
 
-def planted_in_order(disease: Disease, order: Sequence[Trap], seed: int, hands: dict[Hashable, Any]) -> Plan:
+def planted_in_order(disease: Disease, order: Sequence[Trap], seed: int, picks: dict[Hashable, Any]) -> Plan:
     """A plan with the traps in an order of ours. A world would sort them."""
     streams = Streams(seed)
-    casting = _Recast(streams, order, hands)
+    casting = _Recast(streams, order, picks)
     return plant_in_order(compose(disease, *order), streams, disease.lay_out(streams), order, casting)
 
 

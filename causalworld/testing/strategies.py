@@ -12,7 +12,7 @@ from causalworld.core.plan.planting import applicable
 from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World
 from causalworld.identification import CausalGraph
-from causalworld.testing.company import small_disease
+from causalworld.testing.trial_worlds import small_disease
 from causalworld.traps.registry import BUILT_IN
 
 # Each is a directed chain, and the pairs that share a hidden cause. Random edges alone seldom give

@@ -4,21 +4,29 @@ from collections import defaultdict
 from collections.abc import Iterable, Set
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Self
+from typing import NamedTuple, Self
 
 import networkx as nx
 
 from causalworld.base.errors import InputError
 from causalworld.core.plan.questions import Question
-from causalworld.core.world import World, plan_of
+from causalworld.core.world import plan_of
+from causalworld.identification.certificates.checking import check, sites_used
 from causalworld.identification.certificates.effects import is_relevant, protein_of
 from causalworld.identification.certificates.estimands import Criteria, noted, withdrawn
 from causalworld.identification.certificates.positivity import find_gap
 from causalworld.identification.certificates.program import TrueGraph
-from causalworld.identification.criteria.decide import find_instrument
 from causalworld.identification.graphs.graph import CausalGraph
 from causalworld.identification.graphs.walks import Neighbours, closure, first_beyond, induced
 from causalworld.identification.verdict import Instrument, Verdict, listed
+
+
+class Decision(NamedTuple):
+    """A verdict that holds in numbers, those numbers, and the assumptions that strategies before it failed on."""
+
+    verdict: Verdict
+    check: str | None = None
+    failed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -37,24 +45,27 @@ class AnalystView:
         exposures, outcome = question.exposures, question.outcome
         disease = {world.visits[0].roles.get("liability")}.intersection(program.graph)
         consequences = closure(program.graph.succ, [*filter(None, disease), outcome])
-        accounts = under_suspicion(program)
+        accounts = under_suspicion(program, question)
         after = closure(_merged(account.succ for account in accounts), [*exposures, outcome])
         for account in accounts:
             for site in *exposures, *question.mediators:
-                _distort_exposure(account, site, distorters(world, site), after | consequences)
+                _distort_exposure(account, site, program.distorters.get(site, set()), after | consequences)
             for exposure in exposures:
-                _distort_outcome(account, exposure, outcome, distorters(world, outcome), after)
-        # A reading is barred because the site that it reads stands for it.
-        misread = {site for site in world.recoverable if distorters(world, site)}
-        readings = {recovery.through for recovery in world.recoverable.values() if recovery.through}
+                _distort_outcome(account, exposure, outcome, program.distorters.get(outcome, set()), after)
+        # The site that a reading reads stands for it, unless the reading has effects of its own.
+        readings = {reading for reading in program.readings.values() if not program.graph.succ[reading]}
         # What follows the disease can still confound a later exposure, as a diagnosis does its treatment.
         earlier = closure(program.graph.pred, question.sites) - closure(program.graph.succ, [outcome])
-        barred = consequences - disease - earlier | misread | readings | program.enrolment
+        barred = consequences - disease - earlier | program.distorters.keys() | readings | program.enrolment
         # Most sites are barred consequences of the disease, which lie on no path that could be open.
         needed = program.observed - barred | {*question.sites, *program.suspect, *program.selection}
         kept = closure(_merged(account.pred for account in accounts), needed | program.enrolment)
         # Whatever moves the exposure then moves the outcome's reading too.
-        offered = frozenset() if distorters(world, outcome) & after else program.observed & kept
+        offered = (
+            frozenset()
+            if after.intersection(program.distorters.get(outcome, ()))
+            else program.observed & kept
+        )
         return cls(
             program,
             question,
@@ -70,13 +81,49 @@ class AnalystView:
             return None
         return replace(self, graphs=tuple(replace(graph, selected=selected) for graph in self.graphs))
 
+    def decision(self) -> Decision:
+        """The best verdict whose analysis gives the truth in this world."""
+        return self._checked(self.verdict())
+
+    def _checked(self, verdict: Verdict) -> Decision:
+        question = self.question
+        if not verdict.strategy:
+            return Decision(verdict)
+        if verdict.strategy == "id_algorithm" and not verdict.formula:
+            # The effect in the treated follows from the average effect, so that is what is checked.
+            average = replace(self, question=replace(question, among=())).decision()
+            return (
+                average._replace(verdict=verdict)
+                if not average.failed
+                else Decision(withdrawn(verdict, average.failed[0]), failed=average.failed)
+            )
+        selected = tuple((site, 1) for site in sorted(self.graphs[0].selected))
+        found = check(
+            self.program,
+            replace(question, among=question.among + selected),
+            verdict,
+            self._histories(verdict),
+        )
+        if not found.failed:
+            return Decision(verdict, found.said)
+        if found.misread and found.misread not in question.sites:
+            second = replace(self, barred=self.barred | {found.misread}).decision()
+        elif verdict.instrument:
+            second = Decision(withdrawn(verdict))
+        else:
+            second = self._checked(self._by_instrument(verdict, self._cis_variant or self.instruments))
+        failed = f"{found.failed} ({found.said})"
+        said = f"rejects a strategy, since it is false here that {failed}"
+        return Decision(noted(second.verdict, said), second.check, (failed, *second.failed))
+
     def verdict(self) -> Verdict:
         """The best verdict. Of equal ones, that which adjusts for no noisy reading and uses the cis variant."""
         if self.graphs[0].selected & closure(self.program.graph.succ, [self.question.outcome]):
             # Selection on the outcome leaves no choice to make.
             return self._decide(self.barred, self.instruments)
-        noisy = {site for site, recovery in self.program.world.recoverable.items() if recovery.through}
-        noisy &= set(self.graphs[0].nodes) - self.barred - set(self.question.sites)
+        noisy = self.program.readings.keys() & set(self.graphs[0].nodes) - self.barred - set(
+            self.question.sites
+        )
         found = self._decide(self.barred | noisy, self._cis_variant or self.instruments)
         if found.status != "identified" and (noisy or self._cis_variant):
             wider = self._decide(self.barred, self._cis_variant if found.instrument else self.instruments)
@@ -84,18 +131,15 @@ class AnalystView:
                 return wider
         return found
 
-    def cis_instrument(self) -> Instrument | None:
+    def cis_instrument(self, verdict: Verdict) -> Instrument | None:
         """The exposure's cis variant and what to hold fixed, if that makes a valid instrument."""
-        question = self.question
-        if not self._cis_variant or question.then or question.mediators:
-            return None
-        graphs = [replace(graph, selected=self.program.enrolment) for graph in self.graphs]
-        if self.program.enrolment & {question.exposure, question.outcome}:
-            return None
-        found = find_instrument(
-            graphs, question.exposure, question.outcome, barred=self.barred, instruments=self._cis_variant
-        )
-        return found if found and self._is_relevant(found) else None
+        return self._by_instrument(verdict, self._cis_variant).instrument
+
+    def _by_instrument(self, verdict: Verdict, instruments: Set[str]) -> Verdict:
+        """With an instrument in place of its strategy, or with none."""
+        none = withdrawn(verdict)
+        found = self._criteria(self.barred, instruments).by_instrument(none) if instruments else none
+        return found if found.instrument and self._is_relevant(found.instrument) else none
 
     def assumptions(self, verdict: Verdict) -> tuple[str, ...]:
         """What the analyst must grant, for the sites that the verdict uses."""
@@ -111,12 +155,10 @@ class AnalystView:
         by_traps = {term.site for term in plan.terms if term.verb == "define" and term.owner}
         if unwritten := by_traps.intersection(used) - set(plan.tabulated):
             granted.append(f"the analyst is given {listed(unwritten)}, which no saved release holds")
-        for site in *question.exposures, *question.mediators, question.outcome:
-            if causes := distorters(world, site):
-                granted.append(
-                    f"what {listed(causes)} does to {world.recoverable[site].through} is a shift, "
-                    "or is undone before the effect's size is read"
-                )
+        for site in filter(program.distorters.__contains__, question.sites):
+            granted.append(
+                f"what {listed(program.distorters[site])} does to {program.readings[site]} is a shift"
+            )
         return tuple(dict.fromkeys([*granted, *self._assumptions_of_the_strategy(verdict)]))
 
     def _assumptions_of_the_strategy(self, verdict: Verdict) -> list[str]:
@@ -176,7 +218,7 @@ class AnalystView:
 
     def _histories(self, verdict: Verdict) -> dict[str, set[str]]:
         """For each exposure, the nodes within whose strata the strategy needs it to vary."""
-        if verdict.status != "identified" or verdict.strategy == "no_causal_path":
+        if verdict.status != "identified":
             return {}
         criteria = self._criteria(self.barred, self.instruments)
         if verdict.strategy == "id_algorithm":
@@ -187,10 +229,10 @@ class AnalystView:
         return criteria.histories(given) if self.question.then else {self.question.exposure: given}
 
     def _is_relevant(self, instrument: Instrument) -> bool:
+        """Whether it moves the exposure as the analyst sees that."""
         exposure = self.question.exposure
-        return is_relevant(
-            self.program.sample([exposure, instrument.node, *instrument.given]), instrument, exposure
-        )
+        seen = self.program.readings.get(exposure, exposure)
+        return is_relevant(self.program.sample([seen, instrument.node, *instrument.given]), instrument, seen)
 
 
 def with_contrast(program: TrueGraph, question: Question) -> Question:
@@ -209,45 +251,42 @@ def with_contrast(program: TrueGraph, question: Question) -> Question:
     return replace(question, contrast=(0, 1), then=tuple((site, (0, 1)) for site, _ in question.then))
 
 
-def sites_used(verdict: Verdict) -> list[str]:
-    """The nodes that the strategy reads."""
-    instrument = [verdict.instrument.node, *verdict.instrument.given] if verdict.instrument else []
-    used = [*verdict.treatments, verdict.outcome, *(verdict.mediators or ()), *(verdict.adjustment_set or ())]
-    steps = verdict.formula.steps if verdict.formula else ()
-    read = [node for step in steps if step.kind == "probability" for node in step.of + step.given]
-    return list(dict.fromkeys([*used, *instrument, *read]))
+def under_suspicion(program: TrueGraph, question: Question) -> list[nx.DiGraph]:
+    """Two accounts in which each protein and covariate may cause the disease, and the effect asked about may exist.
 
-
-def distorters(world: World, site: str) -> set[str]:
-    """The sites by which traps change the reading of a hidden one. The model's own error is assumed away."""
-    reading = world.recoverable[site].through if site in world.recoverable else None
-    terms = [term for term in plan_of(world).terms if term.owner and term.site == reading]
-    return {read.site for term in terms for read in term.inputs.values()} - {site}
-
-
-def under_suspicion(program: TrueGraph) -> list[nx.DiGraph]:
-    """Two accounts in which each protein and covariate may cause the disease.
-
-    They differ on the proteins that the disease truly causes. The truth lies in the first.
+    They differ where the supposed effect truly is the cause. The truth lies in the first.
     """
     world, graph = program.world, program.graph
     as_it_is, forward = graph.copy(), graph.copy()
+
+    def suspect(cause: str, effect: str) -> None:
+        if not nx.has_path(as_it_is, effect, cause):
+            as_it_is.add_edge(cause, effect)
+        if nx.has_path(forward, effect, cause):
+            forward.remove_edges_from([(each, cause) for each in closure(forward.succ, [effect])])
+        forward.add_edge(cause, effect)
+
+    def reaches(cause: str, effect: str, avoiding: Iterable[str] = ()) -> bool:
+        return effect in closure(forward.succ, [cause], forward.nodes - set(avoiding))
+
     covariates = set(plan_of(world).layout.covariates)
     for visit in (visit for visit in world.visits if "liability" in visit.roles):
         disease = visit["liability"]
-        consequences = closure(graph.succ, [disease])
         if covariates and "risk_factor" in visit.roles:
             covariates.add(visit["risk_factor"])
-        for account in as_it_is, forward:
-            account.add_edges_from(
-                (site, disease) for site in sorted(covariates.intersection(graph) - consequences)
-            )
-        for protein in world.cast.values():
-            level = protein.level(visit)
-            if not nx.has_path(as_it_is, disease, level):
-                as_it_is.add_edge(level, disease)
-            forward.remove_edges_from([(cause, level) for cause in consequences])
-            forward.add_edge(level, disease)
+        causes = sorted(covariates.intersection(graph) - closure(graph.succ, [disease]))
+        for cause in *causes, *(protein.level(visit) for protein in world.cast.values()):
+            suspect(cause, disease)
+    exposure, outcome, mediators = question.exposure, question.outcome, question.mediators
+    if question.effect != "indirect":
+        for cause in question.exposures:
+            if not reaches(cause, outcome, avoiding=mediators):
+                suspect(cause, outcome)
+    elif not any(reaches(exposure, each) and reaches(each, outcome) for each in mediators):
+        for mediator in mediators:
+            for link in (exposure, mediator), (mediator, outcome):
+                if not reaches(*link):
+                    suspect(*link)
     return [as_it_is, forward]
 
 

@@ -79,6 +79,9 @@ class Certificate(Statement):
         sensitivity: What an omitted confounder could do. Only for the average effect of a continuous exposure.
         counterexample: Two models on `graph` that agree on all that is observed. It stands in where there is no
             twin.
+        check: What the strategy gave on the analyst's columns, beside the truth. None if there is no strategy.
+        failed_assumptions: For each strategy that the graph allows and that missed the truth, what it assumes and is
+            false in this world, with the numbers.
     """
 
     trap: str | None
@@ -98,6 +101,8 @@ class Certificate(Statement):
     asked: Question | None = None
     sensitivity: Sensitivity | None = None
     counterexample: Counterexample | None = None
+    check: str | None = None
+    failed_assumptions: tuple[str, ...] = ()
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -124,6 +129,8 @@ class Certificate(Statement):
             return self.verdict.how
         if self.witness:
             return "none exists: a twin yields the same data"
+        if self.failed_assumptions:
+            return f"none holds: it is false here that {self.failed_assumptions[0]}"
         return (
             "none exists: the graph has a counterexample" if self.counterexample else "the graph shows none"
         )
@@ -142,7 +149,10 @@ class Certificate(Statement):
     def _rows(self) -> list[tuple[str, str]]:
         among = self.among_selected
         entries = [
+            ("effect in", self.verdict.population),
             ("strategy", self.how),
+            ("checked", self.check),
+            *(("false here", assumption) for assumption in self.failed_assumptions),
             ("proof", self.proof or "none: a strategy may exist that was not found"),
             ("witness", self.witness),
             ("models", self.counterexample),
@@ -150,7 +160,7 @@ class Certificate(Statement):
             ("naive", self.trap and self.naive.replace("_", " ")),
             *(("assumes", assumption) for assumption in self.assumptions),
             ("cis variant", self.cis_instrument and f"a valid instrument: {self.cis_instrument}"),
-            ("if selected", among and f"among the {', '.join(among.selected)}, {among.status}: {among.how}"),
+            ("if selected", among and f"in {among.population}, {among.status}: {among.how}"),
             ("sensitivity", self.sensitivity),
             ("experiment", self.experiment or "none that can be bought settles it"),
         ]

@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
+from threadpoolctl import threadpool_limits
+
 from causalworld.base.errors import InputError, unknown
 from causalworld.core.world import World
-from causalworld.identification.certificates.analyst import AnalystView, sites_used
+from causalworld.identification.certificates.analyst import AnalystView, Decision
 from causalworld.identification.certificates.certificate import Certificate, Certificates, Witness
+from causalworld.identification.certificates.checking import sites_used
 from causalworld.identification.certificates.estimands import withdrawn
 from causalworld.identification.certificates.omitted import sensitivity_of
 from causalworld.identification.certificates.program import TrueGraph
@@ -33,7 +36,8 @@ def certify(world: World, trap: str | None = None, *, imaging: str = "measuremen
     program, unread = TrueGraph.of(world), _unread(world, imaging)
     asking = sorted({question.trap for question in world.questions}, key=lambda label: (not label, label))
     labels = asking if trap is None else [planted(world, trap).label]
-    return Certificates(each for label in labels for each in _certify_all(program, label, unread))
+    with threadpool_limits(1):  # The regressions are narrow, and more threads would only spin.
+        return Certificates(each for label in labels for each in _certify_all(program, label, unread))
 
 
 def _unread(world: World, imaging: str) -> frozenset[str]:
@@ -59,12 +63,15 @@ def _certify_all(program: TrueGraph, label: str | None, unread: frozenset[str]) 
 def _certificate(
     view: AnalystView, witness: Witness | None, rejection: str | None, unread: frozenset[str]
 ) -> Certificate:
-    program, question, verdict, selected = view.program, view.question, view.verdict(), view.among_selected()
+    program, question = view.program, view.question
+
+    def decided(of: AnalystView) -> Decision:
+        return Decision(_overruled(of.verdict())) if witness else of.decision()
+
+    verdict, checked, failed = decided(view)
     if not witness and not verdict.strategy and (found := found_twin(program, question)):
-        witness = found[1]
-    among_selected = selected.verdict() if selected else None
-    if witness:
-        verdict, among_selected = _overruled(verdict), among_selected and _overruled(among_selected)
+        witness, verdict = found[1], _overruled(verdict)
+    selected = view.among_selected()
     nodes = {*sites_used(verdict), *question.sites}
     graphs = [replace(graph, selected=program.enrolment).around(nodes) for graph in view.graphs]
     graph, models = (
@@ -81,8 +88,8 @@ def _certificate(
         verdict=verdict,
         assumptions=view.assumptions(verdict),
         not_released=tuple(sorted(unread & nodes)) if verdict.strategy else (),
-        cis_instrument=None if witness else view.cis_instrument(),
-        among_selected=among_selected,
+        cis_instrument=None if witness else view.cis_instrument(verdict),
+        among_selected=decided(selected).verdict if selected else None,
         witness=witness,
         twin_rejected=rejection,
         experiment=cheapest_experiment(program.world, question) if question.kind == "average" else None,
@@ -90,6 +97,8 @@ def _certificate(
         asked=question,
         sensitivity=sensitivity_of(view, verdict),
         counterexample=models,
+        check=checked,
+        failed_assumptions=failed,
     )
 
 

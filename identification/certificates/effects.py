@@ -12,6 +12,7 @@ from causalworld.core.plan.roles import Protein
 from causalworld.core.world import World
 from causalworld.identification.verdict import Instrument
 
+MOST_LEVELS = 12
 _KNOTS = np.linspace(0, 1, 9)[1:-1]
 _MOST_CATEGORIES = 100
 _NO_AND_YES = (0, 1)
@@ -29,6 +30,13 @@ def protein_of(world: World, site: str) -> Protein | None:
     return levels.get(site)
 
 
+def has_levels(values: Array) -> bool:
+    """Whether a column is of whole numbers, or takes so few values that people can be compared at each."""
+    return values.dtype.kind != "f" or all(
+        len(np.unique(each)) <= MOST_LEVELS for each in (values[:1_024], values)
+    )
+
+
 def compared(exposure: Array, contrast: Contrast | None) -> tuple[Array, Array]:
     """An exposure as a regressor whose slope matches `world.effect`, and which people that leaves."""
     if contrast is None and exposure.dtype.kind == "f":
@@ -40,6 +48,8 @@ def compared(exposure: Array, contrast: Contrast | None) -> tuple[Array, Array]:
 
 def is_relevant(values: Mapping[str, Array], instrument: Instrument, exposure: str) -> bool:
     """Whether it moves the exposure's mean. An edge may be too weak to, or may change only its spread."""
+    complete = np.isfinite(values[exposure])
+    values = {node: each[complete] for node, each in values.items()}
     held = controls(values, instrument.given)
     left = held.residuals(values[exposure])
     fitted = _first_stage(left, values[instrument.node], held)
@@ -51,24 +61,30 @@ def is_relevant(values: Mapping[str, Array], instrument: Instrument, exposure: s
 def controls(
     values: Mapping[str, Array], sites: Iterable[str], *, curved: bool = True, rows: int | None = None
 ) -> LeastSquares:
-    """The terms of an additive adjustment: indicators of categories, and numbers, as splines if `curved`.
+    """An additive adjustment for these sites."""
+    people = len(next(iter(values.values())))
+    return LeastSquares(terms_of({site: values[site] for site in sites}, people, curved=curved, rows=rows))
+
+
+def terms_of(
+    values: Mapping[str, Array], people: int, *, curved: bool = True, rows: int | None = None
+) -> Array:
+    """A constant, indicators of categories, and centred numbers, as splines if `curved`.
 
     If people are drawn from a table of so many `rows`, indicators take up half of them at most. Else a short
     column of measurements would pass for categories, and explain everything.
     """
-    sites = list(sites)
-    most = _MOST_CATEGORIES if rows is None else min(_MOST_CATEGORIES, rows // (2 * max(len(sites), 1)))
-    columns = [np.ones(len(next(iter(values.values()))))]
-    for site in sites:
-        value = values[site]
+    most = _MOST_CATEGORIES if rows is None else min(_MOST_CATEGORIES, rows // (2 * max(len(values), 1)))
+    columns = [np.ones(people)]
+    for value in values.values():
         if value.ndim > 1:
-            columns += list(value.reshape(len(value), -1).T)
-        elif len(categories := np.unique(value)) <= most:
+            columns += list((value - value.mean(axis=0)).reshape(people, -1).T)
+        elif len(np.unique(value[:1_024])) <= most and len(categories := np.unique(value)) <= most:
             columns += [value == category for category in categories[1:]]
         else:
             knots = np.quantile(value, _KNOTS) if curved else ()
-            columns += [value, *(np.maximum(value - knot, 0) for knot in knots)]
-    return LeastSquares(np.array(columns, float).T)
+            columns += [value - value.mean(), *(np.maximum(value - knot, 0) for knot in knots)]
+    return np.array(columns, float).T
 
 
 def slope(exposure: Array, outcome: Array, held: LeastSquares, instrument: Array | None = None) -> Slope:

@@ -26,13 +26,14 @@ def noted(verdict: Verdict, said: str) -> Verdict:
     return verdict.model_copy(update={"findings": findings})
 
 
-def withdrawn(verdict: Verdict, said: str, complete: bool = False) -> Verdict:
+def withdrawn(verdict: Verdict, said: str | None = None, complete: bool = False) -> Verdict:
     """With no strategy, and the reason."""
     kept = {
         name: getattr(verdict, name)
         for name in ("treatment", "outcome", "selected", "open_paths", "findings")
     }
-    return noted(Verdict(strategy=None, complete=complete, **kept), said)
+    bare = Verdict(strategy=None, complete=complete, **kept)
+    return noted(bare, said) if said else bare
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,29 @@ class Criteria:
             return withdrawn(
                 self._verdict(None), f"finds that {listed(constant)} is 1 for all who are enrolled"
             )
-        if question.mediators:
-            return self._natural_effect()
-        if not question.doses and not self._reaches(avoiding=()):
-            return self._no_path()
-        return self._total_effect()
+        found = self._natural_effect() if question.mediators else self._total_effect()
+        return found.model_copy(update={"selected": self._population})
+
+    def by_instrument(self, found: Verdict) -> Verdict:
+        """A verdict that has no strategy, with an instrument if there is one.
+
+        That takes the effect to be the same for everyone, so it serves for any group.
+        """
+        question = self.question
+        if question.then or question.mediators or self.enrolment & {question.exposure, question.outcome}:
+            return found
+        instrument = find_instrument(
+            self._in_cohort,
+            question.exposure,
+            question.outcome,
+            barred=self.barred,
+            instruments=self.instruments,
+        )
+        return (
+            found.model_copy(update={"strategy": "instrument", "instrument": instrument})
+            if instrument
+            else found
+        )
 
     def histories(self, given: Set[str]) -> dict[str, set[str]]:
         """For each exposure in causal order: the earlier ones, and those of `given` that precede it and the rest."""
@@ -82,9 +101,13 @@ class Criteria:
             return withdrawn(self._verdict(None), said)
         if (question.then or self.enrolment) and (given := self._smallest_set()) is not None:
             return self._by_adjustment(given)
-        graphs = [replace(graph, selected=graph.selected | self.enrolment) for graph in self._in_subgroup]
-        options: dict[str, Any] = {"barred": self.barred, "instruments": self.instruments}
-        found = identify_among(graphs, question.exposures, question.outcome, **options)
+        found = identify_among(
+            self._in_cohort,
+            question.exposures,
+            question.outcome,
+            barred=self.barred,
+            instruments=self.instruments,
+        )
         if question.among:
             found = found.model_copy(update={"complete": False})
         if self.enrolment and question.doses and found.strategy:
@@ -99,15 +122,7 @@ class Criteria:
             found = withdrawn(found, "has a formula for the average effect, but none for that in the treated")
         else:
             return found.model_copy(update={"formula": None}) if self._is_of_the_treated else found
-        # An instrument takes the effect to be the same for everyone, so it serves for any group.
-        instrument = not question.then and find_instrument(
-            graphs, question.exposure, question.outcome, **options
-        )
-        return (
-            found.model_copy(update={"strategy": "instrument", "instrument": instrument})
-            if instrument
-            else found
-        )
+        return self.by_instrument(found)
 
     def _natural_effect(self) -> Verdict:
         question, mediators = self.question, set(self.question.mediators)
@@ -115,10 +130,8 @@ class Criteria:
             question.outcome in closure(dag.succ, mediators & closure(dag.succ, [question.exposure]))
             for dag in self._dags
         )
-        paths = {"direct": self._reaches(avoiding=question.mediators), "indirect": mediated}
-        if not paths[question.effect]:
-            return self._no_path()
-        if not all(paths.values()):
+        others = {"direct": mediated, "indirect": self._reaches(avoiding=question.mediators)}
+        if not others[question.effect]:
             total = replace(self, question=replace(question, mediators=(), effect="total")).verdict()
             return noted(total, f"finds every path {question.effect}, so this is the total effect")
         given = (
@@ -131,12 +144,6 @@ class Criteria:
             )
             return withdrawn(self._verdict(None), said)
         return self._verdict("mediation_formula", adjustment_set=sorted(given), mediators=sorted(mediators))
-
-    def _no_path(self) -> Verdict:
-        # A formula gives the outcome's distribution, which only the average of everyone has.
-        plain = self.question.kind == "average" and not self.enrolment
-        steps = derivation.no_effect(self.question.outcome)
-        return self._verdict("no_causal_path", complete=True, formula=self._formula(steps) if plain else None)
 
     def _by_adjustment(self, given: Set[str]) -> Verdict:
         histories = self.histories(given)
@@ -230,6 +237,16 @@ class Criteria:
         edges = [(site, member) for site in self._subgroup]
         return [replace(g, edges=(*g.edges, *edges), selected=g.selected | {member}) for g in self.graphs]
 
+    @property
+    def _in_cohort(self) -> list[CausalGraph]:
+        return [replace(graph, selected=graph.selected | self.enrolment) for graph in self._in_subgroup]
+
+    @property
+    def _population(self) -> tuple[str, ...]:
+        """Whose effect it is. Enrolment limits the data, and not the question."""
+        among = self.question.among
+        return tuple(sorted(self.graphs[0].selected | ({conditions_in_words(among)} if among else set())))
+
     @cached_property
     def _dags(self) -> list[nx.DiGraph]:
         return [graph.to_networkx() for graph in self._in_subgroup]
@@ -274,6 +291,6 @@ class Criteria:
             outcome=question.outcome,
             strategy=strategy,
             complete=complete,
-            selected=tuple(sorted(self._selected)),
+            selected=self._population,
             **evidence,
         )

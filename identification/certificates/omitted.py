@@ -9,7 +9,6 @@ from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.base.least_squares import LeastSquares
 from causalworld.core.engine.enrolment import enrolled
-from causalworld.core.noise.streams import BLOCK
 from causalworld.identification.certificates.analyst import AnalystView
 from causalworld.identification.certificates.effects import controls
 from causalworld.identification.certificates.sensitivity import Sensitivity
@@ -44,7 +43,7 @@ def sensitivity_of(view: AnalystView, verdict: Verdict) -> Sensitivity | None:
     if cause.var() <= _COLLINEAR * values[exposure].var() or not left.any():
         return None
     try:
-        true_effect = program.world.effect(question, people=BLOCK).value
+        true_effect = program.effect(question).value
     except InputError:  # The exposure cannot be set, or not so far.
         return None
     omitted = controls(values, sorted(confounders or ()), curved=False, rows=program.rows).columns[:, 1:]

@@ -1,29 +1,33 @@
-"""Positivity, in numbers: a search for a group in which a value that the strategy needs never occurs.
+"""Positivity: whether each person's like could have each value that a strategy compares.
 
-The noise of the site in question is widened first, so that a value which is only rare is not taken for impossible.
+The nodes that the strategy holds fixed keep a person's values, and the exposure's other causes are tried at new ones.
+The program's own probabilities then tell the rare from the impossible. A table has no such probabilities, so where
+the exposure comes from one, its rows are searched for a group that lacks the value.
 """
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-import networkx as nx
 import numpy as np
+from scipy import special
 
 from causalworld.base.arrays import Array
 from causalworld.core.engine.enrolment import enrolled
 from causalworld.core.plan.questions import Question, members_at_any_exposure
-from causalworld.core.widening import draw_widened
-from causalworld.identification.certificates.effects import controls
+from causalworld.core.world import plan_of
+from causalworld.identification.certificates.effects import MOST_LEVELS, controls, has_levels, protein_of
 from causalworld.identification.certificates.program import PEOPLE, TrueGraph
+from causalworld.identification.graphs.walks import closure, first_beyond
 from causalworld.identification.verdict import Verdict, listed
 
-_GLANCE = 1_024
-_MOST_LEVELS = 12
-_NEAR_IN_SDS = 0.25
-_SMALLEST_GROUP, _DEEPEST, _FRINGE = 20, 8, 0.05
-# A group is empty if, among people who had no part in finding it, this many were due and none came.
-_DUE = 12
+_TRIES = (1, 4, 16, 64, 256, 1_024)
+_NEAR_IN_SDS, _NUDGE_IN_SDS = 0.25, 0.01
+_LEAST_LOG_MASS = -87  # In single precision, anything less is 0.
+_MOST_ROWS, _LEAST_SHARE = 4_096, 0.05
+# Chance is judged by assigning the rows again, with this share of the confounding that they show.
+_REDRAWS, _CONFOUNDING, _LARGER = 9, 0.8, 1.5
 _ROUNDING = 1e-8
 
 
@@ -38,16 +42,33 @@ def find_gap(
     program: TrueGraph, question: Question, verdict: Verdict, histories: Mapping[str, Set[str]]
 ) -> Gap | None:
     """`histories` holds, for each exposure in turn, the nodes within whose strata it must vary."""
+    values = program.sample(question.sites)
+    arms = {
+        site: question.doses or contrast or ()
+        for site, contrast in zip(question.exposures, question.contrasts, strict=True)
+    }
+    members = question.members(values)
     for exposure, history in histories.items():
-        if gap := _Strata(program, question, exposure, frozenset(history)).exposure_gap():
-            return gap
-    for mediator in verdict.mediators or ():
-        strata = _Strata(
-            program, question, mediator, frozenset({*histories[question.exposure], question.exposure})
-        )
-        if gap := strata.mediator_gap(both_ways=verdict.strategy == "front_door"):
-            return gap._replace(nodes=frozenset({mediator}) - set(question.mediators))
-    return None
+        strata = _Strata(program, question, exposure, frozenset(history))
+        for place, arm in enumerate(arms[exposure] or [None]):
+            # Only those who have kept to this arm's earlier treatments need be able to go on with it.
+            kept = [_near(values[site], arms[site][place]) for site in history & arms.keys() if arms[site]]
+            if gap := strata.gap(arm, np.all([members, *kept], axis=0)):
+                return gap
+    if not verdict.mediators:
+        return None
+    exposure, mediators = question.exposure, frozenset(verdict.mediators)
+    given, compared = frozenset(histories[exposure]), arms[exposure]
+    if not compared:
+        gaps = (_Strata(program, question, each, given | {exposure}).gap(None, members) for each in mediators)
+    else:
+        # Whatever the mediators are in one arm, they must be able to be in the other.
+        if verdict.strategy == "mediation_formula":
+            members &= _near(values[exposure], compared[0])
+        strata = _Strata(program, question, exposure, given | mediators)
+        gaps = (strata.gap(arm, members) for arm in compared)
+    gap = next(filter(None, gaps), None)
+    return gap and gap._replace(nodes=mediators - set(question.mediators))
 
 
 @dataclass(frozen=True)
@@ -59,143 +80,201 @@ class _Strata:
     node: str
     given: frozenset[str]
 
-    def exposure_gap(self) -> Gap | None:
-        arms = self._arms(self.node)
-        if not arms:
-            return self._variation_gap()
-        values = self._draw(2 * PEOPLE)
-        for place, arm in enumerate(arms):
-            # Only those who have kept to this arm's earlier treatments need be able to go on with it.
-            kept = members_at_any_exposure(self.question, values)
-            for earlier in self.given.intersection(self.question.exposures):
-                kept &= self._near(values, earlier, self._arms(earlier)[place])
-            found = kept & self._near(values, self.node, arm) & enrolled(self.program.world, values)
-            needed = kept & self.question.members(values)
-            if gap := self._empty_group(values, found, needed, f"has {self.node} = {arm:g}"):
-                return gap
-        return None
-
-    def mediator_gap(self, both_ways: bool) -> Gap | None:
-        """Whatever the mediator is in the first arm, it must be able to be in the second."""
-        exposure, arms = self.question.exposure, self._arms(self.question.exposure)
-        if not arms:
-            return self._variation_gap()
-        values = self._draw(2 * PEOPLE)
-        levels = np.unique(mediator := values[self.node])
-        if len(levels) > _MOST_LEVELS:
-            mediator = np.digitize(mediator, np.quantile(mediator, [0.25, 0.5, 0.75]))
-        kept = members_at_any_exposure(self.question, values)
-        for level in np.unique(mediator):
-            alike = kept & (mediator == level)
-            needed = alike if both_ways else alike & self._near(values, exposure, arms[0])
-            for arm in arms if both_ways else arms[1:]:
-                found = alike & self._near(values, exposure, arm) & enrolled(self.program.world, values)
-                what = f"has {exposure} = {arm:g} and {self.node} about {values[self.node][needed][:1].sum():.3g}"
-                if gap := self._empty_group(values, found, needed, what, but=exposure):
-                    return gap
-        return None
-
-    def _variation_gap(self) -> Gap | None:
-        """A slope needs only that the node varies within every group."""
+    def gap(self, value: float | None, needed: Array) -> Gap | None:
+        """Whether some who are `needed` could not have the value. None asks only that the node can vary."""
         program = self.program
-        if fixing := self._fixing():
+        if value is None and (fixing := self._fixing()):
             return Gap(fixing, f"{listed(fixing)} leaves {self.node} nothing to vary by")
-        for people in _GLANCE, PEOPLE:
-            widened = self._draw(people)
-            values = program.sample(widened, people)
-            if self._is_a_column:
-                levels, counts = np.unique(values[self.node], return_counts=True)
-                varies = values[self.node] != levels[counts.argmax()]
-            else:
-                varies = values[self.node] != widened[self.node]
-            found = varies & (enrolled(program.world, values) | enrolled(program.world, widened))
-            if found.all():
-                return None
-        return self._empty_group(values, found, self.question.members(values), f"varies in {self.node}")
+        if self._is_a_free_protein:
+            return None
+        reached, stuck = self._search(value, needed)
+        if stuck.any() and self._fixed_causes:
+            values = program.sample([self.node, *program.enrolment])
+            levels, counts = np.unique(own := values[self.node], return_counts=True)
+            shown = own != levels[counts.argmax()] if value is None else _near(own, value)
+            reached |= shown & enrolled(program.world, values)
+            stuck = self._empty_group(reached, needed)
+        if not stuck.any():
+            return None
+        nobody = "nobody enrolled" if program.enrolment else "nobody"
+        what = f"varies in {self.node}" if value is None else f"has {self.node} = {value:g}"
+        if not reached.any():
+            return Gap(frozenset(), f"{nobody} {what}")
+        for node, column in program.sample(sorted(self.given)).items():
+            low, high = column[stuck].min(), column[stuck].max()
+            if column.ndim == 1 and not np.any(reached & (low <= column) & (column <= high)):
+                group = f"{node} = {low:.3g}" if low == high else f"{node} from {low:.3g} to {high:.3g}"
+                return Gap(frozenset({node}), f"{nobody} with {group} {what}")
+        return Gap(self.given, f"{nobody} with certain values of {listed(self.given)} {what}")
+
+    def _search(self, value: float | None, needed: Array) -> tuple[Array, Array]:
+        """Who was shown able to have the value, and who was not after the most tries. Fewer get more each round."""
+        own, rng = self.program.sample([self.node])[self.node], np.random.default_rng(0)
+        lowest, highest, is_near = np.full(PEOPLE, np.inf), np.full(PEOPLE, -np.inf), False
+        reached = np.zeros(PEOPLE, bool)
+        for tries in _TRIES if self._free.keys() - self._set(value) else _TRIES[:1]:
+            if not (tried := np.flatnonzero(needed & ~reached)[: PEOPLE // tries]).size:
+                break
+            people = np.resize(tried, PEOPLE)
+            found, possible = self._try(people, value, rng, far=tries > 1)
+            people, found = people[possible], found[possible]
+            if value is None:
+                reached[people[found != own[people]]] = True
+            elif has_levels(own):
+                reached[people[np.isclose(found, value)]] = True
+            else:  # No try lands on a continuous value, so some must fall on each side of it.
+                np.minimum.at(lowest, people, found)
+                np.maximum.at(highest, people, found)
+                is_near = is_near or bool(np.any(np.abs(found - value) < _NEAR_IN_SDS * own.std()))
+                reached = is_near & (lowest <= np.float32(value)) & (np.float32(value) <= highest)
+        return reached, np.isin(np.arange(PEOPLE), tried) & ~reached
+
+    def _try(
+        self, people: Array, value: float | None, rng: np.random.Generator, far: bool
+    ) -> tuple[Array, Array]:
+        """The node's value in these people with new values of its free causes, and whether that could happen."""
+        program, fixed = self.program, self._set(value)
+        before = {site: column[people] for site, column in program.drawn.items()}
+        drawn = before | {site: before[site].copy() for site in map(program.site_of, self._free)}
+        for node, view in program.values(drawn, self._free).items():
+            view[...] = fixed[node] if node in fixed else _proposed(view, self._free[node], rng, far)
+        computed = self.given & program.undrawn
+        shown = {self.node, *computed, *self._subgroup, *program.enrolment}
+        scored = program.log_probabilities(drawn, self._affected.union(map(program.site_of, shown)))
+        values = program.values({site: each for site, (each, _) in scored.items()}, shown)
+        possible = enrolled(program.world, values) & members_at_any_exposure(self.question, values)
+        for node, column in program.sample(computed).items():
+            if has_levels(column):
+                possible &= (values[node] == column[people]).reshape(PEOPLE, -1).all(axis=1)
+        for site in self._affected:
+            least = -np.inf if drawn[site].dtype.kind == "f" else _LEAST_LOG_MASS
+            is_unchanged = (drawn[site] == before[site]).reshape(PEOPLE, -1).all(axis=1)
+            possible &= np.where(np.isnan(scored[site][1]), is_unchanged, scored[site][1] > least)
+        return values[self.node], possible
+
+    def _set(self, value: float | None) -> dict[str, float]:
+        return dict.fromkeys(self.program.enrolment, 1.0) | ({} if value is None else {self.node: value})
+
+    @cached_property
+    def _is_a_free_protein(self) -> bool:
+        """A protein's own noise is normal. If traps only add to that, the protein can be anything in anyone."""
+        program, protein = self.program, protein_of(self.program.world, self.node)
+        if not protein or self.node != protein.level() or program.enrolment:
+            return False
+        basal, terms = protein.basal(), plan_of(program.world).terms
+        changes = [term for term in terms if term.site in (basal, self.node) and term.verb != "define"]
+        later = closure(program.graph.succ, [basal])
+        return later.isdisjoint(self.given | self._subgroup) and all(
+            term.verb == "shift" and later.isdisjoint(each.site for each in term.inputs.values())
+            for term in changes
+        )
+
+    @cached_property
+    def _subgroup(self) -> set[str]:
+        return set(dict(self.question.among)) - set(self.question.exposures)
+
+    @cached_property
+    def _causes(self) -> set[str]:
+        """The nodes with noise of their own that reach the node or enrolment past those given."""
+        program = self.program
+        ends = {self.node, *program.enrolment}
+        return closure(program.graph.pred, ends, program.graph.nodes - self.given) - program.undrawn
+
+    @cached_property
+    def _fixed_causes(self) -> set[str]:
+        """A table's row, and those from which a continuous given node is computed. No try could keep that node."""
+        program, fixed = self.program, set[str]()
+        for node, column in program.sample(self.given & program.undrawn).items():
+            causes = first_beyond(program.graph.pred, node, program.undrawn)
+            fixed |= causes & {program.row} if has_levels(column) else causes
+        return fixed & self._causes
+
+    @cached_property
+    def _free(self) -> dict[str, Array]:
+        return self.program.sample(sorted(self._causes - self._fixed_causes))
+
+    @cached_property
+    def _affected(self) -> set[str]:
+        """The sites whose probability a try can change."""
+        program = self.program
+        earlier = closure(program.graph.pred, {self.node, *self.given, *self._subgroup, *program.enrolment})
+        readers = (first_beyond(program.graph.succ, node, program.undrawn) for node in self._free)
+        return set(map(program.site_of, earlier & set(self._free).union(*readers)))
 
     def _fixing(self) -> frozenset[str]:
         """Those of `given` that take up all the node's noise between them, if they do."""
         program, own = self.program, self.program.noise_of([self.node])
         if not own <= program.noise_of(self.given):
             return frozenset()
-        if self._is_a_column:  # A table's columns all come from its row, and yet they vary apart.
+        if own == {program.row}:  # A table's columns all come from its row, and yet they vary apart.
             values = program.sample([self.node, *self.given])
             held = controls(values, self.given, curved=False, rows=program.rows)
-            left = held.residuals(values[self.node].astype(float))
-            if left.var() > _ROUNDING * values[self.node].var():
+            if held.residuals(values[self.node].astype(float)).var() > _ROUNDING * values[self.node].var():
                 return frozenset()
         return frozenset(node for node in self.given if own & program.noise_of([node]))
 
-    def _empty_group(
-        self, values: Mapping[str, Array], found: Array, needed: Array, what: str, but: str | None = None
-    ) -> Gap | None:
-        """A group that holds some who are `needed`, and none who are `found`. Half the people pick it, by a tree."""
-        nobody = "nobody enrolled" if self.program.enrolment else "nobody"
-        if not needed.any():
-            return None
+    def _empty_group(self, found: Array, needed: Array) -> Array:
+        """A group with nobody `found`, if it is much larger than chance would leave."""
+        program, people = self.program, np.flatnonzero(needed | found)
         if not found.any():
-            return Gap(frozenset(), f"{nobody} {what}")
-        columns = [
-            (node, column)
-            for node in sorted(self.given - {but})
-            for column in values[node].reshape(len(found), -1).T
-        ]
-        if not columns:
-            return None
-        from sklearn.tree import DecisionTreeClassifier
-
-        rows = np.flatnonzero(needed | found)
-        # If a row of a table settles who is found, drawing that row again tells nothing new.
-        if (row := self.program.row) and self._is_reached_from(row, but):
-            rows = rows[np.sort(np.unique(values[row][rows], return_index=True)[1])]
-        table, found = np.array([column[rows] for _, column in columns]).T, found[rows]
-        tree = DecisionTreeClassifier(min_samples_leaf=_SMALLEST_GROUP, max_depth=_DEEPEST, random_state=0)
-        leaves = tree.fit(table[::2], found[::2]).apply(table)
-        for leaf in np.setdiff1d(leaves[::2], leaves[::2][found[::2]]):
-            first = np.flatnonzero(leaves[::2] == leaf)
-            places = np.unique(tree.tree_.feature[tree.decision_path(table[::2][first[:1]]).indices[:-1]])
-            # The tree puts a border only roughly, so the group is the leaf less its fringes.
-            low, high = np.quantile(
-                table[::2][first][:, places], [_FRINGE, 1 - _FRINGE], axis=0, method="nearest"
-            )
-            inside = ((low <= table[:, places]) & (table[:, places] <= high)).all(axis=1)
-            if not found[inside].any() and inside[1::2].sum() * found.mean() >= _DUE:
-                nodes = [columns[place][0] for place in places]
-                group = " and ".join(map(_in_words, nodes, low, high))
-                return Gap(frozenset(nodes), f"{nobody} with {group} {what}")
-        return None
-
-    def _is_reached_from(self, row: str, but: str | None) -> bool:
-        """Whether the row has a say in who is found, other than through the nodes that make the groups."""
-        graph = nx.restricted_view(self.program.graph, self.given - {but}, ())
-        return not nx.descendants(graph, row).isdisjoint({self.node, but, *self.program.enrolment})
-
-    def _draw(self, people: int) -> dict[str, Array]:
-        program = self.program
-        nodes = {self.node, *self.given, *self.question.sites, *program.enrolment}
-        nodes |= {program.row} if program.row else set()
-        noise = (
-            program.noise_of([self.node, *program.enrolment]) - program.noise_of(self.given) - {program.row}
-        )
-        sites = sorted({program.site_of(node) for node in nodes})
-        return program.values(draw_widened(program.world, people, sites, map(program.site_of, noise)), nodes)
-
-    def _arms(self, exposure: str) -> tuple[float, ...]:
-        contrasts = dict(zip(self.question.exposures, self.question.contrasts, strict=True))
-        return self.question.doses or contrasts.get(exposure) or ()
-
-    def _near(self, values: Mapping[str, Array], node: str, value: float) -> Array:
-        natural, drawn = self.program.sample([node])[node], values[node]
-        if natural.dtype.kind != "f" or len(np.unique(natural)) <= _MOST_LEVELS:
-            return np.isclose(drawn, value)
-        window = _NEAR_IN_SDS * natural.std()
-        is_reached = drawn.min() - window / 10 <= value <= drawn.max() + window / 10
-        return np.asarray((np.abs(drawn - value) < window) & is_reached)
-
-    @property
-    def _is_a_column(self) -> bool:
-        return self.program.noise_of([self.node]) == {self.program.row}
+            return needed
+        if program.row in self._fixed_causes:  # Drawing a row again tells nothing new.
+            row = program.sample([program.row])[program.row]
+            found = np.isin(row, row[found])
+            people = people[np.sort(np.unique(row[people], return_index=True)[1])]
+        people, rng = people[:_MOST_ROWS], np.random.default_rng(0)
+        given = program.sample(sorted(self.given)).values()
+        table, labels = np.column_stack([column[people] for column in given]), found[people]
+        is_category = np.array([len(np.unique(column)) <= MOST_LEVELS for column in table.T])
+        # Far out on a continuous column few rows are ever found, so more is asked of a group there.
+        searches = (table[:, is_category], 0, 1), (table, _CONFOUNDING, _LEAST_SHARE * len(people))
+        for columns, confounding, least in searches:
+            if not columns.size or labels.all():
+                continue
+            group, propensity = _largest_without(columns, labels)
+            probabilities = labels.mean() + confounding * (propensity - labels.mean())
+            redrawn = (rng.random(len(people)) < probabilities for _ in range(_REDRAWS))
+            if group.sum() >= least and all(
+                group.sum() > _LARGER * _largest_without(columns, each)[0].sum() for each in redrawn
+            ):
+                return np.isin(np.arange(PEOPLE), people[group])
+        return np.zeros(PEOPLE, bool)
 
 
-def _in_words(node: str, low: float, high: float) -> str:
-    return f"{node} = {low:.3g}" if low == high else f"{node} from {low:.3g} to {high:.3g}"
+def _largest_without(table: Array, found: Array) -> tuple[Array, Array]:
+    """The largest leaf with nobody found, in a tree on the columns and a logistic propensity; and that propensity."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import scale
+    from sklearn.tree import DecisionTreeClassifier
+
+    if found.all() or not found.any():
+        return ~found, found.astype(float)
+    table = scale(table.astype(float))
+    score = LogisticRegression(C=100, solver="liblinear").fit(table, found).decision_function(table)
+    tree = DecisionTreeClassifier(criterion="entropy", max_depth=6, random_state=0)
+    leaves = tree.fit(np.c_[table, score], found).apply(np.c_[table, score])
+    empty = np.bincount(leaves) * (np.bincount(leaves, found) == 0)
+    return (leaves == empty.argmax()) & empty.any(), special.expit(score)
+
+
+def _proposed(own: Array, everyone: Array, rng: np.random.Generator, far: bool) -> Array:
+    """A nudge from each person's value. If `far`, it may be someone else's, moved up to 16 times further out."""
+    is_continuous = not has_levels(everyone)
+    nudged = own + _NUDGE_IN_SDS * everyone.std(0) * rng.standard_normal(own.shape) if is_continuous else own
+    if not far:
+        return nudged
+    other, middle = everyone[rng.integers(PEOPLE, size=PEOPLE)], np.median(everyone, axis=0)
+    if is_continuous:
+        further = middle + (other - middle) * 2.0 ** rng.integers(1, 5, own.shape)
+    else:
+        further = other + rng.integers(-1, 2, own.shape)
+    kinds = rng.choice(4, PEOPLE, p=(0.15, 0.15, 0.5, 0.2))
+    return np.asarray(np.stack([own, nudged, other, further])[kinds, np.arange(PEOPLE)])
+
+
+def _near(values: Array, value: float) -> Array:
+    if has_levels(values):
+        return np.isclose(values, value)
+    window = _NEAR_IN_SDS * values.std()
+    is_within = values.min() - window / 10 <= value <= values.max() + window / 10
+    return np.asarray((np.abs(values - value) < window) & is_within)

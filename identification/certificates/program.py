@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,7 +12,10 @@ import numpy as np
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.core.engine.dependence import Dependence, Origin, dependence_of
+from causalworld.core.engine.probabilities import Scorer, log_probabilities
+from causalworld.core.plan.questions import Question
 from causalworld.core.plan.roles import DATA_ROW
+from causalworld.core.truth.effects import Effect, effects
 from causalworld.core.world import World, plan_of
 from causalworld.identification.graphs.graph import CausalGraph
 from causalworld.identification.graphs.walks import first_beyond
@@ -50,6 +53,8 @@ class TrueGraph:
     suspect: frozenset[str]
     selection: frozenset[str]
     """The site that says who was examined, if the model has one."""
+    _effects: dict[Question, Effect] = field(default_factory=dict, compare=False)
+    _more_people: dict[str, Array] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, world: World) -> Self:
@@ -92,6 +97,25 @@ class TrueGraph:
         """How many rows of that table are drawn."""
         return len(np.unique(self._people[self.row])) if self.row else None
 
+    @cached_property
+    def readings(self) -> dict[str, str]:
+        """The column that an analyst has in place of a hidden site."""
+        recoverable, released = self.world.recoverable, set(self.world.released)
+        return {
+            site: way.through for site, way in recoverable.items() if way.through and site not in released
+        }
+
+    @cached_property
+    def distorters(self) -> dict[str, set[str]]:
+        """What else each site's reading depends on. A hidden node that serves only the reading is part of it."""
+        graph, hidden = self.graph, self.graph.nodes - self.observed
+        readers = {node: first_beyond(graph.succ, node, hidden) for node in hidden}
+        found = {}
+        for site, reading in self.readings.items():
+            inside = {node for node in hidden if node in self.computed or readers[node] == {reading}}
+            found[site] = first_beyond(graph.pred, reading, inside) - {site}
+        return {site: causes for site, causes in found.items() if causes}
+
     def marked(self, graph: nx.DiGraph) -> CausalGraph:
         """A graph of these nodes, in which whatever read a hidden computed one reads its inputs.
 
@@ -116,7 +140,38 @@ class TrueGraph:
 
     def sample(self, nodes: Iterable[str], people: int = PEOPLE) -> dict[str, Array]:
         """Some nodes, for the first people of the source population. One draw serves every question."""
-        return {node: values[:people] for node, values in self.values(self._people, nodes).items()}
+        nodes, sites = list(nodes), self._people
+        if people > PEOPLE:
+            sites = self._more_people
+            if lacking := {site for site in map(self.site_of, nodes) if len(sites.get(site, ())) < people}:
+                sites |= self.world.draw(people, sites=lacking)
+        return {node: values[:people] for node, values in self.values(sites, nodes).items()}
+
+    def effect(self, question: Question) -> Effect:
+        if question not in self._effects:
+            (self._effects[question],) = effects(self.world, question, most=4 * PEOPLE)
+        return self._effects[question]
+
+    @cached_property
+    def drawn(self) -> dict[str, Array]:
+        """The same people's values of each site that takes noise of its own."""
+        sources = dependence_of(self.world).sources
+        return {
+            site: self._people[site]
+            for site, components in sources.items()
+            if any(each.is_noise and each.site == site for origins in components for each in origins)
+        }
+
+    @cached_property
+    def undrawn(self) -> set[str]:
+        """The nodes that are no part of those sites."""
+        return {
+            node for node in self.graph if node not in self.places or self.site_of(node) not in self.drawn
+        }
+
+    @cached_property
+    def log_probabilities(self) -> Scorer:
+        return log_probabilities(self.world, self.drawn)
 
     def is_binary(self, node: str) -> bool:
         return bool(np.isin(self.sample([node])[node], (0, 1)).all())

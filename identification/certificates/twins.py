@@ -61,7 +61,7 @@ def twin_world(world: World, trap: str) -> World:
 
 def found_twin(program: TrueGraph, question: Question) -> tuple[World, Witness] | None:
     """A twin that no author supplied, with the evidence."""
-    world, graph = program.world, program.marked(under_suspicion(program)[0])
+    world, graph = program.world, program.marked(under_suspicion(program, question)[0])
     earlier = sum(isinstance(trap, FoundTwin) for trap in world.traps)
     for exposure in question.exposures:
         for site in _targets(program, graph, exposure, question.outcome):

@@ -10,7 +10,6 @@ from testing.toy import TOY
 import causalworld as cw
 from causalworld.identification import certify
 from causalworld.testing import trap_stacks, worlds
-from causalworld.testing.certified import check_verdict
 from causalworld.traps.registry import BUILT_IN
 
 # Selection on the disease leaves other questions unidentified too.
@@ -40,7 +39,7 @@ def test_verdicts_hold_in_random_worlds(world):
         )
         # An unbalanced pair still offers its twin, which must be rejected. Its strategy must hold all the same.
         assert bool(certificate.twin_rejected) == (certificate.trap == "T4" and "T4" not in balanced)
-        check_verdict(world, certificate.model_copy(update={"twin_rejected": None}))
+        assert bool(certificate.check) == (certificate.status != "unidentified")
 
 
 def test_settings_vary_within_what_a_trap_allows():

@@ -13,7 +13,6 @@ from causalworld.identification import certify, twin_world, world_graph
 from causalworld.identification.certificates.analyst import AnalystView
 from causalworld.identification.certificates.program import TrueGraph
 from causalworld.identification.verdict import Verdict
-from causalworld.testing.certified import check_verdict
 
 
 @pytest.fixture(scope="module", params=["standard", slow("hard")])
@@ -77,7 +76,7 @@ def test_without_selection_on_the_disease_the_imaged_will_do():
 
 
 def test_an_ordinary_drivers_strategy_gives_what_do_gives(certificates, tiered):
-    assert "where do() gives" in check_verdict(tiered, certificates[-1])
+    assert "where do() gives" in certificates[-1].check
 
 
 def test_the_cheapest_experiment_is_one_that_can_see_the_effect(certificates, tiered):

@@ -36,7 +36,6 @@ NAPKIN, FRONT_DOOR = "wz zx xy Uw Ux Vw Vy", "xm my Ux Uy"
         ("Ux Uw Vw Vy xy", AVERAGE, "adjustment", ""),
         ("Ux Uw Vw Vy xy", SUBGROUP, None, None),  # The subgroup is a collider.
         ("xw wy", SUBGROUP, None, None),
-        ("xw zy zx", SUBGROUP, "no_causal_path", None),
         (FRONT_DOOR, TREATED, "front_door", None),
         (NAPKIN, CURVE, "id_algorithm", None),
         ("zx zy xm my xy", DIRECT, "mediation_formula", "z"),
@@ -44,7 +43,6 @@ NAPKIN, FRONT_DOOR = "wz zx xy Uw Ux Vw Vy", "xm my Ux Uy"
         ("Um Uy xm my xy", DIRECT, None, None),
         ("xl lm ly xm my xy", INDIRECT, None, None),  # The exposure moves a confounder of the mediator.
         ("xl lm my xy", INDIRECT, "mediation_formula", ""),
-        (FRONT_DOOR, DIRECT, "no_causal_path", None),
         (FRONT_DOOR, INDIRECT, "front_door", None),
         ("xm xy Um Uy", DIRECT, "adjustment", ""),
         ("al lb by ay Ul Uy", IN_TURN, "g_formula", "l"),
@@ -80,7 +78,6 @@ def test_only_a_hedge_makes_a_no_complete():
         ("xy Us Uy zx", AVERAGE, "instrument", None),
         ("xm my xy ms", DIRECT, None, None),
         ("al lb by ay Ul Uy ls", IN_TURN, None, None),
-        ("xz Us Uy", AVERAGE, "no_causal_path", None),
         ("xz Us Uy", CURVE, None, None),  # The curve is flat, at a height that the enrolled do not show.
     ],
 )

@@ -8,7 +8,6 @@ from numpyro import sample
 
 import causalworld as cw
 from causalworld.identification import certify, twin_world, world_graph
-from causalworld.testing.certified import check_verdict
 
 
 def asked(program, observed, *asks):
@@ -79,7 +78,7 @@ def test_what_a_site_does_not_read_is_an_instrument(program, observed, instrumen
     (certificate,) = certify(world)
     assert (certificate.status, certificate.verdict.instrument.node) == ("instrument", instrument)
     assert world.effect(cw.Ask("x", "y")).value == pytest.approx(effect)
-    check_verdict(world, certificate)
+    assert "where do() gives" in certificate.check
     with pytest.raises(cw.InputError, match="none was found"):
         twin_world(world, "x on y")
 
@@ -95,7 +94,7 @@ def test_a_released_vector_has_a_node_for_each_part_that_it_plays():
     assert set(world_graph(world).nodes) == {"u", "alike", "g[0]", "g[1]", "g[2]", "x", "y"}
     (certificate,) = certify(world)
     assert certificate.verdict.instrument.node == "g[1]"
-    check_verdict(world, certificate)
+    assert "where do() gives" in certificate.check
 
 
 def test_an_effect_is_not_identified_where_nobody_is_treated():

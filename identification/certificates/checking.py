@@ -1,0 +1,148 @@
+"""A verdict, checked in numbers: on the analyst's own columns, its strategy must give what `do` gives."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from causalworld.base.arrays import Array
+from causalworld.core.engine.enrolment import enrolled
+from causalworld.core.plan.questions import Question
+from causalworld.core.truth.effects import Effect
+from causalworld.identification.certificates.analysis import Analysis, Flexibility, jackknife_error
+from causalworld.identification.certificates.program import PEOPLE, TrueGraph
+from causalworld.identification.verdict import Verdict
+
+_ERRORS = 4.5
+# Each look has people, a regression, and the standard errors by which it may miss. Most verdicts pass the first.
+_LOOKS = (
+    (PEOPLE, Flexibility.LINEAR, 2),
+    (4 * PEOPLE, Flexibility.LINEAR, _ERRORS),
+    (4 * PEOPLE, Flexibility.CURVED, _ERRORS),
+    (6 * PEOPLE, Flexibility.LEARNED, _ERRORS),
+)
+# A bias that is let pass: a share of the effect, twice that with readings, whose noise shrinks a slope, and SDs.
+_SHARE, _SDS = 0.05, 0.005
+
+
+class Check(NamedTuple):
+    """What the analysis gave. If that misses the truth, `failed` is the assumption at fault."""
+
+    said: str
+    failed: str | None = None
+    misread: str | None = None
+    """The node whose reading is to blame, if one is."""
+
+
+def check(
+    program: TrueGraph, question: Question, verdict: Verdict, histories: Mapping[str, Set[str]]
+) -> Check:
+    """`histories` holds, for each exposure in turn, the nodes that the strategy holds fixed."""
+    if verdict.strategy != "mediation_formula":  # Every path goes the way that is asked about.
+        question = replace(question, mediators=(), effect="total")
+    held = {exposure: sorted(history) for exposure, history in histories.items()}
+    nodes = list(dict.fromkeys([*sites_used(verdict), *question.sites]))
+    readings = {node: program.readings[node] for node in nodes if node in program.readings}
+    # An instrument's error is too wide for a first look to tell much.
+    for people, flexibility, errors in _LOOKS[bool(verdict.instrument) :]:
+        values = program.sample([*nodes, *readings.values(), *program.enrolment], people)
+        look = _Look(
+            program, question, verdict, held, nodes, values, flexibility, 2 * _SHARE if readings else _SHARE
+        )
+        found = look.answers(readings)
+        # The same people without the readings' error show what that does far more precisely than the truth can.
+        exact = look.answers(()) if readings else found
+        if look.hits(found, errors) and look.agree(found, exact, errors):
+            return Check(look.in_words(found))
+        misread = None
+        if look.hits(exact, _ERRORS) and not look.agree(found, exact, _ERRORS):
+            misread = next(iter(readings)) if len(readings) == 1 else look.most_moved(readings, exact)
+            if misread in question.sites:  # No regression undoes that.
+                break
+    if misread:
+        failed = f"{readings[misread]} can stand for {misread}"
+    elif verdict.instrument:
+        failed = "the effect is linear, and the same for everyone"
+    elif verdict.strategy == "id_algorithm":
+        failed = "the formula can be worked out from frequencies, or from linear regressions"
+    else:
+        failed = "people at the values compared are alike enough for a regression to bridge them"
+    return Check(look.in_words(found), failed, misread)
+
+
+def sites_used(verdict: Verdict) -> list[str]:
+    """The nodes that the strategy reads."""
+    instrument = [verdict.instrument.node, *verdict.instrument.given] if verdict.instrument else []
+    used = [*verdict.treatments, verdict.outcome, *(verdict.mediators or ()), *(verdict.adjustment_set or ())]
+    steps = verdict.formula.steps if verdict.formula else ()
+    read = [node for step in steps if step.kind == "probability" for node in step.of + step.given]
+    return list(dict.fromkeys([*used, *instrument, *read]))
+
+
+@dataclass(frozen=True)
+class _Look:
+    """One sample, and one kind of regression."""
+
+    program: TrueGraph
+    question: Question
+    verdict: Verdict
+    histories: Mapping[str, Sequence[str]]
+    nodes: Sequence[str]
+    values: Mapping[str, Array]
+    flexibility: Flexibility
+    share: float
+
+    def answers(self, read: Iterable[str]) -> Array:
+        """With the readings of these nodes in their place."""
+        columns = {node: self.values[node] for node in self.nodes}
+        columns |= {node: self.values[self.program.readings[node]] for node in read}
+        cohort = enrolled(self.program.world, self.values)
+        analysis = Analysis(
+            self.question, self.verdict, self.histories, columns, cohort, self.flexibility, self.program.rows
+        )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return _from_first(analysis.answers())
+
+    def hits(self, answers: Array, errors: float) -> bool:
+        return self._is_small(answers - self._truths[:, None], errors, np.ravel(self._effect.mcse))
+
+    def agree(self, answers: Array, others: Array, errors: float) -> bool:
+        return self._is_small(answers - others, errors, 0.0)
+
+    def most_moved(self, nodes: Iterable[str], exact: Array) -> str:
+        """The node whose reading alone moves the answers most."""
+        return max(nodes, key=lambda node: np.nan_to_num(abs(self.answers([node]) - exact), nan=np.inf).max())
+
+    def in_words(self, answers: Array) -> str:
+        shown = slice(1 if len(answers) > 1 else 0, None)
+        pairs = zip(answers[shown, 0], jackknife_error(answers[shown]), strict=True)
+        return (
+            f"{self.verdict.how}: {', '.join(f'{each:.3f} (SE {error:.3f})' for each, error in pairs)}, "
+            f"where do() gives {', '.join(f'{each:.3f}' for each in self._truths[shown])}"
+        )
+
+    def _is_small(self, misses: Array, errors: float, truths_error: Array | float) -> bool:
+        question, outcome = self.question, self.values[self.question.outcome]
+        unit = 1 if question.contrast or question.doses else self.values[question.exposure].std()
+        size = np.abs(self._truths[1 if len(misses) > 1 else 0 :]).max()
+        bias = self.share * size + _SDS * outcome.std() / unit
+        # An event may be so rare that nobody shows it, and then the jackknife sees no error.
+        error = np.hypot(jackknife_error(misses), truths_error) + (outcome.dtype.kind != "f") * 2 / len(
+            outcome
+        )
+        return bool(np.all(np.abs(misses[:, 0]) <= np.maximum(errors * error, bias + (errors - 2.5) * error)))
+
+    @cached_property
+    def _effect(self) -> Effect:
+        return self.program.effect(self.question)
+
+    @cached_property
+    def _truths(self) -> Array:
+        return _from_first(np.ravel(self._effect.value))
+
+
+def _from_first(means: Array) -> Array:
+    """A curve's height at its first dose, and its rise from there to each other."""
+    return np.concatenate([means[:1], means[1:] - means[:1]])
