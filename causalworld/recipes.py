@@ -11,13 +11,13 @@ import numpy as np
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.core.engine.enrolment import draw_enrolled
-from causalworld.core.plan.claims import Truth
 from causalworld.core.plan.difficulty import HARDEST, difficulty_of
+from causalworld.core.plan.expectations import UnmetSetting
 from causalworld.core.plan.model import compose
 from causalworld.core.plan.planting import applicable
 from causalworld.core.plan.trap import Trap
 from causalworld.core.plan.twin import FoundTwin
-from causalworld.core.truth.drivers import truth_of
+from causalworld.core.truth.drivers import check_stored
 from causalworld.core.world import World
 from causalworld.formats.recipe import PROBE, PROBED_PEOPLE, RECIPE, Probe, Recipe
 from causalworld.formats.sealed import AnswerKey, read_json
@@ -29,9 +29,11 @@ from causalworld.traps.registry import BUILT_IN
 _LONGEST_RECIPE = 1_000_000
 # Processors round differently, by far less than this. A change of the equations moves values by far more.
 _TOLERANCE = 1e-3
-# That rounding may change how many people a weight is measured on, and so move it by a few standard errors.
-_WEIGHT_TOLERANCE = 5e-3
-_FORMER_SETTINGS = {"many_instruments": {"whole_cast": False}}
+# A stored recipe lists every setting, so one that it lacks is newer, and takes the value that it then had.
+_FORMER_SETTINGS: dict[str, dict[str, Any]] = {
+    "many_instruments": {"whole_cast": False},
+    "X3": {"tolerance": None},
+}
 
 
 def read_recipe(path: Path) -> Recipe:
@@ -59,7 +61,7 @@ def frontier(difficulty: int = HARDEST, base: Recipe | None = None) -> Recipe:
     return Recipe(**{"participants": preset.participants, **given, "model": model})
 
 
-def build(recipe: Recipe, traps: Iterable[type[Trap]] = ()) -> World:
+def build(recipe: Recipe, traps: Iterable[type[Trap]] = (), *, is_stored: bool = False) -> World:
     """The world of a recipe. `traps` adds classes that are not installed."""
     if recipe.disease not in DISEASES:
         raise unknown("disease", recipe.disease, DISEASES)
@@ -68,7 +70,13 @@ def build(recipe: Recipe, traps: Iterable[type[Trap]] = ()) -> World:
         recipe = recipe.replace(seed=secrets.randbits(128))
     entries = recipe.traps.split(",") if isinstance(recipe.traps, str) else recipe.traps
     classes: tuple[type[Trap], ...] = (*traps, FoundTwin)
-    planted = [trap for entry in entries for trap in _traps_of(entry, disease, recipe, classes)]
+    planted = [trap for entry in entries for trap in _traps_of(entry, disease, recipe, classes, is_stored)]
+    try:
+        return World(compose(disease, *planted), recipe.seed)
+    except UnmetSetting:
+        if not is_stored:
+            raise
+    disease._stored_seed = recipe.seed
     return World(compose(disease, *planted), recipe.seed)
 
 
@@ -91,7 +99,7 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
     key = AnswerKey.read(path)
     recipe, probe = read_json(path / RECIPE, Recipe), read_json(path / PROBE, Probe).root
     try:
-        world = build(_as_stored(recipe), traps)
+        world = build(recipe, traps, is_stored=True)
         liability = world.visits[0]["liability"]
         redrawn = world.draw(PROBED_PEOPLE, sites=dict.fromkeys([*probe, *world.sites]))
         redrawn |= draw_enrolled(world, PROBED_PEOPLE, [liability])[1]
@@ -109,34 +117,30 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
             raise InputError(
                 f"{path} is damaged, or was made by other equations: {site} is not what was stored"
             )
-    # A manifest may hold what a trap's author stated, from before that was measured.
-    if not (
-        _same_truth(key.manifest, truth_of(world, as_stated=True)) or _same_truth(key.manifest, world.truth)
-    ):
-        raise InputError(f"{path} is damaged: its manifest is not the truth of its recipe")
+    try:
+        check_stored(world, key.manifest)
+    except InputError as error:
+        raise InputError(
+            f"{path} is damaged: its manifest is not the truth of its recipe, for {error}"
+        ) from None
     return world
 
 
-def _as_stored(recipe: Recipe) -> Recipe:
-    """A stored recipe lists every setting, so one that it lacks is newer, and takes the value that it then had."""
-    if isinstance(recipe.traps, str):
-        return recipe
-    return recipe.replace(
-        traps=[
-            _FORMER_SETTINGS.get(str(entry.get("trap")), {}) | entry if isinstance(entry, dict) else entry
-            for entry in recipe.traps
-        ]
-    )
-
-
 def _traps_of(
-    entry: str | dict[str, Any], disease: Biobank, recipe: Recipe, classes: tuple[type[Trap], ...]
+    entry: str | dict[str, Any],
+    disease: Biobank,
+    recipe: Recipe,
+    classes: tuple[type[Trap], ...],
+    is_stored: bool,
 ) -> list[Trap]:
     if isinstance(entry, dict):
         settings = dict(entry)
         if "trap" not in settings:
             raise InputError('each of a recipe\'s traps needs its id, such as trap = "T1"')
-        return [_made(find(str(settings.pop("trap")), classes), settings)]
+        kind = find(str(settings.pop("trap")), classes)
+        for base in kind.__mro__ if is_stored else ():
+            settings = _FORMER_SETTINGS.get(getattr(base, "id", ""), {}) | settings
+        return [_made(kind, settings)]
     if entry.strip().casefold() in ("none", ""):
         return []
     if entry.strip().casefold() == "all":
@@ -171,20 +175,5 @@ def _all_that_apply(disease: Biobank, messy: bool) -> tuple[Trap, ...]:
     return applicable(disease, wanted)
 
 
-def _close(stored: Any, redrawn: Any, room: float = _TOLERANCE) -> bool:
-    return np.shape(stored) == np.shape(redrawn) and np.allclose(stored, redrawn, _TOLERANCE, room)
-
-
-def _same_truth(stored: Truth, rebuilt: Truth) -> bool:
-    def roles(truth: Truth) -> object:
-        return (
-            [(each.molecule, each.direction) for each in truth.drivers],
-            truth.decoys,
-            truth.pairs,
-            truth.surrogates,
-        )
-
-    def weights(truth: Truth) -> object:
-        return [(each.weight, each.late_weight) for each in truth.drivers]
-
-    return roles(stored) == roles(rebuilt) and _close(weights(stored), weights(rebuilt), _WEIGHT_TOLERANCE)
+def _close(stored: Any, redrawn: Any) -> bool:
+    return np.shape(stored) == np.shape(redrawn) and np.allclose(stored, redrawn, _TOLERANCE, _TOLERANCE)

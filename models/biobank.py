@@ -1,7 +1,7 @@
 """The equations that every disease of a biobank shares. A disease adds those of its structure traits."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, NamedTuple, Self
 
 import jax
@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from causalworld.base.arrays import Array
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.roles import Layout, Recovery, Visit
-from causalworld.core.plan.stage import Stage
+from causalworld.core.plan.stage import Stage, model_stage
 from causalworld.models.frontier.network import draw_network, plant_network, plant_surroundings
 from causalworld.models.frontier.proteome import RealisticProteome
 from causalworld.models.frontier.tier import REPLACED_OMICS, Frontier
@@ -32,6 +32,7 @@ from causalworld.models.outcomes import Outcomes, Participation, SelectionParame
 from causalworld.models.population import VISIT2, Person
 from causalworld.models.tiers import TIERS, TierOrName
 from causalworld.models.trait_sites import MOST_SDS
+from causalworld.models.unmet import expect_of_people, given, unmet_in_genome, unmet_in_groups, unmet_in_omics
 
 _RELEASED = (
     *("age", "male", "bmi", f"bmi{VISIT2}", "smoking", "exercise", "centre", "imaged", "returned"),
@@ -161,12 +162,24 @@ class Biobank(Genotyped):
             },
             null=self.null,
             covariates=_COVARIATES,
+            spare_pairs=proteome.spare_pairs,
             trials=frontier.trials if frontier else None,
             loci=BlockLoci(proteome, population.ancestry_shares),
             late_drive=self.liability.late_drive,
         )
 
+    def unmet_settings(self, stage: Stage) -> Iterator[str]:
+        """Why some settings cannot be met. A disease adds those of its organ."""
+        proteome = model_stage(stage).proteome
+        paired = given(self.frontier.realism if self.frontier else self.omics, "paired_share")
+        yield from unmet_in_groups(self.tier, population=self.population, omics=self.omics)
+        yield from unmet_in_genome(self.genetics, proteome.genome, is_made_up=not self.haplotypes)
+        yield from unmet_in_omics(self.omics, proteome, paired.get("paired_share"))
+
     def plant(self, stage: Stage) -> None:
+        for reason in self.unmet_settings(stage):
+            stage.refuse(reason)
+        expect_of_people(stage, self.population, self.participation)
         stage.standardise(stage["liability"])
         stage.standardise(stage["selection"])
         if self.frontier:

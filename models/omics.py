@@ -19,8 +19,8 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 Forced = Mapping[str, Callable[[Array], Array]]
 
 # Only the front of a shuffled list is an even draw, once later proteins of a block have been skipped.
-_DECK = 128
-_PAIR_DECK = 8
+_MOST_SINGLES = 128
+_MOST_PAIRS = 8
 
 
 class Omics(Settings):
@@ -95,8 +95,8 @@ class Proteome:
         self.row = {protein: row for row, protein in enumerate(self.ids)}
         rng = streams.rng("proteome")
         self.cis_variant, cis_variance, pairs = _assign_cis_variants(settings, count, genome, rng)
-        self._sharing_a_variant = pairs
-        self.singles, self.pairs = self._decks(cis_variance > settings.strong_cis_variance, pairs, rng)
+        self.all_pairs = pairs
+        self._choose_candidates(cis_variance > settings.strong_cis_variance, rng)
         self.cis_variance = cis_scale * cis_variance
         self.effects = self._draw_effects(population, pairs, rng)
         responds = rng.random_sample(count) < settings.drug_responsive_share
@@ -215,14 +215,17 @@ class Proteome:
         )
         return basal
 
-    def _decks(
-        self, strong: Array, pairs: Array, rng: np.random.RandomState
-    ) -> tuple[list[str], list[tuple[str, str]]]:
+    def _choose_candidates(self, strong: Array, rng: np.random.RandomState) -> None:
+        """The proteins and pairs that may get a role, each in an LD block of its own."""
         block = self.genome.block_of[self.cis_variant]
-        pairs = pairs[_first_of_each(block[pairs[:, 0]])][:_PAIR_DECK]
+        pairs, spares = np.split(self.all_pairs[_first_of_each(block[self.all_pairs[:, 0]])], [_MOST_PAIRS])
         singles = rng.permutation(np.flatnonzero(strong & ~np.isin(block, block[pairs])))
-        singles = singles[_first_of_each(block[singles])][:_DECK]
-        return [self.ids[row] for row in singles], [(self.ids[one], self.ids[other]) for one, other in pairs]
+        singles = singles[_first_of_each(block[singles])][:_MOST_SINGLES]
+        self.singles = [self.ids[row] for row in singles]
+        self.pairs, self.spare_pairs = (
+            [(self.ids[one], self.ids[other]) for one, other in some]
+            for some in (pairs, spares[~np.isin(block[spares[:, 0]], block[singles])])
+        )
 
     def _draw_effects(self, population: Population, pairs: Array, rng: np.random.RandomState) -> Effects:
         settings, genome, count = self.settings, self.genome, len(self.ids)
@@ -269,9 +272,8 @@ def _assign_cis_variants(
     variance = np.r_[least + (most - least) * quantiles**settings.cis_skew, np.zeros(count - with_cis)]
     variance = rng.permutation(variance)
     strong = rng.permutation(np.flatnonzero(variance > settings.strong_cis_variance))
-    fewest_pairs = (
-        4 if count >= 80 else 2
-    )  # enough for the pair traps, and no more than a small world can spare
+    # Enough for the pair traps, and no more than a small world can spare.
+    fewest_pairs = 4 if count >= 80 else 2
     pair_count = min(max(fewest_pairs, round(settings.paired_share * count / 2)), len(strong) // 2)
     pairs = strong[: 2 * pair_count].reshape(2, pair_count).T
 

@@ -1,4 +1,5 @@
 import numpy as np
+from pydantic import NonNegativeFloat
 
 from causalworld import Stage, Trap
 
@@ -18,7 +19,7 @@ class BatchEffect(Trap):
     id = "T5"
 
     home_log_odds: float = 1.2
-    field_sd: float = 0.10
+    field_sd: NonNegativeFloat = 0.10
     reading_spread: float = 0.6
 
     def plant(self, stage: Stage) -> None:
@@ -27,6 +28,8 @@ class BatchEffect(Trap):
         is_home = stage.rng.permutation(centres) % ancestries == np.arange(ancestries)[:, None]
         # The largest ancestry lives everywhere.
         is_home[np.argmax(stage.fact("ancestry_shares"))] = False
+        if not is_home.any() and "home_log_odds" in self.model_fields_set and self.home_log_odds:
+            stage.refuse("home_log_odds needs a second ancestry; add one, or leave it out")
         preference = self.strength * self.home_log_odds * is_home
         stage.add_by(stage["centre_preference"], stage["ancestry"], preference)
 

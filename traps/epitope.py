@@ -5,7 +5,7 @@ class Epitope(Trap):
     """A risk variant in the decoy's gene changes what the assay reads, and not how much protein there is.
 
     Args:
-        on_assay: What one SD of the variant adds to the assay. The default makes it the strongest pQTL.
+        on_assay: What one SD of the variant adds to the assay, before that is scaled back to its usual SD.
         on_liability: What it adds to the liability, by another route than the protein's level.
         strength: Multiplies both.
         name: Its label, which a second trap of this kind needs.

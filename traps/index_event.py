@@ -33,6 +33,11 @@ class IndexEvent(Trap):
         a, b = self.strength * self.liability_on_event, self.strength * self.decoy_on_event
         base = NormalDist().inv_cdf(self.cases) * (1 + a**2 + b**2) ** 0.5
         case = stage.site("case", _case, base=base, a=a, liability=liability, b=b, level=decoy.level())
+        if "cases" in self.model_fields_set:
+            within = min(self.cases, 1 - self.cases) / 10
+            stage.expect(
+                case, mean=self.cases, within=within, otherwise="to meet `cases`, lower the strength"
+            )
         progression = stage.site("progression", _progression, weight=self.on_progression, liability=liability)
         stage.release(case, "Had a first event: 0 or 1")
         stage.release(progression, "Loss of function over the following years, in SDs")

@@ -5,7 +5,7 @@ from itertools import cycle
 
 import numpy as np
 
-from causalworld import Trap
+from causalworld import InputError, Trap
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
 from causalworld.traps.confounding import Confounding
@@ -23,7 +23,8 @@ from causalworld.traps.slow_effect import SlowEffect
 from causalworld.traps.stratification import Stratification
 from causalworld.traps.unit_mixing import UnitMixing
 
-# The tier's drivers are weak, and each member of a pair shows only half of its driver's weight.
+_TIERS = ("standard", "hard", "expert", "frontier")
+# The expert tier's drivers are weak, and each member of a pair shows only half of its driver's weight.
 _PAIR_STRENGTH = 4
 
 
@@ -32,7 +33,7 @@ def stack(tier: str, *, seed: int | None = None, difficulty: int = HARDEST) -> t
 
     Args:
         tier: "standard", "hard", "expert" or "frontier".
-        seed: The world's seed, from which the frontier tier draws its traps. Without one they are drawn afresh.
+        seed: The world's seed, from which the frontier tier draws its traps. Without one they are drawn at random.
         difficulty: From 1 to 5. Only the frontier tier reads it.
 
     >>> from causalworld.traps import stack
@@ -41,6 +42,8 @@ def stack(tier: str, *, seed: int | None = None, difficulty: int = HARDEST) -> t
     """
     if tier == "frontier":
         return draw_stack(difficulty, seed)
+    if tier not in _TIERS:
+        raise InputError(f"unknown tier {tier!r:.40}; known: {', '.join(_TIERS)}")
     return tuple(_expert()) if tier == "expert" else tuple(trap() for trap in PAPER)
 
 

@@ -31,7 +31,16 @@ class SurvivorBias(Trap):
         a, b = self.strength * self.liability_on_death, self.strength * self.decoy_on_death
         reserve = NormalDist().inv_cdf(self.survivors) * (1 + a**2 + b**2) ** 0.5
         causes = {"liability": stage.z(stage["liability"]), "level": decoy.level()}
-        stage.enrol(stage.site("survived", _survived, reserve=reserve, a=a, b=b, **causes))
+        survived = stage.site("survived", _survived, reserve=reserve, a=a, b=b, **causes)
+        if "survivors" in self.model_fields_set:
+            within = min(self.survivors, 1 - self.survivors) / 10
+            stage.expect(
+                survived,
+                mean=self.survivors,
+                within=within,
+                otherwise="to meet `survivors`, lower the strength",
+            )
+        stage.enrol(survived)
         stage.decoy(decoy, "selection")
         stage.ask(decoy.level(), stage["liability"])
 

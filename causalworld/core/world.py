@@ -82,6 +82,7 @@ class World:
         # Compiled on first use, once for this world and all that `do` makes of it.
         self._simulator = cache(lambda: Simulator(plan))
         self._interventions: dict[str, Intervention] = {}
+        plan.require_settings_met(self.draw)
 
     def __repr__(self) -> str:
         parts = [self.disease.id, *(trap.label for trap in self.traps)]

@@ -23,7 +23,7 @@ _LARGEST_HIDDEN_CAUSE = 1.4
 _MOST_HIDDEN_WEIGHT = 0.3
 _IN_THE_OTHER_SEX = 1 / 3  # a quarter of the effect
 # Among the curves of `_curves` after the first.
-_NONLINEAR_CHANCES = np.array([2, 2, 1, 1]) / 6
+_NONLINEAR_SHARES = np.array([2, 2, 1, 1]) / 6
 
 
 def draw_network(count: int | None, tier: Frontier, streams: Streams) -> tuple[Array, int]:
@@ -38,13 +38,13 @@ def draw_network(count: int | None, tier: Frontier, streams: Streams) -> tuple[A
 def plant_network(stage: Stage, weights: Array, regulated: int, male_share: float, tier: Frontier) -> None:
     """Readouts need no planting: the background has proteins below these, as below any others."""
     drivers = [(stage.protein(), float(weight)) for weight in weights]
-    chances = np.r_[1 - tier.nonlinear_share, tier.nonlinear_share * _NONLINEAR_CHANCES]
+    shares = np.r_[1 - tier.nonlinear_share, tier.nonlinear_share * _NONLINEAR_SHARES]
     slopes = _mean_slopes(male_share, tier.saturation)
     for driver, weight in drivers:
         stage.driver(driver, weight, late_weight=weight)
         stage.ask(driver.level(), stage["liability"])
         # The curve is chosen by numbers, so that all curves share one program.
-        curve = weight * stage.rng.multinomial(1, chances) / slopes
+        curve = weight * stage.rng.multinomial(1, shares) / slopes
         for visit in stage.visits:
             stage.shift(
                 visit["drive"],

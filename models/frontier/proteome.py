@@ -206,11 +206,11 @@ class RealisticProteome(Proteome):
     def _draw_regulators(self, rng: np.random.RandomState) -> Array:
         """Each protein's regulator, if it has one. Like the cast, all regulators have a strong cis variant."""
         count, share = len(self.ids), self._realism.regulated_share
-        chances = 1 - share, share * (1 - _SECOND_GENERATION), share * _SECOND_GENERATION
-        self._generation = rng.choice(len(chances), count, p=chances)
+        shares = 1 - share, share * (1 - _SECOND_GENERATION), share * _SECOND_GENERATION
+        self._generation = rng.choice(len(shares), count, p=shares)
         strong = self.cis_variance > self._tier.cis_scale * self.settings.strong_cis_variance
         regulator = np.full(count, _NONE)
-        for generation in range(1, len(chances)):
+        for generation in range(1, len(shares)):
             rows = np.flatnonzero(self._generation == generation)
             if len(above := np.flatnonzero(strong & (self._generation < generation))):
                 regulator[rows] = rng.choice(above, len(rows))
@@ -235,7 +235,7 @@ class RealisticProteome(Proteome):
             ]
         )
         # Proteins that share a variant respond alike, or two with one association would be a pair of the cast.
-        one, other = self._sharing_a_variant.T
+        one, other = self.all_pairs.T
         self._hidden_cause[one], weights[:-1, one] = self._hidden_cause[other], weights[:-1, other]
         self._injury_form[one] = self._injury_form[other]
         return Responses(*(weights / np.linalg.norm(weights, axis=0)).astype(np.float32))

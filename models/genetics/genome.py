@@ -13,6 +13,7 @@ from numpyro import sample
 from pydantic import Field, PositiveFloat
 
 from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
 from causalworld.base.settings import Settings
 from causalworld.core.noise.streams import Streams, component_streams
 from causalworld.core.plan.roles import ModelStage
@@ -21,6 +22,7 @@ from causalworld.models.genetics.families import Inheritance
 from causalworld.models.genetics.haplotypes import Haplotypes, Pool, variant_ids
 from causalworld.models.population import Share
 
+FEWEST_CARRIERS = 2
 _CHROMOSOME_BP = np.linspace(225e6, 40e6, 22)
 _WIDEST_GAP_BP = 2_000_000
 _LOWEST_BITS = np.uint64(0x0101010101010101)
@@ -167,9 +169,13 @@ def _made_up(
     ancestral = settings.least_frequency + settings.frequency_span * rng.beta(
         *settings.frequency_shape, count
     )
+    if ancestral.max() >= 1:
+        raise InputError("genetics.least_frequency and genetics.frequency_span add up to more than 1")
     drift = (1 - settings.fst) / settings.fst
     drifted = rng.beta(ancestral * drift, (1 - ancestral) * drift, (ancestries, count))
-    carriers = np.clip(np.rint(drifted * settings.pool_size), 2, settings.pool_size - 2).astype(int)
+    carriers = np.clip(
+        np.rint(drifted * settings.pool_size), FEWEST_CARRIERS, settings.pool_size - FEWEST_CARRIERS
+    ).astype(int)
 
     def packed(block: int) -> Array:
         span = slice(*np.searchsorted(block_of, [block, block + 1]))

@@ -123,7 +123,7 @@ class Cardiac(HeartEquations, ReleasedBiobank):
     def save(self, world: World, path: Path, **options: Any) -> None:
         if self.real_anatomy and options["imaging"] != "pixels":
             # No file shows the anatomy, so the world should not depend on who has ACDC.
-            plain = compose(self.replace(real_anatomy=False), *world.traps)
+            plain = compose(self.model_copy(update={"real_anatomy": False}), *world.traps)
             World(plain, world.seed).save(path, **options)
         else:
             super().save(world, path, **options)

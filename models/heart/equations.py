@@ -1,6 +1,6 @@
 """The equations of heart disease."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, NamedTuple
 
 import jax
@@ -13,6 +13,7 @@ from causalworld.base.arrays import Array
 from causalworld.base.errors import unknown
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.roles import Recovery, Visit
+from causalworld.core.plan.stage import Stage
 from causalworld.models.biobank import Biobank, Organ
 from causalworld.models.heart.routine_tests import ECG_FIELDS, VESSELS, Coronaries, Ecg
 from causalworld.models.heart.traits import ARCHETYPES, SCANNER_FIELD_TERMS, TRAITS, Heart
@@ -73,6 +74,17 @@ class HeartEquations(Biobank):
         numpyro.sample("scanner_field", dist.Delta(np.zeros(SCANNER_FIELD_TERMS, np.float32), event_dim=1))
         self.ecg.draw(liability, traits, person)
         self.coronaries.draw(parameters.plaque_per_liability, liability, person)
+
+    def unmet_settings(self, stage: Stage) -> Iterator[str]:
+        yield from super().unmet_settings(stage)
+        loadings = ARCHETYPES[stage.fact("archetype")]
+        for trait, on_disease, on_body in zip(TRAITS, loadings, self.heart.body_size_loadings, strict=True):
+            if abs(on_body) > (most := (1 - on_disease**2) ** 0.5):
+                yield f"heart.body_size_loadings has {on_body:g} for {trait}, and the disease leaves it {most:.2f}"
+        if self.heart.esv_ml[0] >= self.heart.edv_ml[0]:
+            yield "a heart holds less after a beat than before it, so heart.esv_ml must be under heart.edv_ml"
+        if min(self.heart.reading_error) < 0:
+            yield "heart.reading_error holds SDs, which cannot be negative"
 
     def at_a_bound(self, sites: Mapping[str, Array], visit: Visit) -> Array:
         return np.asarray(super().at_a_bound(sites, visit) | (sites[visit.readouts["ef"]] == 0))

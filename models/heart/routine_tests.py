@@ -41,7 +41,7 @@ class Interval(Settings):
 
 
 class Ecg(Settings):
-    """`qtc` is Bazett's. Voltage is on the log scale, and the chances of a Q wave or a block are log odds."""
+    """`qtc` is Bazett's. Voltage is on the log scale, and a Q wave and a block have log odds."""
 
     hr: Interval = Interval(mean=65, noise_sd=9, per_liability=2.5, per_male=-1)
     pr: Interval = Interval(mean=162, noise_sd=20, per_liability=4, per_male=4)

@@ -63,8 +63,8 @@ class Kidneys(Settings):
         drawn = {}
         errors = self.egfr_reading_error, self.albuminuria_reading_error
         for (name, trait), error in zip(self.traits.items(), errors, strict=True):
-            law = dist.Normal(trait.expected(liability, person), trait.noise_sd)
-            drawn[name] = sample(trait_site(name, suffix), law)
+            expected = trait.expected(liability, person)
+            drawn[name] = sample(trait_site(name, suffix), dist.Normal(expected, trait.noise_sd))
             sample(reading_site(name, suffix), dist.Normal(drawn[name], error))
             computed(name + suffix, trait.in_units(drawn[name]))
         return {name: saturated(value) for name, value in drawn.items()}

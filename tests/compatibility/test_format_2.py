@@ -87,8 +87,13 @@ def test_a_world_writes_its_release_and_its_key_again(name, tmp_path):
     assert now.tables == then.tables
     for table in then.tables:
         pd.testing.assert_frame_equal(now.table(table), then.table(table), rtol=1e-4, atol=1e-4, obj=table)
-    for file in ("sealed/manifest.json", "sealed/suspects.json"):
-        assert_holds(stored(again / file), stored(folder / file), file)
+    assert_holds(stored(again / "sealed/suspects.json"), stored(folder / "sealed/suspects.json"))
+    now, then = (stored(each / "sealed/manifest.json") for each in (again, folder))
+    # Some stored weights were stated, or measured with one wide step. The new ones are what `do` gives.
+    for new, old in zip(now["drivers"], then["drivers"], strict=True):
+        for name in old.keys() & {"weight", "late_weight", "direct_weight"}:
+            assert new[name] == pytest.approx(old.pop(name), rel=0.05, abs=0.002)
+    assert_holds(now, then)
     assert world_id(again) == world_id(folder)
 
 

@@ -16,7 +16,6 @@ from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
 from marks import slow
 from numpyro import plate, sample
-from scipy.special import ndtri
 
 import causalworld as cw
 from causalworld import models
@@ -299,13 +298,15 @@ def law_5_a_driver_has_the_weight_and_the_direction_that_the_truth_states(world)
                 *(each.draw(PEOPLE, sites=liabilities) for each in (blocked, blocked.do({protein: 1})))
             )
             continue
-        rises = {site: high[site] - middle[site] for site in liabilities}
-        if protein in ordinary and tier_of(world) == "frontier":
-            rises = mean_rises(held, protein, liabilities)
-        step = 1.6 * np.tanh(1 / 1.6) if protein in ordinary and tier_of(world) == "hard" else 1
         weights = driver.weight, 0.75 * driver.weight + 0.35 * driver.late_weight
+        if protein in ordinary and tier_of(world) in ("hard", "frontier"):
+            slopes = own_slopes(world, protein, liabilities)
+            for site, weight in zip(liabilities, weights, strict=False):
+                error = np.hypot(slopes[site].std() / len(slopes[site]) ** 0.5, 0.001)
+                assert abs(slopes[site].mean() - weight) < 5 * error
+            continue
         for site, weight in zip(liabilities, weights, strict=False):
-            assert np.allclose(rises[site], step * weight, atol=1e-5)
+            assert np.allclose(high[site] - middle[site], weight, atol=1e-5)
 
 
 def knocked_down(world, protein):
@@ -319,18 +320,12 @@ def knocked_down(world, protein):
     return {name: (lowered[site] - natural[site]).mean() for name, site in sites.items()}
 
 
-def mean_rises(world, protein, sites):
-    """A curve's weight is what one unit adds, on average over a standard normal level and both sexes."""
-    levels, men = ndtri(np.arange(1, 1_000) / 1_000), world.disease.population.male_share
-    rises = dict.fromkeys(sites, 0.0)
-    for male, share in enumerate([1 - men, men]):
-        low, high = (
-            world.do({protein: levels + step, "male": male}).draw(len(levels), sites=sites)
-            for step in (-0.5, 0.5)
-        )
-        for site in sites:
-            rises[site] += share * (high[site] - low[site]).mean(dtype=float)
-    return rises
+def own_slopes(world, protein, sites):
+    low, high = (
+        world.do({protein: move}).draw(8_192, sites=sites)
+        for move in (lambda level: level - 0.01, lambda level: level + 0.01)
+    )
+    return {site: (high[site] - low[site]) / 0.02 for site in sites}
 
 
 def law_6_the_program_does_not_grow_with_the_background(world):

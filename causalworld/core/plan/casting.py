@@ -1,16 +1,15 @@
 """Who gets which protein."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
-from causalworld.base.errors import InputError
 from causalworld.core.noise.streams import Streams
 
 Candidate = TypeVar("Candidate")
 
 
 class Casting:
-    """Deals from a shuffled deck: reserved places from its front, ordinary drivers from its back, the rest at random.
+    """Picks from a shuffled list: reserved places from its front, ordinary drivers from its back, the rest at random.
 
     `reserved` has the place of each trap that has one, by label.
     """
@@ -20,24 +19,27 @@ class Casting:
         self._taken: set[object] = set()
         self._served: set[str] = set()
 
-    def deal(self, deck: Sequence[Candidate], label: str | None) -> Candidate:
-        """The next candidate for a trap, or with no label for an ordinary driver."""
+    def pick(
+        self,
+        candidates: Sequence[Candidate],
+        label: str | None,
+        spares: Sequence[Candidate] = (),
+        suits: Callable[[Candidate], bool] | None = None,
+    ) -> Candidate | None:
+        """The next for a trap, or with no label for an ordinary driver. `spares` serve once the others are gone."""
         if label is None:
-            places = list(reversed(range(len(deck))))
-        elif label in self._reserved and label not in self._served:
-            self._served.add(label)
-            places = [self._reserved[label]] if self._reserved[label] < len(deck) else []
+            places = list(reversed(range(len(candidates))))
         else:
-            shuffled = self._streams.rng(f"casting/{label}").permutation(len(deck))
-            # By the time a trap with no reserved place is planted, those of this deck are taken.
+            shuffled = self._streams.rng(f"casting/{label}").permutation(len(candidates))
+            # By the time a trap with no reserved place is planted, those of this list are taken.
             kept = set(self._reserved.values()) if label in self._reserved else set()
             places = [place for place in shuffled if place not in kept]
-        for place in places:
-            if deck[place] not in self._taken:
-                self._taken.add(deck[place])
-                return deck[place]
-        raise InputError(
-            "too few proteins for the cast: each role needs a strong cis variant in an LD block of its own; "
-            "ask for more proteins and variants, or fewer drivers and traps; "
-            "with your own haplotypes, raise genetics.fewest_blocks"
-        )
+            if label in self._reserved and label not in self._served:
+                self._served.add(label)
+                own = self._reserved[label]
+                places = [own, *(places if suits else ())] if own < len(candidates) else []
+        for candidate in (*(candidates[place] for place in places), *spares):
+            if candidate not in self._taken and (suits is None or suits(candidate)):
+                self._taken.add(candidate)
+                return candidate
+        return None

@@ -1,12 +1,15 @@
 """What is true of a world: who drives the disease, and who only seems to."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 Direction = Literal["inhibit", "activate"]
 DriverDirection = Direction | Literal["mixed"]
 Mechanism = Literal["confounding", "reverse_causation", "selection", "pleiotropy", "measurement_artifact"]
+
+# The sign of a smaller weight may be Monte Carlo error.
+_LEAST_WEIGHT = 0.005
 
 
 class Driver(BaseModel, frozen=True):
@@ -35,6 +38,16 @@ class Driver(BaseModel, frozen=True):
     @classmethod
     def _all_direct_unless_said(cls, fields: Any) -> Any:
         return {"direct_weight": fields.get("weight"), **fields} if isinstance(fields, dict) else fields
+
+    @model_validator(mode="after")
+    def _direction_fits_the_weights(self) -> Self:
+        harm = {"inhibit": 1, "activate": -1, "mixed": 0}[self.direction]
+        weights = harm * self.weight, harm * self.late_weight
+        if max(weights) <= 0 and min(weights) < -_LEAST_WEIGHT:
+            raise ValueError(
+                f"the direction of {self.molecule} is {self.direction!r}, the opposite of its weights"
+            )
+        return self
 
     @model_serializer(mode="wrap")
     def _briefly(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:

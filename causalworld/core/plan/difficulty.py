@@ -25,7 +25,7 @@ class Difficulty:
     drivers: Counts
     pairs: Counts
     false_pairs: Counts
-    """Two decoys that share a variant, which itself acts on the disease. A proteome deals 8 pairs of any kind."""
+    """Two decoys that share a variant, which itself acts on the disease."""
     decoys: Counts
     hidden_causes: int
     structures: int | None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.claims import Decoy, Pair
+from causalworld.core.plan.expectations import Expectation
 from causalworld.core.plan.questions import Question
 from causalworld.core.plan.roles import Layout, Protein, Recovery
 from causalworld.core.plan.terms import Term
@@ -38,6 +39,8 @@ class Draft:
     decoys: list[Decoy] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)
     surrogates: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    expectations: list[Expectation] = field(default_factory=list)
 
     def defines(self, site: str) -> bool:
         return any(term.site == site and term.verb == "define" for term in self.terms)

@@ -18,6 +18,9 @@ class Disease(Settings):
 
     id: ClassVar[str]
 
+    _stored_seed: int | None = None
+    """That of a stored world which does not meet one of its settings. It opens all the same."""
+
     @abstractmethod
     def lay_out(self, streams: Streams) -> Layout:
         """Draw the parameters, and declare the roles."""

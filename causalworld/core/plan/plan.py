@@ -1,15 +1,17 @@
 """What the drivers and traps of one world do to its program, kept as data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from causalworld.base.arrays import Array
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.claims import Decoy, Pair
 from causalworld.core.plan.draft import PlantedDriver
+from causalworld.core.plan.expectations import PEOPLE_CHECKED, Expectation, UnmetSetting
 from causalworld.core.plan.model import Model
 from causalworld.core.plan.questions import Question
 from causalworld.core.plan.roles import Layout, Protein, Recovery
@@ -42,6 +44,17 @@ class Plan:
     decoys: tuple[Decoy, ...]
     pairs: tuple[Pair, ...]
     surrogates: tuple[str, ...]
+    refusals: tuple[str, ...]
+    expectations: tuple[Expectation, ...]
+
+    def require_settings_met(self, draw: Callable[..., Mapping[str, Array]]) -> None:
+        """`draw` is the world's. Most worlds expect nothing, and then nobody is drawn."""
+        if self.model.disease._stored_seed == self.streams.seed:
+            return
+        if self.refusals:
+            raise UnmetSetting(self.refusals[0])
+        for each in self.expectations:
+            each.check(draw(PEOPLE_CHECKED, sites=[each.site])[each.site])
 
     @property
     def defined(self) -> list[str]:

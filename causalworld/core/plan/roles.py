@@ -185,6 +185,8 @@ class Layout:
     """The observed sites that, for all that an analyst knows, act on the disease directly."""
     genotypes: tuple[str, ...] = ()
     """The released sites of the program itself that hold counts of alleles."""
+    spare_pairs: Sequence[tuple[str, str]] = ()
+    """More pairs fit for a role, for when the proteome's are gone."""
     trials: Trials | None = None
     """How experiments are run, if they have separate arms and error."""
     named_parameters: Mapping[str, Any] = field(default_factory=dict)

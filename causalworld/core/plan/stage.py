@@ -9,12 +9,19 @@ import numpyro.distributions as dist
 from numpy.typing import ArrayLike
 
 from causalworld.base.errors import InputError, unknown
-from causalworld.core.plan.casting import Candidate, Casting
+from causalworld.core.plan.casting import Casting
 from causalworld.core.plan.claims import Decoy, Mechanism, Pair
 from causalworld.core.plan.draft import Draft, PlantedDriver
+from causalworld.core.plan.expectations import Expectation
 from causalworld.core.plan.questions import Naive, Pathway, pose
 from causalworld.core.plan.roles import Loci, Locus, NotApplicable, Protein, Recovery, Visit
 from causalworld.core.plan.terms import Input, Term, Verb
+
+_TOO_FEW = (
+    "too few proteins for the cast: each role needs a strong cis variant in an LD block of its own; "
+    "ask for more proteins and variants, or fewer drivers and traps; "
+    "with your own haplotypes, raise genetics.fewest_blocks"
+)
 
 
 class Stage:
@@ -84,14 +91,22 @@ class Stage:
     def cast(self) -> tuple[Protein, ...]:
         """Every protein that has a role, in order of id. Only a trap with `after_casting` may read it."""
         if self._casting is not None:
-            raise InputError(
-                "the cast is still being dealt; to read it, give the trap `after_casting = True`"
-            )
+            raise InputError("the cast is not yet complete; to read it, give the trap `after_casting = True`")
         return tuple(protein for _, protein in sorted(self._draft.cast.items()))
 
-    def protein(self) -> Protein:
-        """A protein that has a strong cis variant and no other role."""
-        return self._cast(self._deal(self._draft.layout.proteome.singles))
+    def protein(self, *, suits: Callable[[Locus], bool] | None = None) -> Protein:
+        """A protein that has a strong cis variant and no other role.
+
+        Args:
+            suits: Says whether a protein with this locus will do. It raises `NotApplicable` if none will.
+        """
+        fits = suits and (lambda protein: suits(self._loci.locus(protein)))
+        protein = self._picker.pick(self._draft.layout.proteome.singles, self._label, suits=fits)
+        if protein is None:
+            raise (
+                NotApplicable("no free protein has a locus that suits it") if suits else InputError(_TOO_FEW)
+            )
+        return self._cast(protein)
 
     def pair(self, *, swapped: bool = False) -> tuple[Protein, Protein]:
         """Two proteins that share their cis variant, and have no other role.
@@ -99,7 +114,9 @@ class Stage:
         Args:
             swapped: Whether to reverse their order, which is random.
         """
-        members = self._deal(self._draft.layout.proteome.pairs)
+        layout = self._draft.layout
+        if (members := self._picker.pick(layout.proteome.pairs, self._label, layout.spare_pairs)) is None:
+            raise InputError(_TOO_FEW)
         first, second = members[::-1] if swapped else members
         return self._cast(first), self._cast(second)
 
@@ -214,7 +231,9 @@ class Stage:
             raise InputError(
                 f"frequencies must be a list of numbers between 0 and 1, not {frequencies!r:.60}"
             )
-        site = self.site(name, _counts, chances=np.c_[(1 - share) ** 2, 2 * share * (1 - share), share**2])
+        site = self.site(
+            name, _counts, probabilities=np.c_[(1 - share) ** 2, 2 * share * (1 - share), share**2]
+        )
         self.release(site, "Count of alleles")
         self._draft.genotypes.append(site)
         return site
@@ -268,6 +287,29 @@ class Stage:
             raise InputError(f"enrolment takes the name of a site that is 0 or 1, not {site!r:.60}")
         if site not in self._draft.enrolment:
             self._draft.enrolment.append(site)
+
+    # Holding a world to its settings
+
+    def refuse(self, reason: str) -> None:
+        """Say that a setting cannot be met. The world is refused, unless it was stored before this was checked.
+
+        Args:
+            reason: Names the setting, and what to do.
+        """
+        self._draft.refusals.append(f"cannot plant {self._label}: {reason}" if self._label else reason)
+
+    def expect(
+        self, site: str, *, mean: float | None = None, sd: float | None = None, within: float, otherwise: str
+    ) -> None:
+        """Have the world measure a site, and refuse as `refuse` does if it is not as a setting says.
+
+        Args:
+            site: Its name.
+            mean, sd: What it should have in the whole population. Give either or both.
+            within: How far each may be off, beyond sampling error.
+            otherwise: Names the setting, and what to do.
+        """
+        self._draft.expectations.append(Expectation(site, mean, sd, within, otherwise))
 
     # Saying what is true
 
@@ -343,12 +385,13 @@ class Stage:
     ) -> None:
         self._draft.terms.append(Term.of(verb, site, function, arguments, self._label))
 
-    def _deal(self, deck: Sequence[Candidate]) -> Candidate:
+    @property
+    def _picker(self) -> Casting:
         if self._casting is None:
             raise InputError(
                 "a trap with `after_casting` gets no protein of its own; use those of `stage.cast`"
             )
-        return self._casting.deal(deck, self._label)
+        return self._casting
 
     @property
     def _loci(self) -> Loci:
@@ -388,8 +431,8 @@ def _weighted(source: Any, weight: Any) -> Any:
     return weight * source
 
 
-def _counts(chances: Any) -> dist.Distribution:
-    return dist.Categorical(chances).to_event(1)
+def _counts(probabilities: Any) -> dist.Distribution:
+    return dist.Categorical(probabilities).to_event(1)
 
 
 def _look_up(table: Any, row: Any) -> Any:

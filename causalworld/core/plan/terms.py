@@ -1,4 +1,4 @@
-"""The edits that drivers and traps make to a program.
+"""The changes that drivers and traps make to a program.
 
 Functions and wiring are apart from numbers, so that worlds which differ only in numbers share one
 compiled program.

@@ -1,7 +1,7 @@
 """The one class that a trap's author learns."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -51,6 +51,15 @@ class Trap(Settings):
     def label(self) -> str:
         """What the truth calls this trap: its name, or else its id."""
         return self.name or self.id
+
+    def replace(self, **changes: Any) -> Self:
+        """A checked copy with some settings changed.
+
+        Args:
+            changes: The new value of each setting, by its name.
+        """
+        # What was left at its default stays so, since only a setting that is given must be met.
+        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
 
     @abstractmethod
     def plant(self, stage: Stage) -> None:

@@ -16,7 +16,7 @@ _MOST_CATEGORIES = 100
 _CATEGORICAL_ROLES = ("ancestry", "centre")
 
 
-class Door(NamedTuple):
+class Part(NamedTuple):
     """A part of a site, as centred rows with a column for each person, and how that part goes with the disease."""
 
     site: str
@@ -39,7 +39,7 @@ class BackDoors:
     def __init__(self, plan: Plan, sites: Mapping[str, Array], held: Mapping[str, Array]) -> None:
         self._plan, self._sites, self._held = plan, sites, held
         self._roles = plan.layout.visits[0].roles
-        self._doors: dict[str, list[Door]] = {}
+        self._parts: dict[str, list[Part]] = {}
         self._products: dict[tuple[int, int], Array] = {}
 
     @cached_property
@@ -56,58 +56,58 @@ class BackDoors:
         sizes = np.abs(self._unit_dosages @ values)
         return [site for site, size in zip(self.variants, sizes, strict=True) if size > least]
 
-    def of_variant(self, variant: str, dosage: Array) -> list[Door]:
+    def of_variant(self, variant: str, dosage: Array) -> list[Part]:
         """It goes with the disease by ancestry, or else as the program's variant that it is in LD with."""
         within = self._within_ancestry(dosage)
         tagged = max(self.linked(within), key=self._on_disease.__getitem__, default=variant)
-        doors = [Door(tagged, "pleiotropy", within[None])]
+        parts = [Part(tagged, "pleiotropy", within[None])]
         if "ancestry" in self._roles:
-            doors.append(Door(self._roles["ancestry"], "confounding", (dosage - within)[None]))
-        return doors
+            parts.append(Part(self._roles["ancestry"], "confounding", (dosage - within)[None]))
+        return parts
 
-    def of_site(self, site: str) -> list[Door]:
+    def of_site(self, site: str) -> list[Part]:
         """Parts that add up to the site. What `do` on the liability moves is reverse causation."""
-        if site not in self._doors:
+        if site not in self._parts:
             seen, held = self._sites[site], self._held[site]
             if site in self.variants:
-                self._doors[site] = self.of_variant(site, centred(seen))
+                self._parts[site] = self.of_variant(site, centred(seen))
             else:
                 rest = self._rows(site, held)
-                doors = [Door(site, "pleiotropy" if site in self._plan.genotypes else "confounding", rest)]
+                parts = [Part(site, "pleiotropy" if site in self._plan.genotypes else "confounding", rest)]
                 if not np.array_equal(seen, held):
-                    doors.append(Door(site, "reverse_causation", self._rows(site, seen) - rest))
-                self._doors[site] = doors
-        return self._doors[site]
+                    parts.append(Part(site, "reverse_causation", self._rows(site, seen) - rest))
+                self._parts[site] = parts
+        return self._parts[site]
 
     def split(
-        self, values: Array, inputs: Sequence[Sequence[Door]], disease: Array, rest: str
+        self, values: Array, inputs: Sequence[Sequence[Part]], disease: Array, rest: str
     ) -> Iterator[Covariance]:
-        """`values @ disease`, by each door of each input. `rest` names the part that no input explains."""
+        """`values @ disease`, by each part of each input. `rest` names the part that no input explains."""
         root = len(values) ** 0.5
         (values,), (disease,), *short = self._shortened(
-            [values[None], disease[None], *(door.rows for doors in inputs for door in doors)]
+            [values[None], disease[None], *(part.rows for parts in inputs for part in parts)]
         )
         rows = iter(short)
-        inputs = [[door._replace(rows=next(rows)) for door in doors] for doors in inputs]
+        inputs = [[part._replace(rows=next(rows)) for part in parts] for parts in inputs]
         noise = np.linalg.norm(disease) / root
         if inputs:
-            span = LeastSquares(np.vstack([sum(door.rows for door in doors) for doors in inputs]).T)
-            slopes = span.coefficients(values)
-            values = values - span.columns @ slopes
-            errors = np.linalg.norm(values) / root * np.sqrt(span.unit_variances)
-            edges = np.cumsum([len(doors[0].rows) for doors in inputs])[:-1]
-            for doors, slope, error in zip(
+            fit = LeastSquares(np.vstack([sum(part.rows for part in parts) for parts in inputs]).T)
+            slopes = fit.coefficients(values)
+            values = values - fit.columns @ slopes
+            errors = np.linalg.norm(values) / root * np.sqrt(fit.unit_variances)
+            edges = np.cumsum([len(parts[0].rows) for parts in inputs])[:-1]
+            for parts, slope, error in zip(
                 inputs, np.split(slopes, edges), np.split(errors, edges), strict=True
             ):
-                for door in doors:
-                    products = door.rows @ disease
-                    se = np.hypot(np.linalg.norm(slope @ door.rows) * noise, np.linalg.norm(error * products))
-                    yield Covariance(door.site, door.mechanism, float(slope @ products), float(se))
+                for part in parts:
+                    products = part.rows @ disease
+                    se = np.hypot(np.linalg.norm(slope @ part.rows) * noise, np.linalg.norm(error * products))
+                    yield Covariance(part.site, part.mechanism, float(slope @ products), float(se))
         yield Covariance(rest, "confounding", float(values @ disease), float(np.linalg.norm(values) * noise))
 
     def _shortened(self, blocks: Sequence[Array]) -> list[Array]:
         """Rows of a few numbers that have the same inner products. Those between sites are found only once."""
-        kept = {id(door.rows) for doors in self._doors.values() for door in doors}
+        kept = {id(part.rows) for parts in self._parts.values() for part in parts}
         edges = np.cumsum([0, *map(len, blocks)])
         products = np.zeros((edges[-1], edges[-1]))
         for row, one in enumerate(blocks):

@@ -1,7 +1,8 @@
 """What a driver does to the disease, measured by `do`, and from that a world's truth."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -24,14 +25,14 @@ _ROUNDING = 1e-5
 # A driver has no one direction if more than this share of all that it does to people goes the other way.
 _MOST_AGAINST = 0.1
 _PEOPLE = 4 * BLOCK
-# Weights are shown to three decimals.
+# Weights are shown to three decimals. Small ones are measured to a hundredth of their size.
 _WEIGHT_ERROR = 0.001
+# A stored weight was measured on another processor, and perhaps with one wide step.
+_STORED_ROOM = {"rtol": 0.1, "atol": 0.01}
 
 
 class Planted(Intervenable, Protocol):
     """What is needed here of a `World` that is left alone."""
-
-    _plan: Plan
 
     def _sd(self, site: str) -> float: ...
 
@@ -48,43 +49,75 @@ class Weight:
     @property
     def holds(self) -> bool:
         """Whether the stated weight, if there is one, is near what `do` gives."""
-        return self.stated is None or self._agrees(self.stated, _WEIGHT_TOLERANCE * abs(self.stated))
+        if self.stated is None:
+            return True
+        room = _WEIGHT_TOLERANCE * abs(self.stated) + _ERRORS_ALLOWED * self.mcse + _ROUNDING
+        return abs(self.measured - self.stated) <= room
 
     @property
     def value(self) -> float:
-        """The stated figure is the exact one only if `do` cannot tell the two apart."""
-        return self.stated if self.stated is not None and self._agrees(self.stated) else self.measured
-
-    def _agrees(self, stated: float, room: float = 0.0) -> bool:
-        return abs(self.measured - stated) <= room + _ERRORS_ALLOWED * self.mcse + _ROUNDING
+        """What `do` gives, without its rounding if that is all that parts it from the stated weight."""
+        is_exact = self.stated is not None and abs(self.measured - self.stated) <= _ROUNDING
+        return self.stated if self.stated is not None and is_exact else self.measured
 
 
-def truth_of(world: Planted, *, as_stated: bool = False) -> Truth:
-    """`as_stated` takes every author's word, as the manifests of the first release did."""
+def truth_of(world: Planted) -> Truth:
     plan = world._plan
-    if not as_stated and _foreign(plan):
-        _require_the_others_inert(world)
-    drivers = [
-        _as_stated(world, driver)
-        if _has_one_stated_direction(driver) and (as_stated or _is_built_in(world, driver))
-        else _as_measured(world, driver)
-        for driver in plan.drivers
-    ]
-    return Truth(drivers=tuple(drivers), decoys=plan.decoys, pairs=plan.pairs, surrogates=plan.surrogates)
+    _require_the_others_inert(world)
+    drivers = tuple(_measured_driver(world, driver, rises) for driver, rises in _drivers_responses(world))
+    return Truth(drivers=drivers, decoys=plan.decoys, pairs=plan.pairs, surrogates=plan.surrogates)
+
+
+def check_stored(world: Planted, stored: Truth) -> None:
+    """A stored truth may have a driver's stated weights for its measured ones, but never the wrong direction."""
+    plan = world._plan
+    roles = [each.molecule for each in stored.drivers], stored.decoys, stored.pairs, stored.surrogates
+    if roles != ([each.protein for each in plan.drivers], plan.decoys, plan.pairs, plan.surrogates):
+        raise InputError("it gives other proteins a role")
+    sd = world._sd(plan.layout.visits[0]["liability"])
+    for (planted, rises), driver in zip(_drivers_responses(world), stored.drivers, strict=True):
+        weights = driver.weight, driver.late_weight
+        stated = np.array([planted.weight, planted.late_weight], float) / sd
+        direction = _direction(plan, rises)
+        allowed = {direction}
+        if not np.allclose(weights, stated, rtol=1e-3, atol=1e-3):
+            now = _measured_driver(world, planted, rises)
+            if not np.allclose(weights, (now.weight, now.late_weight), **_STORED_ROOM):
+                raise InputError(
+                    f"it has a weight of {driver.weight:.3g} for {driver.molecule}, and do() gives {now.weight:.3g}"
+                )
+        elif direction in ("mixed", None):
+            allowed.add("inhibit" if stated.sum() > 0 else "activate")
+        if driver.direction not in allowed:
+            raise InputError(
+                f"its direction for {driver.molecule} is {driver.direction!r}, and do() gives {direction!r}"
+            )
 
 
 def responses(world: Planted, protein: str, sites: Sequence[str], people: int = _PEOPLE) -> dict[str, Array]:
     """Each person's rise in each site: from one unit less of the protein to their own, and on to one unit more."""
-    levels = _levels(world._plan, protein)
-    draw = world._arms(FIRST_RESERVED_PERSON, people, list(dict.fromkeys([*sites, *levels])))
-    lowered, raised = (
-        draw({level: checked(level, move) for level in levels})
-        for move in (lambda natural: natural - 1, lambda natural: natural + 1)
-    )
+    return _responding(world, [protein], sites, people)(protein)
+
+
+def _responding(
+    world: Planted, proteins: Sequence[str], sites: Sequence[str], people: int = _PEOPLE
+) -> Callable[[str], dict[str, Array]]:
+    """Gives the `responses` to any of some proteins, from one draw of the people."""
+    levels = {protein: world._plan.sites_set_by(protein) for protein in proteins}
+    draw = world._arms(FIRST_RESERVED_PERSON, people, list(dict.fromkeys(chain(sites, *levels.values()))))
     alone = draw({})
-    return {
-        site: np.diff(np.array([lowered[site], alone[site], raised[site]], float), axis=0) for site in sites
-    }
+
+    def to(protein: str) -> dict[str, Array]:
+        lowered, raised = (
+            draw({level: checked(level, move) for level in levels[protein]})
+            for move in (lambda natural: natural - 1, lambda natural: natural + 1)
+        )
+        return {
+            site: np.diff(np.array([lowered[site], alone[site], raised[site]], float), axis=0)
+            for site in sites
+        }
+
+    return to
 
 
 def weights_of(world: Planted, driver: PlantedDriver) -> list[Weight]:
@@ -96,7 +129,7 @@ def weights_of(world: Planted, driver: PlantedDriver) -> list[Weight]:
     last_liability = plan.layout.visits[-1]["liability"]
     if plan.layout.late_drive and last_liability in {*plan.standardised, *(term.site for term in plan.terms)}:
         outcomes[-1] = plan.layout.late_drive
-    found = _measured(world, pose(None, _levels(plan, driver.protein), drives[0]), outcomes)
+    found = _measured(world, pose(None, driver.protein, drives[0]), outcomes)
     stated = [driver.weight, *[driver.late_weight] * (len(drives) - 1)]
     return [
         Weight(site, said and said / sd, effect.value, effect.mcse)
@@ -134,86 +167,59 @@ def out_of_reach(plan: Plan, protein: str) -> dict[str, str]:
     return sites | {site: way_out for site in signs if site not in sites}
 
 
-def _has_one_stated_direction(driver: PlantedDriver) -> bool:
-    if driver.weight is None or driver.late_weight is None:
-        return False
-    return driver.weight * driver.late_weight >= 0 and bool(driver.weight or driver.late_weight)
-
-
-def _foreign(plan: Plan) -> set[str]:
-    """The traps from outside this package. Tests hold the others' claims to `do`, so no world need."""
-    return {trap.label for trap in plan.model.traps if not type(trap).__module__.startswith("causalworld.")}
-
-
-def _has_a_separate_drive(plan: Plan) -> bool:
-    """Whether a user's program stands between the site that drivers shift and the baseline's liability."""
-    baseline = plan.layout.visits[0]
-    return baseline["drive"] != baseline["liability"]
-
-
-def _is_built_in(world: Planted, driver: PlantedDriver) -> bool:
-    """Whether it reaches the disease by this package's code alone."""
-    plan, foreign = world._plan, _foreign(world._plan)
-    if _has_a_separate_drive(plan):
-        return False
-    reads = [
-        (term.site, at.site) for term in plan.terms if term.owner in foreign for at in term.inputs.values()
-    ]
-    if driver.trap in foreign or any(site.partition(".")[0] == driver.protein for _, site in reads):
-        return False
-    causes = _disease_and_drivers(plan)
-    fed = list(dict.fromkeys(site for target, site in reads if target in causes))
-    return not (fed and any(rise.any() for rise in responses(world, driver.protein, fed, BLOCK).values()))
-
-
 def _require_the_others_inert(world: Planted) -> None:
-    """A trap may open a path from any protein of the cast, even another trap's decoy."""
+    """A user's trap may open a path from any protein of the cast. Tests hold the built-in ones to their claims."""
     plan = world._plan
-    for protein in plan.cast:
+    users = [trap.label for trap in plan.model.traps if not type(trap).__module__.startswith("causalworld.")]
+    for protein in plan.cast if users else ():
         ways_out = out_of_reach(plan, protein)
         rises = responses(world, protein, list(ways_out), BLOCK) if ways_out else {}
         if moved := [site for site, rise in rises.items() if rise.any()]:
             raise InputError(
-                f"{protein} is no driver, yet with {' and '.join(sorted(_foreign(plan)))} do() on it moves "
+                f"{protein} is no driver, yet with {' and '.join(users)} do() on it moves "
                 f"{moved[0]}; remove that path, or {ways_out[moved[0]]}"
             )
 
 
-def _as_stated(world: Planted, driver: PlantedDriver) -> Driver:
-    sd = world._sd(world._plan.layout.visits[0]["liability"])
-    weight, late_weight = (driver.weight or 0.0) / sd, (driver.late_weight or 0.0) / sd
-    return Driver(
-        molecule=driver.protein,
-        direction="inhibit" if (weight or late_weight) > 0 else "activate",
-        weight=weight,
-        late_weight=late_weight,
-        direct_weight=weight,
-    )
+def _direction(plan: Plan, rises: Mapping[str, Array]) -> DriverDirection | None:
+    """A user's program may turn the baseline's drive round on its way to the liability."""
+    baseline = plan.layout.visits[0]
+    harms = {*disease_sites(plan)} - {baseline["drive"]} | {baseline["liability"]}
+    return direction_of({site: rises[site] for site in harms})
 
 
-def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
+def _drivers_responses(world: Planted) -> list[tuple[PlantedDriver, dict[str, Array]]]:
+    """Each driver, with the responses of the disease and of every driver to it."""
     plan = world._plan
-    others = [each.protein for each in plan.drivers if each.protein != driver.protein]
-    rises = responses(world, driver.protein, _disease_and_drivers(plan))
-    baseline, *later_visits = plan.layout.visits
-    liability = baseline["liability"]
-    harms = [liability, *(visit[role] for visit in later_visits for role in ("liability", "drive"))]
-    direction = direction_of({site: rises[site] for site in harms})
+    proteins = [driver.protein for driver in plan.drivers]
+    if not proteins:
+        return []
+    to = _responding(world, proteins, [*disease_sites(plan), *proteins])
+    return [(driver, to(driver.protein)) for driver in plan.drivers]
+
+
+def _measured_driver(world: Planted, driver: PlantedDriver, rises: Mapping[str, Array]) -> Driver:
+    plan, protein = world._plan, driver.protein
+    others = [each.protein for each in plan.drivers if each.protein != protein]
+    first, *later = weights = weights_of(world, driver)
+    direction = _direction(plan, rises)
+    is_faint = all(each.stated is not None and abs(each.stated) < 2 * _ROUNDING for each in weights)
+    if direction is None and is_faint and protein in world._causes(disease_sites(plan)):
+        # It has a path, and is said to do less than `do` can show.
+        direction = "inhibit" if sum(each.value for each in weights) > 0 else "activate"
     if direction is None:
         raise InputError(
-            f"{driver.trap or 'the model'} calls {driver.protein} a driver, yet do() on it moves no liability; "
+            f"{driver.trap or 'the model'} calls {protein} a driver, yet do() on it moves no liability; "
             'add its level to a visit\'s "drive", or call `stage.decoy` for it'
         )
-    first, *later = weights_of(world, driver)
-    weight = first.value
-    if _has_a_separate_drive(plan):
-        weight = _measured(world, pose(None, _levels(plan, driver.protein), liability))[0].value
+    weight, liability = first.value, plan.layout.visits[0]["liability"]
+    if first.site != liability:
+        weight = _measured(world, pose(None, protein, liability))[0].value
     direct, through = weight, tuple(other for other in others if rises[other].any())
     if through:
-        question = pose(None, driver.protein, liability, mediators=through, effect="direct")
-        direct = _measured(world, question)[0].value
+        direct = _measured(world, pose(None, protein, liability, mediators=through, effect="direct"))[0].value
     return Driver(
-        molecule=driver.protein,
+        molecule=protein,
         direction=direction,
         weight=weight,
         late_weight=later[0].value if later else weight,
@@ -223,12 +229,7 @@ def _as_measured(world: Planted, driver: PlantedDriver) -> Driver:
 
 
 def _measured(world: Planted, question: Question, outcomes: Sequence[Weights] | None = None) -> list[Effect]:
-    return effects(world, question, outcomes, fewest=2 * _PEOPLE, good_enough=_WEIGHT_ERROR)
-
-
-def _disease_and_drivers(plan: Plan) -> list[str]:
-    return [*disease_sites(plan), *(level for each in plan.drivers for level in _levels(plan, each.protein))]
-
-
-def _levels(plan: Plan, protein: str) -> list[str]:
-    return [plan.cast[protein].level(visit) for visit in plan.layout.visits]
+    least_weight = world._plan.layout.weight_range[0]
+    return effects(
+        world, question, outcomes, most=64 * BLOCK, good_enough=min(_WEIGHT_ERROR, least_weight / 100)
+    )

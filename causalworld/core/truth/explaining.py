@@ -86,7 +86,7 @@ class _Explainer:
         self._draw = world._arms(0, people, world.sites)
         self._sites = self._draw({})
         self._disease = centred(self._sites[self._liability])
-        self._doors = BackDoors(self._plan, self._sites, self._with_everyone_at_the_mean_of(self._liability))
+        self._paths = BackDoors(self._plan, self._sites, self._with_everyone_at_the_mean_of(self._liability))
 
     def explain(self, proteins: Sequence[str]) -> Iterator[Explanation]:
         layout, sites = self._plan.layout, _Reads(self._sites)
@@ -97,7 +97,7 @@ class _Explainer:
         # What only a later visit reads is no way to the baseline's liability.
         later = tuple(visit.suffix for visit in layout.visits[1:])
         shared = [
-            site for site in sites.read if site not in self._doors.variants and not site.endswith(later)
+            site for site in sites.read if site not in self._paths.variants and not site.endswith(later)
         ]
         loci = layout.loci.cis_dosages(proteins, self._sites, self._people) if layout.loci else {}
         for name in proteins:
@@ -158,22 +158,22 @@ class _Explainer:
     ) -> Iterator[_Share]:
         """The paths into the level, those into the assay past the level, and those out of the cis variant."""
         level, assay, dosage, without = columns
-        cis = self._doors.of_variant(protein.variant, dosage)
+        cis = self._paths.of_variant(protein.variant, dosage)
         if protein.id in self._plan.cast:
             of_level, of_assay, misread_by = self._inputs(protein)
-            into_level = [self._doors.of_site(site) for site in of_level]
+            into_level = [self._paths.of_site(site) for site in of_level]
         else:
-            of_level = [*shared, *(site for site in self._doors.linked(level) if site != protein.variant)]
-            into_level, of_assay, misread_by = [cis, *map(self._doors.of_site, of_level)], shared, []
-        into_assay = [self._doors.of_site(site) for site in of_assay]
+            of_level = [*shared, *(site for site in self._paths.linked(level) if site != protein.variant)]
+            into_level, of_assay, misread_by = [cis, *map(self._paths.of_site, of_level)], shared, []
+        into_assay = [self._paths.of_site(site) for site in of_assay]
         errors = [
             each._replace(mechanism="measurement_artifact")
             if each.site in (*misread_by, protein.assay())
             else each
-            for each in self._doors.split(assay - level, into_assay, without, protein.assay())
+            for each in self._paths.split(assay - level, into_assay, without, protein.assay())
         ]
         scale = assay @ assay
-        for each in *self._doors.split(level, into_level, without, protein.basal()), *errors:
+        for each in *self._paths.split(level, into_level, without, protein.basal()), *errors:
             stands_out = abs(each.value) > _STANDS_OUT * each.se + _ROUNDING * scale
             yield _Share(each.site, each.mechanism, each.value / scale, 0.0, stands_out)
         for site, mechanism, (part,) in cis if is_instrument else ():
@@ -210,9 +210,9 @@ class _Explainer:
                 yield Route(site, mechanism, self._owner(protein, site), association, association, cis)
 
     def _owner(self, protein: Protein, site: str) -> str | None:
-        """The trap that ties the site to this protein or, if it is a variant or the basal level, to anything."""
+        """The trap that links the site to this protein or, if it is a variant or the basal level, to anything."""
         own = {protein.basal(), protein.level(), protein.assay()} - {site}
-        is_its_own = site in self._doors.variants or site == protein.basal()
+        is_its_own = site in self._paths.variants or site == protein.basal()
         for term in self._plan.terms:
             ends = {term.site, *(at.site for at in term.inputs.values())}
             if term.owner and site in ends and (is_its_own or ends & own):

@@ -53,7 +53,8 @@ any_labels = st.dictionaries(st.sampled_from([D1, P, *BYSTANDERS[:12]]), st.samp
 
 
 def driver(protein, direction="inhibit"):
-    return {"molecule": protein, "direction": direction, "weight": 0.3, "late_weight": 0.3}
+    weight = -0.3 if direction == "activate" else 0.3
+    return {"molecule": protein, "direction": direction, "weight": weight, "late_weight": weight}
 
 
 def rejections(labels):

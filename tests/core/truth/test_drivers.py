@@ -3,6 +3,7 @@
 import json
 
 import jax.numpy as jnp
+import numpy as np
 import numpyro.distributions as dist
 import pytest
 from numpyro import sample
@@ -11,6 +12,8 @@ from testing import literature
 from testing.toy import TOY
 
 import causalworld as cw
+from causalworld.benchmark.rubric import score
+from causalworld.core.world import plan_of
 from causalworld.formats.sealed import Manifest
 
 
@@ -87,12 +90,58 @@ def test_direct_and_total_effects_are_told_apart():
     assert list(json.loads(second.model_dump_json())) == ["molecule", "direction", "weight", "late_weight"]
 
 
-def test_a_stated_weight_stands_only_if_do_agrees():
-    assert drivers(Acting(how="in_a_subgroup", stated=-0.2))[0].weight == -0.2
-    for wrong in -0.22, 0.4:
-        (corrected,) = drivers(Acting(how="in_a_subgroup", stated=wrong))
-        # Five Monte Carlo errors.
-        assert (corrected.direction, corrected.weight) == ("activate", pytest.approx(-0.2, abs=0.005))
+def test_a_stated_weight_gives_way_to_what_do_gives():
+    weights = {drivers(Acting(how="in_a_subgroup", stated=stated))[0].weight for stated in (None, -0.2, 0.4)}
+    assert len(weights) == 1
+
+
+@pytest.mark.parametrize("disease", [cw.models.cardiac, cw.models.kidney])
+@pytest.mark.parametrize("tier", ["standard", "hard", "expert", {"name": "frontier", "difficulty": 1}])
+def test_every_tier_has_the_weights_that_do_gives(disease, tier):
+    world = cw.World(disease(drivers=2, tier=tier, proteins=100, variants=512), seed=1)
+    for driver in world.truth.drivers:
+        low, high = (
+            world.do({driver.molecule: move}).draw(32_768, sites="liability")["liability"]
+            for move in (lambda level: level - 0.01, lambda level: level + 0.01)
+        )
+        slopes = (high - low) / 0.02
+        own_error = min(0.001, world.disease.tier.weight_range[0] / 100)
+        assert abs(slopes.mean() - driver.weight) < 5 * np.hypot(slopes.std() / len(slopes) ** 0.5, own_error)
+
+
+def test_a_manifest_may_have_stated_weights_but_not_the_wrong_direction(tmp_path):
+    disease = cw.models.cardiac(drivers=1, tier="hard", proteins=100, variants=512)
+    world = cw.World(disease, seed=1)
+    world.save(tmp_path / "w", participants=300)
+    file = tmp_path / "w/sealed/manifest.json"
+    stored = json.loads(file.read_text())
+
+    def load(**changes):
+        file.write_text(json.dumps(stored | {"drivers": [stored["drivers"][0] | changes]}))
+        return cw.load(tmp_path / "w")
+
+    (driver,) = world.truth.drivers
+    stated = plan_of(world).drivers[0].weight / world._sd("liability")
+    other = "activate" if driver.direction == "inhibit" else "inhibit"
+    assert load(weight=stated, late_weight=stated).truth == world.truth
+    with pytest.raises(cw.InputError, match="has a weight of"):
+        load(weight=2 * stated)
+    with pytest.raises(cw.InputError, match=r"direction .* the opposite of its weights"):
+        load(direction=other)
+    with pytest.raises(cw.InputError, match=r"direction .* the opposite of its weights"):
+        score(tmp_path / "w", tmp_path / "submission.json")
+
+
+def test_a_stored_direction_that_its_author_got_wrong_is_refused(tmp_path):
+    disease = cw.models.cardiac(drivers=0, proteins=100, variants=512)
+    world = cw.World(cw.compose(disease, Acting(how="in_a_subgroup", stated=0.4)), seed=1)
+    world.save(tmp_path / "w", participants=300)
+    file, weight = tmp_path / "w/sealed/manifest.json", 0.4 / world._sd("liability")
+    stored = json.loads(file.read_text())
+    stored["drivers"][0] |= {"direction": "inhibit", "weight": weight, "late_weight": weight}
+    file.write_text(json.dumps(stored))
+    with pytest.raises(cw.InputError, match=r"is 'inhibit', and do\(\) gives 'activate'"):
+        cw.load(tmp_path / "w", [Acting])
 
 
 def test_a_driver_that_does_nothing_is_refused():
@@ -177,7 +226,7 @@ class Fattening(cw.Trap):
         stage.add(stage["risk_factor"], stage.protein().level(), 1.0)
 
 
-def test_a_cycle_through_the_models_own_terms_is_laid_at_the_traps_door():
+def test_a_cycle_through_the_models_own_terms_is_blamed_on_the_trap():
     with pytest.raises(cw.InputError, match=r"fattening makes 'bmi' depend on 'PROT_\d+', which"):
         drivers(Fattening(), cw.models.cardiac(drivers=0, proteins=100, variants=512))
 

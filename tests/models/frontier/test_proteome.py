@@ -98,13 +98,6 @@ def test_exactly_the_drivers_move_the_disease_in_their_direction(small):
     assert any(driver.through for driver in small.truth.drivers)
 
 
-def test_the_stated_weights_are_what_do_gives(small):
-    for driver in small.truth.drivers:
-        effect = small.effect(cw.Ask(driver.molecule, "liability"), people=4_096)
-        # A level is only nearly standard normal, which moves a curve's mean slope by a few percent.
-        assert abs(driver.weight - effect.value) < 0.06 * abs(driver.weight) + 4 * effect.mcse
-
-
 def test_do_reaches_the_proteins_below_and_no_others(small, people, links):
     top = next(each for each in links.values() if each not in small.cast and each not in links)
     below = {protein for protein in links if top in (links[protein], links.get(links[protein]))}

@@ -80,13 +80,14 @@ def test_an_archetype_has_its_loadings_at_both_visits(archetype, loadings):
 
 def test_the_hard_tier_multiplies_its_two_strongest_drivers():
     world = cw.World(CLEAN.replace(tier="hard", drivers=3), seed=3)
-    first, second, _ = sorted(world.truth.drivers, key=lambda driver: -abs(driver.weight))
+    first, second, _ = world.truth.drivers
 
     def liability(one, other):
         return world.do({first.molecule: one, second.molecule: other}).draw(100)["liability"]
 
     product = liability(1, 1) - liability(1, 0) - liability(0, 1) + liability(0, 0)
-    assert product == pytest.approx(0.5 * abs(second.weight), abs=1e-5)
+    coefficient = (liability(0, 1) - liability(0, 0)) / (1.6 * np.tanh(1 / 1.6))
+    assert product == pytest.approx(0.5 * abs(coefficient), abs=1e-5)
 
 
 def test_a_null_world_has_no_driver_and_refuses_a_pair():
