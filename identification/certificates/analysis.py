@@ -217,7 +217,7 @@ class _Regression:
     def __init__(self, analysis: Analysis, exposure: str, history: Sequence[str]) -> None:
         self._analysis, self.exposure, self.seen = analysis, exposure, analysis.values[exposure]
         question, flexibility = analysis.question, analysis.flexibility
-        levels = np.unique(self.seen) if question.contrast or question.doses else []
+        levels = np.unique(self.seen) if question.contrast or question.doses else np.empty(0)
         self.levels = list(levels) if len(levels) <= MOST_LEVELS else []
         self._knots = np.quantile(self.seen, _KNOTS[flexibility - 1]) if flexibility else np.empty(0)
         terms = partial(terms_of, people=len(self.seen), rows=analysis.table_rows)

@@ -92,10 +92,11 @@ class AnalystView:
         if verdict.strategy == "id_algorithm" and not verdict.formula:
             # The effect in the treated follows from the average effect, so that is what is checked.
             average = replace(self, question=replace(question, among=())).decision()
+            holds = average.verdict.strategy == "id_algorithm"
             return (
                 average._replace(verdict=verdict)
-                if not average.failed
-                else Decision(withdrawn(verdict, average.failed[0]), failed=average.failed)
+                if holds
+                else Decision(withdrawn(verdict), failed=average.failed)
             )
         selected = tuple((site, 1) for site in sorted(self.graphs[0].selected))
         found = check(

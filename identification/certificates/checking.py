@@ -12,6 +12,7 @@ from causalworld.core.engine.enrolment import enrolled
 from causalworld.core.plan.questions import Question
 from causalworld.core.truth.effects import Effect
 from causalworld.identification.certificates.analysis import Analysis, Flexibility, jackknife_error
+from causalworld.identification.certificates.effects import controls, slope
 from causalworld.identification.certificates.program import PEOPLE, TrueGraph
 from causalworld.identification.verdict import Verdict
 
@@ -25,6 +26,7 @@ _LOOKS = (
 )
 # A bias that is let pass: a share of the effect, twice that with readings, whose noise shrinks a slope, and SDs.
 _SHARE, _SDS = 0.05, 0.005
+_LEAST_CORRELATION, _ROUNDING = 0.5, 1e-4
 
 
 class Check(NamedTuple):
@@ -45,6 +47,11 @@ def check(
     held = {exposure: sorted(history) for exposure, history in histories.items()}
     nodes = list(dict.fromkeys([*sites_used(verdict), *question.sites]))
     readings = {node: program.readings[node] for node in nodes if node in program.readings}
+    for node in filter(
+        readings.__contains__, [question.outcome, *(() if verdict.instrument else question.exposures)]
+    ):
+        if said := _unfaithful(program, node, node == question.outcome):
+            return Check(said, f"{readings[node]} can stand for {node}", node)
     # An instrument's error is too wide for a first look to tell much.
     for people, flexibility, errors in _LOOKS[bool(verdict.instrument) :]:
         values = program.sample([*nodes, *readings.values(), *program.enrolment], people)
@@ -70,6 +77,26 @@ def check(
     else:
         failed = "people at the values compared are alike enough for a regression to bridge them"
     return Check(look.in_words(found), failed, misread)
+
+
+def _unfaithful(program: TrueGraph, node: str, is_outcome: bool) -> str | None:
+    """How a reading would lose any effect. The analysis cannot show that if this world's is absent or faint."""
+    reading, others = program.readings[node], sorted(program.places.keys() & program.distorters.get(node, ()))
+    values = program.sample([node, reading, *others])
+    complete = np.isfinite(values[node] + values[reading])
+    if not complete.any():
+        return "it is always missing"
+    values = {site: each[complete].astype(float) for site, each in values.items()}
+    held = controls(values, others, curved=False, rows=program.rows)
+    true, read = held.residuals(values[node]), held.residuals(values[reading])
+    if true.std() <= _ROUNDING * values[node].std():
+        return None
+    rise = slope(true, read, held)
+    if is_outcome and abs(rise.estimate - 1) > 2 * _SHARE + _ERRORS * rise.se:
+        return f"it rises by {rise.estimate:.2f} for each unit"
+    if not is_outcome and rise.estimate * true.std() <= _LEAST_CORRELATION * read.std():
+        return f"their correlation is at most {_LEAST_CORRELATION}"
+    return None
 
 
 def sites_used(verdict: Verdict) -> list[str]:
@@ -117,11 +144,14 @@ class _Look:
 
     def in_words(self, answers: Array) -> str:
         shown = slice(1 if len(answers) > 1 else 0, None)
-        pairs = zip(answers[shown, 0], jackknife_error(answers[shown]), strict=True)
-        return (
-            f"{self.verdict.how}: {', '.join(f'{each:.3f} (SE {error:.3f})' for each, error in pairs)}, "
-            f"where do() gives {', '.join(f'{each:.3f}' for each in self._truths[shown])}"
+        errors = jackknife_error(answers[shown])
+        places = max(3, -int(np.floor(np.log10(error)))) if 0 < (error := errors.max()) < 1 else 3
+        found = (
+            f"{each:.{places}f} (SE {se:.{places}f})"
+            for each, se in zip(answers[shown, 0], errors, strict=True)
         )
+        truths = (f"{each:.{places}f}" for each in self._truths[shown])
+        return f"{self.verdict.how}: {', '.join(found)}, where do() gives {', '.join(truths)}"
 
     def _is_small(self, misses: Array, errors: float, truths_error: Array | float) -> bool:
         question, outcome = self.question, self.values[self.question.outcome]

@@ -55,11 +55,31 @@ def insensitive():
     sample("r", dist.Bernoulli(0.7 * sample("y", dist.Bernoulli(0.3 + 0.2 * coin("x")))))
 
 
+def insensitive_to_a_rare_event():
+    sample("r", dist.Bernoulli(0.5 * sample("y", dist.Bernoulli(0.004 + 0.001 * coin("x")))))
+
+
+def blind_where_there_is_no_effect():
+    coin("x")
+    normal("r", 0.1 * normal("y"))
+
+
 def top_coded():
     deterministic("r", jnp.minimum(normal("y", normal("x")), 1))
 
 
-@pytest.mark.parametrize("equations", [misclassified, shifted, missing_not_at_random, insensitive, top_coded])
+@pytest.mark.parametrize(
+    "equations",
+    [
+        misclassified,
+        shifted,
+        missing_not_at_random,
+        insensitive,
+        insensitive_to_a_rare_event,
+        blind_where_there_is_no_effect,
+        top_coded,
+    ],
+)
 def test_a_distorted_reading_of_the_outcome_is_not_assumed_away(equations):
     (found,) = certified(equations, observed=["x", "r"], readings={"y": "r"})
     assert (found.status, found.check) == ("unidentified", None)
@@ -91,6 +111,24 @@ def test_an_instrument_stands_in_where_a_reading_is_too_noisy(noisy):
     assert "false here" in str(found)
 
 
+def test_a_reading_of_the_exposure_must_follow_it_even_if_it_does_nothing():
+    def equations():
+        normal("r", normal("x"), 10)
+        normal("y")
+
+    (found,) = certified(equations, observed=["y", "r"], readings={"x": "r"})
+    assert found.failed_assumptions == ("r can stand for x (their correlation is at most 0.5)",)
+
+
+def test_a_covariate_that_shifts_the_outcomes_reading_is_adjusted_for():
+    def equations():
+        c = normal("c")
+        normal("r", normal("y", coin("x", c) + c) + 2 * c, 0.1)
+
+    (found,) = certified(equations, observed=["x", "c", "r"], readings={"y": "r"})
+    assert (found.status, found.verdict.adjustment_set) == ("identified", ("c",))
+
+
 def test_a_reading_that_has_effects_of_its_own_can_be_adjusted_for():
     def equations():
         r = normal("r", normal("c"))
@@ -118,6 +156,12 @@ class Floor(cw.Trap):
 def test_an_assay_below_its_limit_is_not_assumed_away():
     (found,) = certify(cw.World(cw.compose(TOY, Floor()), 1), "floor")
     assert found.status == "unidentified" and ".assay can stand for" in found.how
+
+
+def test_an_assay_that_responds_to_drugs_needs_its_instrument():
+    disease = cw.models.cardiac(drivers=1, proteins=100, variants=512, omics={"drug_responsive_share": 1})
+    (found,) = certify(cw.World(disease, 1))
+    assert found.status == "instrument" and any("what {treated} does" in each for each in found.assumptions)
 
 
 # No effect
