@@ -131,19 +131,18 @@ def check_any_order(disease: Disease, trap: Trap, others: Sequence[Trap], seed: 
 
 
 class _Recast(Casting):
-    """Deals each trap what it got before, for a collision over a protein is settled by order."""
+    """Gives each trap what it got before, for a collision over a protein is settled by order."""
 
     def __init__(self, streams: Streams, traps: Sequence[Trap], picks: dict[Hashable, Any]) -> None:
         super().__init__(streams, reserved_places(traps))
         self._picks, self._turns = picks, Counter[str | None]()
 
-    def deal(self, candidates: Sequence[Candidate], label: str | None) -> Candidate:
+    def pick(self, candidates: Sequence[Candidate], label: str | None, *spares: Any, **options: Any) -> Any:
         self._turns[label] += 1
         turn = label, self._turns[label]
         if turn not in self._picks or self._picks[turn] not in candidates:
-            self._picks[turn] = super().deal(candidates, label)
-        dealt: Candidate = self._picks[turn]
-        return dealt
+            self._picks[turn] = super().pick(candidates, label, *spares, **options)
+        return self._picks[turn]
 
 
 def planted_in_order(disease: Disease, order: Sequence[Trap], seed: int, picks: dict[Hashable, Any]) -> Plan:

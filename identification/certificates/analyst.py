@@ -206,6 +206,8 @@ class AnalystView:
     def _decide(self, barred: Set[str], instruments: Set[str]) -> Verdict:
         """The graph's verdict, less the strategies that d-separation allows and the numbers defeat."""
         found = self._criteria(barred, instruments).verdict()
+        if later := later_levels(self.program, self.question):
+            return withdrawn(found, f"has no criterion for such a question where {listed(later)} is set too")
         if gap := find_gap(self.program, self.question, found, self._histories(found)):
             said = f"rejects for want of positivity ({gap.words}): {found.how}"
             spared = gap.nodes - barred - set(self.question.exposures)
@@ -243,6 +245,12 @@ def with_contrast(program: TrueGraph, question: Question) -> Question:
             f"{question.trap or 'the model'} asks about {unknown[0]!r}, which is no site that is released "
             "or recoverable; ask about one that is, such as a protein's level()"
         )
+    if not question.doses and not question.mediators:
+        later = later_levels(program, question)
+        contrasts = dict(zip(question.exposures, question.contrasts, strict=True))
+        question = replace(
+            question, then=(*question.then, *((site, contrasts[later[site]]) for site in later))
+        )
     values = program.sample(question.sites)
     if vectors := [site for site in question.sites if values[site].ndim > 1]:
         raise InputError(f"{vectors[0]!r} has several numbers a person; ask about a site that has one")
@@ -250,6 +258,18 @@ def with_contrast(program: TrueGraph, question: Question) -> Question:
     if question.contrast or question.doses or not discrete:
         return question
     return replace(question, contrast=(0, 1), then=tuple((site, (0, 1)) for site, _ in question.then))
+
+
+def later_levels(program: TrueGraph, question: Question) -> dict[str, str]:
+    """The later levels that naming a protein sets too, if they reach the outcome. Each has its protein."""
+    world, causes = program.world, closure(program.graph.pred, [question.outcome])
+    return {
+        level: name
+        for name in (*question.exposures, *question.mediators)
+        if name in world.cast
+        for visit in world.visits[1:]
+        if (level := world.cast[name].level(visit)) in causes and level not in question.sites
+    }
 
 
 def under_suspicion(program: TrueGraph, question: Question) -> list[nx.DiGraph]:

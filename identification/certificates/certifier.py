@@ -5,7 +5,7 @@ from dataclasses import replace
 from threadpoolctl import threadpool_limits
 
 from causalworld.base.errors import InputError, unknown
-from causalworld.core.world import World
+from causalworld.core.world import World, plan_of
 from causalworld.identification.certificates.analyst import AnalystView, Decision
 from causalworld.identification.certificates.certificate import Certificate, Certificates, Witness
 from causalworld.identification.certificates.checking import sites_used
@@ -79,6 +79,9 @@ def _certificate(
         if verdict.complete and not verdict.strategy and not witness
         else (graphs[0], None)
     )
+    # An experiment sets a protein at every visit.
+    sets_one = set(question.exposures) <= set(plan_of(program.world).sites_set_by(question.exposure))
+    is_average = sets_one and replace(question, then=()).kind == "average"
     return Certificate(
         trap=question.trap,
         exposure=question.exposure,
@@ -92,7 +95,7 @@ def _certificate(
         among_selected=decided(selected).verdict if selected else None,
         witness=witness,
         twin_rejected=rejection,
-        experiment=cheapest_experiment(program.world, question) if question.kind == "average" else None,
+        experiment=cheapest_experiment(program.world, question) if is_average else None,
         graph=graph,
         asked=question,
         sensitivity=sensitivity_of(view, verdict),

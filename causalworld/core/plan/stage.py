@@ -100,7 +100,7 @@ class Stage:
         Args:
             suits: Says whether a protein with this locus will do. It raises `NotApplicable` if none will.
         """
-        fits = suits and (lambda protein: suits(self._loci.locus(protein)))
+        fits = (lambda protein: suits(self._loci.locus(protein))) if suits else None
         protein = self._picker.pick(self._draft.layout.proteome.singles, self._label, suits=fits)
         if protein is None:
             raise (

@@ -28,7 +28,7 @@ _PEOPLE = 4 * BLOCK
 # Weights are shown to three decimals. Small ones are measured to a hundredth of their size.
 _WEIGHT_ERROR = 0.001
 # A stored weight was measured on another processor, and perhaps with one wide step.
-_STORED_ROOM = {"rtol": 0.1, "atol": 0.01}
+_STORED_SHARE, _STORED_ROOM = 0.1, 0.01
 
 
 class Planted(Intervenable, Protocol):
@@ -82,7 +82,7 @@ def check_stored(world: Planted, stored: Truth) -> None:
         allowed = {direction}
         if not np.allclose(weights, stated, rtol=1e-3, atol=1e-3):
             now = _measured_driver(world, planted, rises)
-            if not np.allclose(weights, (now.weight, now.late_weight), **_STORED_ROOM):
+            if not np.allclose(weights, (now.weight, now.late_weight), _STORED_SHARE, _STORED_ROOM):
                 raise InputError(
                     f"it has a weight of {driver.weight:.3g} for {driver.molecule}, and do() gives {now.weight:.3g}"
                 )

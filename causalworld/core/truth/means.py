@@ -77,7 +77,7 @@ class RunningMeans:
         sizes = self._largest[0][row]
         if sizes.max() ** 2 <= _DOMINANT * self._products[row, row]:
             return 0.0
-        count = min(np.count_nonzero(sizes > 64 * rounding) // 5, int(3 * self.people**0.5))
+        count = min(int(np.count_nonzero(sizes > 64 * rounding)) // 5, int(3 * self.people**0.5))
         if count < _SHORTEST_TAIL:
             return 0.0
         spacings = -np.diff(np.log(np.sort(sizes)[::-1][: count + 1])) * np.arange(1, count + 1)

@@ -178,3 +178,14 @@ def test_the_twin_command_keeps_the_size_and_the_presentation(world, tmp_path):
     sums = original / "sha256sums.txt"
     sums.write_text(sums.read_text().replace(release_sums(original)[0][:64], "0" * 64))
     assert not json.loads(run("twin", original, tmp_path / "other", "--trap", "T4", "--json"))["same_release"]
+
+
+def test_a_protein_is_certified_at_every_visit_that_reaches_the_outcome():
+    disease = cw.models.cardiac(drivers=1, proteins=100, variants=512)
+    (protein,) = cw.World(disease, seed=1).cast
+    slope = cw.Ask(protein, "liability.visit2", name="slope")
+    world = cw.World(cw.compose(disease, slope, slope.replace(name="curve", doses=(0, 1))), seed=1)
+    (joint,), (curve,) = certify(world, "slope"), certify(world, "curve")
+    assert (joint.status, joint.verdict.treatments) == ("identified", (protein, f"{protein}.visit2"))
+    assert joint.experiment.kind == "knockdown"
+    assert curve.verdict.strategy is None
