@@ -162,7 +162,7 @@ def strengthen_t8(recipe):
             "has format 2",
         ),
         (lambda sealed: (sealed / "manifest.json").write_text("{"), "manifest.json is damaged"),
-        (lambda sealed: edit_json(sealed / "manifest.json", flip_direction), "not the truth of its recipe"),
+        (lambda sealed: edit_json(sealed / "manifest.json", flip_direction), "the opposite of its weights"),
         (lambda sealed: (sealed / "recipe.json").unlink(), "recipe.json is missing"),
         (lambda sealed: edit_json(sealed / "recipe.json", lambda it: it.update(seed="8")), "other equations"),
         (lambda sealed: edit_json(sealed / "recipe.json", strengthen_t8), "other equations"),
