@@ -3,6 +3,7 @@
 import secrets
 import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
@@ -10,15 +11,15 @@ from typing import Any, cast
 import numpy as np
 
 from causalworld.base.errors import InputError, unknown
-from causalworld.core.engine.enrolment import draw_enrolled
+from causalworld.core.enrolment import draw_enrolled
 from causalworld.core.plan.difficulty import HARDEST, difficulty_of
 from causalworld.core.plan.expectations import UnmetSetting
-from causalworld.core.plan.model import compose
+from causalworld.core.plan.model import compose, users_traps
 from causalworld.core.plan.planting import applicable
 from causalworld.core.plan.trap import Trap
 from causalworld.core.plan.twin import FoundTwin
 from causalworld.core.truth.drivers import check_stored
-from causalworld.core.world import World
+from causalworld.core.world import World, simulator_of
 from causalworld.formats.recipe import PROBE, PROBED_PEOPLE, RECIPE, Probe, Recipe
 from causalworld.formats.sealed import AnswerKey, read_json
 from causalworld.models import DISEASES
@@ -61,8 +62,8 @@ def frontier(difficulty: int = HARDEST, base: Recipe | None = None) -> Recipe:
     return Recipe(**{"participants": preset.participants, **given, "model": model})
 
 
-def build(recipe: Recipe, traps: Iterable[type[Trap]] = (), *, is_stored: bool = False) -> World:
-    """The world of a recipe. `traps` adds classes that are not installed."""
+def build(recipe: Recipe, traps: Iterable[type[Trap]] = (), *, format_version: int | None = None) -> World:
+    """The world of a recipe. `traps` adds classes that are not installed. A stored one has a format."""
     if recipe.disease not in DISEASES:
         raise unknown("disease", recipe.disease, DISEASES)
     disease = DISEASES[recipe.disease](**recipe.model)
@@ -70,12 +71,11 @@ def build(recipe: Recipe, traps: Iterable[type[Trap]] = (), *, is_stored: bool =
         recipe = recipe.replace(seed=secrets.randbits(128))
     entries = recipe.traps.split(",") if isinstance(recipe.traps, str) else recipe.traps
     classes: tuple[type[Trap], ...] = (*traps, FoundTwin)
+    is_stored, is_early = format_version is not None, format_version in (1, 2)
     planted = [trap for entry in entries for trap in _traps_of(entry, disease, recipe, classes, is_stored)]
-    try:
-        return World(compose(disease, *planted), recipe.seed)
-    except UnmetSetting:
-        if not is_stored:
-            raise
+    if not is_early or not users_traps(planted):
+        with suppress(*[UnmetSetting] * is_early):
+            return World(compose(disease, *planted), recipe.seed)
     disease._stored_seed = recipe.seed
     return World(compose(disease, *planted), recipe.seed)
 
@@ -99,7 +99,7 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
     key = AnswerKey.read(path)
     recipe, probe = read_json(path / RECIPE, Recipe), read_json(path / PROBE, Probe).root
     try:
-        world = build(recipe, traps, is_stored=True)
+        world = build(recipe, traps, format_version=key.manifest.format_version)
         liability = world.visits[0]["liability"]
         redrawn = world.draw(PROBED_PEOPLE, sites=dict.fromkeys([*probe, *world.sites]))
         redrawn |= draw_enrolled(world, PROBED_PEOPLE, [liability])[1]
@@ -118,7 +118,7 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
                 f"{path} is damaged, or was made by other equations: {site} is not what was stored"
             )
     try:
-        check_stored(world, key.manifest)
+        check_stored(simulator_of(world), key.manifest)
     except InputError as error:
         raise InputError(
             f"{path} is damaged: its manifest is not the truth of its recipe, for {error}"

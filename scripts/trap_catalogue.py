@@ -8,8 +8,7 @@ import matplotlib as mpl
 import networkx as nx
 
 import causalworld as cw
-from causalworld.core.engine.dependence import dependence_of
-from causalworld.core.world import plan_of
+from causalworld.core.world import dependence_of, plan_of
 from causalworld.identification import CausalGraph, Certificate, certify
 from causalworld.traps import SurvivorBias
 from causalworld.traps.registry import BUILT_IN

@@ -5,95 +5,76 @@ The values are those of `World.draw` but for rounding, so a release never comes 
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from causalworld.base.arrays import Array
-from causalworld.core.engine.compiling import CPU_OPTIONS, compile_aside
-from causalworld.core.engine.pruning import Pruned
-from causalworld.core.engine.structures import Memo
-from causalworld.core.engine.tracing import Structure
-from causalworld.core.noise.streams import BLOCK
-from causalworld.core.world import World, plan_of
+from causalworld.core.compiling import Memo, compile_aside, tracing
+from causalworld.core.engine.program import Run, value
+from causalworld.core.engine.runner import Runner
+from causalworld.core.engine.simulator import Simulator
+from causalworld.core.engine.trace import Key
+from causalworld.core.noise.generators import BLOCK, of_people
 
-_MOST_BLOCKS_AT_ONCE = 24
-_FEW_NUMBERS = 16
-_OPTIMISED = CPU_OPTIONS | {
-    "xla_backend_optimization_level": 1,
-    # The other core is for the estimators.
-    "xla_disable_hlo_passes": CPU_OPTIONS["xla_disable_hlo_passes"] + ",cpu-parallel-task-assigner",
-}
+_MOST_AT_ONCE = 24 * BLOCK
 
-
-class _CohortKernel(NamedTuple):
-    """Takes the noise of several blocks, and gives some sites, each with people as its last axis."""
-
-    compiled: Future[Any]
-    pruned: Pruned
-
-
-_kernels: Memo[_CohortKernel] = Memo()
+_compiled: Memo[Future[Any]] = Memo()
 
 
 def begin_cohort(
-    world: World, people: int, start: int, sites: Iterable[str]
+    simulator: Simulator, people: int, start: int, sites: Iterable[str]
 ) -> Callable[[], dict[str, Array]]:
-    """Start to draw a world that is left alone, from the first person of a block. Call the result to wait for it.
-
-    The arrays are only to be read.
-    """
-    simulator, streams, names = world._simulator(), plan_of(world).streams, world.sites
-    rows = tuple(sorted(map(names.index, set(sites))))
-    chunks = -(-people // (_MOST_BLOCKS_AT_ONCE * BLOCK))
-    blocks = -(-people // (chunks * BLOCK))
-    kernel = _kernels.get(
-        (simulator.structure, rows, blocks), lambda: _compile(simulator.structure, rows, blocks)
-    )
-    of_kind = kernel.pruned.streams(names)
-    moments, numbers, parts = simulator.moments, plan_of(world).numbers, []
-    # A few numbers are passed faster than they are put on the device, and a world may be drawn only once.
-    numbers = numbers if len(jax.tree.leaves(numbers)) <= _FEW_NUMBERS else simulator.numbers
-    for some in np.arange(start, start + chunks * blocks * BLOCK).reshape(chunks, blocks, BLOCK):
-        noise = {kind: streams.in_blocks(kind, each, some) for kind, each in of_kind.items()}
-        with jax.enable_x64(False):
-            parts.append(kernel.compiled.result()(numbers, moments, noise))
+    """Start to draw a world that is left alone. Call the result to wait for it. The arrays are only to be read."""
+    runner, names = simulator.runner, sorted(set(sites), key=simulator.sites.index)
+    if simulator.plan.streams.has_relatives:
+        return partial(simulator.draw, people, start=start, sites=names)
+    wanted, size = [value(runner.rows[site]) for site in names], -(-people // -(-people // _MOST_AT_ONCE))
+    noise = runner.program.noise(wanted)
+    keys = [simulator.plan.streams.keys(runner.streams(*part)) for part in noise.items()]
+    inputs = [*runner.arguments.values()], np.concatenate([np.zeros((0, 2), np.uint32), *keys])
+    compiled = _compiled.get((runner.program, *wanted, size), lambda: _compile(runner, wanted, size, inputs))
+    with jax.enable_x64(simulator.plan.layout.double):
+        parts = [compiled.result()(*inputs, np.uint32(first)) for first in range(start, start + people, size)]
 
     def wait() -> dict[str, Array]:
-        joined = (
-            np.concatenate(values, axis=-1) if chunks > 1 else np.asarray(*values)
-            for values in zip(*parts, strict=True)
+        drawn, faults = jax.tree.map(
+            lambda *each: np.concatenate(each, -1)[..., :people] if each[1:] else np.asarray(*each), *parts
         )
-        return {
-            names[row]: np.moveaxis(each[..., :people], -1, 0) for row, each in zip(rows, joined, strict=True)
-        }
+        if np.any(faults):
+            simulator.draw(people, start=start, sites=names)  # It says what is wrong.
+        return {site: np.moveaxis(each, -1, 0) for site, each in zip(names, drawn, strict=True)}
 
     return wait
 
 
-def _compile(structure: Structure, rows: Sequence[int], blocks: int) -> _CohortKernel:
-    pruned = Pruned(structure, rows)
+def _compile(runner: Runner, wanted: Sequence[Key], size: int, inputs: Any) -> Future[Any]:
+    program = runner.program
 
-    def block(arguments: Any, noise: Any) -> list[jax.Array]:
-        return pruned(arguments, noise, lambda feed: jax.lax.full(feed.shape, np.nan, np.float32))
+    def cohort(arguments: list[Any], keys: Any, start: Any) -> Any:
+        values, people, top = (
+            dict(zip(program.arguments, arguments, strict=True)),
+            start + jnp.arange(size, dtype=np.uint32),
+            0,
+        )
+        for part, rows in program.noise(wanted).items():
+            values[part], top = (
+                jax.lax.optimization_barrier(of_people(part.kind, keys[top : top + rows, None], people)),
+                top + rows,
+            )
+        run = Run(
+            program,
+            values,
+            lambda piece, read: jax.lax.optimization_barrier(piece.mapped(size, *read)),
+            checked=True,
+        )
+        sites = [jnp.moveaxis(run[key], 0, -1) for key in wanted]
+        return sites, sum(
+            (each for key, each in run.values.items() if key.kind == "fault"), jnp.zeros(size, np.int32)
+        )
 
-    def cohort(numbers: Any, moments: Any, noise: Any) -> list[jax.Array]:
-        sites = jax.vmap(block, (None, 0), axis_size=blocks)((numbers, moments), noise)
-        return [jnp.moveaxis(site.reshape(blocks * BLOCK, *site.shape[2:]), 0, -1) for site in sites]
-
-    noise = {
-        kind: jax.ShapeDtypeStruct((blocks, count, BLOCK), np.float32)
-        for kind, count in pruned.noise_rows.items()
-    }
-    lowered = jax.jit(cohort).lower(*structure.arguments, noise)
-    return _CohortKernel(compile_aside(lowered, _OPTIMISED), pruned)
-
-
-def may_move(world: World, exposures: Iterable[str], outcomes: Iterable[str]) -> bool:
-    """Whether the outcomes are computed from any of the exposures, in this or any world of its structure."""
-    names = world.sites
-    exposures = [site for name in exposures for site in world._plan.sites_set_by(name)]
-    feeds = Pruned(world._simulator().structure, list(map(names.index, outcomes))).feeds
-    return not {names[feed.row] for feed in feeds.values()}.isdisjoint(exposures)
+    with tracing(program.trace.double):
+        return compile_aside(cohort, "often", *inputs, np.uint32(0))

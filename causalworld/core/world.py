@@ -2,9 +2,8 @@
 
 import copy
 import secrets
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, cached_property, partial
-from numbers import Integral
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
@@ -14,20 +13,13 @@ import numpy as np
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError, unknown
 from causalworld.base.progress import Progress, unreported
-from causalworld.core.engine.interventions import (
-    Intervention,
-    check_reads,
-    checked,
-    forced_value,
-    is_function,
-    reads_of,
-)
-from causalworld.core.engine.pooled_noise import PooledNoise
-from causalworld.core.engine.simulator import MOST_PEOPLE, Simulator
-from causalworld.core.engine.weaving import run_plan
+from causalworld.core.engine.capture import checked_sites
+from causalworld.core.engine.dependence.sites import Dependence, read_dependence
+from causalworld.core.engine.interventions import Intervention, forced_value, is_function
+from causalworld.core.engine.model import replay
+from causalworld.core.engine.simulator import Simulator, whole_number
 from causalworld.core.experiments.kinds import CLAMP, EXPERIMENTS, SURVIVAL
 from causalworld.core.experiments.paired import run_paired
-from causalworld.core.inference.rounding import ForgiveRounding
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.ask import Ask, question_of
 from causalworld.core.plan.claims import Truth
@@ -37,7 +29,6 @@ from causalworld.core.plan.planting import make_plan
 from causalworld.core.plan.questions import Question
 from causalworld.core.plan.roles import Protein, Recovery, Visit
 from causalworld.core.plan.trap import Trap
-from causalworld.core.truth.arms import Arm
 from causalworld.core.truth.drivers import truth_of
 from causalworld.core.truth.effects import Effect, effects
 from causalworld.core.truth.explaining import PEOPLE_EXPLAINED, explain
@@ -77,19 +68,25 @@ class World:
     """
 
     def __init__(self, model: Model | Disease, seed: int | None = None) -> None:
-        seed = secrets.randbits(128) if seed is None else _whole("seed", seed, 0, 2**256)
+        seed = secrets.randbits(128) if seed is None else whole_number("seed", seed, 0, 2**256)
         self._plan = plan = make_plan(compose(model), Streams(seed))
-        # Compiled on first use, once for this world and all that `do` makes of it.
-        self._simulator = cache(lambda: Simulator(plan))
-        self._interventions: dict[str, Intervention] = {}
+        self._simulator = Simulator(plan)
+        # Our own code cannot change, so its trace can wait until it is needed.
+        if checked_sites(plan) != frozenset():
+            self._simulator.runner.check()
         plan.require_settings_met(self.draw)
 
     def __repr__(self) -> str:
         parts = [self.disease.id, *(trap.label for trap in self.traps)]
-        return f"<World: {', '.join(parts + [f'do({site})' for site in self._interventions])}>"
+        return f"<World: {', '.join(parts + [f'do({site})' for site in self.interventions])}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._plan.model, self.seed), {"_interventions": self._interventions}
+        return _unpickled, (
+            self._plan.model,
+            self.seed,
+            self._simulator.runner.digest,
+            dict(self.interventions),
+        )
 
     def __copy__(self) -> Self:
         world = object.__new__(type(self))
@@ -131,7 +128,7 @@ class World:
     @property
     def sites(self) -> tuple[str, ...]:
         """Every site of the program, in the order drawn."""
-        return tuple(self._simulator().sites)
+        return self._simulator.sites
 
     @property
     def released(self) -> tuple[str, ...]:
@@ -162,7 +159,7 @@ class World:
     @property
     def interventions(self) -> Mapping[str, Intervention]:
         """What `do` has set, by site."""
-        return MappingProxyType(self._interventions)
+        return MappingProxyType(self._simulator.interventions)
 
     @property
     def truth(self) -> Truth:
@@ -172,18 +169,14 @@ class World:
     @property
     def model(self) -> Callable[..., dict[str, Any]]:
         """The world as a plain NumPyro program: `model(people=1)` returns every site's value."""
-        simulator = self._simulator()
-        moments = simulator.moments  # Calibrated now, for the model may first be called under `jit`.
-        if computed := [
-            site for site, value in self._on_sites(self._interventions).items() if is_function(value)
-        ]:
-            self.draw(1, sites=computed)  # For the same reason, users' functions are checked now.
+        simulator, setting = self._simulator, self._simulator.on_sites()
+        # The model may first be called under `jit`, so it is calibrated now, and users' functions are checked.
+        self.draw(1, sites=[site for site, value in setting.items() if is_function(value)])
 
         def model(people: int = 1) -> dict[str, Any]:
-            with PooledNoise(people), ForgiveRounding():
-                return run_plan(self._plan, simulator.numbers, moments, self._interventions, people)
+            return replay(simulator.runner, setting, people)
 
-        vars(model)["world"] = self  # for `observe`
+        vars(model)["simulator"] = simulator  # for `observe`
         return model
 
     # Running it
@@ -201,14 +194,7 @@ class World:
         >>> world.draw(5, sites=["factors"])["factors"].shape
         (5, 12)
         """
-        start = _whole("start", start, 0, MOST_PEOPLE - 1)
-        people = _whole("people", people, 1, MOST_PEOPLE - start)
-        simulator = self._simulator()
-        sites = [sites] if isinstance(sites, str) else list(simulator.sites if sites is None else sites)
-        for site in sites:
-            if site not in simulator.sites:
-                raise unknown("site", site, simulator.sites)
-        return simulator.run(start, people, self._on_sites(self._interventions), sites)
+        return self._simulator.draw(people, start=start, sites=sites)
 
     def sample(self, people: int, *, start: int = 0, proteins: Iterable[str] = ()) -> "pd.DataFrame":
         """A DataFrame with a row for each person and a column for each scalar site, hidden ones too.
@@ -231,12 +217,12 @@ class World:
         wanted = [
             self._protein(protein) for protein in ([proteins] if isinstance(proteins, str) else proteins)
         ]
-        wanted += [site for site in self._interventions if site in known]
+        wanted += [site for site in self.interventions if site in known]
         if background := [protein for protein in dict.fromkeys(wanted) if protein not in self.cast]:
             numbers = np.arange(start, start + people)
             forced = {
                 site: partial(forced_value, value, sites=values, people=numbers)
-                for site, value in self._interventions.items()
+                for site, value in self.interventions.items()
             }
             values |= self._plan.layout.proteome.background(background, values, numbers, forced)
         columns = {site: value for site, value in values.items() if value.ndim == 1}
@@ -256,20 +242,8 @@ class World:
         >>> world.do({"bmi": [20, 25, 30]}).sample(3).bmi.tolist()
         [20.0, 25.0, 30.0]
         """
-        if not isinstance(interventions, Mapping):
-            raise InputError('do() takes a mapping, such as {"PROT_0123": -1.645}')
         world = copy.copy(self)
-        world._interventions = dict(self._interventions)
-        for name, value in interventions.items():
-            if self._plan.is_protein(name):
-                for site in self._plan.sites_set_by(name):
-                    world._interventions[site] = checked(name, value)
-            else:
-                self._require_forcible(name)
-                world._interventions[name] = checked(name, value, self._simulator().categories(name))
-        for site, value in world._interventions.items():
-            if reads_of(value):
-                check_reads(site, value, self.sites)
+        world._simulator = self._simulator.do(interventions)
         return world
 
     def effect(self, ask: Ask | Question, *, people: int | None = None) -> Effect:
@@ -286,9 +260,9 @@ class World:
         0.0
         """
         if people is None:
-            return effects(self, question_of(ask), fewest=2**15, most=2**18)[0]
-        people = _whole("people", people, 2, 2**26)
-        return effects(self, question_of(ask), fewest=people, most=people)[0]
+            return effects(self._simulator, question_of(ask), fewest=2**15, most=2**18)[0]
+        people = whole_number("people", people, 2, 2**26)
+        return effects(self._simulator, question_of(ask), fewest=people, most=people)[0]
 
     def explain(self, protein: str, *, people: int = PEOPLE_EXPLAINED) -> Explanation:
         """A protein's true effect on the liability, its association and cis estimate, and the paths between them.
@@ -304,9 +278,11 @@ class World:
         >>> found.effect, found.mechanisms[0]
         (0.0, 'confounding')
         """
-        if self._interventions:
+        if self.interventions:
             raise InputError("explain() is of a world left alone, and this one is under do()")
-        return explain(self, [self._protein(protein)], _whole("people", people, 1_000, 500_000))[0]
+        return explain(
+            self._simulator, [self._protein(protein)], whole_number("people", people, 1_000, 500_000)
+        )[0]
 
     def infer(
         self, table: Any, *, sites: Iterable[str] | None = None, draws: int = 250, seed: int = 0
@@ -330,7 +306,7 @@ class World:
         """
         from causalworld.core.inference import posterior
 
-        return posterior.infer(self, table, sites, draws, seed)
+        return posterior.infer(self._simulator, table, sites, draws, seed)
 
     def counterfactual(
         self,
@@ -360,7 +336,7 @@ class World:
         """
         from causalworld.core.inference import posterior
 
-        return posterior.counterfactual(self, table, interventions, sites, draws, seed)
+        return posterior.counterfactual(self._simulator, table, interventions, sites, draws, seed)
 
     def experiment(self, kind: str, protein: str) -> dict[str, Any]:
         """What the oracle would answer: the changes in fresh people when a protein is held at its 5th percentile.
@@ -385,12 +361,10 @@ class World:
         sites = list(readouts.values())
         layout, streams = self._plan.layout, self._plan.streams
         clamped, liability = self.do({protein: CLAMP}), self.visits[0]["liability"]
-        if layout.trials and liability not in self._interventions:
+        if layout.trials and liability not in self.interventions:
             shift = layout.trials.off_target(kind, protein, layout.weight_range, streams)
             clamped = clamped.do({liability: lambda natural: natural + shift})
-        arms = self._simulator().run_experiment(
-            [self._on_sites(arm._interventions) for arm in (self, clamped)], sites
-        )
+        arms = (arm._simulator.experiment(sites) for arm in (self, clamped))
         untreated, treated = (np.array([values[site] for site in sites], float) for values in arms)
         run = layout.trials.run if layout.trials else run_paired
         results = run(kind, protein, list(readouts), untreated, treated, streams)
@@ -450,7 +424,7 @@ class World:
         >>> cw.Release("w1").table("proteomics").shape
         (300, 100)
         """
-        if self._interventions:
+        if self.interventions:
             raise InputError(
                 "a world under do() cannot be saved, for its truth is that of the world left alone"
             )
@@ -467,58 +441,12 @@ class World:
 
     @cached_property
     def _truth(self) -> Truth:
-        left_alone = copy.copy(self)
-        left_alone._interventions = {}
-        return truth_of(left_alone)
-
-    def _arms(self, start: int, people: int, sites: Sequence[str]) -> Arm:
-        """The same people's sites under further interventions, each on one of those sites alone."""
-        simulator = self._simulator()
-        draw = simulator.arms(start, people, sites, self._on_sites(self._interventions))
-
-        def arm(interventions: Mapping[str, Intervention]) -> dict[str, Array]:
-            on_sites = self._on_sites(interventions)
-            for site in on_sites:
-                self._require_forcible(site)
-            return draw(on_sites)
-
-        return arm
-
-    @property
-    def _shapes(self) -> Mapping[str, Any]:
-        """The shape and type of all that `_arms` can draw: the sites in order, and each `mean_of` and `bounds_of`."""
-        return self._simulator().shapes
-
-    def _causes(self, sites: Iterable[str]) -> set[str]:
-        """The sites that `do` can set and that these are computed from, themselves among them."""
-        return self._simulator().causes(sites)
-
-    def _sd(self, site: str) -> float:
-        return self._simulator().sd(site)
+        return truth_of(self._simulator.left_alone())
 
     def _protein(self, name: str) -> str:
         if name not in self._plan.layout.proteome.ids:
             raise unknown("protein", name, self.proteins)
         return name
-
-    def _on_sites(self, interventions: Mapping[str, Intervention]) -> dict[str, Intervention]:
-        """No site reads a protein outside the cast, so setting one leaves the program as it is."""
-        return {site: value for site, value in interventions.items() if site in self._simulator().sites}
-
-    def _require_forcible(self, site: str) -> None:
-        simulator = self._simulator()
-        if site in simulator.forcible:
-            return
-        if site in simulator.sites:
-            raise InputError(f"do() sets sample sites with one number a person, and {site!r} is not one")
-        if site in self.parameters:
-            raise InputError(
-                f"do() sets a person's sites, and {site!r} is a parameter that everyone shares; "
-                "choose its value with from_numpyro's `posterior`"
-            )
-        if not self.proteins:
-            raise unknown("site", site, simulator.sites)
-        raise InputError(f"{unknown('protein or site', site, self.proteins)}, and those in `world.sites`")
 
 
 def plan_of(world: World) -> Plan:
@@ -526,8 +454,21 @@ def plan_of(world: World) -> Plan:
     return world._plan
 
 
-def _whole(name: str, value: Any, least: int, most: int) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        limit = f"{most:,}" if most < 2**64 else f"2**{most.bit_length() - 1}"
-        raise InputError(f"{name} must be a whole number from {least} to {limit}, not {value!r:.40}")
-    return int(value)
+def simulator_of(world: World) -> Simulator:
+    return world._simulator
+
+
+def dependence_of(world: World) -> Dependence:
+    return read_dependence(world._simulator.runner)
+
+
+def _unpickled(model: Model, seed: int, digest: tuple[str, str], interventions: Any) -> World:
+    world = World(model, seed)
+    version, computation = world._simulator.runner.digest
+    if version == digest[0] and computation != digest[1]:
+        raise InputError(
+            "this world's code, or something that it reads, has changed since the world was built, so a copy would "
+            "be another world; pass such values in from_numpyro's `arguments`, or as a trap's settings"
+        )
+    world._simulator.interventions = interventions
+    return world

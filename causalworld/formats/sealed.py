@@ -12,7 +12,8 @@ from pydantic import AliasPath, BaseModel, Field, PositiveInt, RootModel, Valida
 from causalworld.base.errors import InputError, invalid
 from causalworld.core.plan.claims import Mechanism, Truth
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 3
+"""The newest that is read. A world is written in the oldest format that describes it."""
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Suspects = dict[str, Annotated[tuple[Mechanism, ...], Field(min_length=1)]]
@@ -22,7 +23,7 @@ Suspects = dict[str, Annotated[tuple[Mechanism, ...], Field(min_length=1)]]
 class Manifest(Truth, frozen=True):
     """`manifest.json`: the truth, and the size of the world."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     participants: PositiveInt
     proteins: PositiveInt
 

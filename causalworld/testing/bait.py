@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from causalworld.base.arrays import Array
-from causalworld.core.engine.dependence import dependence_of
-from causalworld.core.engine.enrolment import enrolled
+from causalworld.core.enrolment import enrolled
 from causalworld.core.plan.questions import Question, members_at_any_exposure
 from causalworld.core.plan.roles import Protein
 from causalworld.core.truth.drivers import disease_sites, responses
 from causalworld.core.truth.effects import effects
-from causalworld.core.world import World, plan_of
+from causalworld.core.world import World, dependence_of, plan_of, simulator_of
 from causalworld.identification.certificates.effects import (
     Slope,
     compared,
@@ -215,10 +214,12 @@ def _truths(world: World, analysis: _Analysis, exposure: Array) -> Array:
     if not {question.exposure, question.outcome} <= set(world.sites):
         return np.zeros(1)
     if analysis.for_each_person:
-        return np.asarray(responses(world, question.exposure, [question.outcome])[question.outcome].mean(0))
+        return np.asarray(
+            responses(simulator_of(world), question.exposure, [question.outcome])[question.outcome].mean(0)
+        )
     if exposure.dtype.kind != "f" and not question.contrast and not question.then:
         question = replace(question, contrast=(0, 1))
-    return np.ravel(effects(world, question, fewest=4_096, most=16_384)[0].value)
+    return np.ravel(effects(simulator_of(world), question, fewest=4_096, most=16_384)[0].value)
 
 
 def _in_words(analysis: _Analysis) -> str:

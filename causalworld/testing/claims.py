@@ -9,7 +9,7 @@ from causalworld.core.plan.trap import Trap
 from causalworld.core.truth.drivers import direction_of, disease_sites, out_of_reach, responses, weights_of
 from causalworld.core.truth.effects import effects
 from causalworld.core.truth.explaining import PEOPLE_EXPLAINED, explain
-from causalworld.core.world import World, plan_of
+from causalworld.core.world import World, plan_of, simulator_of
 from causalworld.testing.failure import TrapError
 
 
@@ -39,7 +39,9 @@ def check_mechanisms(world: World, trap: Trap) -> None:
     if not decoys:
         return
     proteins = [decoy.molecule for decoy in decoys]
-    for decoy, explanation in zip(decoys, explain(world, proteins, PEOPLE_EXPLAINED, proteins), strict=True):
+    for decoy, explanation in zip(
+        decoys, explain(simulator_of(world), proteins, PEOPLE_EXPLAINED, proteins), strict=True
+    ):
         found = [path.mechanism for path in explanation.paths if path.trap == trap.label and path.mechanism]
         # A path into the assay alone may as well be named for where it starts.
         if found and not {decoy.mechanism, "measurement_artifact"} & {*found}:
@@ -53,7 +55,7 @@ def check_mechanisms(world: World, trap: Trap) -> None:
 
 def _check_inert(world: World, protein: str) -> None:
     ways_out = out_of_reach(plan_of(world), protein)
-    rises = responses(world, protein, list(ways_out), BLOCK) if ways_out else {}
+    rises = responses(simulator_of(world), protein, list(ways_out), BLOCK) if ways_out else {}
     if moved := [site for site, rise in rises.items() if rise.any()]:
         raise TrapError(
             "truth",
@@ -67,7 +69,9 @@ def _check_surrogate(world: World, protein: str) -> None:
     baseline = world.visits[0]
     question = pose(None, protein, baseline["hazard"])
     outcomes = [{baseline["hazard"]: 1.0}, *([baseline.traits] if baseline.traits else [])]
-    hazard, *sicker = (effect.value for effect in effects(world, question, outcomes, most=BLOCK))
+    hazard, *sicker = (
+        effect.value for effect in effects(simulator_of(world), question, outcomes, most=BLOCK)
+    )
     if not sum(sicker) < 0 < hazard:
         raise TrapError(
             "truth",
@@ -78,7 +82,7 @@ def _check_surrogate(world: World, protein: str) -> None:
 
 
 def _check_driver(world: World, driver: PlantedDriver) -> None:
-    if not direction_of(responses(world, driver.protein, disease_sites(plan_of(world)))):
+    if not direction_of(responses(simulator_of(world), driver.protein, disease_sites(plan_of(world)))):
         raise TrapError(
             "truth",
             f"{driver.protein} is said to be a driver, yet do() on it moves no liability",
@@ -86,7 +90,7 @@ def _check_driver(world: World, driver: PlantedDriver) -> None:
         )
     if driver.weight is None and driver.late_weight is None:
         return
-    if wrong := [weight for weight in weights_of(world, driver) if not weight.holds]:
+    if wrong := [weight for weight in weights_of(simulator_of(world), driver) if not weight.holds]:
         raise TrapError(
             "truth",
             f"{driver.protein} is said to drive {wrong[0].site} with weight {wrong[0].stated:.3g}, "

@@ -11,14 +11,13 @@ from itertools import product
 from threadpoolctl import threadpool_limits
 
 from causalworld.base.errors import InputError
-from causalworld.core.engine.dependence import dependence_of
-from causalworld.core.engine.enrolment import first_enrolled
-from causalworld.core.engine.structures import unedited
+from causalworld.core.engine.capture import tracing_once
+from causalworld.core.enrolment import first_enrolled
 from causalworld.core.noise.streams import compile_tiles
 from causalworld.core.plan.model import Disease, compose
 from causalworld.core.plan.roles import NotApplicable
 from causalworld.core.plan.trap import Trap
-from causalworld.core.world import World, plan_of
+from causalworld.core.world import World, dependence_of, plan_of, simulator_of
 from causalworld.identification import Certificate, certify, twin_world
 from causalworld.identification.graphs.libraries import without_slow_imports
 from causalworld.testing import laws
@@ -72,13 +71,12 @@ def check_trap(
     libraries = nullcontext() if all_libraries else without_slow_imports()
     # The regressions are narrow, and more threads would only spin.
     one_thread = threadpool_limits(1)
-    with one_thread, unedited(), libraries, _collector_paused(), ThreadPoolExecutor(1) as aside:
+    with one_thread, tracing_once(), libraries, _collector_paused(), ThreadPoolExecutor(1) as aside:
         aside.submit(compile_tiles)
         clean = build(disease, (), seed)
-        clean._simulator().start_compiling()
+        simulator_of(clean).start_compiling()
         world = _running(disease, [trap], seed)
         laws.check_seeded(world, trap)
-        laws.check_person_by_person(world, trap)
         laws.check_only_downstream(world, clean, trap)
         laws.check_cast_is_hidden(world, trap)
         check_truth(world)
@@ -109,7 +107,7 @@ def _collector_paused() -> Iterator[None]:
 def _running(disease: Disease, traps: Sequence[Trap], seed: int) -> World:
     try:
         world = build(disease, traps, seed)
-        world._simulator().start_compiling()
+        simulator_of(world).start_compiling()
         dependence_of(world)  # The checks will need it, and XLA is busy meanwhile.
         world.draw(1)
         first_enrolled(world, _PARTICIPANTS[0])

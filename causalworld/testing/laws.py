@@ -5,10 +5,8 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from causalworld.core.engine.dependence import dependence_of
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.casting import Candidate, Casting
 from causalworld.core.plan.model import Disease, compose
@@ -16,14 +14,13 @@ from causalworld.core.plan.plan import Plan
 from causalworld.core.plan.planting import plant_in_order, reserved_places
 from causalworld.core.plan.terms import Term
 from causalworld.core.plan.trap import Trap
-from causalworld.core.world import World, plan_of
+from causalworld.core.world import World, dependence_of, plan_of
 from causalworld.identification.graphs.walks import closure
 from causalworld.testing.failure import TrapError
 from causalworld.traps.registry import BUILT_IN
 
 _PEOPLE = 4_096
 # Primes, so that no vector of a person's has either length.
-_MANY, _FEW = 101, 67
 # Two programs may round differently, and that now and then flips a yes or no.
 _ROUNDING, _FLIPPED_SHARE = 1e-4, 0.002
 _MOST_TELLING = 0.1
@@ -60,25 +57,6 @@ def check_seeded(world: World, trap: Trap) -> None:
         raise TrapError(
             "laws", "`strength` changes nothing", "multiply the trap's weights by `self.strength`"
         )
-
-
-def check_person_by_person(world: World, trap: Trap) -> None:
-    values = world.draw(_MANY)
-
-    def evaluate(term: Term, people: int) -> list[Any]:
-        inputs = {key: jnp.asarray(values[read.site][:people]) for key, read in term.inputs.items()}
-        leaves = jax.tree.leaves(term.function(**jax.device_put(term.numbers), **inputs))
-        return [np.asarray(leaf)[:_FEW] if np.shape(leaf)[:1] == (people,) else leaf for leaf in leaves]
-
-    for term in (term for term in plan_of(world).terms if term.owner == trap.label):
-        pairs = zip(evaluate(term, _MANY), evaluate(term, _FEW), strict=True)
-        if not all(np.allclose(one, other, _ROUNDING, _ROUNDING, equal_nan=True) for one, other in pairs):
-            raise TrapError(
-                "laws",
-                f"what {term.function.__name__} gives a person at {term.site} depends on who else is drawn, "
-                "or on chance",
-                "use `stage.z` for a sample's mean and SD, and `stage.site` for noise",
-            )
 
 
 def check_only_downstream(world: World, clean: World, trap: Trap) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalworld.base.arrays import Array
-from causalworld.core.engine.enrolment import enrolled
+from causalworld.core.enrolment import enrolled
 from causalworld.core.plan.questions import Question
 from causalworld.core.truth.effects import Effect
 from causalworld.identification.certificates.analysis import Analysis, Flexibility, jackknife_error

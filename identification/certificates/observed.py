@@ -11,8 +11,7 @@ import networkx as nx
 import numpy as np
 
 from causalworld.base.errors import InputError, unknown
-from causalworld.core.engine.dependence import dependence_of
-from causalworld.core.world import World
+from causalworld.core.world import World, dependence_of
 from causalworld.identification.certificates.program import TrueGraph
 from causalworld.identification.graphs.graph import Edge
 from causalworld.identification.graphs.libraries import pgmpy_dag

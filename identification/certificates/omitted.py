@@ -8,7 +8,7 @@ import numpy as np
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.base.least_squares import LeastSquares
-from causalworld.core.engine.enrolment import enrolled
+from causalworld.core.enrolment import enrolled
 from causalworld.identification.certificates.analyst import AnalystView
 from causalworld.identification.certificates.effects import controls
 from causalworld.identification.certificates.sensitivity import Sensitivity

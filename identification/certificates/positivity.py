@@ -14,9 +14,9 @@ import numpy as np
 from scipy import special
 
 from causalworld.base.arrays import Array
-from causalworld.core.engine.enrolment import enrolled
+from causalworld.core.enrolment import enrolled
 from causalworld.core.plan.questions import Question, members_at_any_exposure
-from causalworld.core.world import plan_of
+from causalworld.core.world import plan_of, simulator_of
 from causalworld.identification.certificates.effects import MOST_LEVELS, controls, has_levels, protein_of
 from causalworld.identification.certificates.program import PEOPLE, TrueGraph
 from causalworld.identification.graphs.walks import closure, first_beyond
@@ -140,7 +140,9 @@ class _Strata:
             view[...] = fixed[node] if node in fixed else _proposed(view, self._free[node], rng, far)
         computed = self.given & program.undrawn
         shown = {self.node, *computed, *self._subgroup, *program.enrolment}
-        scored = program.log_probabilities(drawn, self._affected.union(map(program.site_of, shown)))
+        scored = simulator_of(program.world).log_probabilities(
+            drawn, self._affected.union(map(program.site_of, shown))
+        )
         values = program.values({site: each for site, (each, _) in scored.items()}, shown)
         possible = enrolled(program.world, values) & members_at_any_exposure(self.question, values)
         for node, column in program.sample(computed).items():

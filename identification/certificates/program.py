@@ -11,12 +11,11 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
-from causalworld.core.engine.dependence import Dependence, Origin, dependence_of
-from causalworld.core.engine.probabilities import Scorer, log_probabilities
+from causalworld.core.engine.dependence.sites import Dependence, Origin
 from causalworld.core.plan.questions import Question
 from causalworld.core.plan.roles import DATA_ROW
 from causalworld.core.truth.effects import Effect, effects
-from causalworld.core.world import World, plan_of
+from causalworld.core.world import World, dependence_of, plan_of, simulator_of
 from causalworld.identification.graphs.graph import CausalGraph
 from causalworld.identification.graphs.walks import first_beyond
 
@@ -149,7 +148,7 @@ class TrueGraph:
 
     def effect(self, question: Question) -> Effect:
         if question not in self._effects:
-            (self._effects[question],) = effects(self.world, question, most=4 * PEOPLE)
+            (self._effects[question],) = effects(simulator_of(self.world), question, most=4 * PEOPLE)
         return self._effects[question]
 
     @cached_property
@@ -168,10 +167,6 @@ class TrueGraph:
         return {
             node for node in self.graph if node not in self.places or self.site_of(node) not in self.drawn
         }
-
-    @cached_property
-    def log_probabilities(self) -> Scorer:
-        return log_probabilities(self.world, self.drawn)
 
     def is_binary(self, node: str) -> bool:
         return bool(np.isin(self.sample([node])[node], (0, 1)).all())

@@ -12,7 +12,7 @@ from causalworld.core.plan.questions import Question
 from causalworld.core.plan.trap import Trap
 from causalworld.core.plan.twin import FoundTwin
 from causalworld.core.truth.effects import effects
-from causalworld.core.world import World, plan_of
+from causalworld.core.world import World, plan_of, simulator_of
 from causalworld.identification.certificates.analyst import under_suspicion, with_contrast
 from causalworld.identification.certificates.certificate import Witness
 from causalworld.identification.certificates.program import TrueGraph
@@ -156,7 +156,9 @@ def witnesses(world: World, twin: World, questions: Iterable[Question]) -> dict[
     """Those of the questions that `do` answers differently. There must be one, and the data must be equal."""
     sites, found = _compare_data(world, twin), {}
     for question in questions:
-        ours, theirs = (effects(each, question, most=_MOST_PEOPLE_FOR_EFFECTS)[0] for each in (world, twin))
+        ours, theirs = (
+            effects(simulator_of(each), question, most=_MOST_PEOPLE_FOR_EFFECTS)[0] for each in (world, twin)
+        )
         spread = world.draw(BLOCK, sites=[question.outcome])[question.outcome].std()
         # A curve has a value for each dose, and one that differs is enough.
         beyond = np.abs(ours.value - theirs.value) - _ERRORS_APART * np.hypot(ours.mcse, theirs.mcse)

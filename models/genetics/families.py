@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from causalworld.base.arrays import Array
-from causalworld.core.engine.simulator import MOST_PEOPLE
+from causalworld.core.engine.runner import MOST_PEOPLE
 from causalworld.core.noise.streams import Streams, component_streams
 
 _MORGANS_PER_BP = 1.2e-8

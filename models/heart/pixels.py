@@ -12,7 +12,7 @@ import pandas as pd
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.base.threads import in_order
-from causalworld.core.engine.enrolment import first_enrolled
+from causalworld.core.enrolment import first_enrolled
 from causalworld.core.noise.streams import Streams
 from causalworld.core.world import World, plan_of
 from causalworld.models.heart.imaging.angiogram import Stenoses, render_angiogram

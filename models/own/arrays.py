@@ -2,24 +2,27 @@
 
 import hashlib
 import inspect
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 
 _WIDEST_SPLIT = 64
+_ROUNDING = 1e-3
 
 
 class Arrays(Mapping[str, Array]):
     """Named arrays in a world's own types, copied so that they never change."""
 
-    def __init__(self, arrays: Mapping[str, Any]) -> None:
-        self._arrays = {name: _canonical(name, values) for name, values in arrays.items()}
+    def __init__(self, arrays: Mapping[str, Any], *, are_columns: bool = False) -> None:
+        self._arrays = {name: _canonical(name, values, are_columns) for name, values in arrays.items()}
 
     def __getitem__(self, name: str) -> Array:
         return self._arrays[name]
@@ -114,18 +117,31 @@ def draws_of(samples: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> A
     return (draws.take(int(step), leading) if is_step else draws).reshape(-1, *shape)
 
 
-def _canonical(name: str, given: Any) -> Array:
+def _canonical(name: str, given: Any, is_column: bool) -> Array:
     values = np.asarray(
         np.ma.filled(given.astype(float), np.nan) if isinstance(given, np.ma.MaskedArray) else given
     )
     if values.dtype == object and hasattr(given, "isna"):  # pandas' types with a missing value of their own
         with suppress(TypeError, ValueError):
             values = given.to_numpy(float, na_value=np.nan)
-    kind = {"b": bool, "i": np.int32, "u": np.int32, "f": np.float32}.get(values.dtype.kind)
+    whole, real = (jnp.result_type(each) for each in (int, float))
+    kind: Any = {"b": bool, "i": whole, "u": whole, "f": real}.get(values.dtype.kind)
     if kind is None:
         raise InputError(f"{name!r} must hold numbers; number its categories from 0, as pd.factorize does")
-    copy = values.astype(kind)
-    if kind is np.int32 and not np.array_equal(copy, values):
-        raise InputError(f"{name!r} has whole numbers too large for 32 bits; rescale it, or number it from 0")
+    with np.errstate(over="ignore"):
+        copy: Array = values.astype(kind)
+    if (kind is whole and not np.array_equal(copy, values)) or (is_column and _is_ruined(values, real)):
+        raise InputError(
+            f"{name!r} has numbers too large or too close together for {8 * real.itemsize} bits; subtract its mean "
+            "or rescale it, or call numpyro.enable_x64() first"
+        )
     copy.flags.writeable = False
     return copy
+
+
+def _is_ruined(values: Array, dtype: Any) -> bool:
+    """Whether rounding moves a value by a thousandth of the gaps between people. Whole numbers meet floats too."""
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        exact = np.where(np.isfinite(values), values, np.nan).astype(float)
+        errors, spread = np.abs(exact.astype(dtype) - exact), np.nanstd(exact, axis=0)
+        return bool(np.any((errors > _ROUNDING * spread) & (spread > 1e-12 * np.abs(exact))))

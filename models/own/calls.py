@@ -1,27 +1,26 @@
 """Calls a user's model on given columns, and decides the value of each of its sites."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro
 import numpyro.distributions as dist
 from numpyro.primitives import Messenger
 
-from causalworld.base.errors import unknown
-from causalworld.core.engine.tracing import LOCK
+from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError, unknown
+from causalworld.core.engine.capture import answer_keys
 from causalworld.core.engine.weaving import Message
 from causalworld.core.noise.people_first import unwrapped
-from causalworld.core.noise.stray_noise import refuse_keys
 from causalworld.models.own.arrays import Arrays
 from causalworld.models.own.control_flow import Unrolled
 
 AtSite = Callable[[Message], Any]
+_VARIABLE = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
 
 
 @dataclass(frozen=True)
@@ -36,33 +35,39 @@ class Call:
         extra = [name for name in (*self.data, *self.arguments, self.size) if name and name not in taken]
         if extra and not any(each.kind is each.VAR_KEYWORD for each in taken.values()):
             raise unknown("argument", extra[0], taken)
+        given = {*self.data, *self.arguments, self.size}
+        required = (
+            each for each in taken.values() if each.default is each.empty and each.kind not in _VARIABLE
+        )
+        if missing := [each.name for each in required if each.name not in given]:
+            raise InputError(
+                f"nothing is given for the model's argument {missing[0]!r}. Each column of `data` goes to the "
+                "argument of its own name, and no table goes whole; give others in `arguments` or `size`"
+            )
 
-    def run(self, handler: "Sealed", people: int, columns: Mapping[str, Any]) -> None:
+    def run(self, handler: "Intercept", people: int, columns: Mapping[str, Any]) -> None:
         size = {self.size: people} if self.size else {}
-        with LOCK, numpyro.validation_enabled(False), self._counting_groups(columns), handler, Unrolled():
+        columns = {name: _counting_groups(each, self.data.get(name)) for name, each in columns.items()}
+        with handler, Unrolled():
             self.function(**{**self.arguments, **columns, **size})
 
-    @contextmanager
-    def _counting_groups(self, columns: Mapping[str, Any]) -> Iterator[None]:
-        """Models count their groups by `len(np.unique(group))`. That means the data's, whoever is being drawn."""
-        whole = {id(columns[name]): values for name, values in self.data.items()}
 
-        def unique(original: Callable[..., Any], values: Any, *args: Any, **options: Any) -> Any:
-            if id(values) in whole and not args and not options:
-                return np.unique(whole[id(values)])
-            return original(values, *args, **options)
+def _counting_groups(column: Any, data: Array | None) -> Any:
+    """Models count their groups by `len(np.unique(group))`. That means the data's, whoever is being drawn."""
+    if data is None or not isinstance(column, jax.core.Tracer):
+        return column
 
-        originals = {library: library.unique for library in (np, jnp) if whole}
-        try:
-            for library, original in originals.items():
-                vars(library)["unique"] = partial(unique, original)
-            yield
-        finally:
-            for library, original in originals.items():
-                vars(library)["unique"] = original
+    def array_function(self: Any, function: Any, types: Any, args: Any, options: Any) -> Any:
+        is_count = function is np.unique and len(args) == 1 and not options
+        return np.unique(data) if is_count else function._implementation(*args, **options)
+
+    column = jnp.copy(column)
+    kind = type(column)
+    column.__class__ = type(kind.__name__, (kind,), {"__slots__": (), "__array_function__": array_function})
+    return column
 
 
-class Sealed(Messenger):  # type: ignore[misc]
+class Intercept(Messenger):  # type: ignore[misc]
     """Keeps the model's messages from the handlers around it, and asks `at_site` for each site's value."""
 
     def __init__(self, at_site: AtSite, aliases: Mapping[str, str]) -> None:
@@ -70,7 +75,7 @@ class Sealed(Messenger):  # type: ignore[misc]
         self._at_site, self._aliases = at_site, aliases
 
     def process_message(self, msg: Message) -> None:
-        refuse_keys(msg)
+        answer_keys(msg)
         msg["stop"] = True
         if msg["type"] == "plate":  # no subsampling
             msg["args"], msg["value"] = (msg["args"][0], None), jnp.arange(msg["args"][0])
@@ -93,7 +98,7 @@ def shape_of(msg: Message) -> tuple[int, ...]:
 
 
 def dtype_of(msg: Message) -> Any:
-    law = unwrapped(msg["fn"])
-    if isinstance(law, dist.Delta):
-        return jnp.result_type(law.v)
-    return np.int32 if law.is_discrete else np.float32
+    distribution = unwrapped(msg["fn"])
+    if isinstance(distribution, dist.Delta):
+        return jnp.result_type(distribution.v)
+    return np.int32 if distribution.is_discrete else jnp.result_type(float)

@@ -40,13 +40,13 @@ class Unrolled(Messenger):  # type: ignore[misc]
             msg["name"] += "".join(f"[{step}]" for step in self._steps)
 
     def _fix(self, msg: Message) -> None:
-        value, law = msg["value"], msg["fn"]
+        value, distribution = msg["value"], msg["fn"]
         # A handler around a scan gives the values of all its steps.
-        if self._steps and jnp.ndim(value) == len(law.shape()) + 1 and msg["name"] in self._series:
+        if self._steps and jnp.ndim(value) == len(distribution.shape()) + 1 and msg["name"] in self._series:
             msg["value"] = value = value[self._steps[-1]]
         if not msg["is_observed"]:
-            value = jnp.broadcast_to(value, jnp.broadcast_shapes(jnp.shape(value), law.shape()))
-            msg["fn"], msg["value"] = dist.Delta(value, event_dim=law.event_dim), None
+            value = jnp.broadcast_to(value, jnp.broadcast_shapes(jnp.shape(value), distribution.shape()))
+            msg["fn"], msg["value"] = dist.Delta(value, event_dim=distribution.event_dim), None
 
     def _scan(
         self, body: Callable[..., Any], carry: Any, inputs: Any, length: int | None, reverse: bool
@@ -67,7 +67,7 @@ class Unrolled(Messenger):  # type: ignore[misc]
     def _cond(
         self, test: Any, if_true: Callable[..., Any], if_false: Callable[..., Any], operand: Any
     ) -> Any:
-        """Run both branches as far as their next site, draw that once from the chosen one's law, and start again."""
+        """Run both branches as far as their next site, draw that once as the chosen one would, and start again."""
         if jnp.ndim(test):
             raise InputError("cond takes one test for everyone; choose for each person with jnp.where")
 

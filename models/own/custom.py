@@ -1,16 +1,15 @@
 """A user's own NumPyro program for one person, as a disease model."""
 
 from collections.abc import Mapping
-from typing import Any, Self
 
-from pydantic import model_validator
+import numpyro
+from pydantic import field_validator
 
-from causalworld.core.noise.streams import Streams
-from causalworld.core.plan.roles import Layout
 from causalworld.models.liability import DriverCount
+from causalworld.models.own.arrays import Arrays
+from causalworld.models.own.calls import Call
 from causalworld.models.own.control_flow import Unrolled
 from causalworld.models.own.own_model import OwnModel
-from causalworld.models.own.program import checked_sites
 
 
 class Custom(OwnModel):
@@ -32,6 +31,7 @@ class Custom(OwnModel):
         drivers: How many proteins cause the disease.
         weight_range: The least and the greatest size of their weights.
         markers: A dict with any of the proteins' `count`, `cis_variance`, `allele_frequency` and `assay_noise_sd`.
+        double: Whether its worlds are in double precision. By default they are if JAX's `enable_x64` is on.
     """
 
     id = "custom"
@@ -40,16 +40,18 @@ class Custom(OwnModel):
     observed: tuple[str, ...]
     drivers: DriverCount = 1
 
-    @model_validator(mode="after")
-    def _fits_its_program(self) -> Self:
-        if not self.roles:
+    @field_validator("roles")
+    @classmethod
+    def _has_roles(cls, roles: Mapping[str, str]) -> Mapping[str, str]:
+        if not roles:
             raise ValueError("roles must name the disease's site; models.from_numpyro needs none")
-        self._check_roles(checked_sites(self.program, None), self.observed)
-        return self
+        return roles
 
-    def lay_out(self, streams: Streams) -> Layout:
-        return self._layout(streams, self.observed)
+    @property
+    def _call(self) -> Call:
+        def model(people: int) -> None:
+            # Inside the plate, since NumPyro lets no scan through one.
+            with numpyro.plate("people", people), Unrolled():
+                self.function()
 
-    def program(self, parameters: Any) -> None:
-        with Unrolled():
-            self.function()
+        return Call(model, Arrays({}), "people", {})

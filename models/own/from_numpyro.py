@@ -2,44 +2,21 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import cloudpickle
 import jax
 import numpy as np
-from pydantic import ConfigDict, Field, field_serializer, model_validator
+from pydantic import ConfigDict, Field, field_serializer
 
 from causalworld.base.errors import InputError
-from causalworld.core.engine.structures import afresh
-from causalworld.core.engine.tracing import tracing
-from causalworld.core.noise.streams import Streams
+from causalworld.core.compiling import tracing
 from causalworld.core.plan.model import Disease
-from causalworld.core.plan.roles import DATA_ROW, Layout
-from causalworld.models.own.arrays import (
-    Arrays,
-    check_lengths,
-    column_sites,
-    digest_of,
-    posterior_samples,
-    split_data,
-)
+from causalworld.models.own.arrays import Arrays, check_lengths, digest_of, posterior_samples, split_data
 from causalworld.models.own.calls import Call
-from causalworld.models.own.derived import warn_of_derived
-from causalworld.models.own.indexes import check_indexes
 from causalworld.models.own.own_model import OwnModel
-from causalworld.models.own.parameters import parameter_drawer, posterior_of
-from causalworld.models.own.people import Givens, draw_people
-from causalworld.models.own.program import checked_sites
-from causalworld.models.own.survey import survey_of
-
-
-class _Prepared(NamedTuple):
-    """What the worlds of one model share."""
-
-    givens: Givens
-    draw: Callable[[Streams], dict[str, Any]]
-    observed: tuple[str, ...]
+from causalworld.models.own.parameters import posterior_of
+from causalworld.models.own.structure import structure_of
 
 
 class FromNumpyro(OwnModel):
@@ -56,7 +33,10 @@ class FromNumpyro(OwnModel):
     posterior: Arrays
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, FromNumpyro) or other.function != self.function:
+        if not isinstance(other, FromNumpyro) or (other.function, other.double) != (
+            self.function,
+            self.double,
+        ):
             return False
         return other.model_dump_json() == self.model_dump_json()
 
@@ -71,44 +51,17 @@ class FromNumpyro(OwnModel):
     def _briefly(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return {name: _brief(value) for name, value in arguments.items()}
 
-    @model_validator(mode="after")
-    def _fits_its_program(self) -> Self:
-        layout = self.lay_out(Streams(0))
-        self._check_roles(checked_sites(self.program, layout.parameters), layout.released)
-        return self
-
-    def lay_out(self, streams: Streams) -> Layout:
-        givens, draw, observed = afresh(self, self._prepared)
-        parameters = draw(streams)
-        return self._layout(
-            streams,
-            observed,
-            parameters=replace(givens, parameters=parameters),
-            named_parameters=parameters,
-            genotypes=self.genotypes,
-        )
-
-    def program(self, parameters: Any) -> None:
-        draw_people(self._call, parameters)
-
     @property
     def _call(self) -> Call:
         return Call(self.function, self.data, self.size, self.arguments)
 
-    def _prepared(self) -> _Prepared:
-        survey = survey_of(self._call)
-        columns = {name: column_sites(name, self.data[name]) for name in survey.covariates}
-        rows = {site: values for sites in columns.values() for site, values in sites.items()}
-        if both := [site for site in [DATA_ROW, *rows] if site in survey.people or site in survey.parameters]:
-            raise InputError(
-                f"{both[0]!r} is the name of both a column and a site; rename the site or the argument"
-            )
-        givens = Givens(
-            {}, jax.device_put(rows), survey, tuple((name, tuple(columns[name])) for name in columns)
-        )
-        observed = (*rows, *survey.observed) if self.observed is None else self.observed
-        released = tuple(dict.fromkeys([*observed, *self.genotypes]))
-        return _Prepared(givens, parameter_drawer(self._call, survey, self.posterior), released)
+    @property
+    def _posterior(self) -> Arrays:
+        return self.posterior
+
+    @property
+    def _genotypes(self) -> tuple[str, ...]:
+        return self.genotypes
 
 
 def from_numpyro(
@@ -138,7 +91,8 @@ def from_numpyro(
         posterior: A dict of draws, an MCMC that has run, or an InferenceData. Each seed picks one whole draw.
             Without it the parameters come from their priors.
         arguments: The model's other arguments, which are the same for everyone.
-        settings: `roles`, `readings`, `traits`, `facts`, `drivers`, `weight_range` and `markers`, as in `custom`.
+        settings: `roles`, `readings`, `traits`, `facts`, `drivers`, `weight_range`, `markers` and `double`, as in
+            `custom`.
             With roles the model gains proteins, and takes the built-in traps.
 
     >>> import causalworld as cw, numpyro, numpyro.distributions as dist
@@ -152,13 +106,15 @@ def from_numpyro(
     if not callable(function):
         raise InputError(f"from_numpyro takes the model's function, not {function!r:.40}")
     columns, single = split_data(function, data)
-    call = Call(function, Arrays(columns), size, single | dict(arguments or {}))
-    check_lengths(call.data)
-    draws = Arrays({})
-    if posterior is not None:
-        with tracing():
-            draws = posterior_of(survey_of(call), posterior_samples(posterior))
-    model = FromNumpyro(
+    with tracing(bool(settings.get("double", jax.config.jax_enable_x64))):  # type: ignore[attr-defined]
+        call = Call(function, Arrays(columns, are_columns=True), size, single | dict(arguments or {}))
+        check_lengths(call.data)
+        draws = (
+            Arrays({})
+            if posterior is None
+            else posterior_of(structure_of(call), posterior_samples(posterior))
+        )
+    return FromNumpyro(
         function=function,
         data=call.data,
         size=size,
@@ -168,13 +124,6 @@ def from_numpyro(
         posterior=draws,
         **settings,
     )
-    with tracing():
-        check_indexes(call)
-        covariates = survey_of(call).covariates
-    warn_of_derived(
-        {site: part for name in covariates for site, part in column_sites(name, call.data[name]).items()}
-    )
-    return model
 
 
 def _names(sites: Iterable[str]) -> tuple[str, ...]:

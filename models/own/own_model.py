@@ -1,19 +1,42 @@
-"""What the two ways of bringing a NumPyro program share: roles for its sites, and proteins for traps to cast."""
+"""A user's NumPyro program as a disease model: its parameters, its people, and proteins for traps to cast."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NoReturn
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, NoReturn, Self
 
+import jax
 import numpy as np
-from pydantic import Field, PositiveFloat, field_serializer
+from pydantic import Field, PositiveFloat, field_serializer, model_validator
 
-from causalworld.base.errors import unknown
+from causalworld.base.errors import InputError, unknown
+from causalworld.core.compiling import Memo, on_device, tracing
+from causalworld.core.engine.capture import retraced, tracing_once
+from causalworld.core.engine.program import Site
+from causalworld.core.engine.runner import Runner
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.model import Disease
-from causalworld.core.plan.roles import Layout, NotApplicable, Recovery, Visit
+from causalworld.core.plan.planting import unplanted
+from causalworld.core.plan.roles import DATA_ROW, Layout, NotApplicable, Recovery, Visit
 from causalworld.core.plan.stage import Stage
 from causalworld.models.liability import DriverCount, Tier, draw_weights, plant_drivers
+from causalworld.models.own.arrays import Arrays, column_sites
+from causalworld.models.own.calls import Call
+from causalworld.models.own.derived import derived_columns
 from causalworld.models.own.markers import MarkerPanel, Markers
-from causalworld.models.own.program import Site
+from causalworld.models.own.parameters import ParameterDrawer
+from causalworld.models.own.people import ModelInputs, draw_people
+from causalworld.models.own.structure import structure_of
+
+_derived: Memo[dict[str, dict[str, str]]] = Memo()
+
+
+class _Traced(NamedTuple):
+    """What the worlds of one model share, as long as its code stays as it is."""
+
+    inputs: ModelInputs
+    drawer: ParameterDrawer
+    layout: dict[str, Any]
 
 
 class _NoProteins:
@@ -38,6 +61,7 @@ class OwnModel(Disease):
     drivers: DriverCount = 0
     weight_range: tuple[PositiveFloat, PositiveFloat] = (0.2, 0.4)
     markers: Markers = Markers()
+    double: bool = Field(default_factory=lambda: jax.config.jax_enable_x64, exclude=True)  # type: ignore[attr-defined]
 
     def __hash__(self) -> int:
         return hash(self.function)
@@ -46,37 +70,88 @@ class OwnModel(Disease):
     def _by_name(self, function: Callable[..., object]) -> str:
         return getattr(function, "__qualname__", type(function).__name__)
 
+    @model_validator(mode="after")
+    def _fits_its_program(self) -> Self:
+        if (self.roles or self.drivers) and "liability" not in self.roles:
+            raise ValueError('roles must name the disease\'s site, such as {"liability": "severity"}')
+        with tracing_once():
+            runner = Runner(unplanted(self))
+            runner.check()
+        sites = dict(zip(runner.names, runner.program.sites, strict=True))
+        self._check_roles(sites, runner.plan.released)
+        return self
+
+    @property
+    @abstractmethod
+    def _call(self) -> Call: ...
+
+    @property
+    def _posterior(self) -> Arrays:
+        return Arrays({})
+
+    @property
+    def _genotypes(self) -> tuple[str, ...]:
+        return ()
+
+    def lay_out(self, streams: Streams) -> Layout:
+        inputs, drawer, layout = retraced(self, self._traced)
+        parameters = drawer(streams)
+        return self._layout(
+            streams, parameters=replace(inputs, parameters=parameters), named_parameters=parameters, **layout
+        )
+
+    def program(self, parameters: Any) -> None:
+        draw_people(self._call, parameters)
+
     def plant(self, stage: Stage) -> None:
         if self.roles:
             plant_drivers(stage, stage.fact("driver_weights"), self._tier)
 
     def _check_roles(self, sites: Mapping[str, Site], observed: Sequence[str]) -> None:
-        if (self.roles or self.drivers) and "liability" not in self.roles:
-            raise ValueError('roles must name the disease\'s site, such as {"liability": "severity"}')
         scalars = [*self.roles.values(), *self.readings, *self.readings.values(), *self.traits]
         if missing := [site for site in [*scalars, *observed] if site not in sites]:
             raise unknown("site", missing[0], sites)
-        if vectors := [site for site in scalars if not sites[site].is_scalar]:
+        if vectors := [site for site in scalars if sites[site].shape]:
             raise ValueError(
                 f"{vectors[0]!r} has a role, a reading or a slope, so it must be one number a person"
             )
         for site, reading in self.readings.items():
             if reading not in observed:
                 raise ValueError(f"{reading!r} is the reading of {site!r}, so it must be observed")
-        if self.roles and sites[liability := self.roles["liability"]].kind != "sample":
+        if self.roles and not sites[liability := self.roles["liability"]].is_sample:
             raise ValueError(
                 f"drivers shift {liability!r}, so it must be a sample site; dist.Delta adds no noise"
             )
 
-    def _layout(self, streams: Streams, observed: Iterable[str], **others: Any) -> Layout:
-        facts = {name: np.array(values) for name, values in self.facts.items()}
-        others |= {
-            "released": tuple(observed),
+    def _traced(self) -> _Traced:
+        call = self._call
+        with tracing(self.double):
+            structure = structure_of(call)
+            drawer = ParameterDrawer(call, structure, self._posterior)
+        columns = {name: column_sites(name, call.data[name]) for name in structure.covariates}
+        rows = {site: values for sites in columns.values() for site, values in sites.items()}
+        if both := [
+            site for site in [DATA_ROW, *rows] if site in structure.people or site in structure.parameters
+        ]:
+            raise InputError(
+                f"{both[0]!r} is the name of both a column and a site; rename the site or the argument"
+            )
+        named = tuple((name, tuple(sites)) for name, sites in columns.items())
+        observed = (*rows, *structure.observed) if self.observed is None else self.observed
+        layout = {
+            "released": tuple(dict.fromkeys([*observed, *self._genotypes])),
             "recoverable": {
                 site: Recovery(f"{site} is known through {reading}", reading)
                 for site, reading in self.readings.items()
             },
+            "genotypes": self._genotypes,
+            "double": self.double,
+            "derived": _derived.get((named, *call.data.digests.values()), lambda: derived_columns(rows)),
         }
+        return _Traced(ModelInputs({}, on_device(rows, self.double), structure, named), drawer, layout)
+
+    def _layout(self, streams: Streams, **others: Any) -> Layout:
+        facts = {name: np.array(values) for name, values in self.facts.items()}
         if not self.roles:
             return Layout((Visit({}),), _NoProteins(), facts=facts, **others)
         liability, panel = self.roles["liability"], MarkerPanel(self.markers, streams)

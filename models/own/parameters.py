@@ -1,41 +1,49 @@
 """Draws one world's parameters, from their priors or from a posterior."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Mapping
+from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
-from jax.extend.core import jaxpr_as_fun
 
+from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
-from causalworld.core.engine.compiling import compile_aside
-from causalworld.core.engine.structures import Memo
+from causalworld.core.compiling import Memo, compile_aside, on_device
+from causalworld.core.engine.capture import explained, naming
+from causalworld.core.engine.checks import check_operations, stray_noise
+from causalworld.core.engine.faults import Faults
+from causalworld.core.engine.trace import Key, Trace, placeholder
 from causalworld.core.engine.weaving import Message
-from causalworld.core.noise.fingerprints import fingerprint
-from causalworld.core.noise.people_first import unwrapped
+from causalworld.core.noise.distributions import LEAST_UNIFORM, Shape, draw, sample_from
+from causalworld.core.noise.generators import Kind, of_parameters
 from causalworld.core.noise.streams import Streams
 from causalworld.models.own.arrays import Arrays, draws_of
-from causalworld.models.own.calls import Call, Sealed, dtype_of, shape_of
-from causalworld.models.own.program import explained
-from causalworld.models.own.survey import FEW, Survey
+from causalworld.models.own.calls import Call, Intercept, dtype_of, shape_of
+from causalworld.models.own.structure import FEW, ModelStructure
 
-_compiled: Memo[Callable[..., Any]] = Memo()
+_compiled: Memo[tuple[Future[Any], Faults]] = Memo()
 
 
-def posterior_of(survey: Survey, samples: Mapping[str, Any]) -> Arrays:
-    """The draws of the model's own parameters, and no others."""
-    found = {
-        name: draws_of(samples, name, survey.parameters[name]) for name in (*survey.drawn, *survey.fitted)
-    }
-    if missing := [name for name in survey.drawn if found[name] is None]:
+def posterior_of(structure: ModelStructure, samples: Mapping[str, Any]) -> Arrays:
+    """The draws of the model's own parameters, and no others. A `param` may have one value, as SVI gives it."""
+    shapes = {name: structure.parameters[name] for name in (*structure.drawn, *structure.fitted)}
+    single = [
+        name for name in structure.fitted if name in samples and np.shape(samples[name]) == shapes[name]
+    ]
+    found = {name: draws_of(samples, name, shape) for name, shape in shapes.items() if name not in single}
+    if missing := [name for name, draws in found.items() if draws is None]:
         raise InputError(
             f"the posterior has no draws of {', '.join(missing[:10])}. A world takes one whole draw, so give them all, "
-            "or fix the others with numpyro.handlers.substitute"
+            "with the fitted value of each `param`, or fix the others with numpyro.handlers.substitute"
         )
-    posterior = Arrays({name: draws for name, draws in found.items() if draws is not None})
+    count = max((len(draws) for draws in found.values() if draws is not None), default=1)
+    posterior = Arrays(
+        found | {name: np.broadcast_to(samples[name], (count, *shapes[name])) for name in single}
+    )
     if len({len(draws) for draws in posterior.values()}) > 1:
         raise InputError(f"the posterior needs as many draws of each parameter, and has {posterior}")
     if broken := [name for name, draws in posterior.items() if not np.isfinite(draws).all()]:
@@ -45,48 +53,101 @@ def posterior_of(survey: Survey, samples: Mapping[str, Any]) -> Arrays:
     return posterior
 
 
-def parameter_drawer(call: Call, survey: Survey, posterior: Arrays) -> Callable[[Streams], dict[str, Any]]:
-    """Call it inside `tracing`. A prior that reads a column, as Normal(y.mean(), 10) does, reads all the data."""
-    names = [name for name in survey.drawn if name not in posterior]
-    people = next(map(len, call.data.values()), FEW)
+class ParameterDrawer:
+    """Make it inside `tracing`. A prior that reads a column, as Normal(y.mean(), 10) does, reads all the data."""
 
-    def draw(keys: Any, given: Any, data: Any) -> list[Any]:
-        values = {}
+    def __init__(self, call: Call, structure: ModelStructure, posterior: Arrays) -> None:
+        self._call, self._structure, self._posterior = call, structure, posterior
+        trace, self._faults = self._traced()
+        self._piece = piece = trace.piece(*trace.results)
+        self._data = on_device(dict(call.data), piece.double)
+        self._shapes = {
+            key: like.shape for key, like in zip(piece.reads, piece.computation.in_avals, strict=True)
+        }
+        self._noise = [key for key in piece.reads if key.kind == "uniform"]
+        self._sizes = [math.prod(self._shapes[key]) for key in self._noise]
+        self.streams = [*(f"parameter/{key.of}" for key in self._noise), "posterior"]
+        self._run, self._indexes = _compiled.get((trace.identity, piece.reads), partial(self._compile, trace))
+
+    def __call__(self, streams: Streams) -> dict[str, Any]:
+        with jax.enable_x64(self._piece.double):
+            made, code = self._run.result()(*self._inputs(streams.keys(self.streams)))
+        self._indexes.refuse("a parameter", code)
+        results = dict(zip(self._piece.makes, made, strict=True))
+        for name, faults in self._faults.items():
+            faults.refuse(name, results[Key("fault", name)])
+        return {name: results[Key("value", name)] for name in self._structure.parameters}
+
+    def _inputs(self, keys: Array) -> list[Any]:
+        """`keys` has the key of each of `streams`."""
+        owners = np.repeat(np.arange(len(self._noise)), self._sizes)
+        parts = np.array([key.part for key in self._noise], np.uint32)[owners]
+        places = np.concatenate([np.arange(size, dtype=np.uint32) for size in (0, *self._sizes)])
+        noise = np.split(of_parameters(keys[owners], parts, places), np.cumsum(self._sizes)[:-1])
+        inputs = {key: each.reshape(self._shapes[key]) for key, each in zip(self._noise, noise, strict=False)}
+        inputs |= {
+            Key("draw", name): draws[keys[-1, 0] % len(draws)] for name, draws in self._posterior.items()
+        }
+        inputs |= {Key("column", name): column for name, column in self._data.items()}
+        return [inputs[key] for key in self._piece.reads]
+
+    def _compile(self, trace: Trace) -> tuple[Future[Any], Faults]:
+        again, indexes = self._traced()[0], Faults()
+        for name in self._structure.parameters:
+            piece, other = (each.piece(Key("value", name)) for each in (trace, again))
+            check_operations(name, piece)
+            if piece.fingerprint.digest != other.fingerprint.digest:
+                raise stray_noise(name)
+
+        def parameters(*inputs: Any) -> Any:
+            return indexes.run(self._piece, inputs), indexes.code
+
+        return compile_aside(parameters, "once", *self._inputs(Streams(0).keys(self.streams))), indexes
+
+    def _traced(self) -> tuple[Trace, dict[str, Faults]]:
+        call, structure, results, faults = self._call, self._structure, {}, dict[str, Faults]()
 
         def at_site(msg: Message) -> Any:
             name, value = msg["name"], msg["value"]
-            if name in given:
-                value = given[name].astype(dtype_of(msg) if msg["type"] == "sample" else np.float32)
-            elif value is None and name in survey.people:
+            if name in self._posterior:
+                draws = self._posterior[name]
+                value = placeholder(Key("draw", name), draws.shape[1:], draws.dtype)
+                value = value.astype(dtype_of(msg) if msg["type"] == "sample" else float)
+            elif value is None and name not in structure.parameters:
                 value = jnp.zeros(shape_of(msg), dtype_of(msg))
             elif value is None:
-                value = _from_prior(
-                    msg, jax.random.wrap_key_data(keys[names.index(name) if name in names else 0])
-                )
-            values[name] = jnp.asarray(value)
+                with naming(name):
+                    value = _from_prior(msg)
+                faults.setdefault(name, Faults()).check(msg["fn"], value)
+                results[Key("fault", name)] = faults[name].code
+            if name in structure.parameters:
+                results[Key("value", name)] = jnp.asarray(value)
             return value
 
-        call.run(Sealed(at_site, survey.aliases), people, data)
-        return [values[name] for name in survey.parameters]
+        def run() -> dict[Key, Any]:
+            data = {
+                name: placeholder(Key("column", name), rows.shape, rows.dtype)
+                for name, rows in call.data.items()
+            }
+            call.run(Intercept(at_site, structure.aliases), next(map(len, call.data.values()), FEW), data)
+            return results
 
-    def arguments(streams: Streams) -> tuple[Any, ...]:
-        keys = streams.keys([f"parameter/{name}" for name in names] + ["posterior"])
-        return keys, {name: draws[int(keys[-1, 0]) % len(draws)] for name, draws in posterior.items()}, data
+        with explained():
+            return Trace(run), faults
 
-    data = jax.device_put(dict(call.data))
-    leaves = jax.tree.leaves(example := arguments(Streams(0)))
-    with explained():
-        traced = jax.make_jaxpr(draw)(*example)
-    lower = partial(jax.jit(jaxpr_as_fun(traced)).lower, *leaves)
-    run = _compiled.get(fingerprint(traced), lambda: compile_aside(lower()).result())
-    return lambda streams: dict(
-        zip(survey.parameters, run(*jax.tree.leaves(arguments(streams))), strict=True)
+
+def _from_prior(msg: Message) -> Any:
+    parts: list[Any] = []
+
+    def noise(kind: Kind, shape: Shape) -> Any:
+        parts.append(uniform := placeholder(Key("uniform", msg["name"], len(parts)), shape, np.float32))
+        if kind == "normal":
+            return (
+                jax.lax.erf_inv(2 * uniform - np.nextafter(np.float32(1), np.float32(0))) * 2**0.5
+            ).astype(float)
+        return jnp.maximum(uniform, LEAST_UNIFORM).astype(float)
+
+    shape = shape_of(msg)
+    return jnp.broadcast_to(
+        draw(msg["fn"], shape, noise, lambda *part: sample_from(noise("uniform", (2,)), *part)), shape
     )
-
-
-def _from_prior(msg: Message, key: Any) -> Any:
-    if isinstance(unwrapped(msg["fn"]), dist.ImproperUniform):
-        raise InputError(
-            f"{msg['name']!r} has an improper prior; give it a proper one, or give a `posterior`"
-        )
-    return msg["fn"].sample(key, msg["kwargs"]["sample_shape"])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalworld.base.arrays import Array
-from causalworld.core.engine.enrolment import draw_enrolled
+from causalworld.core.enrolment import draw_enrolled
 from causalworld.core.noise.streams import Streams
 from causalworld.core.world import World, plan_of
 from causalworld.formats.ids import subject_ids

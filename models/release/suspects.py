@@ -5,7 +5,7 @@ import numpy as np
 from causalworld.base.arrays import Array
 from causalworld.base.least_squares import orthonormal
 from causalworld.core.truth.explaining import PEOPLE_EXPLAINED, explain
-from causalworld.core.world import World
+from causalworld.core.world import World, simulator_of
 from causalworld.formats.sealed import Suspects
 from causalworld.models.omics import Proteome
 from causalworld.models.release.cohort import Cohort
@@ -54,7 +54,9 @@ class NaiveAnalyses:
             ranked |= {ids[row] for row in np.argsort(-z)[:_FROM_EACH_ANALYSIS] if z[row] > _LEAST_Z}
             ranked |= {ids[row] for row in decoys if z[row] > _LEAST_Z_OF_DECOY}
         # However small the cohort: a path that fewer people would hide is still true, and naming it must not cost.
-        found = explain(world, sorted(ranked), PEOPLE_EXPLAINED, harmless=planted) if ranked else []
+        found = (
+            explain(simulator_of(world), sorted(ranked), PEOPLE_EXPLAINED, harmless=planted) if ranked else []
+        )
         suspects = {
             each.protein: tuple(dict.fromkeys([*planted.get(each.protein, []), *each.mechanisms]))
             for each in found

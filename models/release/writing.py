@@ -20,6 +20,7 @@ from causalworld.base.progress import Progress, unreported
 from causalworld.base.threads import spare_threads
 from causalworld.core.experiments.kinds import EXPERIMENTS_NOTE
 from causalworld.core.noise.streams import compile_tiles
+from causalworld.core.plan.model import users_traps
 from causalworld.core.plan.roles import Visit
 from causalworld.core.world import World, plan_of
 from causalworld.formats.genotypes import WrittenDosages, write_genotypes
@@ -210,7 +211,11 @@ def _answer_key(world: World, cohort: Cohort, phenotype: pd.Series, suspects: Su
     liability = pd.Series(cohort["liability"], cohort.ids)[evaluated]
     both = pd.concat([phenotype, liability], axis="columns", join="inner")
     correlation = abs(both.corr(min_periods=3).iloc[0, 1])
-    manifest = Manifest(**dict(world.truth), participants=len(cohort), proteins=len(world.proteins))
+    # Earlier releases would draw some of a user's sites otherwise.
+    version = 3 if users_traps(world.traps) and not plan_of(world).is_of_format_2 else 1
+    manifest = Manifest(
+        **dict(world.truth), format_version=version, participants=len(cohort), proteins=len(world.proteins)
+    )
     return AnswerKey(
         manifest,
         cohort["liability"],

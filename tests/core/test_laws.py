@@ -16,14 +16,14 @@ from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
 from marks import slow
 from numpyro import plate, sample
+from support.checks import check_as_users_code
 
 import causalworld as cw
 from causalworld import models
-from causalworld.core.engine.dependence import dependence_of
-from causalworld.core.engine.structures import structure_of, unedited
+from causalworld.core.engine.capture import tracing_once
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.planting import applicable
-from causalworld.core.world import plan_of
+from causalworld.core.world import dependence_of, plan_of, simulator_of
 from causalworld.identification.graphs.walks import closure
 from causalworld.recipes import build, frontier
 from causalworld.testing import laws, trap_stacks, worlds
@@ -128,7 +128,7 @@ def test_law_1_streams_tell_nothing_of_each_other(number, name):
 
 
 def put_to_every_law(examples):
-    with unedited():
+    with tracing_once():
         for world in examples:
             print(f"Trying seed {world.seed} of {plan_of(world).model!r}")
             for name, law in globals().items():
@@ -191,7 +191,7 @@ def law_2_a_person_is_the_same_whoever_else_is_drawn(world):
 def law_2_holds_of_each_traps_own_code(world):
     for trap in world.traps:
         laws.check_settings(trap)
-        laws.check_person_by_person(world, trap)
+    check_as_users_code(world)
 
 
 def law_3_the_order_of_planting_has_no_effect(world):
@@ -221,7 +221,7 @@ def law_3_a_trap_changes_only_what_is_downstream_and_at_strength_0_nothing(world
     others = [other for other in world.traps if other is not trap]
     without, at_zero = with_traps(world, *others), with_traps(world, *others, trap.replace(strength=0))
     assert at_zero.truth == without.truth
-    assert structure_of(plan_of(at_zero)).identity == structure_of(plan_of(without)).identity
+    assert simulator_of(at_zero).runner.program.identity == simulator_of(without).runner.program.identity
     assert not changed(at_zero.draw(PEOPLE), without.draw(PEOPLE))
 
     touched = {term.site for term in plan_of(world).terms if term.owner == trap.label}
@@ -332,7 +332,7 @@ def law_6_the_program_does_not_grow_with_the_background(world):
     assert {site.split(".")[0] for site in world.sites if site.startswith("PROT_")} == set(world.cast)
     more = {"markers": {"count": 3_000}} if hasattr(world.disease, "markers") else {"proteins": 3_000}
     wide = cw.World(cw.compose(world.disease.replace(**more), *world.traps), world.seed)
-    assert structure_of(plan_of(wide)).identity == structure_of(plan_of(world)).identity
+    assert simulator_of(wide).runner.program.identity == simulator_of(world).runner.program.identity
 
     asked = []
     with pytest.MonkeyPatch.context() as patch:

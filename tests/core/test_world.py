@@ -162,6 +162,9 @@ def test_do_sets_other_sites_too(world):
         ({"bmi": lambda bmi: bmi[::-1]}, "reads across people"),
         ({"treated": cw.Rule(lambda age: age > np.median(age))}, "reads across people"),
         ({"PROT_0001": lambda level: level / abs(level).max()}, "reads across people"),
+        ({"bmi": lambda bmi: bmi + np.arange(len(bmi)) % 2}, "or their places"),
+        ({"bmi": lambda bmi: bmi + np.random.default_rng(0).random(len(bmi))}, "or their places"),
+        ({"bmi": lambda bmi: bmi + np.random.default_rng().random(len(bmi))}, "draws noise of its own"),
         ({"centre": 6}, r"one of \[0, 1, 2, 3, 4, 5\]"),
         ({"factors": 0}, "one number a person"),
         (["PROT_0001"], "takes a mapping"),
@@ -177,9 +180,8 @@ def test_a_function_that_reads_across_people_is_refused_before_the_model_is_trac
         jax.jit(handlers.seed(world.do({"bmi": lambda bmi: bmi - bmi.mean()}).model, 0))()
 
 
-def test_a_function_may_draw_noise_or_change_its_argument(world):
-    rng, natural = np.random.default_rng(0), world.sample(100).bmi
-    assert (world.do({"bmi": lambda bmi: bmi + rng.uniform(1, 2, len(bmi))}).sample(100).bmi > natural).all()
+def test_a_function_may_change_its_argument(world):
+    natural = world.sample(100).bmi
     assert world.do({"bmi": lambda bmi: np.add(bmi, 1, out=bmi)}).sample(100).bmi.equals(natural + 1)
 
 

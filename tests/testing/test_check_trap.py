@@ -283,7 +283,7 @@ def test_what_the_broken_traps_are_made_from_passes(trap):
         (OwnRandomness(), "laws", "two worlds of one seed", "stage.rng"),
         (KeepsState(), "laws", "two worlds of one seed", "no state"),
         (IgnoresStrength(), "laws", "changes nothing", "self.strength"),
-        (SampleMean(), "laws", "who else is drawn", "stage.z"),
+        (SampleMean(), "program", "depends on other people", "stage.z"),
         (Cycle(), "program", "comes after it", "change a later site"),
         (TakenId(), "settings", "that of Confounding", "own `id`"),
         (Driving(declared=-0.4), "truth", "weight -0.4, and do() gives 0.4", "stage.driver"),

@@ -19,7 +19,8 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError, unknown
-from causalworld.core.engine.across_people import reads_across_people
+from causalworld.core.engine.checks import check_function
+from causalworld.core.engine.copies import as_it_is_now
 
 _LARGEST = float(np.finfo(np.float32).max)
 _ENOUGH_TO_CHECK_ON = 256
@@ -53,7 +54,7 @@ class Rule:
             for each in parameters
             if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         ]
-        self.function = function
+        self.function = as_it_is_now(function)
         self.sites = {name: name for name in required} | sites
 
     def __repr__(self) -> str:
@@ -94,11 +95,9 @@ class Assignment:
             return self._looked_up(self.given, np.arange(len(natural)) if people is None else people)
         inputs = {site: sites[site] for site in self.reads} | {self.site: natural}
         if not self._is_checked and not any(isinstance(each, jax.core.Tracer) for each in inputs.values()):
-            if reads_across_people(self._computed, inputs):
-                raise InputError(
-                    f"the function for {self.site!r} reads across people, as x.mean() does, and must treat each "
-                    "alone; work such a number out first, from `world.sample`"
-                )
+            check_function(
+                self.site, self._computed, {site: np.asarray(each) for site, each in inputs.items()}
+            )
             vars(self)["_is_checked"] = len(natural) >= _ENOUGH_TO_CHECK_ON
         values = self._computed(inputs)
         return values if isinstance(values, jax.core.Tracer) else _allowed(self.site, values, self.categories)
@@ -140,7 +139,7 @@ def checked(site: str, value: Any, categories: range | None = None) -> Intervent
     if isinstance(value, Assignment):
         return Assignment(site, value.given, categories)
     if isinstance(value, Rule) or callable(value):
-        return Assignment(site, value, categories)
+        return Assignment(site, as_it_is_now(value), categories)
     if isinstance(value, Real):
         size: Any = abs(value)  # A whole number may be too large for a float.
         return float(_allowed(site, float(value) if size <= _LARGEST else math.inf, categories))

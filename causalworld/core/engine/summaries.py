@@ -1,12 +1,15 @@
-"""What a site's distribution says of each person, given their parents. `World._arms` draws these like sites."""
+"""What a site's distribution says of each person, given their parents. A simulator draws the first two like sites."""
 
-from collections.abc import Callable
+from itertools import count
 from typing import Any
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro.distributions as dist
 
-from causalworld.core.noise.people_first import unwrapped
+from causalworld.core.noise.distributions import fresh_noise, recover
+from causalworld.core.noise.people_first import PeopleFirst, unwrapped
 
 # By exact type, since a subclass may draw otherwise. Some others have a `mean` that is circular, or infinite.
 _WITH_A_MEAN = {
@@ -49,17 +52,56 @@ def bounds_of(site: str) -> str:
     return f"bounds of {site}"
 
 
-def summaries(distribution: dist.Distribution) -> dict[Callable[[str], str], Any]:
-    """Those that a site with one number a person has, each under the function that names it."""
-    shape, distribution = distribution.shape(), unwrapped(distribution)
-    found: dict[Callable[[str], str], Any] = {}
-    if (mean := _mean(distribution)) is not None:
-        found[mean_of] = jnp.broadcast_to(mean, shape).astype(jnp.float32)
-    if isinstance(distribution, _BOUNDED):
-        ends = _ends(distribution)
-        if any(jnp.size(end) > 1 for end in ends):
-            found[bounds_of] = jnp.stack([jnp.broadcast_to(end, shape) for end in ends], -1)
-    return found
+def mean(distribution: dist.Distribution, value: Any, key: Any) -> Any:
+    found = _mean(unwrapped(distribution)) if value.ndim == 1 else None
+    return None if found is None else jnp.broadcast_to(found, value.shape).astype(float)
+
+
+def bounds(distribution: dist.Distribution, value: Any, key: Any) -> Any:
+    if value.ndim > 1 or not isinstance(distribution := unwrapped(distribution), _BOUNDED):
+        return None
+    return jnp.stack([jnp.broadcast_to(end, value.shape) for end in _ends(distribution)], -1, dtype=float)
+
+
+SUMMARIES = {"mean": mean, "bounds": bounds}
+
+
+def log_probability(distribution: dist.Distribution, value: Any, key: Any) -> Any:
+    """Minus infinity outside the support, and NaN where there is no density. Masks are ignored, as in drawing."""
+    plain, shape = unwrapped(distribution), value.shape
+    if isinstance(plain, PeopleFirst):
+        plain, value = unwrapped(plain.base_dist), plain.restored(value)
+    possible = True
+    if isinstance(plain, dist.BernoulliProbs | dist.BinomialProbs):  # NumPyro keeps these off 0 and 1.
+        trials = getattr(plain, "total_count", 1)
+        possible = ((value == 0) | (plain.probs > 0)) & ((value == trials) | (plain.probs < 1))
+    try:
+        each = jnp.where(plain.support(value) & possible, plain.log_prob(value), -jnp.inf)
+    except NotImplementedError:
+        return jnp.full(shape[0], jnp.nan)
+    return each.reshape(shape[0], -1).sum(1)
+
+
+def support(distribution: dist.Distribution, value: Any, key: Any) -> Any:
+    """With bounds that have an axis of people, and without the axes that `to_event` added."""
+    constraint = distribution.support
+    while type(constraint) is type(dist.constraints.independent(dist.constraints.real, 0)):
+        constraint = constraint.base_constraint
+    shape = value.shape[: value.ndim - constraint.event_dim]
+    return jax.tree.map(
+        lambda bound: jnp.broadcast_to(bound, jnp.broadcast_shapes(jnp.shape(bound), shape)).reshape(shape),
+        constraint,
+    )
+
+
+def recovered_noise(distribution: dist.Distribution, value: Any, key: Any) -> list[Any]:
+    """Each part of the site's noise, drawn given its value. It has the people first."""
+    keys = (jax.random.fold_in(key, place) for place in count())
+    parts = recover(distribution, value, lambda kind, shape: fresh_noise(kind, next(keys), shape))
+    return [
+        part.reshape(len(value), -1).astype(np.uint32 if part.dtype.kind == "u" else np.float32)
+        for part in parts
+    ]
 
 
 def _mean(distribution: dist.Distribution) -> Any:
@@ -69,9 +111,7 @@ def _mean(distribution: dist.Distribution) -> Any:
         return (distribution.probs * jnp.arange(distribution.probs.shape[-1])).sum(-1)
     if type(distribution) not in _WITH_A_MEAN:
         return None
-    # Impossible parameters, such as a negative rate, have no mean.
-    mean, (low, high) = distribution.mean, _ends(distribution)
-    return jnp.where((mean < low) | (mean > high), jnp.nan, mean)
+    return distribution.mean
 
 
 def _ends(distribution: dist.Distribution) -> tuple[Any, Any]:

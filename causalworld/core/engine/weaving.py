@@ -1,7 +1,7 @@
 """The NumPyro handler that applies a plan to a disease model's program."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -9,12 +9,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from jax.lax import optimization_barrier
 from numpyro.distributions.transforms import AffineTransform, Transform
 from numpyro.primitives import _PYRO_STACK, Messenger
 
 from causalworld.base.errors import InputError
-from causalworld.core.engine.interventions import Intervention, forced_value
 from causalworld.core.plan.plan import Plan
 from causalworld.core.plan.terms import Input, NaturalInput, Term
 
@@ -30,78 +28,63 @@ class _OutOfOrder(InputError):
         self.term = term
 
 
-class Weave(Messenger):  # type: ignore[misc]
-    """Scales, shifts, standardises and forces sites, and draws the plan's own when they are first read."""
+class _Weave(Messenger):  # type: ignore[misc]
+    """Scales, shifts and standardises sites, and draws the plan's own when they are first read."""
 
-    def __init__(
-        self, plan: Plan, numbers: list[Any], moments: Any, forces: Mapping[str, Intervention]
-    ) -> None:
+    def __init__(self, plan: Plan, numbers: list[Any], moments: Any) -> None:
         super().__init__()
         self._standardised = set(plan.standardised)
-        self._moments = {site: moments[place] for place, site in enumerate(plan.calibrated)}
-        self._forces = forces
+        self._moments = dict(zip(plan.calibrated, moments, strict=True))
         self._values: dict[str, Any] = {}
         self._natural: dict[str, Any] = {}
         self._undrawn: dict[str, tuple[Term, Any]] = {}
-        self._edits: dict[str, list[tuple[Term, Any]]] = defaultdict(list)
+        self._changes: dict[str, list[tuple[Term, Any]]] = defaultdict(list)
         self._overrides: dict[str, list[tuple[Term, Any]]] = defaultdict(list)
         for term, own_numbers in zip(plan.terms, numbers, strict=True):
             if term.verb == "define":
                 self._undrawn[term.site] = term, own_numbers
             else:
-                kept = self._overrides if term.verb == "override" else self._edits
+                kept = self._overrides if term.verb == "override" else self._changes
                 kept[term.site].append((term, own_numbers))
 
     def process_message(self, msg: Message) -> None:
         site = msg.get("name", "")
         if msg["type"] == "param" and site.removesuffix(".sd") in self._moments:
             msg["value"] = self._moments[site.removesuffix(".sd")][1]
-        # Stock `do` sends a copy of the message through again, and then renames the original.
-        elif msg["type"] == "sample" and "woven" not in msg:
-            msg["woven"] = site
+        elif msg["type"] == "sample":
             # The plan's own sites must not be masked or renamed by a handler that the program has open.
             with bypassing(self, inclusive=False):
                 self._weave(site, msg)
 
     def _weave(self, site: str, msg: Message) -> None:
-        if site in self._edits or site in self._standardised:
-            msg["fn"] = self._edited(site, msg["fn"])
+        if site in self._changes or site in self._standardised:
+            msg["fn"] = self._changed(site, msg["fn"])
         for term, numbers in self._overrides.pop(site, []):
             msg["fn"] = _overridden(msg["fn"], partial(term.function, **numbers, **self._inputs(term)))
-        if site in self._forces:
-            msg["natural"] = natural = numpyro.sample(f"{site}.natural", msg["fn"])
-            msg["fn"] = dist.Delta(forced_value(self._forces[site], natural, self._values))
 
     def postprocess_message(self, msg: Message) -> None:
         if msg["type"] in ("sample", "deterministic"):
-            site = msg["woven" if "woven" in msg else "name"]
-            # Stock `do` and `condition` pass a single number on as it is.
-            if msg["type"] == "sample" and jnp.ndim(msg["value"]) < len(shape := msg["fn"].shape()):
-                msg["value"] = jnp.broadcast_to(msg["value"], shape)
-            self._values[site] = msg["value"]
-            # Under stock `do` a site comes by twice, the first time with its natural value.
-            self._natural.setdefault(site, msg.get("natural", msg["value"]))
+            self._values[msg["name"]], self._natural[msg["name"]] = msg["value"], msg["natural"]
 
-    def finish(self) -> dict[str, Any]:
-        """Draw the sites that nothing has read, and return every site's value."""
+    def finish(self) -> None:
+        """Draw the sites that nothing has read."""
         while self._undrawn:
             self._draw(next(iter(self._undrawn)))
-        if missing := [*self._edits, *self._overrides, *self._standardised - set(self._values)]:
+        if missing := [*self._changes, *self._overrides, *self._standardised - set(self._values)]:
             raise InputError(f"a trap changes {missing[0]!r}, which is no sample site of the program")
-        return self._values
 
-    def _edited(self, site: str, natural: dist.Distribution) -> dist.Distribution:
-        edits = self._edits.pop(site, [])
-        if tilts := [edit for edit in edits if edit[0].verb == "tilt"]:
+    def _changed(self, site: str, natural: dist.Distribution) -> dist.Distribution:
+        changes = self._changes.pop(site, [])
+        if tilts := [each for each in changes if each[0].verb == "tilt"]:
             natural = _tilted(site, natural, sum(self._evaluate(*tilt) for tilt in tilts))
-            if len(tilts) == len(edits) and site not in self._standardised:
+            if len(tilts) == len(changes) and site not in self._standardised:
                 return natural
         if natural.is_discrete:
             raise InputError(
                 f"{site!r} is discrete, so it cannot be shifted or scaled; change what it is drawn from"
             )
         scale, shift = 1.0, 0.0
-        for term, numbers in edits:
+        for term, numbers in changes:
             if term.verb == "scale":
                 scale = scale * self._evaluate(term, numbers)
             else:
@@ -129,9 +112,7 @@ class Weave(Messenger):  # type: ignore[misc]
                     raise
         if read.site not in self._values:
             raise _OutOfOrder(term, read.site)
-        # The barrier has it computed on its own, as the site's value is, and so to the same last bit.
-        is_natural = isinstance(read, NaturalInput)
-        value = optimization_barrier(self._natural[read.site]) if is_natural else self._values[read.site]
+        value = (self._natural if isinstance(read, NaturalInput) else self._values)[read.site]
         if read.standardised and read.site not in self._standardised:
             mean, sd = self._moments[read.site]
             return (value - mean) / sd
@@ -173,21 +154,18 @@ def _overridden(natural: dist.Distribution, function: Callable[[Any], Any]) -> d
 
 
 def _tilted(site: str, natural: dist.Distribution, log_odds: Any) -> dist.Distribution:
-    law = natural.base_dist if isinstance(natural, dist.ExpandedDistribution) else natural
-    if not isinstance(law, dist.BernoulliLogits | dist.BernoulliProbs):
+    plain = natural.base_dist if isinstance(natural, dist.ExpandedDistribution) else natural
+    if not isinstance(plain, dist.BernoulliLogits | dist.BernoulliProbs):
         raise InputError(f"{site!r} is not drawn from a Bernoulli, so it has no log odds to add to")
-    return dist.Bernoulli(logits=law.logits + log_odds)
+    return dist.Bernoulli(logits=plain.logits + log_odds)
 
 
-def run_plan(
-    plan: Plan, numbers: Any, moments: Any, forces: Mapping[str, Intervention], people: int
-) -> dict[str, Any]:
+def run_plan(plan: Plan, numbers: Any, moments: Any, people: int) -> None:
     """The world's one program: the disease model, for some people, with everything woven in."""
     parameters, term_numbers = numbers
-    weave = Weave(plan, term_numbers, moments, forces)
-    with numpyro.plate("people", people), weave:
+    with numpyro.plate("people", people), (weave := _Weave(plan, term_numbers, moments)):
         plan.model.disease.program(parameters)
-        return weave.finish()
+        weave.finish()
 
 
 def people_in_plate() -> int:

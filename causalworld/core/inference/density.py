@@ -9,8 +9,9 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions import biject_to
 
+from causalworld.core.engine.model import SiteDistribution
 from causalworld.core.inference.evidence import RowEvidence
-from causalworld.core.inference.program import Run, by_row, drawn, run_choosing
+from causalworld.core.inference.program import by_row, drawn, run_choosing
 
 BySite = Mapping[str, Any]
 
@@ -52,7 +53,7 @@ class Density:
         """The latent sites that no gradient can guide."""
 
     def score(self, state: BySite, known: Known, redraw: BySite, key: jax.Array) -> Scored:
-        """A latent site whose flag in `redraw` is set is drawn afresh, given its causes. Call it under `jit`."""
+        """A latent site whose flag in `redraw` is set is drawn again, given its causes. Call it under `jit`."""
         solved, values, seen = self.evidence.solved, dict(known.values), dict(known.seen)
         if not solved:
             return self._score(state, known, redraw, key)[0]
@@ -63,8 +64,8 @@ class Density:
         }
 
         def computed_at(pivots: BySite) -> BySite:
-            run = self._score(state, Known(values | dict(pivots), seen), redraw, key)[1]
-            return {site: drawn(run.laws[site], key, run) for site in solved}
+            computed = self._score(state, Known(values | dict(pivots), seen), redraw, key)[1]
+            return {site: computed[site] for site in solved}
 
         stretch = {}
         for site, (low, high) in jax.vmap(computed_at)(probes).items():
@@ -75,42 +76,44 @@ class Density:
         scored = self._score(state, Known(values, seen), redraw, key)[0]
         return scored._replace(terms=scored.terms | stretch)
 
-    def _score(self, state: BySite, known: Known, redraw: BySite, key: jax.Array) -> tuple[Scored, Run]:
-        evidence, scored = self.evidence, Scored(dict(state), {}, {})
+    def _score(self, state: BySite, known: Known, redraw: BySite, key: jax.Array) -> tuple[Scored, BySite]:
+        """Also what the program computes for each site that has no noise, whatever a column says."""
+        evidence, scored, computed = self.evidence, Scored(dict(state), {}, {}), {}
 
-        def choose(site: str, law: dist.Distribution, run: Run) -> Any:
-            if site not in evidence.noisy:
-                value = drawn(law, key, run)
+        def choose(site: str, distribution: SiteDistribution) -> Any:
+            if site in evidence.needed and site not in evidence.noisy:
+                value = computed[site] = drawn(distribution, key)
             elif site in state:
-                value = self._latent(site, law, scored, redraw.get(site), known.seen.get(site), key, run)
+                value = self._latent(site, distribution, scored, redraw.get(site), known.seen.get(site), key)
             else:
-                value = jnp.zeros(law.shape(), evidence.prior.values[site].dtype)
+                value = jnp.zeros(distribution.shape(), distribution.site.dtype)
             if site in known.values:
                 value = jnp.where(by_row(known.seen[site], value), known.values[site], value)
             if site in evidence.needed:
                 scored.values[site] = value
                 if site in evidence.noisy:
-                    scored.terms[site] = scored.terms.get(site, 0) + _of_row(law.log_prob(value))
+                    scored.terms[site] = scored.terms.get(site, 0) + _of_row(distribution.log_prob(value))
             return value
 
-        run = run_choosing(evidence.world, len(next(iter(known.seen.values()))), choose, checked=True)
-        scored.values.update({site: run.values[site] for site in evidence.used})
-        return scored, run
+        values = run_choosing(evidence.world, len(next(iter(known.seen.values()))), choose)
+        scored.values.update({site: values[site] for site in evidence.used})
+        return scored, computed
 
     def _latent(
         self,
         site: str,
-        law: dist.Distribution,
+        distribution: SiteDistribution,
         scored: Scored,
         redraw: Any,
         seen: Any,
         key: jax.Array,
-        run: Run,
     ) -> Any:
-        transform = dist.transforms.IdentityTransform() if site in self.discrete else biject_to(law.support)
+        transform = (
+            dist.transforms.IdentityTransform() if site in self.discrete else biject_to(distribution.support)
+        )
         place = scored.state[site]
         if redraw is not None:
-            fresh = transform.inv(drawn(law, key, run)).astype(place.dtype)
+            fresh = transform.inv(drawn(distribution, key)).astype(place.dtype)
             scored.state[site] = place = jnp.where(by_row(redraw, place), fresh, place)
         value = transform(place)
         if site in self.continuous:

@@ -13,16 +13,16 @@ from typing import Any
 import networkx as nx
 
 from causalworld.base.errors import InputError
-from causalworld.core.engine.dependence import dependence_of
+from causalworld.core.engine.dependence.sites import read_dependence
+from causalworld.core.engine.simulator import Simulator
 from causalworld.core.inference.columns import ReleasedRows, read_rows
 from causalworld.core.inference.prior import Prior
-from causalworld.core.inference.program import Inferable
 from causalworld.core.plan.roles import DATA_ROW
 
 
 @dataclass(frozen=True)
 class RowEvidence:
-    world: Inferable
+    world: Simulator
     rows: ReleasedRows
     prior: Prior
     graph: nx.DiGraph
@@ -47,12 +47,12 @@ class RowEvidence:
         return noise.union(*(nx.descendants(onward, site) for site in noise)) - set(self.needed)
 
 
-def evidence_of(world: Inferable, table: Any) -> RowEvidence:
+def evidence_of(world: Simulator, table: Any) -> RowEvidence:
     if world.interventions:
         raise InputError(
             "rows are of a world left alone, and this one is under do(); see world.counterfactual"
         )
-    rows, dependence = read_rows(world, table), dependence_of(world)
+    rows, dependence = read_rows(world, table), read_dependence(world.runner)
     noisy = frozenset(
         site
         for site, parts in dependence.sources.items()
@@ -65,7 +65,7 @@ def evidence_of(world: Inferable, table: Any) -> RowEvidence:
     return sorter.evidence()
 
 
-def _refuse_unknown_categories(world: Inferable, rows: ReleasedRows, graph: nx.DiGraph) -> None:
+def _refuse_unknown_categories(world: Simulator, rows: ReleasedRows, graph: nx.DiGraph) -> None:
     """A column of a model's data has no density to rule a value out, and JAX would clamp an index past the end."""
     for site in rows.values.keys() & graph.succ.get(DATA_ROW, {}).keys():
         try:
@@ -78,7 +78,7 @@ def _refuse_unknown_categories(world: Inferable, rows: ReleasedRows, graph: nx.D
 
 class _ColumnSorter:
     def __init__(
-        self, world: Inferable, rows: ReleasedRows, graph: nx.DiGraph, noisy: frozenset[str]
+        self, world: Simulator, rows: ReleasedRows, graph: nx.DiGraph, noisy: frozenset[str]
     ) -> None:
         self._world, self._rows, self._graph, self._noisy = world, rows, graph, noisy
         self._used, self._unused = list(rows.values), dict(rows.ignored)
@@ -86,7 +86,7 @@ class _ColumnSorter:
         self._is_linear = cache(self._prior.is_linear)
         self._take_stock()
         # The genotypes all but give ancestry away, and it would be a pity to lose them all for its sake.
-        self._known_groups = {site for site in world.recoverable if site in self._prior.discrete}
+        self._known_groups = {site for site in world.plan.recoverable if site in self._prior.discrete}
 
     def last_unusable(self) -> str | None:
         for site in reversed(self._computed()):
@@ -158,7 +158,7 @@ class _ColumnSorter:
         return roots | self._upstream(roots, barred)
 
     def _shared(self, site: str) -> set[str]:
-        return self._hidden_noise(site) & (self._needed(site) | self._world.recoverable.keys())
+        return self._hidden_noise(site) & (self._needed(site) | self._world.plan.recoverable.keys())
 
     def _pivot(self, site: str) -> str | None:
         """The hidden site that a computed column fixes, if there is one."""

@@ -43,9 +43,9 @@ def observe(model: Callable[..., Any], table: Any) -> Callable[[], None]:
     [2.0, -2.0]
     """
     # A stock handler copies the attributes of what it wraps, and would itself be lost.
-    if not hasattr(model, "world") or hasattr(model, "__wrapped__"):
+    if not hasattr(model, "simulator") or hasattr(model, "__wrapped__"):
         raise InputError("observe() takes a world's own `model`; put other handlers around what it returns")
-    evidence = evidence_of(model.world, table)
+    evidence = evidence_of(model.simulator, table)
     density, count = Density(evidence), len(evidence.rows.labels)
     combinations = _combinations(evidence, density.discrete)
     warn_of_unused(evidence)

@@ -11,17 +11,22 @@ import jax
 import jax.numpy as jnp
 import networkx as nx
 import numpy as np
-import numpyro.distributions as dist
 from numpyro.diagnostics import split_gelman_rubin
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError, unknown
+from causalworld.core.compiling import jit, tracing
 from causalworld.core.engine.interventions import forced_value
-from causalworld.core.inference.carrying import carried
+from causalworld.core.engine.model import SiteDistribution, run_of
+from causalworld.core.engine.program import natural, value
+from causalworld.core.engine.simulator import Simulator
+from causalworld.core.engine.summaries import recovered_noise
+from causalworld.core.engine.trace import Key
 from causalworld.core.inference.density import Density
 from causalworld.core.inference.evidence import RowEvidence, evidence_of
-from causalworld.core.inference.program import Inferable, Run, by_row, drawn, quickly_compiled, run_choosing
+from causalworld.core.inference.program import by_row, drawn, run_choosing
 from causalworld.core.inference.sampler import CHAINS, sample_rows
+from causalworld.core.noise.distributions import NoRule
 
 if TYPE_CHECKING:
     import arviz as az
@@ -34,7 +39,7 @@ Finish = Callable[[dict[str, Any], Array, np.random.Generator], Mapping[str, Any
 
 
 def infer(
-    world: Inferable, table: Any, sites: Iterable[str] | None, draws: int, seed: int
+    world: Simulator, table: Any, sites: Iterable[str] | None, draws: int, seed: int
 ) -> "az.InferenceData":
     evidence = evidence_of(world, table)
     complete = {site for site in evidence.used if evidence.rows.seen[site].all()}
@@ -43,18 +48,16 @@ def infer(
 
 
 def counterfactual(
-    world: Inferable, table: Any, given: Mapping[str, Any], sites: Iterable[str] | None, draws: int, seed: int
+    world: Simulator, table: Any, given: Mapping[str, Any], sites: Iterable[str] | None, draws: int, seed: int
 ) -> "az.InferenceData":
     evidence = evidence_of(world, table)
     if isinstance(given, Mapping):
         # An array goes with the table's rows, whichever people its index names.
-        given = {
-            site: np.asarray(value) if hasattr(value, "index") else value for site, value in given.items()
-        }
-        for site, value in given.items():
-            if np.ndim(value) == 1 and len(value) != len(evidence.rows.labels):
-                raise InputError(f"{site!r} has {len(value)} values, for {len(evidence.rows.labels)} rows")
-    forces = {site: force for site, force in world.do(given).interventions.items() if site in world.sites}
+        given = {site: np.asarray(each) if hasattr(each, "index") else each for site, each in given.items()}
+        for site, each in given.items():
+            if np.ndim(each) == 1 and len(each) != len(evidence.rows.labels):
+                raise InputError(f"{site!r} has {len(each)} values, for {len(evidence.rows.labels)} rows")
+    forces = world.do(given).on_sites()
     moved = set[str]().union(*(nx.descendants(evidence.graph, site) for site in forces))
     for site, noise in evidence.held.items():
         if noise and site in moved:
@@ -64,18 +67,22 @@ def counterfactual(
             )
 
     def under_intervention(were: dict[str, Any], rows: Array, rng: np.random.Generator) -> dict[str, Any]:
-        factual = run_choosing(world, len(rows), lambda site, law, run: were[site])
-
-        def choose(site: str, law: dist.Distribution, run: Run) -> Any:
-            value = factual.values[site]
+        runner, values = world.runner, dict(were)
+        given = {key(row): were[site] for site, row in runner.rows.items() for key in (value, natural)}
+        factual, run = (run_of(runner, len(rows), given) for _ in range(2))
+        for site, row in runner.rows.items():
             if site in moved:
-                value = _carried_over(site, law, factual, evidence, rng)
+                before, after = (SiteDistribution(each, row, len(rows)) for each in (factual, run))
+                noise = _noise_of(site, before, rng)
+                new, old = (each.derived("natural", noise) for each in (after, before))
+                after.refuse_faults(site, noise, list(forces))
+                # So that where nothing has changed, rounding changes nothing.
+                values[site] = run.values[natural(row)] = jnp.where(new == old, were[site], new)
             if site in forces:
-                run.natural[site] = value = np.asarray(value)
-                value = forced_value(forces[site], value, jax.device_get(run.values), rows)
-            return value
-
-        values = run_choosing(world, len(rows), choose).values
+                values[site] = forced_value(
+                    forces[site], np.array(values[site]), jax.device_get(values), rows
+                )
+            run.values[value(row)] = values[site]
         # What the intervention does not reach stays as it was, whether or not it could count as evidence.
         for site in evidence.rows.values.keys() - moved - forces.keys():
             seen = by_row(evidence.rows.seen[site][rows], values[site])
@@ -85,23 +92,16 @@ def counterfactual(
     return _collected(evidence, _wanted(evidence, sites, world.sites), draws, seed, under_intervention)
 
 
-def _carried_over(
-    site: str, law: dist.Distribution, factual: Run, evidence: RowEvidence, rng: np.random.Generator
-) -> Any:
-    value, before = factual.values[site], factual.laws[site]
-    if site not in evidence.noisy:
-        new, old = (drawn(each, jax.random.key(0), factual) for each in (law, before))
-    else:
-        tie = rng.uniform(1e-6, 1 - 1e-6, value.shape).astype(np.float32)
-        try:
-            new, old = (carried(value, before, each, tie) for each in (law, before))
-        except NotImplementedError:
-            raise InputError(
-                f"the intervention would change {site!r}, whose distribution does not give back its noise. "
-                "Draw that site's noise as a site of its own, and compute it from that"
-            ) from None
-    # So that where nothing has changed, rounding changes nothing.
-    return jnp.where(new == old, value, new)
+def _noise_of(site: str, factual: SiteDistribution, rng: np.random.Generator) -> dict[Key, Any]:
+    spare = {Key("key", factual.row): rng.integers(2**32, size=(*factual.batch_shape, 2), dtype=np.uint32)}
+    try:
+        parts = factual.derived(recovered_noise, spare) if factual.site.noise else []
+    except (NoRule, NotImplementedError):
+        raise InputError(
+            f"the intervention would change {site!r}, whose distribution does not give back its noise. "
+            "Draw that site's noise as a site of its own, and compute it from that"
+        ) from None
+    return {key: part.T for key, part in zip(factual.site.noise, parts, strict=True)}
 
 
 def _wanted(evidence: RowEvidence, sites: Iterable[str] | None, usual: Iterable[str]) -> list[str]:
@@ -139,8 +139,8 @@ def _collected(
         for site in sites
     }
     r_hat, rng = np.ones(len(labels)), np.random.default_rng(seed)
-    complete = quickly_compiled(partial(_completed, evidence, list(like) if finish else sites))
-    with jax.enable_x64(False):
+    complete = jit(partial(_completed, evidence, list(like) if finish else sites))
+    with tracing(evidence.world.plan.layout.double):
         for rows, sampled in sample_rows(Density(evidence), draws, rng):
             r_hat[rows] = _worst_r_hat([sampled[site] for site in evidence.latent], len(rows))
             values = complete(sampled, jax.random.key(rng.integers(2**31)))
@@ -157,7 +157,7 @@ def _collected(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "More chains")
         return az.from_dict(
-            {site: np.moveaxis(value, 0, 2) for site, value in result.items()},
+            {site: np.moveaxis(each, 0, 2) for site, each in result.items()},
             constant_data={"r_hat": r_hat},
             coords={"row": labels},
             dims={name: ["row"] for name in (*sites, "r_hat")},
@@ -181,19 +181,19 @@ def _completed(
     evidence: RowEvidence, sites: list[str], sampled: Mapping[str, Any], key: jax.Array
 ) -> dict[str, Any]:
     """Some sites, for each draw. Those that no column depends on are drawn given the others."""
-    flat = {site: value.reshape(-1, *value.shape[3:]) for site, value in sampled.items()}
+    flat = {site: each.reshape(-1, *each.shape[3:]) for site, each in sampled.items()}
     values = run_choosing(
         evidence.world,
         len(next(iter(flat.values()))),
-        lambda site, law, run: flat[site] if site in flat else drawn(law, key, run),
-    ).values
+        lambda site, distribution: flat[site] if site in flat else drawn(distribution, key),
+    )
     return {site: values[site] for site in sites}
 
 
 def _worst_r_hat(latents: list[Array], rows: int) -> Array:
     worst = np.ones(rows)
-    for value in latents:
-        chains = np.moveaxis(value, 0, 2).astype(float)
+    for draws in latents:
+        chains = np.moveaxis(draws, 0, 2).astype(float)
         with np.errstate(all="ignore"):
             r_hat = np.where(np.ptp(chains, (0, 1)) > 0, split_gelman_rubin(chains), 1)
         worst = np.fmax(worst, r_hat.reshape(rows, -1).max(1))

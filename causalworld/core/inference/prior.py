@@ -8,20 +8,24 @@ import numpyro.distributions as dist
 from numpyro.distributions import biject_to, constraints
 
 from causalworld.base.arrays import Array
-from causalworld.core.inference.program import Inferable, Run, drawn, quickly_compiled, run_choosing
+from causalworld.core.compiling import jit, tracing
+from causalworld.core.engine.model import SiteDistribution
+from causalworld.core.engine.program import Site
+from causalworld.core.engine.simulator import Simulator
+from causalworld.core.inference.program import run_choosing
 from causalworld.core.noise.people_first import unwrapped
 
 _PEOPLE = 4_096
 
 
 class Prior:
-    def __init__(self, world: Inferable, noisy: frozenset[str]) -> None:
+    def __init__(self, world: Simulator, noisy: frozenset[str]) -> None:
         self._world, self._noisy = world, noisy
         self.values = world.draw(_PEOPLE)
-        self.discrete: set[str] = set()
-        self.categories: dict[str, int] = {}
+        self.discrete = {site for site in noisy if world.site(site).dtype.kind != "f"}
+        self.categories = {site: count for site in self.discrete if (count := _categories(world.site(site)))}
         """For a discrete site that counts from 0 to a fixed limit, how many values it can take."""
-        self._compiled = quickly_compiled(self._recompute)
+        self._compiled = jit(self._recompute)
         self.places: dict[str, Array] = self._run(self.values)[1]
         """The values of each site that has noise, on the real line if they are continuous."""
 
@@ -37,25 +41,32 @@ class Prior:
         return bool(np.mean(rises[0] != 0) > 0.99 and bend < 2e-3 * rises[0].std() * runs[0].std())
 
     def _run(self, values: dict[str, Array]) -> Any:
-        with jax.enable_x64(False):
+        with tracing(self._world.plan.layout.double):
             return jax.device_get(self._compiled({site: values[site] for site in self._noisy}))
 
     def _recompute(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         places = {}
 
-        def choose(site: str, law: dist.Distribution, run: Run) -> Any:
+        def choose(site: str, distribution: SiteDistribution) -> Any:
             if site not in given:
-                return drawn(law, jax.random.key(0), run)
-            if law.is_discrete:
-                self._note_discrete(site, law)
-            places[site] = given[site] if law.is_discrete else biject_to(law.support).inv(given[site])
+                return distribution.derived("natural")
+            places[site] = (
+                given[site] if site in self.discrete else biject_to(distribution.support).inv(given[site])
+            )
             return given[site]
 
-        return run_choosing(self._world, _PEOPLE, choose).values, places
+        return run_choosing(self._world, _PEOPLE, choose), places
 
-    def _note_discrete(self, site: str, law: dist.Distribution) -> None:
-        self.discrete.add(site)
-        support = unwrapped(law).support
-        most = 1 if support is constraints.boolean else getattr(support, "upper_bound", None)
-        if isinstance(most, int) and not law.event_shape:
-            self.categories[site] = most + 1
+
+def _categories(site: Site) -> int | None:
+    distribution = unwrapped(site.template)
+    if site.shape:
+        return None
+    if isinstance(distribution, dist.CategoricalProbs | dist.CategoricalLogits):
+        return int(vars(distribution).get("logits", vars(distribution).get("probs")).shape[-1])
+    most = (
+        1
+        if distribution.support is constraints.boolean
+        else getattr(distribution.support, "upper_bound", None)
+    )
+    return most + 1 if isinstance(most, int) else None

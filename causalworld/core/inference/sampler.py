@@ -13,8 +13,8 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
+from causalworld.core.compiling import jit
 from causalworld.core.inference.density import Density, Known
-from causalworld.core.inference.program import quickly_compiled
 
 CHAINS = 4
 _ROWS_AT_ONCE, _FEWEST_ROWS = 128, 8
@@ -61,7 +61,7 @@ class _Chains:
         self._density, self._rows, self._lanes, self._rng = density, rows, rows * CHAINS, rng
         self._smooth = [site for site in density.continuous if site not in density.rough]
         self._ends = np.cumsum([0, *(density.usual[site][0].size for site in self._smooth)])
-        self._compiled = quickly_compiled(self._evaluate, optimisation=1)
+        self._compiled = jit(self._evaluate, "often")
 
     def run(self, rows: Array, draws: int) -> dict[str, Array]:
         self._known = jax.device_put(Known.of(self._density.evidence, rows.repeat(CHAINS)))
@@ -74,10 +74,10 @@ class _Chains:
                 if self._smooth:
                     if turn in _CURVATURE_AT:
                         self._whiten(point)
-                    point, chance = self._moved(point, step)
+                    point, acceptance = self._moved(point, step)
                     if turn < warmup:
                         step = np.clip(
-                            step * np.exp((chance - _ACCEPTANCE) * 3 / (4 + turn) ** 0.5), _LEAST_STEP, 1
+                            step * np.exp((acceptance - _ACCEPTANCE) * 3 / (4 + turn) ** 0.5), _LEAST_STEP, 1
                         )
                 if turn >= warmup:
                     kept.append(point.values)
@@ -142,8 +142,8 @@ class _Chains:
             end = self._at(end.position + length * times(momentum, self._root.mT), point.rough)
             momentum += (length if leap < leaps else length / 2) * times(end.gradient, self._root)
         gain = end.total - point.total - (momentum**2 - first**2).sum(1) / 2
-        chance = np.nan_to_num(np.exp(np.minimum(gain, 0)))
-        return point.unless(self._rng.random(self._lanes) < chance, end), chance
+        acceptance = np.nan_to_num(np.exp(np.minimum(gain, 0)))
+        return point.unless(self._rng.random(self._lanes) < acceptance, end), acceptance
 
     def _at(self, position: Any, rough: Any, redraw: str | None = None) -> _Point:
         flags = np.array([site == redraw for site in self._density.rough], bool)
@@ -165,7 +165,7 @@ class _Chains:
             for site, low, high in zip(self._smooth, self._ends, self._ends[1:], strict=False):
                 centre, spread = density.usual[site]
                 state[site] = centre + spread * position[:, low:high].reshape(self._lanes, *centre.shape)
-            scored = density.score(state, known, redraw, jax.random.wrap_key_data(seed))
+            scored = density.score(state, known, redraw, jax.random.wrap_key_data(seed, impl="threefry2x32"))
             return scored.total.sum(), scored
 
         gradient, scored = jax.grad(total, has_aux=True)(position)

@@ -7,11 +7,11 @@ import numpyro.distributions as dist
 from numpyro.distributions import constraints
 
 
-def unwrapped(law: dist.Distribution) -> dist.Distribution:
+def unwrapped(distribution: dist.Distribution) -> dist.Distribution:
     """The distribution without its masks, expansions and `to_event`s, none of which changes what is drawn."""
-    while isinstance(law, dist.MaskedDistribution | dist.ExpandedDistribution | dist.Independent):
-        law = law.base_dist
-    return law
+    while isinstance(distribution, dist.MaskedDistribution | dist.ExpandedDistribution | dist.Independent):
+        distribution = distribution.base_dist
+    return distribution
 
 
 class PeopleFirst(dist.Distribution):  # type: ignore[misc]

@@ -1,76 +1,317 @@
-"""Keeps each person's noise under `do` where a distribution's sampler does not.
+"""The quantiles that have no closed form, worked out on the device and in double precision."""
 
-Counts, Gamma, Beta and Student's t are drawn by rejection, so a small change in a parameter gives an unrelated
-value. For these a person's noise is their quantile in the world left alone, and `do` keeps that.
-"""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
+from jax.extend.core import Primitive
+from jax.interpreters import batching, mlir
+from jax.scipy.special import betainc, betaln, gammainc, gammaincc, gammaln, ndtr, ndtri, xlog1py, xlogy
 
-from causalworld.base.arrays import Array
-from causalworld.core.noise.people_first import PeopleFirst, unwrapped
+LARGEST_SCORE = 5.5
+"""No normal noise lies further out."""
 
+_KNOTS = np.linspace(-LARGEST_SCORE, LARGEST_SCORE, 177)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
+_WIDEST_SUMMED, _TERMS_AT_ONCE = 50, 8
 
-@dataclass(frozen=True)
-class Family:
-    """A NumPyro distribution as SciPy knows it, since tails need double precision."""
-
-    parameters: tuple[str, ...]
-    name: str
-    arguments: Callable[..., tuple[Any, ...]] = lambda *parameters: parameters
-
-    def carried(self, value: Array, before: Sequence[Array], after: Sequence[Array], tie: Array) -> Array:
-        """What a value drawn with the parameters `before` would have been with those `after`.
-
-        A count spans a range of quantiles, and the uniform draw `tie` picks one.
-        """
-        from scipy import stats
-
-        law, value = getattr(stats, self.name), np.array(value, float)
-        moved = np.not_equal(before, after).any(axis=0)
-        with np.errstate(all="ignore"):
-            old, new = (self.arguments(*np.array(each, float)[:, moved]) for each in (before, after))
-            quantile = law.cdf(value[moved], *old)
-            if isinstance(law, stats.rv_discrete):
-                quantile -= tie[moved] * law.pmf(value[moved], *old)
-            value[moved] = law.ppf(quantile.clip(1e-300, 1 - 1e-16), *new)
-        return value.astype(np.float32)
+# To all that reads a trace, each quantile is one operation on each element, whatever loops it takes.
+_in_double = Primitive("in_double")
 
 
-_BINOMIAL = Family(("total_count", "probs"), "binom")
-_FAMILIES = {
-    dist.Poisson: Family(("rate",), "poisson"),
-    dist.BinomialProbs: _BINOMIAL,
-    dist.BinomialLogits: _BINOMIAL,
-    dist.GammaPoisson: Family(
-        ("concentration", "rate"), "nbinom", lambda count, rate: (count, 1 - 1 / (1 + rate))
-    ),
-    dist.Gamma: Family(("concentration", "rate"), "gamma", lambda shape, rate: (shape, 0, 1 / rate)),
-    dist.Beta: Family(("concentration1", "concentration0"), "beta"),
-    dist.StudentT: Family(("df", "loc", "scale"), "t"),
-}
+def in_double(
+    function: Callable[..., Any], family: type, first: Any, *parameters: Any, dtype: Any = float
+) -> Any:
+    """`function(family, first, *parameters)`, in double precision whatever the program's own."""
+    arrays = [jnp.asarray(each) for each in (first, *parameters)]
+    rank = max(each.ndim for each in arrays)
+    arrays = [jax.lax.broadcast_to_rank(each, rank) for each in arrays]
+    return _in_double.bind(*arrays, function=function, family=family, dtype=jnp.result_type(dtype))
 
 
-def keeps_noise(law: dist.Distribution) -> bool:
-    """Whether its sampler rejects in the same way whatever `do` sets, and then only shifts and scales."""
-    law = unwrapped(law)
-    if isinstance(law, dist.StudentT):
-        return jnp.size(law.df) == 1
-    return isinstance(law, dist.Gamma) and jnp.size(law.concentration) == 1
+def _lowered(context: Any, *arrays: Any, function: Callable[..., Any], family: type, dtype: Any) -> Any:
+    def widened(*arrays: Any) -> Any:
+        result = function(family, *(each.astype(np.float64) for each in arrays))
+        return jnp.broadcast_to(result, context.avals_out[0].shape).astype(dtype)
+
+    with jax.enable_x64(True):
+        return mlir.lower_fun(widened, multiple_results=False)(context, *arrays)
 
 
-def family_of(law: dist.Distribution, shape: tuple[int, ...]) -> tuple[Family, list[Any]] | None:
-    """The family of a site of this shape and its parameters in that shape, if it has one and they can vary."""
-    law = unwrapped(law)
-    if isinstance(law, PeopleFirst):
-        found = family_of(law.base_dist, law.base_dist.shape())
-        return found and (found[0], [law.moved(each) for each in found[1]])
-    for kind, family in _FAMILIES.items():
-        if isinstance(law, kind) and type(law).sample is kind.sample and law.batch_shape:
-            return family, [jnp.broadcast_to(getattr(law, name), shape) for name in family.parameters]
-    return None
+def _batched(arrays: Any, axes: Any, **settings: Any) -> tuple[Any, int]:
+    # A parameter that everyone shares is not repeated, so the work that it takes is done once.
+    moved = (
+        x[None] if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(arrays, axes, strict=True)
+    )
+    return _in_double.bind(*moved, **settings), 0
+
+
+def _shape(*arrays: Any, dtype: Any, **_: Any) -> Any:
+    return jax.core.ShapedArray(np.broadcast_shapes(*(each.shape for each in arrays)), dtype)
+
+
+_compiled = cache(lambda **settings: jax.jit(partial(_in_double.bind, **settings)))
+_in_double.def_impl(lambda *arrays, **settings: _compiled(**settings)(*arrays))
+_in_double.def_abstract_eval(_shape)
+mlir.register_lowering(_in_double, _lowered)
+batching.primitive_batchers[_in_double] = _batched
+
+
+# Continuous families. Each is on the scale on which it is nearly normal, and has a bracket and a first guess.
+
+
+class LogGamma:
+    def __init__(self, shape: Any) -> None:
+        self.shape, spread = shape, jnp.sqrt(1 / shape + 1 / shape**2)
+        self.low, self.high = jnp.log(shape) - 40 * spread, jnp.log(shape + 40 * jnp.sqrt(shape) + 40)
+
+    def guess(self, score: Any) -> Any:
+        a = self.shape
+        cube_root = 1 - 1 / (9 * a) + score / jnp.sqrt(9 * a)
+        return jnp.fmax(jnp.log(a) + 3 * jnp.log(cube_root), (jnp.log(ndtr(score)) + gammaln(a + 1)) / a)
+
+    def cdf(self, y: Any) -> Any:
+        a, is_large = self.shape, self.shape > 1e4
+        # Wilson and Hilferty's form errs by under 1e-6 there, where the series would take thousands of terms.
+        large = ndtr(jnp.sqrt(9 * a) * (jnp.exp((y - jnp.log(a)) / 3) - 1 + 1 / (9 * a)))
+        series = gammainc(jnp.where(is_large, 1, a), jnp.exp(jnp.where(is_large, 0, y)))
+        return jnp.where(is_large, large, jnp.where(y < -40, jnp.exp(a * y - gammaln(a + 1)), series))
+
+    def log_density(self, y: Any) -> Any:
+        return self.shape * y - jnp.exp(y) - gammaln(self.shape)
+
+
+class LogitBeta:
+    def __init__(self, a: Any, b: Any) -> None:
+        self.a, self.b, self.log_beta = a, b, betaln(a, b)
+        self.centre, self.spread = jnp.log(a / b), jnp.sqrt(1 / a + 1 / a**2 + 1 / b + 1 / b**2)
+        self.low, self.high = self.centre - 40 * self.spread, self.centre + 40 * self.spread
+
+    def guess(self, score: Any) -> Any:
+        return self.centre + self.spread * score
+
+    def cdf(self, y: Any) -> Any:
+        a, b = self.a, self.b
+        # So far out, the value itself rounds to 0 or 1.
+        tails = jnp.exp(a * y - self.log_beta) / a, 1 - jnp.exp(-b * y - self.log_beta) / b
+        conditions = [jnp.minimum(a, b) > 1e6, y < -60, y > 25]
+        return jnp.select(
+            conditions, [ndtr((y - self.centre) / self.spread), *tails], betainc(a, b, jax.nn.sigmoid(y))
+        )
+
+    def log_density(self, y: Any) -> Any:
+        return self.a * y - (self.a + self.b) * jnp.logaddexp(0, y) - self.log_beta
+
+
+class ArcsinhStudent:
+    def __init__(self, df: Any) -> None:
+        self.df = jnp.minimum(df, 1e7)
+        self.high = jnp.minimum(5 + 40 / df, 300)
+        self.low = -self.high
+
+    def guess(self, score: Any) -> Any:
+        return jnp.arcsinh(score * (1 + (score**2 + 1) / (4 * self.df)))
+
+    def cdf(self, y: Any) -> Any:
+        tail = betainc(self.df / 2, 0.5, self.df / (self.df + jnp.sinh(y) ** 2)) / 2
+        return jnp.where(y < 0, tail, 1 - tail)
+
+    def log_density(self, y: Any) -> Any:
+        df = self.df
+        kernel = jnp.log(jnp.cosh(y)) - (df + 1) / 2 * jnp.log1p(jnp.sinh(y) ** 2 / df)
+        return kernel - jnp.log(df) / 2 - betaln(df / 2, 0.5)
+
+
+class VonMises:
+    def __init__(self, concentration: Any) -> None:
+        self.concentration, self.high = concentration, jnp.minimum(np.pi, 10 / jnp.sqrt(concentration))
+        self.low, self.mass = -self.high, 2 * self._beyond(jnp.zeros(()))
+
+    def guess(self, score: Any) -> Any:
+        return self.high * score / 10
+
+    def cdf(self, y: Any) -> Any:
+        tail = self._beyond(jnp.minimum(jnp.abs(y), self.high)) / self.mass
+        return jnp.where(y < 0, tail, 1 - tail)
+
+    def log_density(self, y: Any) -> Any:
+        return self.concentration * (jnp.cos(y) - 1) - jnp.log(self.mass)
+
+    def _beyond(self, y: Any) -> Any:
+        half = (self.high - y) / 2
+        angles = y[..., None] + half[..., None] * (_NODES + 1)
+        return half * (jnp.exp(self.concentration[..., None] * (jnp.cos(angles) - 1)) @ _WEIGHTS)
+
+
+class _Truncated:
+    whole: type
+
+    def __init__(self, low: Any, high: Any, *parameters: Any) -> None:
+        self._whole = whole = self.whole(*parameters)
+        self.low, self.high = jnp.fmax(low, whole.low), jnp.fmin(high, whole.high)
+        self._below = whole.cdf(self.low)
+        mass = whole.cdf(self.high) - self._below
+        self._mass = jnp.where(mass > 1e-10, mass, np.nan)
+
+    def guess(self, score: Any) -> Any:
+        return self._whole.guess(ndtri(self._below + self._mass * ndtr(score)))
+
+    def cdf(self, y: Any) -> Any:
+        return jnp.clip((self._whole.cdf(y) - self._below) / self._mass, 0, 1)
+
+    def log_density(self, y: Any) -> Any:
+        return self._whole.log_density(y) - jnp.log(self._mass)
+
+
+class TruncatedLogGamma(_Truncated):
+    whole = LogGamma
+
+
+class TruncatedArcsinhStudent(_Truncated):
+    whole = ArcsinhStudent
+
+
+def normal_score(family: type, y: Any, *parameters: Any) -> Any:
+    return jnp.clip(ndtri(family(*parameters).cdf(y)), -LARGEST_SCORE, LARGEST_SCORE)
+
+
+def quantile(family: type, score: Any, *parameters: Any) -> Any:
+    """The value that has this normal score. Where many people share their parameters, it is interpolated."""
+    shape = np.broadcast_shapes(*(each.shape for each in parameters))
+    if score.size < 2 * len(_KNOTS) * np.prod(shape):
+        return _solved(family(*parameters), score)
+    shared = family(*(jnp.broadcast_to(each, shape)[..., None] for each in parameters))
+    step, values = _KNOTS[1] - _KNOTS[0], _solved(shared, _KNOTS)
+    slopes = step * _slope(shared, values, _KNOTS)
+    cell = jnp.clip(jnp.floor((score - _KNOTS[0]) / step), 0, len(_KNOTS) - 2)
+    t = (score - _KNOTS[0]) / step - cell
+    at = cell.astype(np.int32) + len(_KNOTS) * jnp.arange(np.prod(shape), dtype=np.int32).reshape(shape)
+    (start, end), (first, last) = ((each.ravel()[at], each.ravel()[at + 1]) for each in (values, slopes))
+    rise = end - start
+    return start + t * (rise + (1 - t) * ((1 - t) * (first - rise) + t * (rise - last)))
+
+
+def _slope(family: Any, y: Any, score: Any) -> Any:
+    return jnp.exp(-(score**2) / 2 - family.log_density(y)) / np.sqrt(2 * np.pi)
+
+
+def _solved(family: Any, score: Any) -> Any:
+    """Newton's method on the normal score, with bisection wherever a step would leave the bracket."""
+
+    def improved(state: Any) -> Any:
+        y, low, high, is_open, turn = state
+        reached = ndtri(family.cdf(y))
+        low, high = jnp.where(reached < score, y, low), jnp.where(reached > score, y, high)
+        newton = y + (score - reached) * _slope(family, y, reached)
+        better = jnp.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
+        better = jnp.where(jnp.isnan(reached), np.nan, better)
+        return jnp.where(is_open, better, y), low, high, is_open & (jnp.abs(score - reached) > 1e-4), turn + 1
+
+    start, low, high = jnp.broadcast_arrays(family.guess(score), family.low, family.high)
+    state = jnp.clip(start, low, high), low, high, jnp.ones(start.shape, bool), 0
+    return jax.lax.while_loop(lambda state: state[3].any() & (state[4] < 100), improved, state)[0]
+
+
+# Counts. In each family the variance is mean + dispersion * mean**2.
+
+
+class Poisson:
+    def __init__(self, rate: Any) -> None:
+        self.mean, self.dispersion = jnp.maximum(rate, 0), 0.0
+        self.log_at_zero = -self.mean
+
+    def cdf(self, count: Any) -> Any:
+        return gammaincc(count + 1, self.mean)
+
+    def log_mass(self, count: Any) -> Any:
+        return xlogy(count, self.mean) - self.mean - gammaln(count + 1)
+
+
+class Binomial:
+    """Its probability is at most a half."""
+
+    def __init__(self, trials: Any, probability: Any) -> None:
+        self.trials, self.probability = trials, jnp.maximum(probability, 0)
+        self.mean, self.dispersion = trials * self.probability, -1 / jnp.maximum(trials, 1)
+        self.log_at_zero = trials * jnp.log1p(-self.probability)
+
+    def cdf(self, count: Any) -> Any:
+        return jnp.where(
+            count < self.trials, betainc(self.trials - count, count + 1, 1 - self.probability), 1
+        )
+
+    def log_mass(self, count: Any) -> Any:
+        ways = gammaln(self.trials + 1) - gammaln(count + 1) - gammaln(self.trials - count + 1)
+        return ways + xlogy(count, self.probability) + xlog1py(self.trials - count, -self.probability)
+
+
+class NegativeBinomial:
+    def __init__(self, concentration: Any, rate: Any) -> None:
+        self.mean, self.dispersion = concentration / rate, 1 / concentration
+        self.concentration, self.failure = concentration, 1 / (1 + rate)
+        self.log_at_zero = concentration * jnp.log1p(-self.failure)
+
+    def cdf(self, count: Any) -> Any:
+        return betainc(self.concentration, count + 1, 1 - self.failure)
+
+    def log_mass(self, count: Any) -> Any:
+        ways = gammaln(self.concentration + count) - gammaln(self.concentration) - gammaln(count + 1)
+        return ways + xlogy(count, self.failure) + self.log_at_zero
+
+
+def count_noise(family: type, count: Any, within: Any, *parameters: Any) -> Any:
+    """A count spans a range of uniform noise, and `within` picks from it."""
+    counts = family(*parameters)
+    return counts.cdf(count) - within * jnp.exp(counts.log_mass(count))
+
+
+def count_quantile(family: type, uniform: Any, *parameters: Any) -> Any:
+    """A running sum of the probabilities, from where they stop being negligible."""
+    counts = family(*jnp.broadcast_arrays(*parameters))
+    mean, dispersion = counts.mean, counts.dispersion
+    sd = jnp.sqrt(mean + dispersion * mean**2)
+    is_wide, first = sd > _WIDEST_SUMMED, jnp.maximum(jnp.floor(mean - 7.5 * sd), 0)
+    log_mass = jax.lax.cond((first > 0).any(), lambda: counts.log_mass(first), lambda: counts.log_at_zero)
+    mass, factor = jnp.where(is_wide, 0, jnp.exp(log_mass)), mean / (1 + dispersion * mean)
+
+    def added(state: Any) -> Any:
+        found, count, mass, total = state
+        for _ in range(_TERMS_AT_ONCE):
+            mass, count = mass * factor * (1 + dispersion * count) / (count + 1), count + 1
+            found, total = found + ((uniform > total) & (mass > 0)), total + mass
+        return found, count, mass, total
+
+    start = jnp.broadcast_to(first, np.broadcast_shapes(first.shape, uniform.shape)), first, mass, mass
+    summed = jax.lax.while_loop(lambda state: ((uniform > state[3]) & (state[2] > 0)).any(), added, start)[0]
+    return jax.lax.cond(
+        is_wide.any(), lambda: jnp.where(is_wide, _wide(counts, sd, uniform), summed), lambda: summed
+    )
+
+
+def _wide(counts: Any, sd: Any, uniform: Any) -> Any:
+    """Cornish and Fisher's expansion is exact but for a few people in a million, unless the skew is large."""
+    z, skew = ndtri(uniform), (1 + 2 * counts.dispersion * counts.mean) / sd
+    kurtosis = 1 / sd**2 + 6 * counts.dispersion
+    z += (
+        skew / 6 * (z**2 - 1)
+        + kurtosis / 24 * (z**3 - 3 * z)
+        - skew**2 / 36 * (2 * z**3 - 5 * z)
+        - z / 24 / sd**2
+    )
+    expanded = jnp.where(jnp.isinf(sd), np.inf, jnp.floor(counts.mean + sd * z + 0.5))
+    if not isinstance(counts, NegativeBinomial):
+        return expanded
+
+    def halved(ends: Any) -> Any:
+        middle = jnp.floor((ends[0] + ends[1]) / 2)
+        is_below = counts.cdf(middle) < uniform
+        return jnp.where(is_below, middle, ends[0]), jnp.where(is_below, ends[1], middle)
+
+    is_skewed = (sd > _WIDEST_SUMMED) & (skew > 1 / _WIDEST_SUMMED)
+    most = jnp.fmin(jnp.ceil(counts.mean + (8 + 10 * skew) * sd), 2.0**31)
+    ends = -jnp.ones_like(z), jnp.where(is_skewed, most, jnp.zeros_like(z))
+    bisected = jax.lax.while_loop(lambda ends: (ends[1] - ends[0] > 1).any(), halved, ends)[1]
+    return jnp.where(is_skewed, bisected, expanded)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -19,7 +20,7 @@ class Disease(Settings):
     id: ClassVar[str]
 
     _stored_seed: int | None = None
-    """That of a stored world which does not meet one of its settings. It opens all the same."""
+    """That of a world of format 1 or 2, if today's rules could refuse it or draw it otherwise."""
 
     @abstractmethod
     def lay_out(self, streams: Streams) -> Layout:
@@ -44,6 +45,11 @@ class Model:
 
     disease: Disease
     traps: tuple[Trap, ...] = ()
+
+
+def users_traps(traps: Iterable[Trap]) -> list[str]:
+    """The labels of those from outside this package."""
+    return [trap.label for trap in traps if not type(trap).__module__.startswith("causalworld.")]
 
 
 def compose(model: Disease | Model, *traps: Trap) -> Model:

@@ -4,9 +4,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from causalworld.base.arrays import Array
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.claims import Decoy, Pair
@@ -47,9 +44,14 @@ class Plan:
     refusals: tuple[str, ...]
     expectations: tuple[Expectation, ...]
 
+    @property
+    def is_of_format_2(self) -> bool:
+        """Whether it is a stored world that opens by the rules of the first two formats."""
+        return self.model.disease._stored_seed == self.streams.seed
+
     def require_settings_met(self, draw: Callable[..., Mapping[str, Array]]) -> None:
         """`draw` is the world's. Most worlds expect nothing, and then nobody is drawn."""
-        if self.model.disease._stored_seed == self.streams.seed:
+        if self.is_of_format_2:
             return
         if self.refusals:
             raise UnmetSetting(self.refusals[0])
@@ -75,11 +77,6 @@ class Plan:
     @property
     def numbers(self) -> Any:
         return self.layout.parameters, [term.numbers for term in self.terms]
-
-    @property
-    def unit_moments(self) -> NDArray[np.float32]:
-        """A mean of 0 and an SD of 1 for each calibrated site."""
-        return np.tile(np.array([0, 1], np.float32), (len(self.calibrated), 1))
 
     def is_protein(self, name: str) -> bool:
         return name in self.cast or name in self.layout.proteome.ids

@@ -29,6 +29,13 @@ def make_plan(model: Model, streams: Streams) -> Plan:
     return _planted(model, streams, model.disease.lay_out(streams))
 
 
+def unplanted(disease: Disease) -> Plan:
+    """The disease's own program, with no driver and no trap."""
+    layout = disease.lay_out(streams := Streams(0))
+    draft = Draft(streams, layout, list(layout.released), dict(layout.recoverable))
+    return Plan(Model(disease), **vars(draft))
+
+
 def applicable(disease: Disease, traps: Iterable[Trap], seed: int = 0) -> tuple[Trap, ...]:
     """Those of the traps that find in the disease all that they need."""
     streams = Streams(seed)

@@ -193,3 +193,7 @@ class Layout:
     """What `World.parameters` shows."""
     late_drive: Mapping[str, float] = field(default_factory=dict)
     """What the last visit adds to the liability, as a weighted sum of liabilities, in the units of its drive."""
+    double: bool = False
+    """Whether the world is computed in double precision."""
+    derived: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For a column of data, each column that was computed from it, and how."""

@@ -1,25 +1,22 @@
 """The same people's outcomes under each intervention that a question needs, with as little noise as may be."""
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Protocol
 
 import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.core.engine.interventions import Intervention, per_person
+from causalworld.core.engine.simulator import Simulator
 from causalworld.core.engine.summaries import bounds_of, mean_of
 from causalworld.core.noise.streams import BLOCK
-from causalworld.core.plan.plan import Plan
 from causalworld.core.plan.questions import Question
 from causalworld.core.plan.terms import NaturalInput
 from causalworld.core.truth.slopes import Room, room_of
 
 Interventions = dict[str, Intervention]
-Arm = Callable[[Mapping[str, Intervention]], dict[str, Array]]
-"""Draws one group of people under some interventions."""
 Weights = Mapping[str, float]
 """An outcome that is a weighted sum of sites."""
 
@@ -28,43 +25,30 @@ _FEW_EVENTS = 2
 _RARE = 0.01
 
 
-class Intervenable(Protocol):
-    """What is needed here of a `World`."""
-
-    _plan: Plan
-
-    @property
-    def sites(self) -> tuple[str, ...]: ...
-
-    @property
-    def _shapes(self) -> Mapping[str, Any]: ...
-
-    def do(self, interventions: Mapping[str, Any]) -> object: ...
-
-    def _arms(self, start: int, people: int, sites: Sequence[str]) -> Arm: ...
-
-    def _causes(self, sites: Iterable[str]) -> set[str]: ...
-
-
 class Sites:
     """What a question sets and reads. An outcome is read as its conditional mean, if it has one."""
 
-    def __init__(self, world: Intervenable, question: Question, outcomes: Sequence[Weights]) -> None:
+    def __init__(self, world: Simulator, question: Question, outcomes: Sequence[Weights]) -> None:
         self.world, self.question, self.outcomes = world, question, outcomes
-        shapes, plan = world._shapes, world._plan
+        plan = world.plan
         among, ends = list(dict(question.among)), [site for weights in outcomes for site in weights]
         # A protein outside the cast may be set, though it has no site and so moves none.
         named = [*question.exposures, *question.mediators]
         _check(
-            world, [*(site for site in named if site in shapes or not plan.is_protein(site)), *ends, *among]
+            world, [*(site for site in named if world.has(site) or not plan.is_protein(site)), *ends, *among]
         )
-        self.read = {site: mean_of(site) if mean_of(site) in shapes else site for site in ends}
-        causes = world._causes(self.read.values())
+        # A subgroup that follows from an outcome says something of its noise, which the mean leaves out.
+        chosen_by = world.causes(among)
+        self.read = {
+            site: mean_of(site) if world.has(mean_of(site)) and site not in chosen_by else site
+            for site in ends
+        }
+        causes = world.causes(self.read.values())
         self.set_by = {
             name: [
                 site
                 for site in plan.sites_set_by(name)
-                if site in causes or (site == name and site in shapes)
+                if site in causes or (site == name and world.has(site))
             ]
             for name in named
         }
@@ -75,8 +59,18 @@ class Sites:
         self.follows_an_exposure = {
             site
             for site in self.exposures[1:]
-            if (world._causes([site]) - {site}).intersection(self.exposures)
+            if (world.causes([site]) - {site}).intersection(self.exposures)
         }
+        # A subgroup or a mediator is seen in one arm, and the outcome in another.
+        seen = set(world.moved_without_rule(self.exposures, [*among, *self.mediators]))
+        for site in seen.difference(self.mediators).intersection(
+            world.moved_without_rule(self.exposures, ends)
+        ):
+            raise InputError(
+                f"the question needs one person's {site!r} under two interventions, and its "
+                f"{world.site(site).without_rule} has no rule that keeps their noise; draw that noise as "
+                "a site of its own, and compute the site from it"
+            )
         self.between = [] if question.mediators else self._discrete_between(causes - {*ends, *self.exposures})
         bounds = [] if question.contrast or question.doses else map(bounds_of, self.exposures)
         self.drawn = [
@@ -86,27 +80,27 @@ class Sites:
             *self.read.values(),
             *self.between,
             *map(mean_of, self.between),
-            *(each for each in bounds if each in shapes),
+            *(each for each in bounds if world.has(each)),
         ]
 
     def has_path(self, outcome: Weights) -> bool:
-        return not self.world._causes(map(self.read.__getitem__, outcome)).isdisjoint(self.exposures)
+        return not self.world.causes(map(self.read.__getitem__, outcome)).isdisjoint(self.exposures)
 
     def is_drawn(self, outcome: Weights) -> bool:
         return any(self.read[site] == site for site in outcome)
 
     def _discrete_between(self, causes: set[str]) -> list[str]:
         """Those that the exposures move, and whose noise neither a subgroup nor a twin reads."""
-        world, shapes = self.world, self.world._shapes
-        reads = (read for term in world._plan.terms for read in term.inputs.values())
+        world = self.world
+        reads = (read for term in world.plan.terms for read in term.inputs.values())
         causes -= {read.site for read in reads if isinstance(read, NaturalInput)}
-        causes -= world._causes(dict(self.question.among))
+        causes -= world.causes(dict(self.question.among))
         first = min(map(world.sites.index, self.exposures), default=len(world.sites))
         return [
             site
             for site in world.sites[first:]
-            if site in causes and shapes[site].dtype.kind != "f" and mean_of(site) in shapes
-            if world._causes([mean_of(site)]).intersection(self.exposures)
+            if site in causes and world.site(site).dtype.kind != "f" and world.has(mean_of(site))
+            if world.causes([mean_of(site)]).intersection(self.exposures)
         ]
 
 
@@ -117,7 +111,7 @@ class Group:
         self.sites, self._start = sites, start
         # A whole block costs no more than a few people, and shows the exposure's range.
         self._people = max(people, BLOCK)
-        self._draw = sites.world._arms(start, self._people, list(dict.fromkeys(sites.drawn)))
+        self._draw = sites.world.arms(start, self._people, list(dict.fromkeys(sites.drawn)))
         self.left_alone = self._draw({})
         self.members = sites.question.members(self.left_alone) & (np.arange(self._people) < people)
 
@@ -129,7 +123,7 @@ class Group:
         arm: Interventions = {}
         for site in self.sites.exposures:
             drawn = self._draw(arm) if site in self.sites.follows_an_exposure else self.left_alone
-            arm[site] = per_person(site, (drawn[site] + move).astype(np.float32), self._start)
+            arm[site] = per_person(site, (drawn[site] + move).astype(drawn[site].dtype), self._start)
         return arm
 
     def mediators_under(self, arm: Interventions) -> Interventions:
@@ -142,16 +136,18 @@ class Group:
         exposures = [self.left_alone[site] for site in self.sites.exposures]
         return room_of(exposures, [self.left_alone.get(bounds_of(site)) for site in self.sites.exposures])
 
-    def outcomes(self, arm: Interventions) -> Array:
+    def outcomes(self, arm: Interventions, lenient: bool = False) -> Array:
         """A row for each outcome, less the luck of each event on the way to it.
 
         That luck is the event's draw minus its mean, times what the event does. It has mean 0, and without it an
         event counts by its probability, even if it befalls nobody here.
         """
-        drawn = self._draw(arm) if arm else self.left_alone
+        drawn = self._draw(arm, lenient=lenient) if arm else self.left_alone
         outcomes = self._weighted(drawn)
         for event in self._events:
-            without, given = (self._weighted(self._draw(arm | {event: value})) for value in (0.0, 1.0))
+            without, given = (
+                self._weighted(self._draw(arm | {event: value}, lenient=True)) for value in (0.0, 1.0)
+            )
             luck = drawn[event] - drawn[mean_of(event)].astype(float)
             outcomes -= luck * np.nan_to_num(given - without, posinf=0, neginf=0)
         return outcomes
@@ -176,7 +172,7 @@ class Group:
         )
 
 
-def _check(world: Intervenable, sites: Iterable[str]) -> None:
+def _check(world: Simulator, sites: Iterable[str]) -> None:
     known = world.sites
     for site in sites:
         if site not in known:
@@ -185,5 +181,5 @@ def _check(world: Intervenable, sites: Iterable[str]) -> None:
                 f"{site!r} is no site of this world. A question may name any of `world.sites`: "
                 f"{', '.join(likely)}{', ...' * (len(likely) < len(known))}"
             )
-        if len(world._shapes[site].shape) > 1:
+        if world.site(site).shape:
             raise InputError(f"{site!r} has several numbers a person; ask about a site that has one")

@@ -3,19 +3,20 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Protocol
 
 import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.core.engine.interventions import checked
+from causalworld.core.engine.simulator import Simulator
 from causalworld.core.noise.streams import BLOCK
 from causalworld.core.plan.claims import Driver, DriverDirection, Truth
 from causalworld.core.plan.draft import PlantedDriver
+from causalworld.core.plan.model import users_traps
 from causalworld.core.plan.plan import Plan
 from causalworld.core.plan.questions import Question, pose
-from causalworld.core.truth.arms import Intervenable, Weights
+from causalworld.core.truth.arms import Weights
 from causalworld.core.truth.effects import FIRST_RESERVED_PERSON, Effect, effects
 
 # What `check_trap` allows: room for a driver that saturates, whose mean effect is less than its coefficient.
@@ -29,12 +30,6 @@ _PEOPLE = 4 * BLOCK
 _WEIGHT_ERROR = 0.001
 # A stored weight was measured on another processor, and perhaps with one wide step.
 _STORED_SHARE, _STORED_ROOM = 0.1, 0.01
-
-
-class Planted(Intervenable, Protocol):
-    """What is needed here of a `World` that is left alone."""
-
-    def _sd(self, site: str) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -61,20 +56,20 @@ class Weight:
         return self.stated if self.stated is not None and is_exact else self.measured
 
 
-def truth_of(world: Planted) -> Truth:
-    plan = world._plan
+def truth_of(world: Simulator) -> Truth:
+    plan = world.plan
     _require_the_others_inert(world)
     drivers = tuple(_measured_driver(world, driver, rises) for driver, rises in _drivers_responses(world))
     return Truth(drivers=drivers, decoys=plan.decoys, pairs=plan.pairs, surrogates=plan.surrogates)
 
 
-def check_stored(world: Planted, stored: Truth) -> None:
+def check_stored(world: Simulator, stored: Truth) -> None:
     """A stored truth may have a driver's stated weights for its measured ones, but never the wrong direction."""
-    plan = world._plan
+    plan = world.plan
     roles = [each.molecule for each in stored.drivers], stored.decoys, stored.pairs, stored.surrogates
     if roles != ([each.protein for each in plan.drivers], plan.decoys, plan.pairs, plan.surrogates):
         raise InputError("it gives other proteins a role")
-    sd = world._sd(plan.layout.visits[0]["liability"])
+    sd = world.sd(plan.layout.visits[0]["liability"])
     for (planted, rises), driver in zip(_drivers_responses(world), stored.drivers, strict=True):
         weights = driver.weight, driver.late_weight
         stated = np.array([planted.weight, planted.late_weight], float) / sd
@@ -94,17 +89,19 @@ def check_stored(world: Planted, stored: Truth) -> None:
             )
 
 
-def responses(world: Planted, protein: str, sites: Sequence[str], people: int = _PEOPLE) -> dict[str, Array]:
+def responses(
+    world: Simulator, protein: str, sites: Sequence[str], people: int = _PEOPLE
+) -> dict[str, Array]:
     """Each person's rise in each site: from one unit less of the protein to their own, and on to one unit more."""
     return _responding(world, [protein], sites, people)(protein)
 
 
 def _responding(
-    world: Planted, proteins: Sequence[str], sites: Sequence[str], people: int = _PEOPLE
+    world: Simulator, proteins: Sequence[str], sites: Sequence[str], people: int = _PEOPLE
 ) -> Callable[[str], dict[str, Array]]:
     """Gives the `responses` to any of some proteins, from one draw of the people."""
-    levels = {protein: world._plan.sites_set_by(protein) for protein in proteins}
-    draw = world._arms(FIRST_RESERVED_PERSON, people, list(dict.fromkeys(chain(sites, *levels.values()))))
+    levels = {protein: world.plan.sites_set_by(protein) for protein in proteins}
+    draw = world.arms(FIRST_RESERVED_PERSON, people, list(dict.fromkeys(chain(sites, *levels.values()))))
     alone = draw({})
 
     def to(protein: str) -> dict[str, Array]:
@@ -120,11 +117,11 @@ def _responding(
     return to
 
 
-def weights_of(world: Planted, driver: PlantedDriver) -> list[Weight]:
+def weights_of(world: Simulator, driver: PlantedDriver) -> list[Weight]:
     """At each visit, the total effect on what drives the disease of one unit more of the protein throughout."""
-    plan = world._plan
+    plan = world.plan
     drives = [visit["drive"] for visit in plan.layout.visits]
-    sd = world._sd(plan.layout.visits[0]["liability"])
+    sd = world.sd(plan.layout.visits[0]["liability"])
     outcomes: list[Weights] = [{site: 1.0 if site in plan.standardised else 1 / sd} for site in drives]
     last_liability = plan.layout.visits[-1]["liability"]
     if plan.layout.late_drive and last_liability in {*plan.standardised, *(term.site for term in plan.terms)}:
@@ -167,10 +164,10 @@ def out_of_reach(plan: Plan, protein: str) -> dict[str, str]:
     return sites | {site: way_out for site in signs if site not in sites}
 
 
-def _require_the_others_inert(world: Planted) -> None:
+def _require_the_others_inert(world: Simulator) -> None:
     """A user's trap may open a path from any protein of the cast. Tests hold the built-in ones to their claims."""
-    plan = world._plan
-    users = [trap.label for trap in plan.model.traps if not type(trap).__module__.startswith("causalworld.")]
+    plan = world.plan
+    users = users_traps(plan.model.traps)
     for protein in plan.cast if users else ():
         ways_out = out_of_reach(plan, protein)
         rises = responses(world, protein, list(ways_out), BLOCK) if ways_out else {}
@@ -188,9 +185,9 @@ def _direction(plan: Plan, rises: Mapping[str, Array]) -> DriverDirection | None
     return direction_of({site: rises[site] for site in harms})
 
 
-def _drivers_responses(world: Planted) -> list[tuple[PlantedDriver, dict[str, Array]]]:
+def _drivers_responses(world: Simulator) -> list[tuple[PlantedDriver, dict[str, Array]]]:
     """Each driver, with the responses of the disease and of every driver to it."""
-    plan = world._plan
+    plan = world.plan
     proteins = [driver.protein for driver in plan.drivers]
     if not proteins:
         return []
@@ -198,13 +195,13 @@ def _drivers_responses(world: Planted) -> list[tuple[PlantedDriver, dict[str, Ar
     return [(driver, to(driver.protein)) for driver in plan.drivers]
 
 
-def _measured_driver(world: Planted, driver: PlantedDriver, rises: Mapping[str, Array]) -> Driver:
-    plan, protein = world._plan, driver.protein
+def _measured_driver(world: Simulator, driver: PlantedDriver, rises: Mapping[str, Array]) -> Driver:
+    plan, protein = world.plan, driver.protein
     others = [each.protein for each in plan.drivers if each.protein != protein]
     first, *later = weights = weights_of(world, driver)
     direction = _direction(plan, rises)
     is_faint = all(each.stated is not None and abs(each.stated) < 2 * _ROUNDING for each in weights)
-    if direction is None and is_faint and protein in world._causes(disease_sites(plan)):
+    if direction is None and is_faint and protein in world.causes(disease_sites(plan)):
         # It has a path, and is said to do less than `do` can show.
         direction = "inhibit" if sum(each.value for each in weights) > 0 else "activate"
     if direction is None:
@@ -228,8 +225,10 @@ def _measured_driver(world: Planted, driver: PlantedDriver, rises: Mapping[str, 
     )
 
 
-def _measured(world: Planted, question: Question, outcomes: Sequence[Weights] | None = None) -> list[Effect]:
-    least_weight = world._plan.layout.weight_range[0]
+def _measured(
+    world: Simulator, question: Question, outcomes: Sequence[Weights] | None = None
+) -> list[Effect]:
+    least_weight = world.plan.layout.weight_range[0]
     return effects(
         world, question, outcomes, most=64 * BLOCK, good_enough=min(_WEIGHT_ERROR, least_weight / 100)
     )

@@ -11,9 +11,10 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
+from causalworld.core.engine.simulator import Simulator
 from causalworld.core.noise.streams import BLOCK
 from causalworld.core.plan.questions import Contrast, Question
-from causalworld.core.truth.arms import Group, Intervenable, Sites, Weights
+from causalworld.core.truth.arms import Group, Sites, Weights
 from causalworld.core.truth.means import HEAVIEST_TAIL, ROUNDING, Estimate, RunningMeans
 from causalworld.core.truth.slopes import Differences, Slope, differences
 
@@ -52,7 +53,7 @@ class Effect:
 
 
 def effects(
-    world: Intervenable,
+    world: Simulator,
     question: Question,
     outcomes: Sequence[Weights] | None = None,
     *,
@@ -145,7 +146,7 @@ class _Answers:
         return bool(np.all(reducible <= np.maximum(allowed, error / 2)))
 
 
-def _with_contrast(world: Intervenable, question: Question, left_alone: Mapping[str, Array]) -> Question:
+def _with_contrast(world: Simulator, question: Question, left_alone: Mapping[str, Array]) -> Question:
     """Binary exposures get the contrast (0, 1). Only continuous ones may go without."""
     seen = {site: left_alone[site] for site in question.exposures if site in left_alone}
     if not question.contrast and not question.doses:
@@ -189,7 +190,9 @@ def _differentiate(question: Question, group: Group, answers: Sequence[_Answers]
 
     def outcomes_at(move: Array) -> Array:
         arm = group.moved_by(move)
-        return group.outcomes(group.mediators_under(arm) if question.effect == "indirect" else arm | held)
+        return group.outcomes(
+            group.mediators_under(arm) if question.effect == "indirect" else arm | held, lenient=True
+        )
 
     room, members = group.room(), group.members
     quotients, bends, widths, centres = (

@@ -15,12 +15,13 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.least_squares import slope_and_influence
+from causalworld.core.engine.simulator import Simulator
 from causalworld.core.noise.streams import BLOCK
 from causalworld.core.plan.claims import Mechanism
 from causalworld.core.plan.questions import pose
 from causalworld.core.plan.roles import Protein
 from causalworld.core.truth.back_doors import BackDoors, centred
-from causalworld.core.truth.drivers import Planted, responses
+from causalworld.core.truth.drivers import responses
 from causalworld.core.truth.effects import effects
 from causalworld.core.truth.explanation import Explanation, Measured, Route, size_of
 
@@ -64,7 +65,7 @@ class _Reads(dict[str, Array]):
 
 
 def explain(
-    world: Planted, proteins: Sequence[str], people: int, harmless: Collection[str] = ()
+    world: Simulator, proteins: Sequence[str], people: int, harmless: Collection[str] = ()
 ) -> list[Explanation]:
     """For any proteins of a world that is left alone, from one draw of its first people.
 
@@ -78,12 +79,12 @@ def explain(
 
 
 class _Explainer:
-    def __init__(self, world: Planted, people: int, harmless: Collection[str]) -> None:
-        self._may_act = world._plan.cast.keys() - harmless
-        self._world, self._plan, self._people = world, world._plan, np.arange(people)
+    def __init__(self, world: Simulator, people: int, harmless: Collection[str]) -> None:
+        self._may_act = world.plan.cast.keys() - harmless
+        self._world, self._plan, self._people = world, world.plan, np.arange(people)
         self._roles = self._plan.layout.visits[0].roles
         self._liability = self._roles["liability"]
-        self._draw = world._arms(0, people, world.sites)
+        self._draw = world.arms(0, people, world.sites)
         self._sites = self._draw({})
         self._disease = centred(self._sites[self._liability])
         self._paths = BackDoors(self._plan, self._sites, self._with_everyone_at_the_mean_of(self._liability))

@@ -83,7 +83,7 @@ def differences(outcomes_at: Callable[[Array], Array], centre: Array, room: Room
     for step in _STEPS:
         size = np.maximum(step * room.scale, np.spacing(np.abs(room.value)))
         down, up = (
-            (room.value + move).astype(np.float32) - room.value.astype(float)
+            (room.value + move).astype(room.value.dtype) - room.value.astype(float)
             for move in (-np.minimum(size, room.below), np.minimum(size, room.above))
         )
         low, high, width = outcomes_at(down), outcomes_at(up), up - down

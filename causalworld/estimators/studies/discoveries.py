@@ -11,7 +11,7 @@ from scipy import stats
 from causalworld.base.output import scratch_folder
 from causalworld.core.truth.explaining import explain
 from causalworld.core.truth.explanation import Explanation, Route, size_of
-from causalworld.core.world import World
+from causalworld.core.world import World, simulator_of
 from causalworld.estimators.screens import Screen
 from causalworld.estimators.studies.grid import in_words, world_of
 from causalworld.estimators.studies.running import Cell
@@ -40,7 +40,7 @@ def _screen(screens: Mapping[str, Screen], fdr: float, cell: Cell, number: int) 
         {name for found, _ in results.values() for name in found.query("discovered & ~is_cause").index}
     )
     people = int(np.clip(_TIMES_THE_COHORT * cell.participants, _FEWEST_PEOPLE, _MOST_PEOPLE))
-    explained = {each.protein: each for each in explain(world, false, people)} if false else {}
+    explained = {each.protein: each for each in explain(simulator_of(world), false, people)} if false else {}
     roles, settings = _roles(world), cell.variation.settings
     for name, (found, failure) in results.items():
         labels = {"estimator": name, "settings": in_words(settings), **settings}

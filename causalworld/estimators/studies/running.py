@@ -18,7 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from causalworld.base.progress import Progress, unreported
 from causalworld.base.settings import Settings
-from causalworld.core.engine.structures import Memo, unedited
+from causalworld.core.compiling import Memo
+from causalworld.core.engine.capture import tracing_once
 from causalworld.estimators.pool import run_tasks
 from causalworld.estimators.studies.choices import refuse_repeats
 from causalworld.estimators.studies.grid import Variation
@@ -160,7 +161,7 @@ def _in_order(parts: dict[int, pd.DataFrame]) -> pd.DataFrame:
 def _fit_alone(fit: Fit, batch: _Batch) -> pd.DataFrame:
     """On one thread, so that no last digit depends on where the batch ran."""
     variation, traces = _traced(batch.cell.variation)
-    with _one_batch_at_a_time, threadpool_limits(1), unedited(traces):
+    with _one_batch_at_a_time, threadpool_limits(1), tracing_once(traces):
         return fit(replace(batch.cell, variation=variation), batch.cohorts)
 
 

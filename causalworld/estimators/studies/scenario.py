@@ -12,12 +12,11 @@ import pandas as pd
 from causalworld import identification
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
-from causalworld.core.cohorts import begin_cohort, may_move
-from causalworld.core.engine.dependence import dependence_of
-from causalworld.core.engine.structures import Memo
+from causalworld.core.cohorts import begin_cohort
+from causalworld.core.compiling import Memo
 from causalworld.core.noise.streams import BLOCK
 from causalworld.core.truth.effects import Effect, effects
-from causalworld.core.world import World, plan_of
+from causalworld.core.world import World, dependence_of, plan_of, simulator_of
 from causalworld.estimators.columns import Columns
 from causalworld.estimators.data import Data, copy_of
 from causalworld.estimators.interface import Scale
@@ -86,7 +85,7 @@ class Scenario:
         needed = {*(self._seen(site, oracle) for site in named), *outcome.weights, *self._plan.enrolment}
         needed.update(self._sites(oracle, reads), self._covariates, *self._histories.values())
         drawn: Callable[[], dict[str, Array]] = (
-            begin_cohort(self.world, participants, start, needed)
+            begin_cohort(simulator_of(self.world), participants, start, needed)
             if self._is_long
             else partial(self.world.draw, participants, start=start, sites=needed)
         )
@@ -114,7 +113,7 @@ class Scenario:
     def subgroup_follows_exposure(self) -> bool:
         exposures = self.question.exposures
         sites = [site for site, _ in self.question.among if site not in exposures]
-        return bool(sites) and may_move(self.world, exposures, sites)
+        return bool(sites) and simulator_of(self.world).may_move(exposures, sites)
 
     @cached_property
     def verdict(self) -> "identification.Verdict":
@@ -126,16 +125,20 @@ class Scenario:
     def _effect(self, target: WeightedSum) -> Effect:
         if target.name not in self._effects:
             world, question = self.world, self.question
-            measure = cache(lambda: effects(world, question, [target.weights], fewest=self._fewest)[0])
+            measure = cache(
+                lambda: effects(simulator_of(world), question, [target.weights], fewest=self._fewest)[0]
+            )
 
             def if_always_null() -> list[Effect]:
                 """The effect, if it is 0 in every world of this structure and so can be shared. Else nothing."""
                 effect = measure()  # First, since it refuses a question that makes no sense.
                 return (
-                    [] if question.doses or may_move(world, question.exposures, target.weights) else [effect]
+                    []
+                    if question.doses or simulator_of(world).may_move(question.exposures, target.weights)
+                    else [effect]
                 )
 
-            key = world._simulator().structure, question, *target.weights
+            key = simulator_of(world).runner.program, question, *target.weights
             (self._effects[target.name],) = _null_effects.get(key, if_always_null) or [measure()]
         return self._effects[target.name]
 

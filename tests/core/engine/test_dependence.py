@@ -14,7 +14,7 @@ from numpyro import sample
 from testing.toy import TOY
 
 import causalworld as cw
-from causalworld.core.engine.dependence import dependence_of
+from causalworld.core.world import dependence_of
 
 
 def world_of(program, outcome):

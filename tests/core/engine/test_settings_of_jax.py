@@ -1,8 +1,9 @@
-"""How JAX is set up changes no world."""
+"""How JAX is set up changes no world, but for the precision of a user's model."""
 
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import numpyro
@@ -12,8 +13,7 @@ import pytest
 from numpyro import sample
 
 import causalworld as cw
-from causalworld.core.engine import structures
-from causalworld.models.own import parameters
+from causalworld.core.compiling import compiler_options
 
 
 def counts(n):
@@ -22,18 +22,48 @@ def counts(n):
         sample("y", dist.Normal(sample("x", dist.Poisson(rate)) / 3, 0.7))
 
 
-def test_x64_changes_no_value_or_type_of_a_users_model(monkeypatch):
+def test_x64_gives_a_users_model_double_precision_and_the_same_people():
     def people():
-        for memo in (structures._by_computation, parameters._compiled):
-            monkeypatch.setattr(memo, "_kept", {})
-        world = cw.World(
-            cw.models.from_numpyro(counts, size="n", roles={"liability": "y"}, drivers=1), seed=1
-        )
-        return world.do({"x": lambda x: x // 2}).sample(50, proteins=world.proteins[:3])
+        model = cw.models.from_numpyro(counts, size="n", roles={"liability": "y"}, drivers=1)
+        return cw.World(model, seed=1).do({"x": lambda x: x // 2})
 
     with jax.enable_x64(True):
         wide = people()
-    pd.testing.assert_frame_equal(wide, people(), check_exact=True)
+    wide, narrow = wide.sample(50), people().sample(50)
+    assert (wide.y.dtype, narrow.y.dtype) == ("float64", "float32")
+    pd.testing.assert_frame_equal(wide, narrow, check_dtype=False, atol=1e-5)
+
+
+def test_no_other_setting_changes_a_world(tmp_path):
+    script = (
+        f"import runpy, causalworld as cw; counts = runpy.run_path({__file__!r})['counts']\n"
+        "print(cw.World(cw.models.from_numpyro(counts, size='n'), 1).sample(4).round(4).to_json())"
+    )
+    settings = {
+        "JAX_THREEFRY_PARTITIONABLE": "0",
+        "JAX_DEFAULT_PRNG_IMPL": "rbg",
+        "JAX_NUMPY_RANK_PROMOTION": "raise",
+    }
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | settings, text=True)
+    here = cw.World(cw.models.from_numpyro(counts, size="n"), 1).sample(4)
+    assert printed.strip() == here.round(4).to_json()
+
+
+@pytest.mark.parametrize("use", ["once", "often", "noise"])
+def test_only_a_cpu_gets_options(use, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    assert "cse_barrier_expander" in compiler_options(use)["xla_disable_hlo_passes"]
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert compiler_options(use) == {}
+
+
+def test_one_function_decides_every_compilers_options():
+    package = Path(cw.__file__).parent
+    sources = [
+        *package.rglob("*.py"),
+        *(each for name in ("models", "identification") for each in (package / name).rglob("*.py")),
+    ]
+    assert {each.name for each in sources if "xla_" in each.read_text("utf-8")} == {"compiling.py"}
 
 
 @pytest.mark.slow
@@ -58,5 +88,10 @@ def test_a_truncated_compile_cache_heals(tmp_path):
     first = run()
     (entry,) = tmp_path.glob("jit_tile*-cache")
     entry.write_bytes(entry.read_bytes()[:100])
+    (notes := tmp_path / "notes-cache").write_text("mine")
     second = run()
-    assert (second.stdout, second.stderr) == (first.stdout, b"") and entry.stat().st_size > 100
+    assert (
+        (second.stdout, second.stderr) == (first.stdout, b"")
+        and entry.stat().st_size > 100
+        and notes.exists()
+    )

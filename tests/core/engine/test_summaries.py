@@ -8,6 +8,7 @@ from numpyro import sample
 
 import causalworld as cw
 from causalworld.core.engine.summaries import bounds_of, mean_of
+from causalworld.core.world import simulator_of
 
 WITH_A_MEAN = {
     "flag": lambda x: dist.Bernoulli(x),
@@ -50,7 +51,7 @@ def world_of(distributions):
 
 @pytest.mark.parametrize("sites", [WITH_A_MEAN, pytest.param(SLOW_TO_COMPILE, marks=pytest.mark.slow)])
 def test_draws_centre_on_their_mean_within_five_errors(sites):
-    drawn = world_of(sites)._arms(0, 8_192, [*sites, *map(mean_of, sites)])({})
+    drawn = simulator_of(world_of(sites)).arms(0, 8_192, [*sites, *map(mean_of, sites)])({})
     for site in sites:
         gap = drawn[site] - drawn[mean_of(site)]
         assert abs(gap.mean()) < 5 * gap.std() / len(gap) ** 0.5, site
@@ -58,11 +59,13 @@ def test_draws_centre_on_their_mean_within_five_errors(sites):
 
 def test_summaries_follow_do_and_are_no_sites():
     world = world_of(WITH_A_MEAN)
-    assert not {mean_of("wild"), bounds_of("x")} & world._shapes.keys()
+    assert not any(map(simulator_of(world).has, [mean_of("wild"), bounds_of("x")]))
     assert mean_of("flag") not in world.sites
-    arm = world._arms(0, 10, ["x", "flag", mean_of("flag"), bounds_of("above")])
+    arm = simulator_of(world).arms(0, 10, ["x", "flag", mean_of("flag"), bounds_of("above")])
     assert np.all(arm({"x": 0.25})[mean_of("flag")] == 0.25)
     assert np.all(arm({"flag": 1.0})[mean_of("flag")] == 1)
     assert np.all(arm({"x": 0.25})[bounds_of("above")] == [0.25, 2])
-    assert np.isnan(world._arms(0, 10, ["x", mean_of("count")])({"x": -1.0})[mean_of("count")]).all()
-    assert world._causes([mean_of("flag")]) == {"x", "flag"}
+    assert np.isnan(
+        simulator_of(world).arms(0, 10, ["x", mean_of("count")])({"x": -1.0}, lenient=True)[mean_of("count")]
+    ).all()
+    assert simulator_of(world).causes([mean_of("flag")]) == {"x", "flag"}

@@ -13,7 +13,7 @@ from testing.toy import TOY
 
 import causalworld as cw
 from causalworld.benchmark.rubric import score
-from causalworld.core.world import plan_of
+from causalworld.core.world import plan_of, simulator_of
 from causalworld.formats.sealed import Manifest
 
 
@@ -121,7 +121,7 @@ def test_a_manifest_may_have_stated_weights_but_not_the_wrong_direction(tmp_path
         return cw.load(tmp_path / "w")
 
     (driver,) = world.truth.drivers
-    stated = plan_of(world).drivers[0].weight / world._sd("liability")
+    stated = plan_of(world).drivers[0].weight / simulator_of(world).sd("liability")
     other = "activate" if driver.direction == "inhibit" else "inhibit"
     assert load(weight=stated, late_weight=stated).truth == world.truth
     with pytest.raises(cw.InputError, match="has a weight of"):
@@ -136,7 +136,7 @@ def test_a_stored_direction_that_its_author_got_wrong_is_refused(tmp_path):
     disease = cw.models.cardiac(drivers=0, proteins=100, variants=512)
     world = cw.World(cw.compose(disease, Acting(how="in_a_subgroup", stated=0.4)), seed=1)
     world.save(tmp_path / "w", participants=300)
-    file, weight = tmp_path / "w/sealed/manifest.json", 0.4 / world._sd("liability")
+    file, weight = tmp_path / "w/sealed/manifest.json", 0.4 / simulator_of(world).sd("liability")
     stored = json.loads(file.read_text())
     stored["drivers"][0] |= {"direction": "inhibit", "weight": weight, "late_weight": weight}
     file.write_text(json.dumps(stored))

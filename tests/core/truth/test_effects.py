@@ -13,7 +13,7 @@ from scipy.stats import norm
 import causalworld as cw
 from causalworld import Ask
 from causalworld.core.truth.effects import effects
-from causalworld.core.world import plan_of
+from causalworld.core.world import plan_of, simulator_of
 
 
 def program():
@@ -105,10 +105,10 @@ def test_no_path_is_exactly_nothing(world):
 
 
 def test_one_block_serves_an_effect_that_everyone_shares_but_not_a_rare_one(world):
-    (shared,) = effects(world, world.questions[0])
+    (shared,) = effects(simulator_of(world), world.questions[0])
     assert shared.people == 1_024
     assert shared.value == pytest.approx(world.truth.drivers[0].weight, abs=1e-5)
-    (rare,) = effects(world, cw.World(cw.compose(MODEL, Ask("x", "rare")), 1).questions[-1])
+    (rare,) = effects(simulator_of(world), cw.World(cw.compose(MODEL, Ask("x", "rare")), 1).questions[-1])
     assert rare.people == 2**17
     assert abs(rare.value - 0.0005) < 5 * rare.mcse < 0.0005
 
@@ -164,7 +164,10 @@ def test_a_question_survives_storage():
         (lambda: Ask("x", "pair"), "several numbers"),
         (lambda: Ask("x", "y", among={"age": 0.5}), "give a continuous site a range"),
         (lambda: Ask("positive", "logged"), "not finite .* give a contrast"),
-        (lambda: Ask("positive", "logged", (-1, 1)), "not finite .* within the range"),
+        (
+            lambda: Ask("positive", "logged", (-1, 1)),
+            "with positive set, 'logged' has an impossible parameter",
+        ),
         (lambda: "x", "expected a question"),
     ],
 )

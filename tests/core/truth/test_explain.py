@@ -8,7 +8,7 @@ import causalworld as cw
 from causalworld import traps
 from causalworld.core.truth.explaining import explain
 from causalworld.core.truth.explanation import ANALYSES
-from causalworld.core.world import plan_of
+from causalworld.core.world import plan_of, simulator_of
 
 PEOPLE = 54_000
 ASSAY_VARIANCE = 1 + 0.15**2
@@ -16,7 +16,10 @@ ASSAY_VARIANCE = 1 + 0.15**2
 
 @pytest.fixture(scope="module")
 def explained(world):
-    return {each.protein: each for each in explain(world, [*world.cast, *world.proteins[:10]], PEOPLE)}
+    return {
+        each.protein: each
+        for each in explain(simulator_of(world), [*world.cast, *world.proteins[:10]], PEOPLE)
+    }
 
 
 def test_each_decoys_trap_is_named_with_its_mechanism(world, explained):

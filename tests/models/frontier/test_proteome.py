@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support.checks import check_as_users_code
 
 import causalworld as cw
 from causalworld.benchmark.audit.leaks import leaks
@@ -119,9 +120,9 @@ def test_the_truth_explains_the_background(small, proteome, links):
 
 
 def test_the_traps_keep_the_laws_here(small):
+    check_as_users_code(small)
     for trap in small.traps:
         laws.check_settings(trap)
-        laws.check_person_by_person(small, trap)
         laws.check_any_order(
             small.disease, trap, [each for each in small.traps if each is not trap], small.seed
         )

@@ -14,7 +14,7 @@ from numpyro.contrib.control_flow import scan
 from scipy import stats
 
 import causalworld as cw
-from causalworld.core.engine.structures import unedited
+from causalworld.core.engine.capture import tracing_once
 
 config = types.ModuleType("config")
 config.MEAN = 0.0
@@ -55,10 +55,10 @@ def test_a_new_world_reads_whatever_has_changed(monkeypatch, compilations):
     assert cw.World(disease, seed=2).draw(1)["y"] == total and not compilations
 
 
-def test_unedited_code_is_traced_once():
+def test_untouched_code_is_traced_once():
     calls = []
     disease = custom(lambda: calls.append(sample("y", dist.Normal())))
-    with unedited():
+    with tracing_once():
         assert cw.World(disease, seed=1).sites == ("y",)
         calls.clear()
         assert cw.World(disease, seed=2).sites == ("y",) and not calls
@@ -97,7 +97,7 @@ def test_a_loop_over_worlds_checks_each_new_function_for_stray_noise():
             stage.shift("y", STRAY["Python"] if self.noisy else lambda x: 0.123 * x, x="x")
 
     disease = custom(handlers.substitute(with_a_prior, {"b": 0.5}))
-    with unedited():
+    with tracing_once():
         cw.World(cw.compose(disease, Shifting(noisy=False)), seed=1).sample(1)
         with pytest.raises(cw.InputError, match="noise outside any site"):
             cw.World(cw.compose(disease, Shifting(noisy=True)), seed=1).sample(1)
@@ -179,9 +179,18 @@ def test_each_person_keeps_their_noise(arms, site):
 @pytest.mark.skipif(
     jax.__version_info__ >= (0, 11), reason="later versions of JAX have another Poisson sampler"
 )
-def test_those_laws_draw_what_they_always_have(arms):
-    assert [arms[0][site][:4].tolist() for site in ("poisson", "binomial", "negative")] == [
+def test_a_world_of_format_2_draws_what_it_did():
+    disease = custom(every_law)
+    disease._stored_seed = 1
+    world = cw.World(disease, seed=1)
+    natural, high = world.draw(4), world.do({"x": 1}).draw(4)
+    assert [natural[site].tolist() for site in ("poisson", "binomial", "negative")] == [
         [49, 18, 28, 15],
         [48, 22, 23, 22],
         [17, 29, 6, 5],
+    ]
+    assert [high[site].tolist() for site in ("poisson", "binomial", "negative")] == [
+        [49, 37, 51, 33],
+        [48, 44, 46, 44],
+        [17, 55, 12, 11],
     ]

@@ -143,16 +143,6 @@ def branching():
         sample("x", dist.Normal())
 
 
-def fitted():
-    sample("x", dist.Normal(sample("y", dist.Normal())), obs=1.0)
-
-
-def plated():
-    sample("y", dist.Normal())
-    with numpyro.plate("teeth", 32):
-        sample("x", dist.Normal())
-
-
 def with_a_vector(total):
     def program():
         sample("y", dist.Normal(total(sample("diet", dist.Normal().expand([3]).to_event(1)))))
@@ -170,8 +160,6 @@ def with_a_vector(total):
         ({"roles": {"liability": "twice"}}, "must be a sample site"),
         ({"function": branching}, "under jit"),
         ({"function": lambda data: None}, "missing 1 required positional argument"),
-        ({"function": fitted}, "'x' has `obs`"),
-        ({"function": plated}, "'teeth' is a plate"),
         ({"function": lambda: [sample("y", dist.Normal()) for _ in "ab"]}, "unique names"),
         ({"function": with_a_vector(lambda diet: diet.sum())}, "'y' depends on other people"),
         ({"function": with_a_vector(lambda diet: diet[0][0])}, "'y' depends on other people"),

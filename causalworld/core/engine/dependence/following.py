@@ -1,6 +1,6 @@
 """Runs a traced program on `Value`s, through its calls, branches and loops."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,82 +8,72 @@ from jax.extend.core import Literal
 
 from causalworld.core.engine.dependence.primitives import results_of, selected
 from causalworld.core.engine.dependence.values import Value, either
-
-# Each of these runs one inner program on its own arguments.
-_CALLS = {"jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint", "remat2"}
+from causalworld.core.engine.faults import CALLS, scan_layout
 
 
-class Follower:
-    """`at_mark` is given each value that has a `checkpoint_name`, and returns what is to stand in its place."""
+def follow(program: Any, arguments: Sequence[Value]) -> list[Value]:
+    jaxpr, constants = getattr(program, "jaxpr", program), getattr(program, "consts", ())
+    values = dict(zip(jaxpr.invars, arguments, strict=True))
+    for variable, constant in zip(jaxpr.constvars, constants, strict=True):
+        values[variable] = Value.constant(constant, variable.aval)
 
-    def __init__(self, at_mark: Callable[[str, Value], Value]) -> None:
-        self._at_mark = at_mark
+    def read(atom: Any) -> Value:
+        return Value.constant(atom.val, atom.aval) if isinstance(atom, Literal) else values[atom]
 
-    def follow(self, program: Any, arguments: Sequence[Value]) -> list[Value]:
-        jaxpr, constants = getattr(program, "jaxpr", program), getattr(program, "consts", ())
-        values = dict(zip(jaxpr.invars, arguments, strict=True))
-        for variable, constant in zip(jaxpr.constvars, constants, strict=True):
-            values[variable] = Value.constant(constant, variable.aval)
+    with np.errstate(all="ignore"):
+        for equation in jaxpr.eqns:
+            results = _step(equation, [read(atom) for atom in equation.invars])
+            values.update(zip(equation.outvars, results, strict=True))
+    return [read(atom) for atom in jaxpr.outvars]
 
-        def read(atom: Any) -> Value:
-            return Value.constant(atom.val, atom.aval) if isinstance(atom, Literal) else values[atom]
 
-        with np.errstate(all="ignore"):
-            for equation in jaxpr.eqns:
-                results = self._step(equation, [read(atom) for atom in equation.invars])
-                values.update(zip(equation.outvars, results, strict=True))
-        return [read(atom) for atom in jaxpr.outvars]
+def _step(equation: Any, inputs: list[Value]) -> list[Value]:
+    name, params = equation.primitive.name, equation.params
+    avals = [variable.aval for variable in equation.outvars]
+    if name in ("name", "optimization_barrier"):
+        return inputs
+    if name in CALLS:
+        return follow(params.get("jaxpr") or params["call_jaxpr"], inputs)
+    if name == "cond":
+        branches = [follow(branch, inputs[1:]) for branch in params["branches"]]
+        return [selected(inputs[0], cases, aval) for aval, *cases in zip(avals, *branches, strict=True)]
+    if name == "scan" and params["length"]:
+        return _scan(equation, inputs, avals)
+    if name == "while":
+        return _while(params, inputs, avals)
+    return results_of(equation, inputs)
 
-    def _step(self, equation: Any, inputs: list[Value]) -> list[Value]:
-        name, params = equation.primitive.name, equation.params
-        avals = [variable.aval for variable in equation.outvars]
-        if name == "name":
-            return [self._at_mark(params["name"], inputs[0])]
-        if name == "optimization_barrier":
-            return inputs
-        if name in _CALLS:
-            return self.follow(params.get("jaxpr") or params["call_jaxpr"], inputs)
-        if name == "cond":
-            branches = [self.follow(branch, inputs[1:]) for branch in params["branches"]]
-            return [selected(inputs[0], cases, aval) for aval, *cases in zip(avals, *branches, strict=True)]
-        if name == "scan" and params["length"]:
-            return self._scan(params, inputs, avals)
-        if name == "while":
-            return self._while(params, inputs, avals)
-        return results_of(equation, inputs)
 
-    def _scan(self, params: Any, inputs: list[Value], avals: list[Any]) -> list[Value]:
-        # JAX's versions count the arguments in different ways, but only a sequence has an axis that the body lacks.
-        body = params["jaxpr"]
-        carried = sum(whole.ndim == one.ndim for whole, one in zip(avals, body.out_avals, strict=True))
-        fixed = sum(x.number.ndim == one.ndim for x, one in zip(inputs, body.in_avals, strict=True)) - carried
-        constants, carry, sequences = inputs[:fixed], inputs[fixed:][:carried], inputs[fixed + carried :]
-        order, steps = -1 if params["reverse"] else 1, []
-        for step in range(params["length"])[::order]:
-            rows = [Value(x.number[step, ...], x.reads[step, ...], x.is_constant) for x in sequences]
-            results = self.follow(body, [*constants, *carry, *rows])
-            carry = results[:carried]
-            steps.append(results[carried:])
-        return carry + [
-            _stacked(rows, aval) for aval, *rows in zip(avals[carried:], *steps[::order], strict=True)
-        ]
+def _scan(equation: Any, inputs: list[Value], avals: list[Any]) -> list[Value]:
+    params, body, (fixed, carried) = equation.params, equation.params["jaxpr"], scan_layout(equation)
+    constants, carry, sequences = inputs[:fixed], inputs[fixed:][:carried], inputs[fixed + carried :]
+    order, steps = -1 if params["reverse"] else 1, []
+    for step in range(params["length"])[::order]:
+        rows = [Value(x.number[step, ...], x.reads[step, ...], x.is_constant) for x in sequences]
+        results = follow(body, [*constants, *carry, *rows])
+        carry = results[:carried]
+        steps.append(results[carried:])
+    return carry + [
+        _stacked(rows, aval) for aval, *rows in zip(avals[carried:], *steps[::order], strict=True)
+    ]
 
-    def _while(self, params: Any, inputs: list[Value], avals: list[Any]) -> list[Value]:
-        """The number of rounds is not known, so go round until no element reads anything new."""
-        first, second = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
-        carry = [Value.unknown(aval, value.reads) for aval, value in zip(avals, inputs[second:], strict=True)]
-        while True:
-            (goes_on,) = self.follow(params["cond_jaxpr"], inputs[:first] + carry)
-            results = self.follow(params["body_jaxpr"], inputs[first:second] + carry)
-            before, carry = (
-                carry,
-                [
-                    Value.unknown(aval, either(old.reads, new.reads, goes_on.all_reads))
-                    for aval, old, new in zip(avals, carry, results, strict=True)
-                ],
-            )
-            if all(np.array_equal(old.reads, new.reads) for old, new in zip(before, carry, strict=True)):
-                return carry
+
+def _while(params: Any, inputs: list[Value], avals: list[Any]) -> list[Value]:
+    """The number of rounds is not known, so go round until no element reads anything new."""
+    first, second = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
+    carry = [Value.unknown(aval, value.reads) for aval, value in zip(avals, inputs[second:], strict=True)]
+    while True:
+        (goes_on,) = follow(params["cond_jaxpr"], inputs[:first] + carry)
+        results = follow(params["body_jaxpr"], inputs[first:second] + carry)
+        before, carry = (
+            carry,
+            [
+                Value.unknown(aval, either(old.reads, new.reads, goes_on.all_reads))
+                for aval, old, new in zip(avals, carry, results, strict=True)
+            ],
+        )
+        if all(np.array_equal(old.reads, new.reads) for old, new in zip(before, carry, strict=True)):
+            return carry
 
 
 def _stacked(rows: Sequence[Value], aval: Any) -> Value:

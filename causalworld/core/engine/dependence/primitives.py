@@ -1,6 +1,6 @@
 """For each of JAX's primitives, which elements of its inputs an element of its result depends on.
 
-A primitive with no rule here makes every element depend on every input, which errs towards an edge.
+Users' code may hold only the primitives that are named here.
 """
 
 import math
@@ -9,31 +9,41 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from jax.lax import GatherScatterMode
 
 from causalworld.base.arrays import Array
 from causalworld.core.engine.dependence.values import MOVES, UNKNOWN, Value, either, evaluated
+from causalworld.core.engine.faults import CALLS
 
-_ELEMENTWISE = {
-    *("add", "add_any", "sub", "neg", "abs", "sign", "max", "min", "clamp", "rem", "floor", "ceil", "round"),
-    *("exp", "exp2", "expm1", "log", "log1p", "logistic", "sqrt", "rsqrt", "cbrt", "square", "integer_pow"),
-    *(
-        "sin",
-        "cos",
-        "tan",
-        "asin",
-        "acos",
-        "atan",
-        "atan2",
-        "sinh",
-        "cosh",
-        "tanh",
-        "asinh",
-        "acosh",
-        "atanh",
-    ),
-    *("erf", "erfc", "erf_inv", "lgamma", "digamma", "igamma", "igammac", "regularized_incomplete_beta"),
-    *("lt", "le", "gt", "ge", "eq", "ne", "not", "xor", "is_finite", "nextafter"),
-    *("convert_element_type", "copy", "stop_gradient", "reduce_precision"),
+ELEMENTWISE = {
+    *("add", "add_any", "sub", "neg", "abs", "sign", "max", "min", "clamp", "rem", "floor", "ceil", "round", "mulhi"),
+    *("exp", "exp2", "expm1", "log", "log2", "log1p", "logistic", "sqrt", "rsqrt", "cbrt", "square", "integer_pow"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+    *("erf", "erfc", "erf_inv", "lgamma", "digamma", "polygamma", "zeta", "bessel_i0e", "bessel_i1e", "in_double"),
+    *("igamma", "igammac", "regularized_incomplete_beta", "real", "imag", "complex", "conj", "nextafter", "is_finite"),
+    *("lt", "le", "gt", "ge", "eq", "ne", "lt_to", "le_to", "eq_to", "not", "xor", "population_count", "clz"),
+    *("shift_left", "shift_right_logical", "shift_right_arithmetic"),
+    *("convert_element_type", "copy", "stop_gradient", "reduce_precision", "device_put", "sharding_constraint"),
+}  # fmt: skip
+# Every element of these is taken to depend on every input, which errs towards an edge.
+_MIXING = {
+    *("sort", "top_k", "approx_top_k", "fft", "conv_general_dilated", "reduce", "reduce_xor", "bitcast_convert_type"),
+    *("reduce_window", "reduce_window_sum", "reduce_window_max", "reduce_window_min", "scatter-mul", "scatter-min"),
+    *("scatter-max", "scatter-sub", "cholesky", "triangular_solve", "lu", "lu_pivots_to_permutation", "qr", "svd"),
+    *("eig", "eigh", "schur", "tridiagonal_solve", "custom_linear_solve", "pure_callback", "platform_index", "iota"),
+    *("random_seed", "random_wrap", "random_unwrap", "random_split", "random_fold_in", "random_bits", "random_clone"),
+    *("random_gamma", "threefry2x32", "empty", "empty2"),
+}  # fmt: skip
+_FOLLOWED = {
+    "cond",
+    "scan",
+    "while",
+    "select_n",
+    "dot_general",
+    "name",
+    "optimization_barrier",
+    "debug_print",
+    "debug_callback",
 }
 # The number that settles the result whatever the other operand is, and the operands in which it does.
 _SETTLING = {"mul": (0, (0, 1)), "div": (0, (0,)), "pow": (0, (1,)), "and": (0, (0, 1)), "or": (True, (0, 1))}
@@ -51,6 +61,11 @@ _PLACING = {
     "scatter": slice(0, 3, 2),
     "scatter-add": slice(0, 3, 2),
 }
+
+
+def has_rule(name: str) -> bool:
+    groups = ELEMENTWISE, _MIXING, _FOLLOWED, _SETTLING, _REDUCTIONS, _CUMULATIVE, _PLACING, MOVES, CALLS
+    return any(name.replace("scatter_", "scatter-") in group for group in groups)
 
 
 def results_of(equation: Any, inputs: Sequence[Value]) -> list[Value]:
@@ -92,7 +107,7 @@ def _reads(equation: Any, inputs: Sequence[Value]) -> list[Any] | None:
     name, params, reads = equation.primitive.name, equation.params, [value.reads for value in inputs]
     if name in MOVES:
         return [MOVES[name](*reads, **params)]
-    if name in _ELEMENTWISE or (name in ("and", "or") and inputs[0].number.dtype != bool):
+    if name in ELEMENTWISE or (name in ("and", "or") and inputs[0].number.dtype != bool):
         return [either(*reads)]
     if name in _SETTLING:
         number, operands = _SETTLING[name]
@@ -153,6 +168,8 @@ def _looked_up(equation: Any, table: Value, index: Value) -> Value:
     columns: Any = index.reads.reshape(-1, index.reads.shape[-1]).astype(bool).any(axis=0)
     open_axes = tuple(axis for axis, is_open in zip(layout.start_index_map, columns, strict=True) if is_open)
     differs = table.number.min(open_axes, keepdims=True) != table.number.max(open_axes, keepdims=True)
+    # Out of range, a filled entry is not the table's.
+    differs |= equation.params["mode"] == GatherScatterMode.FILL_OR_DROP
     of_index = np.expand_dims(np.asarray(np.bitwise_or.reduce(index.reads, -1), object), layout.offset_dims)
     if table.is_constant and differs.all():
         return Value.unknown(aval, of_index)
