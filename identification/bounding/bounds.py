@@ -118,7 +118,7 @@ def bounds(
     data = Frequencies(table, observed, weights, graph.selected)
     contrast = _contrast(data, cause, contrast)
     answer = partial(
-        Bounds, treatment=cause, outcome=effect, contrast=contrast, selected=sorted(graph.selected)
+        Bounds, treatment=cause, outcome=effect, contrast=contrast, selected=tuple(sorted(graph.selected))
     )
     notes = []
 
