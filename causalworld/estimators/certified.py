@@ -10,6 +10,7 @@ import pandas as pd
 
 from causalworld.base.errors import InputError
 from causalworld.base.least_squares import LeastSquares, slope_and_influence
+from causalworld.estimators.batch import batch_of
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.matrices import design
@@ -34,7 +35,7 @@ def estimate(data: Data) -> Estimate:
         se = _front_door_error(table)
     else:
         instruments = ["instrument"] if "instrument" in table else []
-        se = linear(Data(table, "exposure", "outcome"), instruments=instruments).se
+        se = linear(batch_of(Data(table, "exposure", "outcome")), instruments=instruments)[0].se
     return Estimate.normal(_fit(table)[2].value, se)
 
 

@@ -1,6 +1,5 @@
 """What an estimator is given: people, and what each column is to the question."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -9,10 +8,10 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from causalworld.base.errors import InputError, unknown
-from causalworld.estimators.columns import Columns
 
 if TYPE_CHECKING:
     from causalworld.core.plan.questions import Question
+    from causalworld.estimators.batch import Batch
     from causalworld.identification import Verdict
 
 GROUPS = ("covariates", "components", "genotypes", "ancestry", "proteins", "markers")
@@ -68,7 +67,7 @@ class Data:
     treated: str | None = None
     mediators: Sequence[str] = ()
     treatments: Mapping[str, Sequence[str]] | None = None
-    _columns: Columns | None = field(default=None, init=False, repr=False)
+    _cohort: "tuple[Batch, int] | None" = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         single = [self.selected, self.time, self.event, self.subgroup, self.treated]
@@ -87,15 +86,17 @@ class Data:
             from causalworld.core.plan.questions import Question
 
             vars(self)["question"] = TypeAdapter(Question).validate_python(self.question)
-        if isinstance(self.table, Columns):  # From a study. The DataFrame waits until it is asked for.
-            vars(self)["_columns"] = vars(self).pop("table")
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            if name != "table" or self._columns is None:
+            if name != "table" or self._cohort is None:
                 raise AttributeError(f"Data has no {name!r}")
-            return vars(self).setdefault("table", self._columns.table.copy())
+            batch, row = self._cohort
+            return vars(self).setdefault("table", batch.table(row))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"table": self.table} | vars(self) | {"_cohort": None}
 
     def complete(self, *names: str) -> pd.DataFrame:
         """Some columns, for the people who have all of them.
@@ -103,21 +104,28 @@ class Data:
         Args:
             names: The columns.
         """
-        return self.table[list(dict.fromkeys(names))].dropna()
+        columns = list(dict.fromkeys(names))
+        if self._cohort and "table" not in vars(self) and columns:
+            batch, row = self._cohort
+            return batch.table(row, columns)
+        return self.table[columns].dropna()
 
 
-def columns_of(data: Data) -> Columns:
-    """Shared by a study's estimators, but for one that has had the table, and so may have changed it."""
-    if data._columns is None or "table" in vars(data):
-        return Columns(data.table, data.table.index)
-    return data._columns
+def roles_of(columns: Mapping[str, Any], **roles: Any) -> Data:
+    """For a batch: checked against its columns, and with no table."""
+    data = Data(columns, **roles)
+    del vars(data)["table"]
+    return data
 
 
 def copy_of(data: Data, **changes: Any) -> Data:
     """Nothing that is done to the copy reaches the original."""
-    own = copy.copy(data)
-    lists = {role: list(getattr(data, role)) for role in (*GROUPS, "mediators")}
-    vars(own).update(lists | {"treatments": copy.deepcopy(data.treatments)} | changes)
-    if "table" in vars(own):
-        vars(own)["table"] = own.table.copy()
+    own = object.__new__(type(data))
+    (fields := vars(own)).update(vars(data), **changes)
+    for role in (*GROUPS, "mediators"):
+        fields[role] = list(fields[role])
+    if own.treatments:
+        fields["treatments"] = {treatment: list(before) for treatment, before in own.treatments.items()}
+    if "table" in fields:
+        fields["table"] = own.table.copy()
     return own

@@ -4,32 +4,36 @@ Every regression here adjusts for the covariates and for ancestry.
 """
 
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal, get_args
+from functools import partial
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from causalworld.base.errors import InputError, unknown
+from causalworld.base.least_squares import LeastSquares
 from causalworld.estimators import mr
-from causalworld.estimators.columns import Columns
-from causalworld.estimators.data import Data, columns_of
-from causalworld.estimators.estimate import Estimate, Floats
-from causalworld.estimators.interface import Answer
+from causalworld.estimators.batch import Batch, batch_of
+from causalworld.estimators.data import Data
+from causalworld.estimators.estimate import Estimate, Estimates, Floats
+from causalworld.estimators.interface import Answer, Batched, attempt
+from causalworld.estimators.mr.regressions import for_a_stack
+from causalworld.estimators.mr.statistics import StackedStatistics
 from causalworld.estimators.regression import linear
 from causalworld.estimators.scans import (
     GENOME_WIDE_Z,
     INDEPENDENT_R2,
     check_share,
-    clump,
     correlations,
+    independent,
     scan,
     varying,
 )
 from causalworld.estimators.slopes import Slopes
 
+Variants = tuple[str, ...]
 Instruments = Literal["significant", "all"]
 
 # In this many people, an r² of 0.01 is past genome-wide significance.
@@ -43,15 +47,15 @@ def find_instruments(data: Data, *, r2: float = INDEPENDENT_R2) -> list[str]:
         data: People whose `genotypes` are the candidates.
         r2: A variant in more LD than this with a stronger one is left out.
     """
-    return _significant(data, columns_of(data), r2)
+    return list(_significant(batch_of(data), r2)[0])
 
 
-def wald_ratio(data: Data) -> Estimate:
+@Batched
+def wald_ratio(batch: Batch) -> Estimates:
     """Instrumented by the strongest variant alone."""
-    strength = np.abs(_z(data, columns_of(data)))
-    if not (strength > GENOME_WIDE_Z).any():
-        return _no_instrument(data)
-    return linear(data, _controls(data), [data.genotypes[int(strength.argmax())]])
+    names = batch.roles.genotypes
+    strongest = [(names[row.argmax()],) if (row > GENOME_WIDE_Z).any() else () for row in np.abs(_z(batch))]
+    return _two_stages(batch, strongest)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +78,10 @@ class TwoStage:
         Args:
             data: People whose `genotypes` are the candidates.
         """
-        found = data.genotypes if self.instruments == "all" else find_instruments(data)
-        return linear(data, _controls(data), found) if found else _no_instrument(data)
+        return self._fit_batch(batch_of(data))[0]
+
+    def _fit_batch(self, batch: Batch) -> Estimates:
+        return _two_stages(batch, _chosen(batch, self.instruments))
 
 
 def summary_statistics(
@@ -94,11 +100,11 @@ def summary_statistics(
         ld: Whether to give the variants' correlations too.
     """
     data = data if variants is None else replace(data, genotypes=variants)
-    samples = _samples(data, overlap)
-    found = _significant(data, samples[0]) if variants is None else data.genotypes
+    samples = _samples(batch_of(data), overlap)
+    (found,) = _chosen(samples[0], "significant" if variants is None else "all")
     if not found:
         raise InputError(_no_instrument(data).message if variants is None else "there are no variants")
-    return _associations(data, samples, data.exposure, found, ld)
+    return _associations(samples, data.exposure, found, np.array([ld])).of(0)
 
 
 @dataclass(frozen=True)
@@ -130,42 +136,79 @@ class TwoSample:
         Args:
             data: People whose `genotypes` are the candidates.
         """
-        key = (
-            self.overlap,
-            self.r2,
-            self.instruments,
-            *map(tuple, (data.covariates, data.ancestry, data.genotypes)),
-        )
-        statistics = columns_of(data).once(key, lambda: self._statistics(data))
-        return _no_instrument(data) if statistics is None else self.method(deepcopy(statistics))
+        ((_, found),) = self._statistics(batch_of(data))
+        return _no_instrument(data) if found is None else self.method(found.of(0))
 
-    def _statistics(self, data: Data) -> mr.SummaryStatistics | None:
-        samples = _samples(data, self.overlap)
-        found = data.genotypes if self.instruments == "all" else _significant(data, samples[0], self.r2)
-        if not found:
-            return None
-        linked = self.r2 > INDEPENDENT_R2 or (
-            self.instruments == "all" and _any_linked(data, samples[1], found)
-        )
-        return _associations(data, samples, data.exposure, found, linked)
+    def _fit_batch(self, batch: Batch) -> Estimates:
+        groups, absent = self._statistics(batch), _no_instrument(batch.roles)
+        parts = [self._fit(found) if found else Estimates.of([absent] * len(rows)) for rows, found in groups]
+        return Estimates.joined(parts, [rows for rows, _ in groups])
+
+    def _fit(self, found: "_Associations") -> Estimates:
+        alone = partial(attempt, lambda row: self.method(found.of(row)))
+        together, rows = for_a_stack(self.method), np.arange(len(found.ld))
+        if together is None:
+            return Estimates.of(list(map(alone, rows)))
+        usual = found.stack.is_sound & [ld is None for ld in found.ld]
+        stack = StackedStatistics(**{name: values[usual] for name, values in found.columns.items()})
+        parts = [together(stack), Estimates.of(list(map(alone, rows[~usual])))]
+        return Estimates.joined(parts, [rows[usual], rows[~usual]])
+
+    def _statistics(self, batch: Batch) -> list[tuple[NDArray[np.intp], "_Associations | None"]]:
+        """For each group of cohorts that has the same instruments. Other methods with these settings share them."""
+
+        def of_group(samples: tuple[Batch, Batch], rows: NDArray[np.intp], found: Variants) -> _Associations:
+            samples = samples[0].cohorts(rows), samples[1].cohorts(rows)
+            linked = np.full(len(rows), self.r2 > INDEPENDENT_R2)
+            if self.instruments == "all" and not linked.all():
+                linked = _any_linked(samples[1], found)
+            return _associations(samples, batch.roles.exposure, found, linked)
+
+        def measure() -> list[tuple[NDArray[np.intp], _Associations | None]]:
+            samples = _samples(batch, self.overlap)
+            groups = _groups(_chosen(samples[0], self.instruments, self.r2)).items()
+            return [(rows, of_group(samples, rows, found) if found else None) for found, rows in groups]
+
+        roles = batch.roles
+        columns = map(tuple, (roles.covariates, roles.ancestry, roles.genotypes))
+        return batch.once((self.overlap, self.r2, self.instruments, *columns), measure)
 
 
 def multivariable_mr(data: Data) -> Estimate:
     """Multivariable IVW, of the exposure and each protein that its strongest instrument also moves."""
-    samples = _samples(data, overlap=0.0)
-    found = _significant(data, samples[0])
+    samples = _samples(batch_of(data), overlap=0.0)
+    people, exposures = samples[0], [data.exposure]
+    (found,) = _significant(people)
     if not found:
         return _no_instrument(data)
-    people, exposures = samples[0].table, [data.exposure]
     if data.proteins:
-        covariates = people[_controls(data)]
-        strength = scan(people[found[:1]], people[data.proteins], covariates).z.abs().max()
+
+        def table(names: Sequence[str]) -> pd.DataFrame:
+            return pd.DataFrame({name: people[name].ravel() for name in names}, range(people.people))
+
+        covariates = table(_controls(data))
+        strength = scan(table(found[:1]), table(data.proteins), covariates).z.abs().max()
         exposures.extend(strength.index[strength > GENOME_WIDE_Z])
-        genotypes = varying(people[data.genotypes])
-        z = scan(genotypes, people[exposures], covariates).z.abs().max(axis=1)
-        found = _clumped(data, samples[0], z)
-    statistics = {name: _associations(data, samples, name, found, ld=False) for name in exposures}
+        z = scan(varying(table(data.genotypes)), table(exposures), covariates).z.abs().max(axis=1)
+        found = _clumped(people, z.reindex(data.genotypes, fill_value=0).to_numpy())
+    statistics = {name: _associations(samples, name, found, np.array([False])).of(0) for name in exposures}
     return mr.multivariable(statistics)[data.exposure]
+
+
+class _Associations(NamedTuple):
+    """Each column has a row for each cohort, and `ld` a matrix for each one whose variants are linked."""
+
+    variants: Variants
+    columns: dict[str, Floats]
+    ld: list[Floats | None]
+
+    @property
+    def stack(self) -> StackedStatistics:
+        return StackedStatistics(**self.columns)
+
+    def of(self, row: int) -> mr.SummaryStatistics:
+        columns: dict[str, Any] = {name: values[row] for name, values in self.columns.items()}
+        return mr.SummaryStatistics(self.variants, **columns, ld=self.ld[row])
 
 
 def _check(instruments: str) -> None:
@@ -179,57 +222,84 @@ def _no_instrument(data: Data) -> Estimate:
     return Estimate.not_applicable("no variant reaches genome-wide significance for the exposure")
 
 
-def _significant(data: Data, people: Columns, r2: float = INDEPENDENT_R2) -> list[str]:
-    return _clumped(data, people, pd.Series(_z(data, people), data.genotypes), r2)
+def _groups(chosen: Sequence[Variants]) -> dict[Variants, NDArray[np.intp]]:
+    """The cohorts that have each choice of instruments, which can be fitted together."""
+    groups: dict[Variants, list[int]] = {}
+    for row, variants in enumerate(chosen):
+        groups.setdefault(variants, []).append(row)
+    return {variants: np.array(rows) for variants, rows in groups.items()}
 
 
-def _clumped(data: Data, people: Columns, z: pd.Series, r2: float = INDEPENDENT_R2) -> list[str]:
-    hits = z[z.abs() > GENOME_WIDE_Z]
-    return clump(hits, pd.DataFrame(_within_ancestry(data, people, hits.index), columns=hits.index), r2=r2)
+def _two_stages(batch: Batch, chosen: Sequence[Variants]) -> Estimates:
+    groups, controls, absent = _groups(chosen), _controls(batch.roles), _no_instrument(batch.roles)
+    parts = [
+        linear(batch.cohorts(rows), controls, found) if found else Estimates.of([absent] * len(rows))
+        for found, rows in groups.items()
+    ]
+    return Estimates.joined(parts, list(groups.values()))
+
+
+def _chosen(batch: Batch, instruments: Instruments, r2: float = INDEPENDENT_R2) -> list[Variants]:
+    return [tuple(batch.roles.genotypes)] * len(batch) if instruments == "all" else _significant(batch, r2)
+
+
+def _significant(batch: Batch, r2: float = INDEPENDENT_R2) -> list[Variants]:
+    return [_clumped(batch.cohorts(slice(row, row + 1)), z, r2) for row, z in enumerate(_z(batch))]
+
+
+def _clumped(cohort: Batch, z: Floats, r2: float = INDEPENDENT_R2) -> Variants:
+    places = np.flatnonzero(np.abs(z) > GENOME_WIDE_Z)
+    hits = [cohort.roles.genotypes[place] for place in places]
+    return tuple(hits[place] for place in independent(z[places], _within_ancestry(cohort, hits)[0], r2))
 
 
 def _controls(data: Data) -> list[str]:
     return list(dict.fromkeys([*data.covariates, *data.ancestry]))
 
 
-def _within_ancestry(data: Data, people: Columns, variants: Sequence[str]) -> NDArray[Any]:
+def _within_ancestry(batch: Batch, variants: Sequence[str]) -> NDArray[Any]:
     """Dosages to measure LD by, with gaps filled by the mean. Ancestry would correlate variants that are unlinked."""
-    dosages = _dosages(people, variants)
-    if np.isnan(dosages).any():
-        dosages = np.where(np.isnan(dosages), np.nanmean(dosages, axis=0), dosages)
-    if not data.ancestry:
-        return dosages
-    ancestry = people.controls(data.ancestry)
-    return ancestry.among(ancestry.complete).residuals(dosages[ancestry.complete])
+    ancestry = batch.roles.ancestry
+    batch = batch.complete(ancestry)
+    dosages = _dosages(batch, variants)
+    if batch.with_gaps(variants):
+        dosages = np.where(np.isnan(dosages), np.nanmean(dosages, axis=1, keepdims=True), dosages)
+    return batch.controls(ancestry).residuals(dosages) if ancestry else dosages
 
 
-def _z(data: Data, people: Columns) -> Floats:
-    """Each genotype's z score for the exposure."""
-    beta, se, _ = _slopes(data, people, data.exposure, data.genotypes)
+def _z(batch: Batch) -> Floats:
+    """Each genotype's z score for the exposure, in each cohort."""
+    roles = batch.roles
+    key = "z", roles.exposure, tuple(_controls(roles)), *roles.genotypes
+    beta, se, _ = batch.once(key, lambda: _slopes(batch, roles.exposure, roles.genotypes))
     return np.asarray(beta / se)
 
 
-def _slopes(data: Data, people: Columns, trait: str, variants: Sequence[str]) -> list[NDArray[Any]]:
+def _slopes(batch: Batch, trait: str, variants: Sequence[str]) -> list[Floats]:
     """Single precision is ample for counts of alleles, and for a trait once it is near 0."""
-    values = people.numbers([trait])
-    values -= np.nan_to_num(np.fmin.reduce(values, initial=np.nan))
-    slopes = Slopes(values.astype(np.float32), people.controls(_controls(data)))
-    return [each[:, 0] for each in slopes.on(_dosages(people, variants))]
+    controls = _controls(batch.roles)
+    batch = batch.complete([trait, *controls])
+    values, terms, dosages = batch.numbers([trait]), batch.controls(controls), _dosages(batch, variants)
+    values -= values.min(axis=1, keepdims=True, initial=np.inf)
+    if batch.with_gaps(variants):
+        (values,), (dosages,), terms = values, dosages, LeastSquares(*terms.columns)
+    slopes = Slopes(values.astype(np.float32), terms).on(dosages)
+    return [each.reshape(len(batch), len(variants)).astype(float) for each in slopes]
 
 
-def _dosages(people: Columns, variants: Sequence[str]) -> NDArray[Any]:
-    return people.once(("dosages", *variants), lambda: people.numbers(variants, np.float32))
+def _dosages(batch: Batch, variants: Sequence[str]) -> NDArray[Any]:
+    return batch.once(("dosages", *variants), lambda: batch.numbers(variants, np.float32))
 
 
-def _samples(data: Data, overlap: float) -> tuple[Columns, Columns]:
+def _samples(batch: Batch, overlap: float) -> tuple[Batch, Batch]:
+    """Only a lone cohort has gaps, so the first one's people stand for all."""
     check_share("overlap", overlap)
-    people = columns_of(data)
-    with_outcome = np.flatnonzero(pd.notna(people[data.outcome]))[: len(people) // 2]
+    known = pd.notna(batch.column(batch.roles.outcome).reshape(batch.shape)[0])
+    with_outcome = np.flatnonzero(known)[: batch.people // 2]
     shared = round(overlap * len(with_outcome))
-    others = np.delete(np.arange(len(people)), with_outcome)
+    others = np.delete(np.arange(batch.people), with_outcome)
     with_exposure = np.concatenate([with_outcome[:shared], others[shared:]])
-    names = [data.exposure, data.outcome, *_controls(data), *data.genotypes, *data.proteins]
-    return people.take(names, _as_slice(with_exposure)), people.take(names, _as_slice(with_outcome))
+    return batch.take(_as_slice(with_exposure)), batch.take(_as_slice(with_outcome))
 
 
 def _as_slice(rows: NDArray[np.intp]) -> NDArray[np.intp] | slice:
@@ -238,22 +308,24 @@ def _as_slice(rows: NDArray[np.intp]) -> NDArray[np.intp] | slice:
 
 
 def _associations(
-    data: Data, samples: tuple[Columns, Columns], exposure: str, variants: Sequence[str], ld: bool
-) -> mr.SummaryStatistics:
-    columns: dict[str, Any] = {}
-    for role, people, trait in zip(("exposure", "outcome"), samples, (exposure, data.outcome), strict=True):
-        found = _slopes(data, people, trait, variants)
+    samples: tuple[Batch, Batch], exposure: str, variants: Variants, linked: NDArray[np.bool_]
+) -> _Associations:
+    columns: dict[str, Floats] = {}
+    traits = {"exposure": exposure, "outcome": samples[1].roles.outcome}
+    for (role, trait), sample in zip(traits.items(), samples, strict=True):
+        found = _slopes(sample, trait, variants)
         columns.update(zip((f"beta_{role}", f"se_{role}", f"n_{role}"), found, strict=True))
-    statistics = mr.SummaryStatistics(variants, **columns)
-    if not ld:
-        return statistics
-    # The outcome's errors are those that the estimators weigh, so the LD is its sample's.
-    return replace(statistics, ld=correlations(pd.DataFrame(_within_ancestry(data, samples[1], variants))))
+    ld: list[Floats | None] = [None] * len(linked)
+    for row in np.flatnonzero(linked).tolist():
+        # The outcome's errors are those that the estimators weigh, so the LD is its sample's.
+        with np.errstate(invalid="ignore"):  # A constant genotype is refused by name.
+            ld[row] = correlations(_within_ancestry(samples[1].cohorts(slice(row, row + 1)), variants)[0])
+    return _Associations(variants, columns, ld)
 
 
-def _any_linked(data: Data, people: Columns, variants: Sequence[str]) -> bool:
-    dosages = _within_ancestry(data, people, variants)[:_PEOPLE_TO_SEE_LD]
-    means = dosages.mean(axis=0)
-    covariance = dosages.T @ dosages / len(dosages) - np.outer(means, means)
-    least = max(INDEPENDENT_R2, GENOME_WIDE_Z**2 / len(dosages))
-    return bool(np.triu(covariance**2 > least * np.outer(*[np.diag(covariance)] * 2), 1).any())
+def _any_linked(batch: Batch, variants: Sequence[str]) -> NDArray[np.bool_]:
+    dosages = _within_ancestry(batch, variants)[:, :_PEOPLE_TO_SEE_LD]
+    people, means = dosages.shape[1], dosages.mean(axis=1, keepdims=True)
+    covariance = dosages.mT @ dosages / people - means.mT * means
+    variances, least = covariance.diagonal(0, 1, 2)[:, None], max(INDEPENDENT_R2, GENOME_WIDE_Z**2 / people)
+    return np.asarray(np.triu(covariance**2 > least * variances.mT * variances, 1).any(axis=(1, 2)))

@@ -1,15 +1,18 @@
 """How an estimator is called, what it aims at, and how its answer is read."""
 
 from collections.abc import Callable, Collection
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial, update_wrapper
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
-import pandas as pd
 
 from causalworld.base.errors import InputError, unknown
+from causalworld.estimators.batch import Batch, batch_of
 from causalworld.estimators.data import GROUPS, OPTIONAL_ROLES, Data, copy_of
-from causalworld.estimators.estimate import Z_95, Estimate
+from causalworld.estimators.estimate import Z_95, Estimate, Estimates
+from causalworld.estimators.estimate import read_answer as read_answer
+from causalworld.estimators.mapped import Mapped
 
 Scale = Literal["mean", "log_hazard"]
 Answer: TypeAlias = Estimate | tuple[float, float] | tuple[float, float, float]
@@ -31,6 +34,9 @@ class Estimator:
             and sequence. A study scores it on the others too, and marks those results as off target. Unless it
             answers "subgroup" itself, it is given only a subgroup's people. If it does, it is off target for a
             subgroup that the exposure can change.
+        jax: Whether the function is written in JAX, so that a study can compile it and map it over cohorts. It then
+            takes a dict of one cohort's arrays, by the names of `Data`'s fields: "exposure", "outcome", and a matrix
+            for each list of columns, such as "covariates". It must leave out those who are not "enrolled".
 
     >>> import pandas as pd
     >>> from causalworld.estimators import Data, Estimator
@@ -39,12 +45,13 @@ class Estimator:
     3.0
     """
 
-    function: Callable[[Data], Answer]
+    function: Callable[[Any], Answer]
     _: KW_ONLY
     scale: Scale = "mean"
     oracle: bool = False
     reads: Collection[str] | None = None
     answers: Collection[str] = ("average",)
+    jax: bool = False
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -66,19 +73,80 @@ class Estimator:
         Args:
             data: The people, and what each column is.
         """
-        # Emptied, so that its answer does not depend on what others in the study read.
-        changes: dict[str, Any] = {
-            role: [] if role in GROUPS else None for role in OPTIONAL_ROLES - roles_read(self)
-        }
         if data.subgroup and "subgroup" not in self.answers:
             data = copy_of(data, table=data.table[data.table[data.subgroup] == 1])
-        try:
-            found = read_answer(self.function(copy_of(data, **changes)))
-        except Exception as error:
-            return Estimate(status="failed", message=f"{type(error).__name__}: {error}")
-        if found.status == "ok" and data.question and data.question.doses and not is_aimed(self, data):
-            return _on_the_line(found, data, data.question.doses[0])
+        function = Batched(Mapped(self.function, read_answer)) if self.jax else self.function
+        found = attempt(function, copy_of(data, **_unread(self)))
+        return _on_the_line(found, data) if _needs_a_line(self, data) else found
+
+
+class Batched:
+    """A function of a `Batch`, as one of `Data`. Its batch has everyone enrolled, and gaps only if it is one cohort."""
+
+    def __init__(self, function: Callable[[Batch], Estimates]) -> None:
+        self._function = function
+        update_wrapper(self, function, updated=())
+
+    def __call__(self, data: Data) -> Estimate:
+        return self._fit_batch(batch_of(data))[0]
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__
+
+    def _fit_batch(self, batch: Batch) -> Estimates:
+        return self._function(batch)
+
+
+class BatchFitter:
+    """Gives each cohort of a batch what the estimator would give it alone. One serves one run of a study."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self.estimator, self._unread = estimator, _unread(estimator)
+        self._mapped = Mapped(estimator.function) if estimator.jax else None
+
+    def __call__(self, batch: Batch) -> Estimates:
+        estimator, function = self.estimator, self.estimator.function
+        batch = replace(batch, roles=(roles := copy_of(batch.roles, **self._unread)))
+        if roles.subgroup and "subgroup" not in estimator.answers:
+            batch = batch.among(roles.subgroup)
+        if self._mapped:
+            found = _attempt_batch(self._mapped, batch)
+        elif "_fit_batch" in vars(type(function)):  # Not inherited, since a subclass may answer otherwise.
+            read = [roles.exposure, roles.outcome, *(name for role in GROUPS for name in vars(roles)[role])]
+            fit = partial(_attempt_batch, function._fit_batch)  # type: ignore[attr-defined]
+            found = Estimates.joined(list(map(fit, batch.rectangles(read))))
+        else:
+            found = Estimates.of([attempt(function, batch.data(row)) for row in range(len(batch))])
+        if _needs_a_line(estimator, roles):
+            return Estimates.of([_on_the_line(found[row], batch.data(row)) for row in range(len(batch))])
         return found
+
+
+def attempt(function: Callable[[Any], Answer], given: Any) -> Estimate:
+    try:
+        return read_answer(function(given))
+    except Exception as error:
+        return _failure(error)
+
+
+def _attempt_batch(fit: Callable[[Batch], Estimates], batch: Batch) -> Estimates:
+    """One cohort's failure is not the others'."""
+    try:
+        return fit(batch)
+    except Exception as error:
+        if len(batch) == 1:
+            return Estimates.of([_failure(error)])
+    alone = (batch.cohorts(slice(row, row + 1)) for row in range(len(batch)))
+    return Estimates.joined([_attempt_batch(fit, each) for each in alone])
+
+
+def _failure(error: Exception) -> Estimate:
+    return Estimate(status="failed", message=f"{type(error).__name__}: {error}")
+
+
+def _unread(estimator: Estimator) -> dict[str, Any]:
+    """These roles are emptied, so that its answer does not depend on what others in the study read."""
+    return {role: [] if role in GROUPS else None for role in OPTIONAL_ROLES - roles_read(estimator)}
 
 
 def is_aimed(estimator: Estimator, data: Data) -> bool:
@@ -89,8 +157,15 @@ def is_aimed(estimator: Estimator, data: Data) -> bool:
     return kind in estimator.answers or (kind == "subgroup" and "average" in estimator.answers)
 
 
-def _on_the_line(slope: Estimate, data: Data, dose: float) -> Estimate:
-    """What a slope implies for the mean outcome at a dose: a straight line through the means."""
+def _needs_a_line(estimator: Estimator, data: Data) -> bool:
+    return bool(data.question and data.question.doses) and not is_aimed(estimator, data)
+
+
+def _on_the_line(slope: Estimate, data: Data) -> Estimate:
+    """What a slope implies for the mean outcome at the dose: a straight line through the means."""
+    if slope.status != "ok" or data.question is None:
+        return slope
+    dose = data.question.doses[0]
     exposure, outcome = data.complete(data.exposure, data.outcome).to_numpy(float).T
     se = slope.se if np.isfinite(slope.se) else (slope.upper - slope.lower) / (2 * Z_95)
     step, level_se = dose - exposure.mean(), (outcome - slope.estimate * exposure).std() / len(outcome) ** 0.5
@@ -104,22 +179,3 @@ def _names(given: Collection[str]) -> tuple[str, ...]:
 def roles_read(*estimators: Estimator) -> frozenset[str]:
     roles = frozenset().union(*(OPTIONAL_ROLES if each.reads is None else each.reads for each in estimators))
     return roles | {"ancestry"} if "genotypes" in roles else roles
-
-
-def read_answer(answer: Any) -> Estimate:
-    match answer:
-        case Estimate(status="not_applicable" | "failed"):
-            return answer
-        case Estimate(status="ok", estimate=estimate, lower=lower, upper=upper):
-            if not (np.isfinite(estimate) and lower <= upper):
-                raise ValueError(f"the estimate is {estimate}, with an interval of {lower} to {upper}")
-            return answer
-        case np.ndarray() | pd.Series():
-            return read_answer(answer.tolist())
-        case (estimate, se):
-            return Estimate.normal(estimate, se)
-        case (estimate, lower, upper):
-            return read_answer(
-                Estimate(float(estimate), float(lower), float(upper), (upper - lower) / (2 * Z_95))
-            )
-    raise TypeError(f"return an Estimate, (estimate, se) or (estimate, lower, upper), not {answer!r:.60}")

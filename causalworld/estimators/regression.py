@@ -5,47 +5,57 @@ from collections.abc import Sequence
 import numpy as np
 
 from causalworld.base.least_squares import LeastSquares, orthonormal, slope_and_influence
-from causalworld.estimators.data import Data, columns_of
-from causalworld.estimators.estimate import Estimate
-from causalworld.estimators.matrices import design, rows_where, sums_of_squares
+from causalworld.estimators.batch import Batch
+from causalworld.estimators.data import Data
+from causalworld.estimators.estimate import Estimate, Estimates
+from causalworld.estimators.interface import Batched
+from causalworld.estimators.matrices import design, sums_of_squares
 
 _ROUNDING = 1e-10
 
 
-def association(data: Data) -> Estimate:
+@Batched
+def association(batch: Batch) -> Estimates:
     """The slope, adjusted for nothing."""
-    return linear(data)
+    return linear(batch)
 
 
-def covariate_adjustment(data: Data) -> Estimate:
-    return linear(data, data.covariates)
+@Batched
+def covariate_adjustment(batch: Batch) -> Estimates:
+    return linear(batch, batch.roles.covariates)
 
 
-def component_adjustment(data: Data) -> Estimate:
+@Batched
+def component_adjustment(batch: Batch) -> Estimates:
     """Adjusted for the covariates and the components."""
-    return linear(data, [*data.covariates, *data.components])
+    return linear(batch, [*batch.roles.covariates, *batch.roles.components])
 
 
-def linear(data: Data, controls: Sequence[str] = (), instruments: Sequence[str] = ()) -> Estimate:
+def linear(batch: Batch, controls: Sequence[str] = (), instruments: Sequence[str] = ()) -> Estimates:
     """Least squares, in two stages if there are instruments."""
-    columns = columns_of(data)
-    values, terms = columns.numbers([data.exposure, data.outcome, *instruments]), columns.controls(controls)
-    complete = terms.complete & ~np.isnan(values).any(axis=1)
-    values, terms = values[rows_where(complete)], terms.among(complete)
-    people = len(values)
-    if people <= values.shape[1] + terms.columns.shape[1]:
-        return Estimate.not_applicable(f"only {people} people have every column")
-    adjusted = terms.residuals(values)
-    varies = sums_of_squares(adjusted) > _ROUNDING * sums_of_squares(values)
-    if not varies[0]:
-        return Estimate.not_applicable(f"{data.exposure} does not vary once adjusted")
-    for place in np.flatnonzero(~varies[2:]).tolist():
-        return Estimate.not_applicable(f"{instruments[place]} is constant once adjusted")
-    exposure, outcome = adjusted[:, 0], adjusted[:, 1]
-    predicted = LeastSquares(adjusted[:, 2:]).fitted(exposure) if instruments else exposure
-    slope, influence = slope_and_influence(exposure, outcome, predicted)
-    small_sample = people / (people - terms.rank - 1)
-    return Estimate.normal(slope, float(np.sqrt(small_sample * influence @ influence)), n=people)
+    names = [batch.roles.exposure, batch.roles.outcome, *instruments]
+    batch = batch.complete([*names, *controls])
+    people, terms = batch.people, batch.controls(controls) if controls else None
+    if people <= len(names) + (terms.columns.shape[-1] if terms else 1):
+        return Estimates.of([Estimate.not_applicable(f"only {people} people have every column")] * len(batch))
+    values = batch.numbers(names)
+    sizes = sums_of_squares(values)
+    if terms:
+        values = terms.residuals(values)
+    else:
+        values -= values.mean(axis=1, keepdims=True)
+    constant = sums_of_squares(values) <= _ROUNDING * sizes
+    exposure, outcome = values[..., 0], values[..., 1]
+    predicted = LeastSquares(values[..., 2:]).fitted(values[..., :1])[..., 0] if instruments else exposure
+    with np.errstate(divide="ignore", invalid="ignore"):
+        slope, influence = slope_and_influence(exposure, outcome, predicted)
+    small_sample = people / (people - (terms.rank if terms else 1) - 1)
+    found = Estimates(slope, np.sqrt(small_sample * np.vecdot(influence, influence)), {"n": people})
+    constant[:, 1] = False
+    for place in np.flatnonzero(constant.any(axis=0)).tolist():
+        fault = "is constant" if place else "does not vary"
+        found.but(constant[:, place], Estimate.not_applicable(f"{names[place]} {fault} once adjusted"))
+    return found
 
 
 def selection_weighting(data: Data) -> Estimate:
@@ -57,7 +67,7 @@ def selection_weighting(data: Data) -> Estimate:
 
     controls = [*data.covariates, *data.components]
     if data.selected is None or data.table[data.selected].all():
-        return linear(data, controls)
+        return component_adjustment(data)
     causes = [data.exposure, *controls, *data.markers]
     table = data.table.dropna(subset=[*causes, data.selected])
     values = table[[data.exposure, data.outcome]].to_numpy(float)

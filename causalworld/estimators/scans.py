@@ -96,17 +96,22 @@ def clump(
         least_z: The size that a z score must pass. The default is p = 5e-8.
         r2: A variant in more LD than this with one that is kept is left out.
     """
+    hits = z.index[z.abs() > least_z]
+    return list(hits[independent(z[hits].to_numpy(float), genotypes[hits], r2)])
+
+
+def independent(z: Floats, genotypes: pd.DataFrame | Matrix, r2: float) -> list[int]:
+    """The variants' places, strongest first, without those in LD with a stronger one."""
     check_share("r2", r2)
-    strength = z.abs()
-    hits = strength[strength > least_z].sort_values(ascending=False, kind="stable").index
-    if len(hits) < 2:
-        return list(hits)
-    linked = correlations(genotypes[hits]) ** 2 > r2
+    order = np.argsort(-np.abs(z), kind="stable").tolist()
+    if len(order) < 2:
+        return list(order)
+    linked = correlations(genotypes) ** 2 > r2
     kept: list[int] = []
-    for place in range(len(hits)):
+    for place in order:
         if not linked[place, kept].any():
             kept.append(place)
-    return list(hits[kept])
+    return kept
 
 
 def check_share(name: str, value: float) -> None:
@@ -114,7 +119,7 @@ def check_share(name: str, value: float) -> None:
         raise InputError(f"{name} must lie between 0 and 1, not {value}")
 
 
-def correlations(table: pd.DataFrame) -> Floats:
+def correlations(table: pd.DataFrame | Matrix) -> Floats:
     """Between columns, with a missing value taken as its column's mean."""
     scores = _standardised(table, np.float64)
     return np.asarray(scores.T @ scores / len(scores))
@@ -149,8 +154,10 @@ def _varies(values: Matrix) -> NDArray[np.bool_]:
     return np.asarray(np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0))
 
 
-def _standardised(table: pd.DataFrame, precision: type[np.floating[Any]]) -> Matrix:
-    scores: Matrix = table.to_numpy(precision, copy=True)
+def _standardised(table: pd.DataFrame | Matrix, precision: type[np.floating[Any]]) -> Matrix:
+    scores: Matrix = (
+        table.astype(precision) if isinstance(table, np.ndarray) else table.to_numpy(precision, copy=True)
+    )
     scores -= np.nanmean(scores, axis=0, dtype=float)
     np.nan_to_num(scores, copy=False)
     scores /= np.sqrt(np.einsum("ij,ij->j", scores, scores) / len(scores))

@@ -44,7 +44,7 @@ def cochran_q(statistics: SummaryStatistics) -> Check:
         statistics: The variants' effects on the exposure and the outcome.
     """
     fit = regress(statistics, statistics.beta_exposure)
-    if fit is None or not fit.df:
+    if fit.is_collinear or not fit.df:
         return Check("needs at least 2 variants, and an effect on the exposure", status="not_applicable")
     p_value = float(special.chdtrc(fit.df, fit.q))
     shape, half = fit.df / 2, fit.q / 2
@@ -55,7 +55,7 @@ def cochran_q(statistics: SummaryStatistics) -> Check:
         else shape * np.log(half) - half - special.gammaln(shape) - np.log(half - shape + 1)
     )
     details = {
-        "q": fit.q,
+        "q": float(fit.q),
         "df": fit.df,
         "p_value": p_value,
         "neg_log10_p": float(abs(log_p) / np.log(10)),

@@ -1,17 +1,25 @@
 """Estimators that regress the variants' effects on the outcome on their effects on the exposure."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import optimize
 
 from causalworld.base.errors import InputError
-from causalworld.estimators.estimate import Estimate, Floats
-from causalworld.estimators.mr.statistics import SummaryStatistics, decorrelate, oriented
+from causalworld.estimators.estimate import Estimate, Estimates, Floats
+from causalworld.estimators.mr.statistics import (
+    StackedStatistics,
+    Statistics,
+    SummaryStatistics,
+    decorrelate,
+    oriented,
+)
 
 NO_EFFECT = Estimate.not_applicable("no variant has an effect on the exposure")
 NEEDS_INDEPENDENCE = Estimate.not_applicable("needs independent variants, and these are in LD")
+_COLLINEAR = 1e-7
 
 
 def too_few(needed: int, found: int) -> Estimate:
@@ -20,35 +28,36 @@ def too_few(needed: int, found: int) -> Estimate:
 
 @dataclass(frozen=True)
 class Fit:
-    """Generalised least squares. `se` is for fixed effects, and `q` is Cochran's."""
+    """Generalised least squares, of one cohort or of a stack. `se` is for fixed effects, and `q` is Cochran's."""
 
     coefficients: Floats
     se: Floats
-    q: float
+    q: Any
     df: int
+    is_collinear: Any = False
 
-    def estimate(self, term: int, *, random_effects: bool = True, **details: float) -> Estimate:
+    def estimates(self, term: int, *, random_effects: bool = True, **details: Any) -> Estimates:
         residual_se = np.sqrt(self.q / self.df) if self.df else 1.0
         # Variants that agree better than chance allows are no reason for more confidence.
-        scale = max(1.0, residual_se) if random_effects else 1.0
+        scale = np.maximum(1.0, residual_se) if random_effects else 1.0
         fit = {"q": self.q, "q_df": self.df, "residual_se": residual_se} if self.df else {}
-        return Estimate.normal(self.coefficients[term], scale * self.se[term], **fit, **details)
+        estimate, se = np.atleast_1d(self.coefficients[..., term], scale * self.se[..., term])
+        return Estimates(estimate, se, fit | details)
 
 
-def regress(statistics: SummaryStatistics, *terms: Floats) -> Fit | None:
-    """Regress the outcome's effects on `terms`, or return None if those are collinear."""
-    columns = np.column_stack([*terms, statistics.beta_outcome]) / statistics.se_outcome[:, None]
+def regress(statistics: Statistics, *terms: Floats) -> Fit:
+    """Regress the outcome's effects on `terms`. Where those are collinear, the figures mean nothing."""
+    columns = np.stack([*terms, statistics.beta_outcome], axis=-1) / statistics.se_outcome[..., None]
     whitened = decorrelate(statistics, columns)
-    units = np.linalg.norm(whitened[:, :-1], axis=0)
-    if not units.all():
-        return None
-    design, response = whitened[:, :-1] / units, whitened[:, -1]
-    if np.linalg.matrix_rank(design, tol=1e-7) < len(terms):
-        return None
-    inverse = np.linalg.pinv(design)
+    units = np.linalg.norm(whitened[..., :-1], axis=-2)
+    units[units == 0] = 1
+    design, response = whitened[..., :-1] / units[..., None, :], whitened[..., -1:]
+    left, sizes, right = np.linalg.svd(design, full_matrices=False)
+    inverse = right.mT / np.maximum(sizes, _COLLINEAR)[..., None, :] @ left.mT
     coefficients = inverse @ response
-    q = float(np.sum((response - design @ coefficients) ** 2))
-    return Fit(coefficients / units, np.linalg.norm(inverse, axis=1) / units, q, len(response) - len(terms))
+    q = np.sum((response - design @ coefficients) ** 2, axis=(-2, -1))
+    se, is_collinear = np.linalg.norm(inverse, axis=-1), (sizes > _COLLINEAR).sum(axis=-1) < len(terms)
+    return Fit(coefficients[..., 0] / units, se / units, q, len(statistics) - len(terms), is_collinear)
 
 
 def wald_ratio(statistics: SummaryStatistics) -> Estimate:
@@ -74,11 +83,14 @@ def ivw(statistics: SummaryStatistics, *, random_effects: bool = True) -> Estima
     >>> round(mr.ivw(statistics).estimate, 3)
     0.5
     """
+    return _ivw(statistics, random_effects)[0]
+
+
+def _ivw(statistics: Statistics, random_effects: bool = True) -> Estimates:
     fit = regress(statistics, statistics.beta_exposure)
-    if fit is None:
-        return NO_EFFECT
-    strength = np.mean(decorrelate(statistics, statistics.beta_exposure / statistics.se_exposure) ** 2)
-    return fit.estimate(0, random_effects=random_effects, f_statistic=float(strength))
+    strength = np.mean(decorrelate(statistics, statistics.beta_exposure / statistics.se_exposure) ** 2, -1)
+    found = fit.estimates(0, random_effects=random_effects, f_statistic=strength)
+    return found.but(fit.is_collinear, NO_EFFECT)
 
 
 def egger(statistics: SummaryStatistics) -> Estimate:
@@ -93,28 +105,38 @@ def egger(statistics: SummaryStatistics) -> Estimate:
     >>> round(found.estimate, 3), round(found.details["intercept"], 3)
     (0.5, 0.1)
     """
+    return _egger(statistics)[0]
+
+
+def _egger(statistics: Statistics) -> Estimates:
     if len(statistics) < 3:
-        return too_few(3, len(statistics))
+        return Estimates.of([too_few(3, len(statistics))] * statistics.beta_exposure[..., 0].size)
     statistics = oriented(statistics)
-    fit = regress(statistics, statistics.beta_exposure, np.ones(len(statistics)))
-    if fit is None:
-        return Estimate.not_applicable("needs variants that differ in their effect on the exposure")
-    intercept = fit.estimate(1)
-    return fit.estimate(
+    fit = regress(statistics, statistics.beta_exposure, np.ones_like(statistics.beta_exposure))
+    intercept = fit.estimates(1)
+    found = fit.estimates(
         0,
         intercept=intercept.estimate,
         intercept_se=intercept.se,
         intercept_p_value=intercept.p_value,
         i2_gx=_i2_gx(statistics),
     )
+    alike = Estimate.not_applicable("needs variants that differ in their effect on the exposure")
+    return found.but(fit.is_collinear, alike)
 
 
-def _i2_gx(statistics: SummaryStatistics) -> float:
+def _i2_gx(statistics: Statistics) -> Any:
     """How little Egger's slope is diluted by error in the exposure's effects (Bowden 2016)."""
-    columns = np.column_stack([statistics.beta_exposure, statistics.se_outcome])
-    effects, level = decorrelate(statistics, columns / statistics.se_exposure[:, None]).T
-    spread = np.sum((effects - level * (level @ effects) / (level @ level)) ** 2)
-    return float(1 - (len(statistics) - 1) / max(spread, len(statistics) - 1))
+    columns = np.stack([statistics.beta_exposure, statistics.se_outcome], axis=-1)
+    effects, level = np.moveaxis(decorrelate(statistics, columns / statistics.se_exposure[..., None]), -1, 0)
+    mean = np.vecdot(level, effects) / np.vecdot(level, level)
+    spread = np.sum((effects - level * mean[..., None]) ** 2, axis=-1)
+    return 1 - (len(statistics) - 1) / np.maximum(spread, len(statistics) - 1)
+
+
+def for_a_stack(method: object) -> Callable[[StackedStatistics], Estimates] | None:
+    """The same method for many cohorts at once, if it is written so."""
+    return _ivw if method is ivw else _egger if method is egger else None
 
 
 def multivariable(exposures: Mapping[str, SummaryStatistics]) -> dict[str, Estimate]:
@@ -134,11 +156,11 @@ def multivariable(exposures: Mapping[str, SummaryStatistics]) -> dict[str, Estim
     if len(first) < len(exposures):
         return dict.fromkeys(exposures, too_few(len(exposures), len(first)))
     fit = regress(first, *(statistics.beta_exposure for statistics in exposures.values()))
-    if fit is None:
+    if fit.is_collinear:
         return dict.fromkeys(
             exposures, Estimate.not_applicable("the variants cannot tell the exposures apart")
         )
-    return {name: fit.estimate(term) for term, name in enumerate(exposures)}
+    return {name: fit.estimates(term)[0] for term, name in enumerate(exposures)}
 
 
 def debiased_ivw(statistics: SummaryStatistics) -> Estimate:
@@ -188,4 +210,4 @@ def max_likelihood(statistics: SummaryStatistics) -> Estimate:
     if not (best.success and curvature > 1e-8):
         return Estimate(status="failed", message="the likelihood has no maximum")
     effect, se = start.estimate + best.x * start.se, start.se / np.sqrt(curvature)
-    return Fit(np.array([effect]), np.array([se]), best.fun, len(statistics) - 1).estimate(0)
+    return Fit(np.array([effect]), np.array([se]), best.fun, len(statistics) - 1).estimates(0)[0]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -151,12 +151,12 @@ class SummaryStatistics:
         values = np.array(getattr(self, name), dtype=float)
         if values.shape != (len(self),):
             raise InputError(f"{column} has shape {values.shape}, but there are {len(self)} variants")
-        least, wanted = {
-            "beta": (-_LARGEST_VALUE, "a finite effect"),
-            "se": (_SMALLEST_ERROR, "a finite standard error above 0 (is the genotype constant?)"),
-            "n": (3, "a sample size above 3"),
+        wanted = {
+            "beta": "a finite effect",
+            "se": "a finite standard error above 0 (is the genotype constant?)",
+            "n": "a sample size above 3",
         }[name.partition("_")[0]]
-        if not (sound := (values > least) & (values < _LARGEST_VALUE)).all():
+        if not (sound := _is_sound(name, values)).all():
             row = int(sound.argmin())
             raise InputError(f"variant {self.variants[row]}: {column} is {values[row]:g}, not {wanted}")
         return values
@@ -200,7 +200,36 @@ def fields_of(frame: pd.DataFrame, unsigned: pd.DataFrame | None = None) -> dict
     }
 
 
-def oriented(statistics: SummaryStatistics) -> SummaryStatistics:
+@dataclass(frozen=True)
+class StackedStatistics:
+    """The statistics of independent variants, with a row for each cohort."""
+
+    beta_exposure: Floats
+    se_exposure: Floats
+    beta_outcome: Floats
+    se_outcome: Floats
+    n_exposure: Floats
+    n_outcome: Floats
+    ld: None = None
+
+    @property
+    def is_sound(self) -> np.ndarray:
+        """Whether `SummaryStatistics` would take each row."""
+        return np.all([_is_sound(name, getattr(self, name)) for name in COLUMNS | SAMPLE_SIZES], axis=(0, 2))
+
+    def __len__(self) -> int:
+        return int(self.beta_exposure.shape[1])
+
+
+Statistics = TypeVar("Statistics", SummaryStatistics, StackedStatistics)
+
+
+def _is_sound(name: str, values: Floats) -> np.ndarray:
+    least = {"beta": -_LARGEST_VALUE, "se": _SMALLEST_ERROR, "n": 3}[name.partition("_")[0]]
+    return (values > least) & (values < _LARGEST_VALUE)
+
+
+def oriented(statistics: Statistics) -> Statistics:
     """For the allele that raises the exposure (or, where neither does, the outcome)."""
     exposure, outcome = statistics.beta_exposure, statistics.beta_outcome
     sign = np.where(np.where(exposure == 0, outcome, exposure) < 0, -1, 1)
@@ -208,7 +237,7 @@ def oriented(statistics: SummaryStatistics) -> SummaryStatistics:
     return replace(statistics, beta_exposure=sign * exposure, beta_outcome=sign * outcome, ld=ld)
 
 
-def decorrelate(statistics: SummaryStatistics, scores: Floats) -> Floats:
+def decorrelate(statistics: Statistics, scores: Floats) -> Floats:
     """Turn scores that are correlated by LD, one row a variant, into independent ones."""
     if statistics.ld is None:
         return scores

@@ -1,45 +1,71 @@
 """Puts a cell's question to the estimators, in a range of its cohorts."""
 
-from collections.abc import Mapping, Set
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Mapping, Set
+from functools import lru_cache, partial
 from itertools import chain, pairwise
-from math import nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from causalworld.estimators.data import Data, columns_of
-from causalworld.estimators.estimate import Estimate
-from causalworld.estimators.interface import Estimator, is_aimed, roles_read
+from causalworld.base.arrays import Array
+from causalworld.core.plan.ask import Ask
+from causalworld.core.world import World
+from causalworld.estimators.batch import Batch
+from causalworld.estimators.data import Data
+from causalworld.estimators.estimate import FIGURES, Estimate, Estimates
+from causalworld.estimators.interface import BatchFitter, Estimator, Scale, is_aimed, roles_read
+from causalworld.estimators.mapped import has_accelerator
+from causalworld.estimators.polygenic import Polygenic
 from causalworld.estimators.studies.biobank_scenario import BiobankScenario
 from causalworld.estimators.studies.grid import Variation, in_words, world_of
 from causalworld.estimators.studies.running import Cell
-from causalworld.estimators.studies.scenario import Among, Estimand, Scenario
+from causalworld.estimators.studies.scenario import Among, Cohorts, Estimand, Scenario
 from causalworld.models.biobank import Biobank
+from causalworld.models.own.own_model import OwnModel
 
 # At strength 0 a trap would be left out, and its question with it. At this strength it changes no value.
 _VANISHING = 1e-20
 # With this many people in a cell, code that is slow to compile pays.
 _WORTH_OPTIMISING = 2_000_000
-_NO_ESTIMAND = Estimand("none", nan, nan)
 _NOT_ON_ITS_SCALE = Estimate.not_applicable("the model has no follow-up, or the question is about a mean")
 
 
 def scenario_of(cell: Cell, world: int, among: Among | None) -> Scenario:
+    """The first world's serves them all, if they are known to have the same sites."""
     is_long = cell.participants * len(cell.cohorts) >= _WORTH_OPTIMISING
-    return _scenario(cell.variation, cell.seed_of(world), among, is_long, cell.worlds == 1)
+    seed = cell.seed_of(0 if has_one_structure(cell.variation) else world)
+    return _scenario(cell.variation, seed, among, is_long, cell.worlds == 1)
+
+
+def has_one_structure(variation: Variation) -> bool:
+    """Proteins are cast by the seed, and a user's trap may plant by it too."""
+    disease, traps = variation.model.disease, (*variation.model.traps, *filter(None, [variation.trap]))
+    return (
+        isinstance(disease, OwnModel)
+        and not disease.roles
+        and all(type(trap) in (Ask, Polygenic) for trap in traps)
+    )
 
 
 @lru_cache(maxsize=8)
 def _scenario(
     variation: Variation, seed: int, among: Among | None, is_long: bool, is_only_world: bool
 ) -> Scenario:
-    """Kept between batches, since a world is calibrated and its truth measured."""
+    """Kept between tasks, since a world is calibrated and its truth measured."""
+    world, trap = partial(world_of_variation, variation), variation.trap.label if variation.trap else None
+    kind = BiobankScenario if isinstance(variation.model.disease, Biobank) else Scenario
+    return kind(world(seed), trap, among, is_long=is_long, is_only_world=is_only_world, other_world=world)
+
+
+def world_of_variation(variation: Variation, seed: int) -> World:
     model, trap = variation.model, variation.trap
-    world = world_of(model, seed, trap.replace(strength=_VANISHING) if trap and not trap.strength else trap)
-    kind = BiobankScenario if isinstance(model.disease, Biobank) else Scenario
-    return kind(world, trap.label if trap else None, among, is_long=is_long, is_only_world=is_only_world)
+    return world_of(model, seed, trap.replace(strength=_VANISHING) if trap and not trap.strength else trap)
+
+
+def cohorts_of(cell: Cell, numbers: range) -> Cohorts:
+    worlds, replicates = np.divmod(np.arange(numbers.start, numbers.stop), cell.replicates)
+    return Cohorts(cell.participants, list(map(cell.seed_of, worlds.tolist())), replicates)
 
 
 def labels_of(cell: Cell, cohort: int, dose: float | None, oracle: bool) -> dict[str, Any]:
@@ -50,47 +76,124 @@ def labels_of(cell: Cell, cohort: int, dose: float | None, oracle: bool) -> dict
     return labels | {"settings": in_words({**cell.variation.settings, "dose": dose}), "dose": dose}
 
 
+class _Fits(NamedTuple):
+    """One batch's. Each array has a row for each cohort and, within that, for each of the labels."""
+
+    labels: list[dict[str, Any]]
+    cohorts: range
+    numbers: Array
+    words: Array
+    checksum: Any
+
+
 def fit_cohorts(
-    estimators: Mapping[str, Estimator], among: Among | None, cell: Cell, cohorts: range
+    fitters: Mapping[str, BatchFitter], among: Among | None, cell: Cell, cohorts: range
 ) -> pd.DataFrame:
     """A row for each cohort and estimator, and on a curve for each dose."""
-    reads: dict[bool, Set[str]] = {
-        oracle: roles_read(*(each for each in estimators.values() if each.oracle == oracle))
-        for oracle in sorted({estimator.oracle for estimator in estimators.values()})
-    }
-
-    def begin(cohort: int) -> Any:
-        world, replicate = divmod(cohort, cell.replicates)
-        scenario = scenario_of(cell, world, among)
-        # The truths first, or they would wait their turn behind the cohort.
-        asked = [
-            (dose, name, estimator, _estimand(estimator, scenario, dose))
-            for dose in scenario.doses
-            for name, estimator in estimators.items()
-        ]
-        begun = {
-            oracle: scenario.begin(cell.participants, replicate, oracle, reads[oracle]) for oracle in reads
-        }
-        return cohort, scenario, asked, begun
-
-    rows = []
-    # By looking one ahead, each cohort is fitted while the next is being drawn.
-    for (cohort, scenario, asked, begun), _ in pairwise(chain[Any](map(begin, cohorts), [None])):
-        views = {oracle: wait() for oracle, wait in begun.items()}
-        if cohort == cohorts.start:
-            checksum = [_checksum(data) for data in views.values()]
-        for dose, name, estimator, estimand in asked:
-            data = scenario.at(dose, views[estimator.oracle])
-            fit = _NOT_ON_ITS_SCALE if estimand is _NO_ESTIMAND else estimator(data)
-            labels = labels_of(cell, cohort, dose, estimator.oracle) | estimand._asdict()
-            rows.append(fit_row(name, labels | {"on_target": _is_on_target(estimator, scenario, data)}, fit))
-    fits = pd.DataFrame(rows)
-    fits.attrs["checksum"] = checksum
+    begun = (
+        _begin(fitters, cell, *each, each[1].start == cohorts.start)
+        for each in _batches(cell, cohorts, among)
+    )
+    # By looking one ahead, each batch is fitted while the next is being drawn.
+    batches = [finish() for finish, _ in pairwise(chain[Any](begun, [None]))]
+    firsts = np.cumsum([0, *(len(each.labels) for each in batches)])
+    rows = [
+        np.tile(range(*ends), len(each.cohorts)) for each, ends in zip(batches, pairwise(firsts), strict=True)
+    ]
+    labels = pd.DataFrame([label for each in batches for label in each.labels]).take(np.concatenate(rows))
+    columns = dict(labels.reset_index(drop=True).items())
+    numbers = np.concatenate([np.repeat(each.cohorts, len(each.labels)) for each in batches])
+    columns["world"], columns["replicate"] = np.divmod(numbers, cell.replicates)
+    columns.update(
+        zip(
+            ("truth", "truth_mcse", *FIGURES),
+            np.concatenate([each.numbers for each in batches]).T,
+            strict=True,
+        )
+    )
+    columns.update(
+        zip(("status", "message"), np.concatenate([each.words for each in batches]).T, strict=True)
+    )
+    fits = pd.DataFrame(columns)
+    fits.attrs["checksum"] = batches[0].checksum
     return fits
 
 
-def _checksum(data: Data) -> Any:
-    return np.nansum(np.abs(columns_of(data).numbers([data.exposure, data.outcome])), axis=0).tolist()
+def _batches(cell: Cell, cohorts: range, among: Among | None) -> Iterator[tuple[Scenario, range]]:
+    while cohorts:
+        world, replicate = divmod(cohorts.start, cell.replicates)
+        scenario = scenario_of(cell, world, among)
+        size = scenario.cohorts_at_once(cell.participants)
+        size = size if has_one_structure(cell.variation) else min(size, cell.replicates - replicate)
+        yield scenario, cohorts[:size]
+        cohorts = cohorts[size:]
+
+
+def _begin(
+    fitters: Mapping[str, BatchFitter], cell: Cell, scenario: Scenario, numbers: range, is_first: bool
+) -> Callable[[], _Fits]:
+    """Start to draw one batch. Call the result to fit it."""
+    cohorts, estimators = cohorts_of(cell, numbers), [each.estimator for each in fitters.values()]
+    scales: Set[Scale] = {"mean"} if scenario.question.doses else set(scenario.scales)
+    # The truths first, or they would wait their turn behind the cohorts.
+    aims = dict.fromkeys((each.scale, each.oracle) for each in estimators if each.scale in scales)
+    estimands = {aim: scenario.estimands(cohorts, *aim) for aim in aims}
+    begun = {
+        oracle: scenario.begin(
+            cohorts, oracle, roles_read(*(each for each in estimators if each.oracle == oracle))
+        )
+        for oracle in sorted({each.oracle for each in estimators})
+    }
+
+    def finish() -> _Fits:
+        views = {oracle: wait() for oracle, wait in begun.items()}
+        asked = [(dose, name) for dose in scenario.doses for name in fitters]
+        parts: dict[tuple[float | None, str], list[Estimates]] = {key: [] for key in asked}
+        is_whole = any(each.jax for each in estimators) and has_accelerator()
+        for oracle, batch in views.items():
+            own = [
+                (dose, name)
+                for dose, name in asked
+                if fitters[name].estimator.scale in scales and fitters[name].estimator.oracle == oracle
+            ]
+            # Every estimator has its turn at a part while that is in the processor's cache.
+            for part in [batch] if is_whole else batch.parts():
+                for dose, name in own:
+                    parts[dose, name].append(fitters[name](scenario.at(dose, part)))
+        labels, figures, words = [], [], []
+        for (dose, name), found in parts.items():
+            estimator = fitters[name].estimator
+            estimand = (
+                estimands[estimator.scale, estimator.oracle][dose]
+                if found
+                else Estimand("none", *np.full((2, len(numbers)), np.nan))
+            )
+            fits = Estimates.joined(found) if found else Estimates.of([_NOT_ON_ITS_SCALE] * len(numbers))
+            label = {
+                "estimator": name,
+                **labels_of(cell, 0, dose, estimator.oracle),
+                "estimand": estimand.estimand,
+            }
+            on_target = _is_on_target(estimator, scenario, views[estimator.oracle].roles)
+            labels.append(label | {"truth": np.nan, "truth_mcse": np.nan, "on_target": on_target})
+            values, texts = fits.columns()
+            figures.append(np.column_stack([estimand.truth, estimand.truth_mcse, values]))
+            words.append(texts)
+        checksum = list(map(_checksum, views.values())) if is_first else None
+        by_cohort = (
+            np.stack(each, axis=1).reshape(len(numbers) * len(labels), -1) for each in (figures, words)
+        )
+        return _Fits(labels, numbers, next(by_cohort), next(by_cohort), checksum)
+
+    return finish
+
+
+def _checksum(batch: Batch) -> Any:
+    """Of its first cohort."""
+    roles = batch.roles
+    return np.nansum(
+        np.abs(batch.cohorts(slice(1)).numbers([roles.exposure, roles.outcome])[0]), axis=0
+    ).tolist()
 
 
 def _is_on_target(estimator: Estimator, scenario: Scenario, data: Data) -> bool:
@@ -98,12 +201,6 @@ def _is_on_target(estimator: Estimator, scenario: Scenario, data: Data) -> bool:
     return is_aimed(estimator, data) and not (
         "subgroup" in estimator.answers and scenario.subgroup_follows_exposure
     )
-
-
-def _estimand(estimator: Estimator, scenario: Scenario, dose: float | None) -> Estimand:
-    if estimator.scale not in scenario.scales or (estimator.scale != "mean" and dose is not None):
-        return _NO_ESTIMAND
-    return scenario.estimand(estimator.scale, estimator.oracle, dose)
 
 
 def fit_row(estimator: str, question: Mapping[str, Any], fit: Estimate) -> dict[str, Any]:

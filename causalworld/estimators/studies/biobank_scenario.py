@@ -10,11 +10,11 @@ import pandas as pd
 from causalworld.base.arrays import Array
 from causalworld.base.least_squares import LeastSquares
 from causalworld.core.truth.effects import FIRST_RESERVED_PERSON
-from causalworld.estimators.data import Data
+from causalworld.estimators.batch import Batch
 from causalworld.estimators.interface import Scale
 from causalworld.estimators.matrices import design
 from causalworld.estimators.studies.molecules import PROTEOME, Molecules
-from causalworld.estimators.studies.scenario import Scenario, WeightedSum
+from causalworld.estimators.studies.scenario import Cohorts, Scenario, WeightedSum, stacked
 from causalworld.models.release.cohort import Cohort
 from causalworld.models.release.writing import ReleasedBiobank
 
@@ -27,6 +27,10 @@ class BiobankScenario(Scenario):
     scales = ("mean", "log_hazard")
     _categories = ("smoking", "centre", "ancestry")
     _routine_covariates = ("age", "male", "bmi", "smoking", "exercise", "centre")
+
+    def cohorts_at_once(self, people: int) -> int:
+        """Its categories and molecules keep the cohorts apart anyway, and so one is fitted while the next is drawn."""
+        return 1
 
     def _sites(self, oracle: bool, reads: Set[str]) -> list[str]:
         molecules = self._molecules
@@ -47,26 +51,33 @@ class BiobankScenario(Scenario):
     def _only_selected(self, oracle: bool) -> bool:
         return self._among_selected or not self._outcome(oracle).weights.keys().isdisjoint(self._readings)
 
-    def _data(self, sites: Mapping[str, Array], start: int, oracle: bool, reads: Set[str]) -> Data:
+    def _data(self, sites: Mapping[str, Array], cohorts: Cohorts, oracle: bool, reads: Set[str]) -> Batch:
         molecules, with_proteome = self._molecules, not reads.isdisjoint(PROTEOME)
-        people = start + np.arange(len(sites["ancestry"]))
+        own, people = (
+            {name: values[0] for name, values in sites.items()},
+            cohorts.starts.item() + np.arange(cohorts.people),
+        )
         genotypes = self._columns(sites, self._plan.genotypes)
         if "genotypes" in reads and not genotypes:
-            genotypes = molecules.genotypes(sites, people)
-        proteins, components = molecules.proteome(sites, people) if with_proteome else ({}, {})
+            genotypes = stacked([molecules.genotypes(own, people)])
+        proteins, components = (
+            stacked([each]) for each in (molecules.proteome(own, people) if with_proteome else ({}, {}))
+        )
         proteins = {name: assay for name, assay in proteins.items() if name not in self.question.sites}
         ancestry = {}
         if oracle:
             components, ancestry = self._columns(sites, ["factors"]), self._columns(sites, ["ancestry"])
         elif not reads.isdisjoint({"ancestry", "components"}):
-            ancestry = molecules.ancestry(sites, people)
+            ancestry = stacked([molecules.ancestry(own, people)])
         components |= ancestry
         columns = self._columns(sites, self._given(oracle, reads)) | genotypes | components
         # An oracle has the true levels of the cast under the same names, and keeps them.
         columns |= {name: proteins[name] for name in proteins if name not in columns}
         roles = {"components": components, "genotypes": genotypes, "ancestry": ancestry, "proteins": proteins}
         others = {"markers": self._markers(oracle, reads), **_follow_up(reads)}
-        return self._with_question(sites, start, columns, oracle, self._only_selected(oracle), roles | others)
+        return self._with_question(
+            sites, cohorts, columns, oracle, self._only_selected(oracle), roles | others
+        )
 
     def _target(self, scale: Scale, oracle: bool) -> WeightedSum:
         return (
@@ -91,7 +102,11 @@ class BiobankScenario(Scenario):
         """The least noisy sum of the signs that rises by 1 with each unit of liability."""
         known = [*self._routine_covariates, self._visit["liability"]]
         sites = self.world.draw(_PEOPLE_FOR_WEIGHTS, start=FIRST_RESERVED_PERSON, sites=[*known, *signs])
-        causes = design(pd.DataFrame(self._columns(sites, known)))
+        causes = design(
+            pd.DataFrame({site: sites[site] for site in known}).astype(
+                {site: "category" for site in known if site in self._categories}
+            )
+        )
         values = np.column_stack([sites[sign] for sign in signs]).astype(float)
         slopes = LeastSquares(causes).coefficients(values)
         weights = np.linalg.solve(np.atleast_2d(np.cov((values - causes @ slopes).T)), slopes[-1])

@@ -8,7 +8,7 @@ from typing import Any
 
 from causalworld.base.progress import Progress
 from causalworld.estimators.data import OPTIONAL_ROLES, Data
-from causalworld.estimators.studies.batches import labels_of, scenario_of
+from causalworld.estimators.studies.batches import cohorts_of, labels_of, scenario_of
 from causalworld.estimators.studies.molecules import PROTEOME
 from causalworld.estimators.studies.running import Cell
 from causalworld.estimators.studies.scenario import Among
@@ -30,12 +30,14 @@ def write_datasets(
     (folder / "data").mkdir()
     truths, number, reads = [], 0, OPTIONAL_ROLES if proteome else OPTIONAL_ROLES - PROTEOME
     total = sum(len(cell.cohorts) for cell in cells)
-    cohorts = ((cell, cohort) for cell in cells for cohort in cell.cohorts)
-    for done, (cell, cohort) in enumerate(cohorts, 1):
-        world, replicate = divmod(cohort, cell.replicates)
-        scenario = scenario_of(cell, world, among)
-        data = scenario.begin(cell.participants, replicate, oracle, reads)()
-        table = data.table.rename(columns=as_text)
+    numbered = ((cell, cohort) for cell in cells for cohort in cell.cohorts)
+    for done, (cell, cohort) in enumerate(numbered, 1):
+        scenario, cohorts = (
+            scenario_of(cell, cohort // cell.replicates, among),
+            cohorts_of(cell, range(cohort, cohort + 1)),
+        )
+        batch = scenario.begin(cohorts, oracle, reads)()
+        table = batch.table(0).rename(columns=as_text)
         # As text, so that R and pandas take them for categories.
         for name in table.select_dtypes("category"):
             table[name] = table[name].cat.rename_categories(
@@ -44,11 +46,12 @@ def write_datasets(
         for dose in scenario.doses:
             number += 1
             table.to_csv(folder / f"data/{number}.csv", index=False, na_rep="NA")
-            roles = as_text(_roles(scenario.at(dose, data)))
+            roles = as_text(_roles(scenario.at(dose, batch).roles))
             (folder / f"data/{number}.json").write_text(json.dumps(roles, indent=2), "utf-8")
             for scale in scenario.scales if dose is None else ("mean",):
                 labels = labels_of(cell, cohort, dose, oracle)
-                estimand = scenario.estimand(scale, oracle, dose)._asdict()
+                words, truth, mcse = scenario.estimands(cohorts, scale, oracle)[dose]
+                estimand = {"estimand": words, "truth": truth.item(), "truth_mcse": mcse.item()}
                 truths.append({"dataset": number, "scale": scale, **labels, **estimand, "on_target": True})
         progress(done, total)
     (folder / TRUTH).write_text(json.dumps(truths), "utf-8")

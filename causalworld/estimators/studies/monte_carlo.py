@@ -43,5 +43,6 @@ def rate(events: NDArray[np.bool_], units: NDArray[np.intp]) -> Measure:
 
 
 def root(square: float, error: float) -> Measure:
-    value = float(np.sqrt(square))
-    return value, error / (2 * value) if value else 0.0
+    """A square that was corrected to 0 or less is known only to lie under about its error."""
+    value = float(np.sqrt(np.maximum(square, 0)))
+    return value, error / (2 * value) if value else float(np.sqrt(error)) if square else 0.0

@@ -20,6 +20,7 @@ from causalworld.base.progress import Progress, unreported
 from causalworld.base.settings import Settings
 from causalworld.core.compiling import Memo
 from causalworld.core.engine.capture import tracing_once
+from causalworld.estimators.mapped import has_accelerator
 from causalworld.estimators.pool import run_tasks
 from causalworld.estimators.studies.choices import refuse_repeats
 from causalworld.estimators.studies.grid import Variation
@@ -110,7 +111,7 @@ class BaseStudy(Settings):
 
         Args:
             journal: A folder for finished batches, so that a study that was stopped goes on from where it was.
-            workers: Local processes, by default one a core. With 1 it runs in this process.
+            workers: Local processes, by default one a core, or 1 on a GPU. With 1 it runs in this process.
             scheduler: The address of a Dask cluster to run on.
             progress: Called with the batches done and their total.
         """
@@ -124,6 +125,8 @@ class BaseStudy(Settings):
         **where: Any,
     ) -> pd.DataFrame:
         """What `keep` makes of each cell's fits. A batch is made only when a worker is ready for it."""
+        if where["workers"] is None and where["scheduler"] is None and has_accelerator():
+            where["workers"] = 1  # Each process would claim most of its memory.
         cells, fit = self._cells(), partial(_fit_alone, self._fit())
         starts = [cell.cohorts[:: self._batch_size(cell)] for cell in cells]
         designs = [(each.variation.model, each.variation.trap, each.keys) for each in cells]

@@ -1,13 +1,13 @@
 """One question in one world: the data that estimators get, and the truth that they aim at."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
+from math import prod
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 
 from causalworld import identification
 from causalworld.base.arrays import Array
@@ -15,13 +15,16 @@ from causalworld.base.errors import InputError
 from causalworld.core.cohorts import begin_cohort
 from causalworld.core.compiling import Memo
 from causalworld.core.noise.streams import BLOCK
+from causalworld.core.plan.questions import Question, who_meets
 from causalworld.core.truth.effects import Effect, effects
 from causalworld.core.world import World, dependence_of, plan_of, simulator_of
-from causalworld.estimators.columns import Columns
-from causalworld.estimators.data import Data, copy_of
+from causalworld.estimators.batch import Batch
+from causalworld.estimators.data import copy_of, roles_of
 from causalworld.estimators.interface import Scale
 
 Among = Literal["everyone", "selected"]
+
+_MOST_COHORTS_AT_ONCE, _MOST_NUMBERS_AT_ONCE = 64, 2**21
 
 # An outcome that is not computed from the exposure moves by exactly 0, whatever a world's numbers are.
 _null_effects: Memo[list[Effect]] = Memo()
@@ -39,24 +42,52 @@ class WeightedSum:
         return cls(site, {site: 1.0})
 
     def __call__(self, sites: Mapping[str, Array]) -> Array:
+        if list(self.weights.values()) == [1]:
+            return sites[next(iter(self.weights))].astype(float)
         return np.asarray(sum(weight * sites[site].astype(float) for site, weight in self.weights.items()))
 
 
+@dataclass(frozen=True)
+class Cohorts:
+    """Some cohorts of one size: the seed of each one's world, and its number among that world's replicates."""
+
+    people: int
+    seeds: Sequence[int]
+    replicates: Array
+
+    @property
+    def starts(self) -> Array:
+        """The number of each one's first person."""
+        return self.replicates * stride(self.people)
+
+
 class Estimand(NamedTuple):
+    """In words, and its true value for each cohort."""
+
     estimand: str
-    truth: float
-    truth_mcse: float
+    truth: Array
+    truth_mcse: Array
 
 
 class Scenario:
-    """For any model: the table has every released site. With no `trap`, it asks about the strongest driver."""
+    """For any model: the table has every released site. With no `trap`, it asks about the strongest driver.
+
+    It serves `world`, and any that `other_world` makes of a seed. Those must have the same sites and questions.
+    """
 
     scales: ClassVar[tuple[Scale, ...]] = ("mean",)
     # What an analyst takes as covariates of a protein without asking what changes them.
     _routine_covariates: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
-        self, world: World, trap: str | None, among: Among | None, *, is_long: bool, is_only_world: bool
+        self,
+        world: World,
+        trap: str | None,
+        among: Among | None,
+        *,
+        is_long: bool,
+        is_only_world: bool,
+        other_world: Callable[[int], World],
     ) -> None:
         questions = [question for question in world.questions if question.trap == trap]
         if not questions:
@@ -73,41 +104,48 @@ class Scenario:
         )
         # Over many worlds the truths' errors average out, so each may start from fewer people.
         self._fewest = 16 * BLOCK if is_only_world else BLOCK
-        self._effects: dict[str, Effect] = {}
+        self.world_of = lru_cache(2 * _MOST_COHORTS_AT_ONCE)(
+            lambda seed: world if seed == world.seed else other_world(seed)
+        )
+        self._effects: dict[tuple[int, str], Effect] = {}
+        self._verdict = lru_cache(1)(partial(_verdict, self.world_of, trap))
 
-    def begin(self, participants: int, replicate: int, oracle: bool, reads: Set[str]) -> Callable[[], Data]:
-        """One cohort, as an analyst or an oracle has them. Roles not in `reads` may be empty.
+    def cohorts_at_once(self, people: int) -> int:
+        """How many a batch may have, so that memory does not grow with the study."""
+        return int(np.clip(_MOST_NUMBERS_AT_ONCE // (people * self._width), 1, _MOST_COHORTS_AT_ONCE))
+
+    def begin(self, cohorts: Cohorts, oracle: bool, reads: Set[str]) -> Callable[[], Batch]:
+        """The cohorts, as an analyst or an oracle has them. Roles not in `reads` may be empty.
 
         In a long study they are drawn in the background. Call the result to wait for them.
         """
-        question, outcome, start = self.question, self._outcome(oracle), replicate * stride(participants)
+        question, outcome = self.question, self._outcome(oracle)
         named = [*question.exposures, *question.mediators, *dict(question.among)]
         needed = {*(self._seen(site, oracle) for site in named), *outcome.weights, *self._plan.enrolment}
         needed.update(self._sites(oracle, reads), self._covariates, *self._histories.values())
-        drawn: Callable[[], dict[str, Array]] = (
-            begin_cohort(simulator_of(self.world), participants, start, needed)
-            if self._is_long
-            else partial(self.world.draw, participants, start=start, sites=needed)
-        )
-        return lambda: self._data(drawn(), start, oracle, reads)
+        drawn = self._draw(cohorts, needed)
+        return lambda: self._data(drawn(), cohorts, oracle, reads)
 
     @property
     def doses(self) -> tuple[float | None, ...]:
         """A curve is asked about one dose at a time. Any other question has the one dose None."""
         return self.question.doses or (None,)
 
-    def at(self, dose: float | None, data: Data) -> Data:
-        return data if dose is None else copy_of(data, question=replace(self.question, doses=(dose,)))
-
-    def estimand(self, scale: Scale, oracle: bool, dose: float | None = None) -> Estimand:
-        target, question = self._target(scale, oracle), self.question
-        effect = self._effect(target)
+    def at(self, dose: float | None, batch: Batch) -> Batch:
         if dose is None:
-            words = effect.estimand.replace(" + ".join(target.weights), target.name)
-            return Estimand(words, effect.value, effect.mcse)
-        words = f"mean of {target.name} at {question.exposure} = {dose:g}{question.qualifiers}"
-        place = question.doses.index(dose)
-        return Estimand(words, float(effect.value[place]), float(effect.mcse[place]))
+            return batch
+        return replace(batch, roles=copy_of(batch.roles, question=replace(self.question, doses=(dose,))))
+
+    def estimands(self, cohorts: Cohorts, scale: Scale, oracle: bool) -> dict[float | None, Estimand]:
+        """For each of `doses`."""
+        target, question = self._target(scale, oracle), self.question
+        words = [
+            f"mean of {target.name} at {question.exposure} = {dose:g}{question.qualifiers}"
+            for dose in question.doses
+        ]
+        words = words or [self._effect(target).estimand.replace(" + ".join(target.weights), target.name)]
+        truth, mcse = self._truths(cohorts, target)
+        return dict(zip(self.doses, map(Estimand, words, truth.T, mcse.T), strict=True))
 
     @cached_property
     def subgroup_follows_exposure(self) -> bool:
@@ -115,32 +153,64 @@ class Scenario:
         sites = [site for site, _ in self.question.among if site not in exposures]
         return bool(sites) and simulator_of(self.world).may_move(exposures, sites)
 
+    # The people
+
     @cached_property
-    def verdict(self) -> "identification.Verdict":
-        certificates = identification.certify(self.world, self.question.trap)
-        return next(each.verdict for each in certificates if each.trap == self.question.trap)
+    def _width(self) -> int:
+        """About how many numbers a person has."""
+        sites = map(simulator_of(self.world).site, self._known(oracle=True))
+        return sum(prod(site.shape) for site in sites) or 1
+
+    def _draw(self, cohorts: Cohorts, sites: Collection[str]) -> Callable[[], dict[str, Array]]:
+        """Call the result for each site, shaped (cohorts, people, ...). The arrays are only read."""
+        begun: list[Callable[[], dict[str, Array]]] = [
+            begin_cohort(simulator_of(world), cohorts.people, start, sites)
+            if self._is_long
+            else partial(world.draw, cohorts.people, start=start, sites=sites)
+            for world, start in zip(map(self.world_of, cohorts.seeds), cohorts.starts.tolist(), strict=True)
+        ]
+        return lambda: stacked([wait() for wait in begun])
 
     # The truth
 
-    def _effect(self, target: WeightedSum) -> Effect:
-        if target.name not in self._effects:
-            world, question = self.world, self.question
-            measure = cache(
-                lambda: effects(simulator_of(world), question, [target.weights], fewest=self._fewest)[0]
+    def _truths(self, cohorts: Cohorts, target: WeightedSum) -> tuple[Array, Array]:
+        """The true answer and its Monte Carlo error, each shaped (cohorts, doses)."""
+        wanted = {self.world.seed, *cohorts.seeds}
+        self._effects = {key: effect for key, effect in self._effects.items() if key[0] in wanted}
+        found = [self._effect(target, seed) for seed in cohorts.seeds]
+        values, errors = [each.value for each in found], [each.mcse for each in found]
+        return np.reshape(values, (len(found), -1)), np.reshape(errors, (len(found), -1))
+
+    def _effect(self, target: WeightedSum, seed: int | None = None) -> Effect:
+        """By default in its own world, which settles for the others whether the exposure is binary."""
+        key = self.world.seed if seed is None else seed, target.name
+        if key not in self._effects:
+            self._effects[key] = self._measure(key[0], target)
+        return self._effects[key]
+
+    def _measure(self, seed: int, target: WeightedSum) -> Effect:
+        simulator = simulator_of(self.world_of(seed))
+        question = self.question if seed == self.world.seed else self._settled(target)
+        measure = cache(lambda: effects(simulator, question, [target.weights], fewest=self._fewest)[0])
+
+        def if_always_null() -> list[Effect]:
+            """The effect, if it is 0 in every world of this structure and so can be shared. Else nothing."""
+            effect = measure()  # First, since it refuses a question that makes no sense.
+            return (
+                [] if question.doses or simulator.may_move(question.exposures, target.weights) else [effect]
             )
 
-            def if_always_null() -> list[Effect]:
-                """The effect, if it is 0 in every world of this structure and so can be shared. Else nothing."""
-                effect = measure()  # First, since it refuses a question that makes no sense.
-                return (
-                    []
-                    if question.doses or simulator_of(world).may_move(question.exposures, target.weights)
-                    else [effect]
-                )
+        key = simulator.runner.program, question, *target.weights
+        (effect,) = _null_effects.get(key, if_always_null) or [measure()]
+        return effect
 
-            key = simulator_of(world).runner.program, question, *target.weights
-            (self._effects[target.name],) = _null_effects.get(key, if_always_null) or [measure()]
-        return self._effects[target.name]
+    def _settled(self, target: WeightedSum) -> Question:
+        """The question, with the contrast (0, 1) if the truth has found that the exposure is binary."""
+        question = self.question
+        if question.contrast or question.doses or question.exposure in self.world.cast:
+            return question
+        contrast = self._effect(target).contrast
+        return replace(question, contrast=contrast, then=tuple((site, contrast) for site, _ in question.then))
 
     def _target(self, scale: Scale, oracle: bool) -> WeightedSum:
         # A measurement is in the units of what it measures, and an artefact in it is no effect.
@@ -216,7 +286,7 @@ class Scenario:
     def _known(self, oracle: bool) -> list[str]:
         return [*self.world.released, *(self.world.recoverable if oracle else ())]
 
-    def _data(self, sites: Mapping[str, Array], start: int, oracle: bool, reads: Set[str]) -> Data:
+    def _data(self, sites: Mapping[str, Array], cohorts: Cohorts, oracle: bool, reads: Set[str]) -> Batch:
         known, cast = self._known(oracle), self.world.cast
         assays = {name: sites[cast[name].assay()] for name in cast if name != self.question.exposure}
         genotypes = self._columns(sites, self._genotypes)
@@ -224,25 +294,20 @@ class Scenario:
         ancestry = self._columns(sites, {self._visit.roles.get("ancestry", "")}.intersection(known))
         roles = {"genotypes": genotypes, "ancestry": ancestry, "proteins": assays}
         return self._with_question(
-            sites, start, assays | others | genotypes, oracle, self._among_selected, roles
+            sites, cohorts, assays | others | genotypes, oracle, self._among_selected, roles
         )
 
     def _with_question(
         self,
         sites: Mapping[str, Array],
-        start: int,
+        cohorts: Cohorts,
         columns: Mapping[str, Any],
         oracle: bool,
         only_selected: bool,
         roles: Mapping[str, Any],
-    ) -> Data:
-        """The question's own columns before the others, for the people who are enrolled."""
-        question = self.question
-        if not question.contrast and not question.doses and question.exposure not in self.world.cast:
-            # The truth has found out whether the exposure is binary.
-            contrast = self._effect(self._target("mean", oracle)).contrast
-            then = tuple((site, contrast) for site, _ in question.then)
-            question = replace(question, contrast=contrast, then=then)
+    ) -> Batch:
+        """The question's own columns before the others."""
+        question = self._settled(self._target("mean", oracle))
         seen = {site: self._seen(site, oracle) for site in (*question.exposures, *question.mediators)}
         asked = {
             "exposure": _between(sites[seen[question.exposure]], question.contrast),
@@ -255,8 +320,8 @@ class Scenario:
                 each for each in question.among if (each[0] in question.exposures) == (role == "treated")
             )
             if among:
-                values = {site: sites[self._seen(site, oracle)] for site, _ in among}
-                asked[role] = replace(question, among=among).members(values).astype(np.int8)
+                values = {site: sites[self._seen(site, oracle)].ravel() for site, _ in among}
+                asked[role] = who_meets(among, values).astype(np.int8).reshape(-1, cohorts.people)
         histories = {seen[site]: self._columns(sites, before) for site, before in self._histories.items()}
         covariates = self._columns(sites, self._covariates)
         columns = covariates | dict(columns)
@@ -266,32 +331,51 @@ class Scenario:
         # A user's own sites may have these names.
         names = {role: f"{role}.asked" if role in columns else role for role in asked}
         columns = {names[role]: values for role, values in asked.items()} | columns
-        people = Columns(columns, pd.RangeIndex(start, start + len(asked["outcome"]), name="person"))
-        if self._plan.enrolment:
-            people = people.take(
-                list(columns), np.all([sites[site] == 1 for site in self._plan.enrolment], 0)
-            )
-        return Data(
-            people,
+        named = roles_of(
+            columns,
             covariates=list(covariates),
             selected=self._visit["selected"] if only_selected else None,
-            verdict=self.verdict if oracle else None,
             question=question,
             mediators=[seen[site] for site in question.mediators],
             treatments={treatment: list(before) for treatment, before in histories.items()} or None,
             **names,
             **roles,
         )
+        enrolment = [sites[site] == 1 for site in self._plan.enrolment]
+        return Batch(
+            named,
+            columns,
+            columns.__getitem__,
+            cohorts.starts,
+            cohorts.people,
+            categories={*self._categories}.intersection(columns) - {*named.mediators, *histories},
+            enrolled=np.all(enrolment, axis=0) if enrolment else None,
+            verdicts=np.array([partial(self._verdict, seed) for seed in cohorts.seeds]) if oracle else None,
+        )
 
     def _columns(self, sites: Mapping[str, Array], names: Iterable[str]) -> dict[str, Array]:
         columns: dict[str, Array] = {}
         for name in names:
-            if sites[name].ndim > 1:
-                parts = np.ascontiguousarray(sites[name].reshape(len(sites[name]), -1).T)
-                columns |= {f"{name}[{place}]": values for place, values in enumerate(parts)}
+            if (values := sites[name]).ndim > 2:
+                parts = np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0)
+                columns |= {f"{name}[{place}]": part for place, part in enumerate(parts)}
             else:
-                columns[name] = _categorical(sites[name]) if name in self._categories else sites[name]
+                columns[name] = values
         return columns
+
+
+def _verdict(world_of: Callable[[int], World], trap: str | None, seed: int) -> "identification.Verdict":
+    return next(each.verdict for each in identification.certify(world_of(seed), trap) if each.trap == trap)
+
+
+def stacked(cohorts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    """With the cohorts first. In memory the people are last, so that each column is contiguous."""
+    if len(cohorts) == 1:
+        return {name: values[None] for name, values in cohorts[0].items()}
+    return {
+        name: np.moveaxis(np.array([np.moveaxis(each[name], 0, -1) for each in cohorts]), -1, 1)
+        for name in cohorts[0]
+    }
 
 
 def stride(participants: int) -> int:
@@ -305,15 +389,6 @@ def _between(exposure: Array, contrast: tuple[float, float] | None) -> Array:
         return exposure
     if exposure.dtype.kind == "f":
         return np.asarray((exposure - contrast[0]) / (contrast[1] - contrast[0]))
+    if contrast == (0, 1) and exposure.min() >= 0 and exposure.max() <= 1:
+        return exposure.astype(float)
     return np.select([exposure == value for value in contrast], [0.0, 1.0], np.nan)
-
-
-def _categorical(codes: Array) -> pd.Categorical:
-    if codes.dtype.kind == "i" and codes.min() >= 0:  # The usual case, which needs no search for the levels.
-        return pd.Categorical.from_codes(codes, dtype=_levels(int(codes.max()) + 1), validate=False)
-    return pd.Categorical(codes)
-
-
-@cache
-def _levels(count: int) -> pd.CategoricalDtype:
-    return pd.CategoricalDtype(pd.RangeIndex(count))

@@ -18,9 +18,9 @@ from causalworld.core.world import World
 from causalworld.estimators.catalogue import BUILT_IN
 from causalworld.estimators.data import OPTIONAL_ROLES, Data
 from causalworld.estimators.extras import latent_confounder, require_torch
-from causalworld.estimators.interface import Estimator
+from causalworld.estimators.interface import BatchFitter, Estimator
 from causalworld.estimators.studies import choices
-from causalworld.estimators.studies.batches import fit_cohorts, scenario_of
+from causalworld.estimators.studies.batches import cohorts_of, fit_cohorts, has_one_structure, scenario_of
 from causalworld.estimators.studies.exporting import write_datasets
 from causalworld.estimators.studies.grid import is_shown_as, variations
 from causalworld.estimators.studies.running import BaseStudy, Cell, Fit
@@ -28,6 +28,7 @@ from causalworld.estimators.studies.scenario import Among, stride
 from causalworld.estimators.studies.stored import design_of, write_design
 
 _PEOPLE_IN_A_BATCH, _MOST_COHORTS_IN_A_BATCH = 250_000, 25
+_PEOPLE_IN_A_CHEAP_BATCH, _FEWEST_CHEAP_BATCHES = 2**24, 16
 
 
 class Study(BaseStudy):
@@ -108,7 +109,9 @@ class Study(BaseStudy):
             settings: Values of the grid, by its keys.
         """
         cell = self._cell(trap=trap, strength=strength, **settings or {})
-        return scenario_of(cell, _numbered("world", world, self.worlds), self.among).world
+        return scenario_of(cell, _numbered("world", world, self.worlds), self.among).world_of(
+            cell.seed_of(world)
+        )
 
     def data(
         self,
@@ -132,8 +135,9 @@ class Study(BaseStudy):
         _numbered("replicate", replicate, self.replicates)
         cell = self._cell(trap=trap, strength=strength, participants=participants, **settings or {})
         scenario = scenario_of(cell, _numbered("world", world, self.worlds), self.among)
-        data = scenario.begin(cell.participants, replicate, self.oracle, OPTIONAL_ROLES)()
-        return replace(scenario.at(scenario.doses[0], data))
+        number = world * self.replicates + replicate
+        batch = scenario.begin(cohorts_of(cell, range(number, number + 1)), self.oracle, OPTIONAL_ROLES)()
+        return replace(scenario.at(scenario.doses[0], batch).data(0))
 
     def export(self, folder: str | Path, *, proteome: bool = False, progress: Progress = unreported) -> None:
         """Write every replicate as a CSV file, for estimators in other languages. See `score_estimates`.
@@ -166,13 +170,20 @@ class Study(BaseStudy):
         ]
 
     def _fit(self) -> Fit:
-        estimators = {
-            name: replace(each, oracle=each.oracle or self.oracle) for name, each in self.estimators.items()
+        fitters = {
+            name: BatchFitter(replace(each, oracle=each.oracle or self.oracle))
+            for name, each in self.estimators.items()
         }
-        return partial(fit_cohorts, estimators, self.among)
+        return partial(fit_cohorts, fitters, self.among)
 
     def _batch_size(self, cell: Cell) -> int:
         size = min(_MOST_COHORTS_IN_A_BATCH, max(1, _PEOPLE_IN_A_BATCH // cell.participants))
+        if has_one_structure(cell.variation):
+            # Such a cohort may cost less than handing it to a worker does. A power of 2 is cut into equal draws.
+            most = min(
+                _PEOPLE_IN_A_CHEAP_BATCH // cell.participants, len(cell.cohorts) // _FEWEST_CHEAP_BATCHES
+            )
+            return max(size, 2 ** most.bit_length() // 2)
         # A world is built once if its replicates stay together.
         return size - size % self.replicates if size > self.replicates else size
 

@@ -76,11 +76,14 @@ def _measures(fits: pd.DataFrame) -> dict[str, Any]:
     if worlds == 1:  # Otherwise the errors of the truths are among those that vary between worlds.
         bias_mcse, to_null_mcse = np.hypot([bias_mcse, to_null_mcse], truth_mcse)
     discovered = ok & np.where(np.isnan(p_value), (lower > 0) | (upper < 0), p_value < ALPHA)
-    spread = (errors - bias) ** 2 * (known.sum() / (known.sum() - 1) if known.sum() > 1 else np.nan)
+    # A truth's own error adds to the squared errors, and to their spread as far as the fits do not share it.
+    variance, count = np.nan_to_num(fits["truth_mcse"].to_numpy(float)) ** 2, known.sum()
+    unshared = 1 - np.bincount(world, known)[world] / max(count, 1)
+    spread = ((errors - bias) ** 2 - variance * unshared) * (count / (count - 1) if count > 1 else np.nan)
     measures = {
         "bias": (bias, bias_mcse),
         "bias_to_null": (to_null, to_null_mcse),
-        "rmse": root(*mean(errors**2, units)),
+        "rmse": root(*mean(errors**2 - variance, units)),
         "coverage": rate(ok & (lower <= truth) & (truth <= upper), units),
         "power": rate(discovered[abs(truth) > 0], units[abs(truth) > 0]),
         "false_discoveries": rate(discovered[truth == 0], units[truth == 0]),

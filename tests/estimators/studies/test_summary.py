@@ -133,3 +133,19 @@ def test_the_error_toward_zero_is_measured_and_drawn_where_the_truth_changes_sig
     assert negative["bias_to_null"].item() == -1
     assert len(curves(negative).axes[0].containers) == 1
     assert summarise(fits([1, 2]))["bias_to_null"].isna().all()
+
+
+@pytest.mark.parametrize("replicates", [1, 5])
+def test_the_truths_own_error_is_not_charged_to_the_estimator(replicates):
+    rng = np.random.default_rng(0)
+    table = worlds_of(rng, 2000, replicates)
+    table = table.assign(truth=table["truth"] + rng.normal(0, 0.7, 2000)[table["world"]], truth_mcse=0.7)
+    row, uncounted = (summarise(each).iloc[0] for each in (table, table.assign(truth_mcse=0.0)))
+    for measure in ("rmse", "empirical_se"):
+        assert abs(row[measure] - 1) < 4 * row[f"{measure}_mcse"] < uncounted[measure] - 1
+
+
+def test_an_error_in_the_truth_that_every_fit_shares_adds_nothing_to_their_spread():
+    row = summarise(fits([-1, 0, 1], truth_mcse=2.0)).iloc[0]
+    assert (row["empirical_se"], row["rmse"]) == (1, 0)
+    assert row["rmse_mcse"] > 0

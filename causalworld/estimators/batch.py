@@ -1,0 +1,184 @@
+"""Many cohorts' data as arrays. The built-in regressions fit them together, and one `Data` is a batch of one."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import DTypeLike
+
+from causalworld.base.arrays import Array
+from causalworld.base.least_squares import LeastSquares
+from causalworld.estimators.data import Data, copy_of
+from causalworld.estimators.matrices import design, side_by_side
+
+Result = TypeVar("Result")
+
+# About what a core's own cache holds. Smaller parts cost more in Python than they save.
+_NUMBERS_IN_A_PART = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Cohorts of one size that have the same columns. No column may change while this is in use.
+
+    Attributes:
+        roles: What each column is to the question. Its table is not read.
+        names: The columns, in the table's order.
+        column: Gives each, shaped (cohorts, people). That of a lone cohort may be a `pd.Categorical`.
+        starts: The number of each cohort's first person.
+        categories: The columns whose numbers are only labels.
+        enrolled: Who is in each cohort's data, if not everyone.
+        verdicts: For an oracle, a function for each cohort that gives its verdict.
+    """
+
+    roles: Data
+    names: Collection[str]
+    column: Callable[[str], Any]
+    starts: Array
+    people: int
+    categories: Collection[str] = ()
+    enrolled: Array | None = None
+    verdicts: Array | None = None
+    _kept: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, name: str) -> Any:
+        """Each cohort has levels of its own, so only a lone one's categories can be read."""
+        return _categorical(*self.column(name)) if name in self.categories else self.column(name)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.people
+
+    def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
+        """What `work` gives, which later estimators that ask with this key are spared."""
+        if key not in self._kept:
+            self._kept[key] = work()
+        return cast(Result, self._kept[key])
+
+    # As matrices
+
+    def numbers(self, names: Sequence[str], precision: DTypeLike = float) -> Array:
+        """Shaped (cohorts, people, columns)."""
+        return side_by_side(list(map(self.column, names)), self.shape, precision)
+
+    def controls(self, names: Sequence[str]) -> LeastSquares:
+        """An intercept and these columns."""
+        return self.once(("controls", *names), lambda: LeastSquares(design(self, names)))
+
+    def with_gaps(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if self.once(("gaps", name), partial(self._has_gaps, name))]
+
+    def _has_gaps(self, name: str) -> bool:
+        if isinstance(column := self.column(name), pd.Categorical):
+            return bool(column.isna().any())
+        return column.dtype.kind == "f" and bool(np.isnan(column.min(initial=0)))
+
+    # Some of it
+
+    def cohorts(self, rows: slice | Array) -> "Batch":
+        if len(starts := self.starts[rows]) == len(self):
+            return self
+        enrolled, verdicts = (None if each is None else each[rows] for each in (self.enrolled, self.verdicts))
+        column = _cut(self.column, rows)
+        return replace(self, column=column, starts=starts, enrolled=enrolled, verdicts=verdicts, _kept={})
+
+    def take(self, people: slice | Array) -> "Batch":
+        """The people at these places in every cohort. They are numbered anew."""
+        count = len(np.empty(self.people, bool)[people])
+        return replace(self, column=_cut(self.column, (..., people)), people=count, enrolled=None, _kept={})
+
+    def complete(self, names: Iterable[str]) -> "Batch":
+        """Without the people who lack any of these columns. Only a lone cohort may have such people."""
+        if not (gaps := self.with_gaps(names)):
+            return self
+        (lacking,) = np.any([pd.isna(self.column(name)).reshape(self.shape) for name in gaps], axis=0)
+        return self.once(("complete", *gaps), lambda: self.take(np.flatnonzero(~lacking)))
+
+    def among(self, name: str) -> "Batch":
+        """With only those enrolled for whom this column is 1."""
+        members = self.column(name) == 1
+        return replace(self, enrolled=members if self.enrolled is None else members & self.enrolled, _kept={})
+
+    def parts(self) -> Iterator["Batch"]:
+        size = 1 if self.categories else max(1, _NUMBERS_IN_A_PART // (self.people * len(self.names)))
+        return (self.cohorts(slice(first, first + size)) for first in range(0, len(self), size))
+
+    def rectangles(self, names: Iterable[str]) -> Iterator["Batch"]:
+        """Its enrolled people, in parts. A cohort with gaps in these columns, or in its enrolment, stands alone."""
+        for part in self.parts():
+            if part.enrolled is None and (len(part) == 1 or not part.with_gaps(names)):
+                yield part
+            else:
+                yield from (
+                    replace(part.once(("alone", row), partial(part._alone, row)), roles=self.roles)
+                    for row in range(len(part))
+                )
+
+    def _alone(self, row: int) -> "Batch":
+        alone = self.cohorts(slice(row, row + 1))
+        return alone if alone.enrolled is None else alone.take(np.flatnonzero(alone.enrolled))
+
+    # One cohort
+
+    def data(self, row: int) -> Data:
+        """Its table waits until it is asked for, since that costs as much as a regression."""
+        verdict = None if self.verdicts is None else self.verdicts[row]()
+        return copy_of(self.roles, _cohort=(self, row), verdict=verdict)
+
+    def table(self, row: int, names: Sequence[str] | None = None) -> pd.DataFrame:
+        """One cohort's own copy. With `names`, of those columns, and for the people who have all of them."""
+        if self.categories and len(self) > 1:
+            return self.cohorts(slice(row, row + 1)).table(0, names)
+        # Cutting one cohort from a table of them all takes a fraction of the time of making its own.
+        whole = self.once(("table", names and tuple(names)), lambda: self._table(names or self.names))
+        table = whole.iloc[row * self.people : (row + 1) * self.people].copy()
+        table.index = self._index(int(self.starts[row]))
+        wanted = [] if self.enrolled is None else [self.enrolled[row]]
+        wanted += [pd.notna(self.column(name)[row]) for name in self.with_gaps(names or ())]
+        return table if not wanted or (rows := np.all(wanted, axis=0)).all() else table[rows]
+
+    def _table(self, names: Collection[str]) -> pd.DataFrame:
+        return pd.DataFrame({name: self[name].ravel() for name in names})
+
+    def _index(self, start: int) -> pd.Index:
+        return pd.RangeIndex(start, start + self.people, name="person")
+
+
+def batch_of(data: Data) -> Batch:
+    """A study's own arrays, unless the estimator has had the table, and so may have changed it."""
+    if data._cohort is None or "table" in vars(data):
+        table = data.table
+        return Batch(
+            data, table.columns, cache(lambda name: _array(table[name])), np.zeros(1, int), len(table)
+        )
+    batch, row = data._cohort
+    return replace(batch._alone(row), roles=data)
+
+
+def _cut(column: Callable[[str], Any], where: Any) -> Callable[[str], Any]:
+    """Only the columns that are read are cut."""
+    return cache(lambda name: column(name)[where])
+
+
+def _array(column: pd.Series) -> Any:
+    if not pd.api.types.is_numeric_dtype(column.dtype):
+        return pd.Categorical(column)
+    is_plain = isinstance(column.dtype, np.dtype)
+    return (column.to_numpy() if is_plain else column.to_numpy(float, na_value=np.nan))[None]
+
+
+def _categorical(codes: Array) -> pd.Categorical:
+    if codes.dtype.kind == "i" and codes.min(initial=0) >= 0:  # The usual case, which needs no search.
+        return pd.Categorical.from_codes(codes, dtype=_levels(int(codes.max(initial=0)) + 1), validate=False)
+    return pd.Categorical(codes)
+
+
+@cache
+def _levels(count: int) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.RangeIndex(count))
