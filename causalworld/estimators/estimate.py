@@ -79,7 +79,8 @@ class Estimates:
 
     @classmethod
     def of(cls, estimates: Sequence[Estimate]) -> Self:
-        return cls(*np.full((2, len(estimates)), nan), others=dict(enumerate(estimates)))
+        unknown = np.full(len(estimates), nan)
+        return cls(unknown, unknown, others=dict(enumerate(estimates)))
 
     @classmethod
     def joined(cls, parts: Sequence["Estimates"], rows: Sequence[NDArray[np.intp]] = ()) -> "Estimates":
@@ -147,7 +148,7 @@ def read_answer(answer: Any) -> Estimate:
 
 def neg_log10_p(z: float | Floats) -> Floats:
     """Two-sided, and finite long after the p-value itself has underflowed to 0."""
-    return np.asarray(abs(special.log_ndtr(-abs(z)) + log(2)) / log(10))
+    return np.asarray(abs(special.log_ndtr(-np.abs(z)) + log(2)) / log(10))
 
 
 def z_test(z: float) -> dict[str, float]:
@@ -155,4 +156,4 @@ def z_test(z: float) -> dict[str, float]:
 
 
 def _p_value(z: float | Floats) -> Any:
-    return 2 * special.ndtr(-abs(z))
+    return 2 * special.ndtr(-np.abs(z))

@@ -199,7 +199,7 @@ class _Associations(NamedTuple):
     """Each column has a row for each cohort, and `ld` a matrix for each one whose variants are linked."""
 
     variants: Variants
-    columns: dict[str, Floats]
+    columns: dict[str, Any]
     ld: list[Floats | None]
 
     @property
@@ -249,7 +249,7 @@ def _significant(batch: Batch, r2: float = INDEPENDENT_R2) -> list[Variants]:
 
 def _clumped(cohort: Batch, z: Floats, r2: float = INDEPENDENT_R2) -> Variants:
     places = np.flatnonzero(np.abs(z) > GENOME_WIDE_Z)
-    hits = [cohort.roles.genotypes[place] for place in places]
+    hits = [cohort.roles.genotypes[place] for place in places.tolist()]
     return tuple(hits[place] for place in independent(z[places], _within_ancestry(cohort, hits)[0], r2))
 
 

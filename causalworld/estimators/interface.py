@@ -75,7 +75,7 @@ class Estimator:
         """
         if data.subgroup and "subgroup" not in self.answers:
             data = copy_of(data, table=data.table[data.table[data.subgroup] == 1])
-        function = Batched(Mapped(self.function, read_answer)) if self.jax else self.function
+        function = Batched(Mapped(self.function)) if self.jax else self.function
         found = attempt(function, copy_of(data, **_unread(self)))
         return _on_the_line(found, data) if _needs_a_line(self, data) else found
 

@@ -144,6 +144,7 @@ def test_a_jax_functions_failures_are_counted():
     fits = study(estimators=estimators, worlds=2, replicates=1).fits(workers=1)
     assert fits["status"].tolist() == ["failed", "failed", "ok"] * 2
     assert (fits["message"][0], fits["upper"][2]) == ("KeyError: 'hidden'", 2)
+    assert [each(study().data()).status for each in estimators.values()] == ["failed", "failed", "ok"]
 
 
 def test_on_a_gpu_a_study_stays_in_this_process(monkeypatch):

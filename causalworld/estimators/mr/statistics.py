@@ -215,7 +215,8 @@ class StackedStatistics:
     @property
     def is_sound(self) -> np.ndarray:
         """Whether `SummaryStatistics` would take each row."""
-        return np.all([_is_sound(name, getattr(self, name)) for name in COLUMNS | SAMPLE_SIZES], axis=(0, 2))
+        sound = [_is_sound(name, getattr(self, name)) for name in COLUMNS | SAMPLE_SIZES]
+        return np.asarray(np.all(sound, axis=(0, 2)))
 
     def __len__(self) -> int:
         return int(self.beta_exposure.shape[1])
