@@ -4,6 +4,7 @@ from causalworld.base.errors import InputError
 
 MOST_NODES = 1_000
 MOST_EDGES = 50_000
+MOST_NODES_TO_SEARCH = 10
 MOST_CELLS = 4_000_000
 
 

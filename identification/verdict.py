@@ -19,6 +19,7 @@ Strategy = Literal[
     "instrument",
     "mediation_formula",
     "g_formula",
+    "do_calculus",
 ]
 
 _MOST_NAMED = 12
@@ -33,9 +34,10 @@ def listed(nodes: Iterable[str]) -> str:
     return "{" + ", ".join(names) + "}"
 
 
-def whose(selected: Iterable[str]) -> str:
+def whose(selected: Iterable[str], given: Iterable[str] = ()) -> str:
     """The people of whom an effect is stated."""
-    return f"those selected by {listed(selected)}" if selected else "everyone"
+    people = f"those selected by {listed(selected)}" if selected else "everyone"
+    return f"{people} given {listed(given)}" if given else people
 
 
 class Instrument(Record):
@@ -86,11 +88,11 @@ class Verdict(Statement):
 
     Attributes:
         treatment: The node that is set, or a tuple of several.
-        outcome: The node that it may change.
-        strategy: "no_causal_path", "adjustment", "front_door", "id_algorithm", "mediation_formula", "g_formula" or
-            "instrument". None if none was found.
+        outcome: The node that it may change, or a tuple of several.
+        strategy: "no_causal_path", "adjustment", "front_door", "id_algorithm", "mediation_formula", "g_formula",
+            "do_calculus" or "instrument". None if none was found.
         complete: False if the criteria tried are only sufficient. A strategy that they find is valid, but one that
-            they miss may exist.
+            they miss may exist. If it is True and there is no formula, then it is proved that none exists.
         selected: If there are any, the effect is that among the people selected on these nodes.
         adjustment_set: What the strategy adjusts for.
         mediators: What a front door or a mediation formula goes through.
@@ -98,10 +100,11 @@ class Verdict(Statement):
         open_paths: Paths that adjustment leaves open, if it is not enough.
         findings: What each library said on the way.
         formula: The effect in terms of the observed distribution. `identify` gives one for every identified effect.
+        given: What the effect is conditional on, such as `("Z", "T=0")`.
     """
 
     treatment: str | tuple[str, ...]
-    outcome: str
+    outcome: str | tuple[str, ...]
     strategy: Strategy | None
     complete: bool
     selected: tuple[str, ...] = ()
@@ -111,6 +114,7 @@ class Verdict(Statement):
     open_paths: tuple[OpenPath, ...] = ()
     findings: tuple[LibraryFinding, ...] = ()
     formula: Formula | None = None
+    given: tuple[str, ...] = ()
 
     @property
     def treatments(self) -> tuple[str, ...]:
@@ -128,8 +132,8 @@ class Verdict(Statement):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def population(self) -> str:
-        """Whose effect it is: `everyone`, or `those selected by` some nodes."""
-        return whose(self.selected)
+        """Whose effect it is: `everyone`, or `those selected by` some nodes, and then what is `given`."""
+        return whose(self.selected, self.given)
 
     @property
     def how(self) -> str:
@@ -149,13 +153,19 @@ class Verdict(Statement):
                 return f"the g-formula over {listed(self.adjustment_set or ())}"
             case "id_algorithm":
                 return "the ID algorithm"
+            case "do_calculus":
+                return "the rules of probability and of the do-calculus"
             case "instrument":
                 return f"instrument {self.instrument}, if effects are linear"
             case None:
                 return "none found"
 
     def _heading(self) -> str:
-        return f"Effect of {', '.join(self.treatments)} on {self.outcome} in {self.population}: {self.status}"
+        outcomes = self.outcome if isinstance(self.outcome, str) else ", ".join(self.outcome)
+        question = f"Effect of {', '.join(self.treatments)} on" if self.treatments else "Distribution of"
+        if self.mediators and self.strategy != "front_door":
+            question = f"Natural effects, through {listed(self.mediators)} and not, of {self.treatment} on"
+        return f"{question} {outcomes} in {self.population}: {self.status}"
 
     def _rows(self) -> list[tuple[str, str]]:
         rows = [("strategy", self.how)]

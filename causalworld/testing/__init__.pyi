@@ -6,5 +6,6 @@ from .proofs import check_bounds as check_bounds
 from .proofs import check_counterexample as check_counterexample
 from .proofs import check_formula as check_formula
 from .strategies import graphs as graphs
+from .strategies import questions as questions
 from .strategies import trap_stacks as trap_stacks
 from .strategies import worlds as worlds

@@ -1,7 +1,7 @@
 """Exact answers from a pgmpy network, by multiplying its tables out. Nothing here reasons about identification."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -32,6 +32,13 @@ def multiplied_out(factors: Iterable[Factor], kept: Sequence[Hashable]) -> Array
     return np.asarray(opt_einsum.contract(*operands, optimize=path))
 
 
+class Source(NamedTuple):
+    of: list[Hashable]
+    do: list[Hashable]
+    given: list[Hashable]
+    held: dict[Hashable, int]
+
+
 class Enumeration:
     """A network's tables. Among `selected` nodes, only the people in the second state are seen."""
 
@@ -44,37 +51,76 @@ class Enumeration:
         self.selected = list(selected)
 
     def observed(self) -> tuple[pd.DataFrame, Array]:
-        """A row for each combination of the observed nodes' states, and its chance."""
+        """A row for each combination of the observed nodes' states, and its probability."""
         nodes = [node for node in self.tables if node not in {*self.network.latents, *self.selected}]
-        chances = multiplied_out([*self.tables.values(), *self._selection()], nodes)
-        places = np.indices(chances.shape).reshape(len(nodes), -1)
-        table = pd.DataFrame(
-            {node: np.array(self.states[node])[at] for node, at in zip(nodes, places, strict=True)}
-        )
-        return table, chances.ravel() / chances.sum()
+        return self.table(Source(nodes, [], [], {}), {})
 
-    def under_do(self, treatments: Sequence[Hashable], outcome: Hashable) -> Array:
-        """The outcome's distribution for each setting of the treatments, among those who are in fact selected."""
-        cut = nx.DiGraph(edge for edge in self.network.edges if edge[1] not in treatments)
-        cut.add_nodes_from(self.tables)
-        moved = set[Hashable]().union(*(nx.descendants(cut, node) for node in treatments))
-        moved &= {outcome, *nx.ancestors(cut, outcome)}
-        natural = {outcome, *moved}.union(*(cut.pred[node] for node in moved)) - moved - set(treatments)
-        natural.update(self.selected)
-        natural = natural.union(*(nx.ancestors(self.network, node) for node in natural))
-        if natural & moved:
-            raise InputError(
-                "selection follows the effect, so the tables do not fix the effect among the selected"
+    def table(self, source: Source, missing: Mapping[Hashable, Hashable]) -> tuple[pd.DataFrame, Array]:
+        """What a source shows. Its strata get uneven shares, since it says nothing of those."""
+        conditions = [*source.do, *source.given]
+        values = self.under_do(source.do, *source.of, given=source.given)
+        values = values[
+            tuple(
+                self.states[n].index(source.held[n]) if n in source.held else slice(None) for n in conditions
             )
-        factors = self._selection()
-        factors += [(np.ones(len(self.states[node])), [("do", node)]) for node in treatments]
-        for node, (values, axes) in self.tables.items():
-            if node in moved:
-                factors.append((values, [("do", each) if each in treatments else each for each in axes]))
-            elif node in natural:
-                factors.append((values, axes))
-        joint = multiplied_out(factors, [*(("do", node) for node in treatments), outcome])
-        return np.asarray(joint / joint.sum(-1, keepdims=True))
+        ]
+        nodes = [node for node in [*conditions, *source.of] if node not in source.held]
+        places = np.indices(values.shape).reshape(len(nodes), -1)
+        columns = {node: np.array(self.states[node])[at] for node, at in zip(nodes, places, strict=True)}
+        seen = {n: columns[missing[n]] == 1 for n in source.of if n in missing and missing[n] in columns}
+        table = pd.DataFrame(columns | {node: np.where(seen[node], columns[node], np.nan) for node in seen})
+        strata = values.reshape(-1, np.prod([len(self.states[node]) for node in source.of]))
+        weights = (strata * np.arange(1, len(strata) + 1)[:, None]).ravel()
+        if seen:
+            groups = table.groupby(nodes, dropna=False, sort=False).ngroup()
+            table, weights = (
+                table.drop_duplicates(ignore_index=True),
+                np.bincount(groups, weights).astype(float),
+            )
+        return table, weights / weights.sum()
 
-    def _selection(self) -> list[Factor]:
-        return [(np.eye(len(self.states[node]))[1], [node]) for node in self.selected]
+    def under_do(
+        self,
+        treatments: Sequence[Hashable],
+        *outcomes: Hashable,
+        given: Sequence[Hashable] = (),
+        mediators: Sequence[Hashable] = (),
+    ) -> Array:
+        """The outcomes' distribution among those who are in fact selected.
+
+        Its axes are the treatments, then their control values if there are mediators, then `given`, then the
+        outcomes. A treatment that is given has the value that it had in fact.
+        """
+        moved = set(treatments).union(*(nx.descendants(self.network, node) for node in treatments))
+        used: dict[Hashable, Hashable] = {}
+        factors: list[Factor] = [
+            (np.eye(len(self.states[node]))[1], [("fact", node)]) for node in self.selected
+        ]
+        waiting: list[tuple[str, Hashable]] = []
+
+        def copy(world: str, node: Hashable) -> tuple[str, Hashable]:
+            world = (
+                "fact" if node not in moved else "control" if world == "do" and node in mediators else world
+            )
+            if world == "fact" or node not in treatments:
+                if node not in used:
+                    waiting.append((world, node))
+                if used.setdefault(node, world) != world:
+                    cause = (
+                        "selection follows the effect"
+                        if self.selected
+                        else f"{node} is needed under two treatments"
+                    )
+                    raise InputError(f"{cause}, so the tables do not fix the answer")
+            return world, node
+
+        kept = [(world, node) for world in ("do", "control")[: 1 + bool(mediators)] for node in treatments]
+        factors += [(np.ones(len(self.states[node])), [(world, node)]) for world, node in kept]
+        kept += [copy("fact" if node in treatments else "do", node) for node in [*given, *outcomes]]
+        for node in self.selected:
+            copy("fact", node)
+        for world, node in waiting:  # The list grows as causes are found.
+            values, axes = self.tables[node]
+            factors.append((values, [copy(world, each) for each in axes]))
+        joint = multiplied_out(factors, kept)
+        return np.asarray(joint / joint.sum(tuple(range(-len(outcomes), 0)), keepdims=True))

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from causalworld.base.errors import InputError
 from causalworld.identification import CausalGraph
-from causalworld.identification.criteria.problem import marked
 from causalworld.identification.graphs.libraries import pgmpy_network
 from causalworld.identification.limits import MOST_CELLS
 
@@ -18,13 +17,13 @@ _SMALLEST_WEIGHT = 1e-3
 def discrete_models(graph: nx.DiGraph | CausalGraph, *, max_states: int = 3) -> st.SearchStrategy[Any]:
     """A Hypothesis strategy for pgmpy `DiscreteBayesianNetwork`s on a graph.
 
-    No chance is 0. In some models most are close to 0 or 1, since that is where confounding is strongest.
+    No probability is 0. In some models most are close to 0 or 1, since that is where confounding is strongest.
 
     Args:
         graph: A `CausalGraph` or a networkx DiGraph. A model has all its edges, and its hidden nodes as latents.
         max_states: Each node has from 2 to this many states, numbered from 0.
     """
-    graph = marked(graph)
+    graph = graph if isinstance(graph, CausalGraph) else CausalGraph.from_networkx(graph)
     if max_states < 2:
         raise InputError("max_states must be at least 2")
     if sum(max_states ** (1 + parents) for _, parents in graph.to_networkx().in_degree) > MOST_CELLS:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations, pairwise, zip_longest
+from typing import Any
 
 from hypothesis import strategies as st
 
@@ -121,3 +122,55 @@ def _graphs(draw: st.DrawFn, max_nodes: int, max_hidden: int, max_selected: int)
         causes = upstream if len(upstream) > 1 and random.random() < 0.5 else order + hidden
         edges += [(cause, node) for cause in random.sample(causes, random.randint(1, 2))]
     return CausalGraph(edges, nodes=order, hidden=hidden, selected=selected)
+
+
+def questions(
+    *, max_nodes: int = 6, max_hidden: int = 4
+) -> st.SearchStrategy[tuple[CausalGraph, dict[str, Any]]]:
+    """A Hypothesis strategy for a graph and a question about it, with data of one kind or two.
+
+    The question holds the arguments `treatment`, `outcome`, `data`, `missing` and `given`, which `identify` and
+    the checkers take. The kinds are experiments, selection, missing values, another population, and tables that
+    each lack some nodes.
+
+    Args:
+        max_nodes, max_hidden: As for `graphs`. Nodes for selection, missing values and populations come on top.
+    """
+    return _questions(graphs(max_nodes=max_nodes, max_hidden=max_hidden))
+
+
+@st.composite
+def _questions(draw: st.DrawFn, graphs: st.SearchStrategy[CausalGraph]) -> tuple[CausalGraph, dict[str, Any]]:
+    graph, random = draw(graphs), draw(st.randoms(use_true_random=True))
+    nodes, edges = sorted(set(graph.nodes) - graph.hidden), list(graph.edges)
+    kinds = random.sample(
+        ["experiment", "selection", "missing", "population", "parts"], random.choice([1, 1, 2])
+    )
+
+    def some(items: Sequence[str], most: int) -> list[str]:
+        return random.sample(items, random.randint(1, min(most, len(items))))
+
+    def source(of: Sequence[str], *conditions: str) -> str:
+        return f"P({', '.join(of)}{' | ' * bool(conditions)}{', '.join(conditions)})"
+
+    def trial(*conditions: str) -> str:
+        do = some([node for node in nodes if node != "Y"], 2)
+        rest = [node for node in nodes if node not in do and (node == "Y" or random.random() < 0.8)]
+        return source(rest, f"do({', '.join(do)})", *conditions)
+
+    missing = {node: f"R{node}" for node in some(nodes, 2)} if "missing" in kinds else {}
+    chosen, home = ["S=1"] * ("selection" in kinds), ["T=0"] * ("population" in kinds)
+    for node in [*missing.values(), *["S"] * bool(chosen)]:
+        edges += [(cause, node) for cause in some(graph.nodes, 2)]
+    edges += [("T", node) for node in some(nodes, 2) if home]
+    measured = nodes if "parts" not in kinds else sorted({*some(nodes, len(nodes)), *missing})
+    data = [source([*measured, *missing.values()], *chosen, *home)]
+    if "parts" in kinds or (chosen and random.random() < 0.7):
+        data.append(source(some(nodes, len(nodes) - (not home)), *home))
+    data += [trial(*home)] * ("experiment" in kinds) + [trial("T=1")] * bool(home)
+
+    others = random.sample([node for node in nodes if node not in ("X", "Y")], len(nodes) - 2)
+    treatment = random.choice([["X"], ["X"], ["X"], ["X", *others[:1]], []])
+    given = home + (others[1:2] if random.random() < 0.3 else [])
+    question = {"treatment": treatment, "outcome": "Y", "data": data, "missing": missing, "given": given}
+    return CausalGraph(edges, nodes=graph.nodes, hidden=graph.hidden), question

@@ -1,7 +1,8 @@
 """What discrete data say of an average effect, whether or not it is identifiable."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,13 +20,15 @@ from causalworld.identification.bounding.linear_programs import (
     by_district,
     by_instruments,
 )
+from causalworld.identification.bounding.partial import ranges
 from causalworld.identification.bounding.refutation import broken_independence
-from causalworld.identification.criteria.decide import identify
-from causalworld.identification.criteria.problem import Problem, marked
+from causalworld.identification.criteria.problem import Problem
+from causalworld.identification.criteria.query import Nodes, Query
 from causalworld.identification.formulas.frequencies import Frequencies, NotCoveredError, TooManyCellsError
 from causalworld.identification.graphs.districts import Projection
 from causalworld.identification.graphs.graph import CausalGraph
 from causalworld.identification.graphs.walks import closure, connected
+from causalworld.identification.proofs.proof import decide
 from causalworld.identification.statement import Statement
 from causalworld.identification.verdict import Instrument, listed, whose
 
@@ -34,19 +37,20 @@ class Bounds(Statement):
     """The range in which an average effect lies.
 
     Attributes:
-        treatment, outcome: The two nodes.
-        contrast: The treatment's two values, the control first.
+        treatment, outcome: The two nodes. The treatment is a tuple if there are several, or none.
+        contrast: The treatment's two values, the control first. For several treatments, each is a dict.
         selected: If there are any, the effect is that among the people selected on these nodes.
         lower, upper: The ends of the range. They are None if the data refute the graph.
         sharp: Whether the graph and the data allow no narrower range. If not, the range is still valid.
         method: How it was found, in words.
         refutation: How the data refute the graph, if they do.
         notes: Caveats, in words.
+        given: What the effect is conditional on, such as `("Z=1",)`.
     """
 
-    treatment: str
+    treatment: str | tuple[str, ...]
     outcome: str
-    contrast: tuple[Any, Any]
+    contrast: tuple[Any, Any] | None
     selected: tuple[str, ...] = ()
     lower: float | None = None
     upper: float | None = None
@@ -54,6 +58,7 @@ class Bounds(Statement):
     method: str | None = None
     refutation: str | None = None
     notes: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -62,8 +67,11 @@ class Bounds(Statement):
         return self.refutation is not None
 
     def _heading(self) -> str:
-        question = f"Average effect of {self.treatment} ({self.contrast[1]} against {self.contrast[0]})"
-        question += f" on {self.outcome} in {whose(self.selected)}"
+        question = "Mean of"
+        if self.contrast:
+            treatments = self.treatment if isinstance(self.treatment, str) else ", ".join(self.treatment)
+            question = f"Average effect of {treatments} ({self.contrast[1]} against {self.contrast[0]}) on"
+        question += f" {self.outcome} in {whose(self.selected, self.given)}"
         if self.refuted:
             return f"{question}: the data refute the graph"
         ends = dict.fromkeys(f"{end:.4g}" for end in (self.lower, self.upper))
@@ -78,13 +86,16 @@ class Bounds(Statement):
 
 def bounds(
     graph: nx.DiGraph | CausalGraph,
-    treatment: Hashable,
+    treatment: Nodes,
     outcome: Hashable,
-    table: pd.DataFrame,
+    table: pd.DataFrame | Sequence[pd.DataFrame],
     hidden: Iterable[Hashable] = (),
     weights: ArrayLike | str | None = None,
     *,
-    contrast: tuple[Hashable, Hashable] | None = None,
+    contrast: tuple[Any, Any] | None = None,
+    data: Iterable[str] | None = None,
+    missing: Mapping[Any, Hashable] | None = None,
+    given: Mapping[Any, Hashable] | None = None,
 ) -> Bounds:
     """Bound the average effect of `treatment` on `outcome`, from discrete data.
 
@@ -92,14 +103,17 @@ def bounds(
 
     Args:
         graph: A `CausalGraph`, a networkx DiGraph or a pgmpy DAG.
-        treatment: The node that is set.
+        treatment: The node that is set, or a list of nodes. With None, the outcome's own mean is bounded.
         outcome: The node whose mean is compared. Its values must be numbers.
-        table: A DataFrame with a column for each observed node. A node is taken to have no values but those in it.
+        table: A DataFrame with a column for each observed node. With `data` it is a list, as for `Formula.mean`.
+            A node is taken to have no values but those in the tables.
         hidden: Nodes that the data lack, besides those that the graph marks.
         weights: A count, a probability or a survey weight for each row, or the name of such a column. By default
             each row counts once.
         contrast: The treatment's two values to compare, the control first. It is needed only if there are more than
-            two.
+            two. For several treatments, each may be a dict with a value for each.
+        data, missing: What is known, as for `identify`.
+        given: The value of each node that the effect is conditional on, such as `{"Z": 1}`.
 
     >>> import pandas as pd
     >>> from causalworld.identification import CausalGraph, bounds
@@ -109,33 +123,61 @@ def bounds(
     >>> found.lower, found.upper, found.sharp
     (-0.25, 0.75, True)
     """
-    graph = marked(graph, hidden)
-    problem = Problem.pose([graph], treatment, outcome, (), None)
-    cause, effect = problem.treatment, problem.outcome
-    observed = problem.readable | {cause, effect}
-    if isinstance(table, pd.DataFrame) and (absent := observed.difference(map(str, table.columns))):
-        raise InputError(f"the table has no column for {listed(absent)}; add it, or name the node as hidden")
-    data = Frequencies(table, observed, weights, graph.selected)
-    contrast = _contrast(data, cause, contrast)
-    answer = partial(
-        Bounds, treatment=cause, outcome=effect, contrast=contrast, selected=tuple(sorted(graph.selected))
+    if not isinstance(given, Mapping | None):
+        raise InputError(
+            f'expected `given` to hold a value for each node, as {{"Z": 1}} does, not {given!r:.60}'
+        )
+    values = {str(node): value for node, value in (given or {}).items()}
+    query = Query.pose(graph, treatment, outcome, hidden, (), data, missing, list(values))
+    held = [each for source in query.sources for each in source.held if each in values.items()]
+    query = replace(query, target=query.target.holding(held))
+    causes, (effect, *others) = query.target.do, query.target.of
+    if others or query.of_the_treated:
+        raise InputError("bounds need one outcome, and given nodes other than the treatments")
+    columns = (
+        map(str, table.columns) if isinstance(table, pd.DataFrame) and data is None else query.sources[0].of
     )
-    notes = []
+    if absent := set(query.sources[0].of).difference(columns):
+        raise InputError(f"the table has no column for {listed(absent)}; add it, or name the node as hidden")
+    tables = Frequencies(
+        table, query.sources, weights, query.selected, query.sources if query.stated else (), query.missing
+    )
+    if absent := {effect, *causes, *values} - tables.levels.keys() - dict(held).keys():
+        raise InputError(f"no source has {listed(absent)}, so its values are unknown")
+    arms = _arms(tables, causes, contrast)
+    verdict = decide(query)
+    answer = partial(
+        Bounds,
+        treatment=verdict.treatment,
+        outcome=effect,
+        contrast=[arm[causes[0]] for arm in arms] if len(causes) == 1 else arms if causes else None,
+        selected=verdict.selected,
+        given=[f"{node}={value}" for node, value in sorted(values.items())],
+    )
+    arms, notes = [arm | values for arm in arms], []
 
-    verdict = identify(graph, cause, effect)
-    distribution = data.evaluate(verdict.formula.steps) if verdict.formula else None
-    projection = Projection.of(problem.rivals[0].graph, graph.hidden, (cause,), effect, whole=True)
-    if not graph.selected and (refutation := broken_independence(projection, data)):
-        return answer(refutation=refutation)
+    # A table of everyone, with no value missing, can refute the graph and serves the linear programs.
+    complete = query.table if query.table and not query.table[0].selected else None
+    distribution = tables.evaluate(verdict.formula.steps) if verdict.formula else None
+    if complete:
+        problem, one = Problem.pose([complete[0]], causes, effect, (), None), tables.only(complete[1].source)
+        projection = Projection.of(problem.rivals[0].graph, problem.hidden, causes, effect, whole=True)
+        if refutation := broken_independence(projection, one):
+            return answer(refutation=refutation)
+    numbers = tables.numbers(effect)
+    heights = numbers - numbers.min() * bool(
+        causes
+    )  # A difference has no zero, and a far one would cost digits.
     if distribution is not None:
         try:
-            control, treated = (data.mean(distribution, effect, {cause: value}) for value in contrast)
+            *control, treated = (tables.distribution(distribution, [effect], arm) @ heights for arm in arms)
         except NotCoveredError as error:
             notes.append(f"the effect is identified, but {error}")
         else:
-            point = treated - control
-            return answer(lower=point, upper=point, sharp=True, method=verdict.how, notes=tuple(notes))
-    numbers = data.numbers(effect)
+            point = treated - sum(control)
+            return answer(lower=point, upper=point, sharp=True, method=verdict.how, notes=notes)
+    if query.has_no_effect:
+        return answer(lower=0, upper=0, sharp=True, method="no directed path, so the effect is zero")
     if len(numbers) == 1:
         raise InputError(
             f"{effect!r} has one value, so its range is unknown; add a row of weight 0 with another"
@@ -145,54 +187,55 @@ def bounds(
             f"{effect} is taken to lie from {numbers.min():.4g} to {numbers.max():.4g}, as in the table"
         )
 
-    signs = np.zeros(len(data.levels[cause]))
-    signs[[data.level(cause, value) for value in contrast]] = -1, 1
-    lower, upper = _natural_bounds(data, cause, effect, signs)
-    method = "the outcome's range alone"
-    sharp = not graph.selected and _instruments_say_all(projection, set())
-    if graph.selected or sharp:
-        return answer(lower=lower, upper=upper, sharp=sharp, method=method, notes=tuple(notes))
-    for program in _programs(problem, projection, data, signs, verdict.instrument):
+    (least, most), (lower, upper) = [(0.0, 0.0), *ranges(query, tables, heights, arms)][-2:]
+    lower, upper, method = lower - most, upper - least, "the outcome's range alone"
+    if not complete:
+        return answer(lower=lower, upper=upper, method=method, notes=notes)
+    alone = len(query.sources) == 1 and not query.missing
+    sharp = alone and len(causes) == 1 and _instruments_say_all(projection, set())
+    signs = np.zeros(tables.shape(causes))
+    for sign, arm in zip((-1, 1), arms, strict=True):
+        signs[tuple(tables.level(node, arm[node]) for node in causes)] = sign
+    for program in () if sharp else _programs(problem, projection, one, signs, verdict.instrument):
         if (extremes := program.extremes()) is None:
             if program.is_refuted():
                 return answer(refutation=f"the table breaks an inequality that follows from {program.method}")
             notes.append(
                 f"{program.method} could not be used: the table breaks an inequality, perhaps by chance"
             )
-        elif program.sharp or extremes[1] - extremes[0] < (upper - lower) / np.ptp(numbers) - SOLVER_ERROR:
+            continue
+        sharp = alone and program.sharp
+        if sharp or extremes[1] - extremes[0] < (upper - lower) / np.ptp(numbers) - SOLVER_ERROR:
             lower, upper = sorted(np.ptp(numbers) * end for end in extremes)
-            method, sharp = f"linear programming on {program.method}", program.sharp
-            if sharp:
-                break
-    return answer(lower=lower, upper=upper, sharp=sharp, method=method, notes=tuple(notes))
+            method = f"linear programming on {program.method}"
+        if program.sharp:
+            break
+    return answer(lower=lower, upper=upper, sharp=sharp, method=method, notes=notes)
 
 
-def _contrast(
-    data: Frequencies, treatment: str, contrast: tuple[Hashable, Hashable] | None
-) -> tuple[Any, Any]:
-    levels = data.levels[treatment]
+def _arms(
+    data: Frequencies, treatments: Sequence[str], contrast: tuple[Any, Any] | None
+) -> list[dict[str, Any]]:
+    """The treatments' values in the control arm and in the other. With no treatment there is one arm."""
     if contrast is None:
-        if len(levels) != 2:
-            raise InputError(
-                f"{treatment!r} has {len(levels):,} value{'s' * (len(levels) > 1)} in the table; an effect "
-                "compares two, which `contrast` names if there are more"
-            )
-        return levels[0], levels[1]
-    if not isinstance(contrast, tuple | list) or len(contrast) != 2 or contrast[0] == contrast[1]:
+        for node in treatments:
+            if (count := len(data.levels[node])) != 2:
+                raise InputError(
+                    f"{node!r} has {count:,} value{'s' * (count > 1)} in the table; an effect "
+                    "compares two, which `contrast` names if there are more"
+                )
+        return [{node: data.levels[node][at] for node in treatments} for at in range(1 + bool(treatments))]
+    arms = [
+        {str(node): each[node] for node in each}
+        if isinstance(each, Mapping)
+        else dict.fromkeys(treatments, each)
+        for each in (contrast if isinstance(contrast, tuple | list) else ())
+    ]
+    if len(arms) != 2 or arms[0] == arms[1] or any(arm.keys() != set(treatments) for arm in arms):
         raise InputError(
-            f"expected `contrast` to be two different values of {treatment!r}, not {contrast!r:.60}"
+            f"expected `contrast` to be two different values of {listed(treatments)}, not {contrast!r:.60}"
         )
-    return levels[data.level(treatment, contrast[0])], levels[data.level(treatment, contrast[1])]
-
-
-def _natural_bounds(data: Frequencies, treatment: str, outcome: str, signs: Array) -> tuple[float, float]:
-    """Manski's: under the treatment that they did not get, people might have had any outcome."""
-    numbers, shares = data.numbers(outcome), data.weights / data.weights.sum()
-    sign = signs[data.codes[treatment]]
-    seen = shares @ (sign * numbers[data.codes[outcome]])
-    not_treated, not_control = shares[sign != 1].sum(), shares[sign != -1].sum()
-    least, most = numbers.min(), numbers.max()
-    return seen + not_treated * least - not_control * most, seen + not_treated * most - not_control * least
+    return [{node: data.levels[node][data.level(node, arm[node])] for node in treatments} for arm in arms]
 
 
 def _instruments_say_all(projection: Projection, instruments: set[str]) -> bool:
@@ -207,10 +250,10 @@ def _programs(
     problem: Problem, projection: Projection, data: Frequencies, signs: Array, instrument: Instrument | None
 ) -> Iterator[LinearProgram]:
     """Each rests on a part of what the graph assumes, so each gives valid bounds."""
-    treatment, outcome, rival = problem.treatment, problem.outcome, problem.rivals[0]
+    treatment, outcome, rival = problem.treatments[0], problem.outcome, problem.rivals[0]
     shared = projection.parents[outcome] & problem.usable
     near = (projection.parents[treatment] | projection.siblings[treatment]) & problem.usable
-    choices = [(near, shared)]
+    choices = [(near, shared)] if len(problem.treatments) == 1 else []
     if instrument:
         choices += [({instrument.node, *more}, set(instrument.given)) for more in (near, ())]
     tried = []
@@ -222,12 +265,14 @@ def _programs(
             if program := by_instruments(projection, data, signs, valid, given, sharp):
                 yield program
 
-    district = closure(projection.siblings, [treatment])
+    district = closure(projection.siblings, problem.treatments)
     one_cause = district in projection.effects.values()
     with suppress(TooManyCellsError):
         if program := by_district(projection, data, signs, sharp=one_cause):
             yield program
         else:
             ancestral = Projection.of(rival.graph, problem.hidden, problem.treatments, outcome)
-            if treatment in ancestral.order and (program := by_district(ancestral, data, signs, sharp=False)):
+            if ancestral.parents.keys() >= set(problem.treatments) and (
+                program := by_district(ancestral, data, signs, sharp=False)
+            ):
                 yield program

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import LinearConstraint, milp
 
-from causalworld.identification.bounding.refutation import plausible_chances
+from causalworld.identification.bounding.refutation import plausible_probabilities
 from causalworld.identification.formulas import derivation
 from causalworld.identification.formulas.frequencies import Frequencies
 from causalworld.identification.graphs.districts import Projection
+from causalworld.identification.graphs.walks import closure
 from causalworld.identification.limits import MOST_CELLS
 from causalworld.identification.verdict import listed
 
@@ -32,9 +33,9 @@ Array = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class LinearProgram:
-    """The unknowns are shares. They obey `rules`, and `seen` turns them into the table's `chances`.
+    """The unknowns are shares. They obey `rules`, and `seen` turns them into the table's `probabilities`.
 
-    `plausible` holds the least and the most that those chances could be, given sampling error.
+    `plausible` holds the least and the most that those probabilities could be, given sampling error.
     The `effect` is in units of the outcome's range, since the solver's tolerances are absolute.
     """
 
@@ -43,15 +44,15 @@ class LinearProgram:
     effect: Array
     rules: Any
     seen: Any
-    chances: Array
+    probabilities: Array
     plausible: tuple[Array, Array]
 
     def extremes(self) -> tuple[float, float] | None:
         """None if no shares give the table."""
         # HiGHS can fail on equations that hold only to rounding, and then needs a little room.
         for room in 0, SOLVER_ERROR:
-            lower = self._least(self.effect, self.chances - room, self.chances + room)
-            upper = self._least(-self.effect, self.chances - room, self.chances + room)
+            lower = self._least(self.effect, self.probabilities - room, self.probabilities + room)
+            upper = self._least(-self.effect, self.probabilities - room, self.probabilities + room)
             if lower is not None and upper is not None:
                 return lower, -upper
         return None
@@ -106,7 +107,7 @@ def by_instruments(
     effects = np.outer(table.sum((1, 2)) / table.sum(), numbers[types] @ signs)
     people = table[stratum, setting]
     totals = people.sum(1, keepdims=True)
-    low, high = plausible_chances(people, totals, data.are_counts)
+    low, high = plausible_probabilities(people, totals, data.are_counts)
     method = f"the instrument{'s' * (len(instruments) > 1)} {listed(instruments)}"
     return LinearProgram(
         method=method + (f" given {listed(given)}" if given else ""),
@@ -114,22 +115,22 @@ def by_instruments(
         effect=np.concatenate([np.zeros(seen.shape[1]), effects.ravel()]),
         rules=LinearConstraint(sparse.bmat([[in_groups, -in_strata], [None, everyone]]), sums, sums),
         seen=sparse.hstack([seen, sparse.csr_array((seen.shape[0], effects.size))]),
-        chances=(people / totals).ravel(),
+        probabilities=(people / totals).ravel(),
         plausible=(low.ravel(), high.ravel()),
     )
 
 
 def by_district(projection: Projection, data: Frequencies, signs: Array, sharp: bool) -> LinearProgram | None:
-    """A type is a rule for each node of the treatment's district, as if one hidden cause acted on them all.
+    """A type is a rule for each node of the treatments' districts, as if one hidden cause acted on them all.
 
     The other districts' part in the effect is identifiable. None if the program is too large, or if the data
-    do not cover that part.
+    do not cover that part. `signs` has an axis for each treatment.
     """
-    (treatment,), outcome, parents = projection.treatments, projection.outcome, projection.parents
-    district = next(each for each in projection.districts(set(projection.order)) if treatment in each)
+    treatments, outcome, parents = projection.treatments, projection.outcome, projection.parents
+    district = closure(projection.siblings, treatments)
     inside = district & projection.needed
     observed = sorted(district.union(*(parents[node] for node in district)))
-    causal = sorted({treatment, outcome, *inside}.union(*(parents[node] for node in inside)))
+    causal = sorted({*treatments, outcome, *inside}.union(*(parents[node] for node in inside)))
     cells = max(prod(len(data.levels[node]) for node in axes) for axes in (observed, causal))
     if cells > _MOST_CONSTRAINTS or not (data.fits(observed) and data.fits(causal)):
         return None
@@ -140,7 +141,7 @@ def by_district(projection: Projection, data: Frequencies, signs: Array, sharp: 
     def agreement(nodes: Set[str], axes: Sequence[str]) -> Array:
         """For each cell over `axes` and each type, whether the type's rules for `nodes` lead to that cell."""
         at = dict(zip(axes, np.indices(data.shape(axes)).reshape(len(axes), -1), strict=True))
-        matrix = np.ones((len(at[treatment]), 1))
+        matrix = np.ones((len(at[treatments[0]]), 1))
         for node in sorted(district):
             causes = sorted(parents[node])
             rules = _responses(len(data.levels[node]), prod(data.shape(causes)))
@@ -153,28 +154,30 @@ def by_district(projection: Projection, data: Frequencies, signs: Array, sharp: 
             matrix = (matrix[:, :, None] * agrees[:, None, :]).reshape(len(matrix), -1)
         return matrix
 
-    def on_axis(node: str, numbers: Array) -> Array:
-        return numbers.reshape([-1 if each == node else 1 for each in causal])
+    def on_axes(nodes: Sequence[str], numbers: Array) -> Array:
+        return numbers.reshape([len(data.levels[each]) if each in nodes else 1 for each in causal])
 
     rest = data.evaluate(derivation.factors_of(projection, projection.needed - district, kept=set(causal)))
     weights, gaps = rest.along(causal)
-    if (gaps * on_axis(treatment, signs)).any():
+    if (gaps * on_axes(treatments, signs)).any():
         return None
-    weights = weights * on_axis(treatment, signs) * on_axis(outcome, _from_zero_to_one(data.numbers(outcome)))
+    weights = (
+        weights * on_axes(treatments, signs) * on_axes([outcome], _from_zero_to_one(data.numbers(outcome)))
+    )
 
     factor, known, low, high = _district_factor(projection, data, district, observed)
     seen = agreement(district, observed)[known]
-    # The graph may imply equations among the chances, which no sample meets. These are the nearest that do.
+    # The graph may imply equations among the probabilities, which no sample meets. These are the nearest that do.
     gram = seen @ seen.T
-    chances = gram @ np.linalg.lstsq(gram, factor, rcond=_ROUNDING)[0]
-    exact = np.allclose(chances, factor, 0, _ROUNDING)
+    probabilities = gram @ np.linalg.lstsq(gram, factor, rcond=_ROUNDING)[0]
+    exact = np.allclose(probabilities, factor, 0, _ROUNDING)
     return LinearProgram(
         method=f"the response types of {listed(district)}",
         sharp=sharp and exact and bool(known.all()),
         effect=np.broadcast_to(weights, data.shape(causal)).ravel() @ agreement(inside, causal),
         rules=LinearConstraint(np.ones(seen.shape[1]), 1, 1),
         seen=sparse.csr_array(seen),
-        chances=factor if exact else chances,
+        probabilities=factor if exact else probabilities,
         plausible=(low, high) if exact or data.are_counts else (np.zeros_like(low), np.ones_like(high)),
     )
 
@@ -191,7 +194,7 @@ def _district_factor(
         counts = data.counts({node, *projection.blankets[node]})
         totals = counts.summed({node})
         conditionals.append(data.quotient(counts, totals))
-        least, most = plausible_chances(
+        least, most = plausible_probabilities(
             counts.along(axes)[0], totals.along(axes)[0], data.are_counts, len(district)
         )
         low, high = low * least, high * most

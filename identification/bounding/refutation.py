@@ -18,11 +18,13 @@ Array = NDArray[np.float64]
 Groups = NDArray[np.intp]
 
 
-def plausible_chances(people: Array, totals: Array, are_counts: bool, tables: int = 1) -> tuple[Array, Array]:
+def plausible_probabilities(
+    people: Array, totals: Array, are_counts: bool, tables: int = 1
+) -> tuple[Array, Array]:
     """Clopper and Pearson's intervals, which hold together for as many such `tables`. Only counts have error."""
     if not are_counts:
-        chances = people / np.where(totals > 0, totals, 1)
-        return chances, np.where(totals > 0, chances, 1)
+        probabilities = people / np.where(totals > 0, totals, 1)
+        return probabilities, np.where(totals > 0, probabilities, 1)
     tail = FALSE_ALARMS / (2 * people.size * tables)
     others = totals - people
     low = np.where(people > 0, betaincinv(np.where(people > 0, people, 1), others + 1, tail), 0)

@@ -1,9 +1,7 @@
-"""From a graph and a question to a verdict."""
+"""The criteria for a total effect in one complete table, in the order in which they are tried."""
 
 from collections.abc import Hashable, Iterable, Sequence, Set
 from typing import Any
-
-import networkx as nx
 
 from causalworld.identification.criteria.adjustment import (
     find_adjustment,
@@ -12,38 +10,13 @@ from causalworld.identification.criteria.adjustment import (
     paths_left_open,
 )
 from causalworld.identification.criteria.instruments import search
-from causalworld.identification.criteria.problem import Problem, marked
+from causalworld.identification.criteria.problem import Problem
 from causalworld.identification.formulas import derivation
 from causalworld.identification.formulas.formula import Formula
 from causalworld.identification.graphs.districts import Projection
 from causalworld.identification.graphs.graph import CausalGraph
 from causalworld.identification.graphs.walks import induced
 from causalworld.identification.verdict import Instrument, Library, Strategy, Verdict
-
-
-def identify(
-    graph: nx.DiGraph | CausalGraph,
-    treatment: Hashable | Iterable[Hashable],
-    outcome: Hashable,
-    hidden: Iterable[Hashable] = (),
-    selected: Iterable[Hashable] = (),
-) -> Verdict:
-    """Say whether the total effect of `treatment` on `outcome` can be learned from observation, and how.
-
-    Args:
-        graph: A `CausalGraph`, a networkx DiGraph or a pgmpy DAG.
-        treatment: The node that is set, or a list of nodes that are set together.
-        outcome: The node that it may change.
-        hidden: Nodes that the data lack, besides those that the graph marks.
-        selected: Nodes that the data are conditional on, besides those that the graph marks. The verdict is then
-            about the effect among the selected, which may not be everyone's.
-
-    >>> from causalworld.identification import CausalGraph, identify
-    >>> graph = CausalGraph([("X", "M"), ("M", "Y"), ("U", "X"), ("U", "Y")])
-    >>> print(identify(graph, "X", "Y", hidden=["U"]).formula)
-    P(y | do(x)) = Σ_m P(m | x) Σ_{x'} P(y | x', m) P(x')
-    """
-    return identify_among([marked(graph, hidden, selected)], treatment, outcome)
 
 
 def identify_among(
@@ -54,7 +27,7 @@ def identify_among(
     barred: Iterable[Hashable] = (),
     instruments: Iterable[Hashable] | None = None,
 ) -> Verdict:
-    """Like `identify`, but a strategy counts only if it is valid in every one of several graphs.
+    """Like `identify` for one complete table, but a strategy counts only if it is valid in every one of several graphs.
 
     Args:
         graphs: `CausalGraph`s with the same nodes, of which the same ones are hidden and selected.

@@ -24,7 +24,9 @@ def marked(
     if isinstance(graph, nx.DiGraph):
         check_size(len(graph), graph.number_of_edges())
     graph = graph if isinstance(graph, CausalGraph) else CausalGraph.from_networkx(graph)
-    return replace(graph, hidden=graph.hidden | names(hidden), selected=graph.selected | names(selected))
+    hidden, selected = graph.hidden | names(hidden), graph.selected | names(selected)
+    unchanged = (hidden, selected) == (graph.hidden, graph.selected)
+    return graph if unchanged else replace(graph, hidden=hidden, selected=selected)
 
 
 def minimal_subset(nodes: Set[str], valid: Callable[[frozenset[str]], bool]) -> frozenset[str]:
@@ -132,8 +134,13 @@ class Problem:
             raise InputError("rival graphs must have the same nodes, with the same ones hidden and selected")
         first = graphs[0]
         check_size(len(first.nodes), max(len(graph.edges) for graph in graphs))
-        causes, effect = _treatments(first, treatment), _end(first, outcome, "outcome")
-        if effect in causes:
+        causes = observed_nodes(first, treatment, "treatment", first.selected)
+        effects = observed_nodes(first, outcome, "outcome", first.selected)
+        if not causes:
+            raise InputError("the list of treatments is empty; name one or more")
+        if len(effects) != 1:
+            raise InputError(f"the outcome must be one node, not {len(effects)}")
+        if (effect := effects[0]) in causes:
             raise InputError(f"{effect!r} is both the treatment and the outcome")
         return cls(
             rivals=tuple(CandidateGraph(graph.to_networkx(), causes, effect) for graph in graphs),
@@ -205,21 +212,18 @@ class Problem:
         )
 
 
-def _treatments(graph: CausalGraph, treatment: Hashable | Iterable[Hashable]) -> tuple[str, ...]:
+def observed_nodes(
+    graph: CausalGraph, nodes: Hashable | Iterable[Hashable], role: str, constant: Set[str] = frozenset()
+) -> tuple[str, ...]:
+    """The names of one node, of several, or of none."""
     # A tuple may be the name of one node.
-    if isinstance(treatment, str) or not isinstance(treatment, Iterable) or str(treatment) in graph.nodes:
-        return (_end(graph, treatment, "treatment"),)
-    if treatments := sorted({_end(graph, each, "treatment") for each in treatment}):
-        return tuple(treatments)
-    raise InputError("the list of treatments is empty; name one or more")
-
-
-def _end(graph: CausalGraph, node: object, role: str) -> str:
-    if not isinstance(node, Hashable):
-        raise InputError(f"the {role} must be one node, not a {type(node).__name__}")
-    (name,) = known(graph, [node], role)
-    if name in graph.hidden:
-        raise InputError(f"the {role} {name!r} is hidden; it must be observed")
-    if name in graph.selected:
-        raise InputError(f"the {role} {name!r} is selected on, so it never varies; select on a child of it")
-    return name
+    if isinstance(nodes, str) or not isinstance(nodes, Iterable) or str(nodes) in graph.nodes:
+        nodes = [] if nodes is None else [nodes]
+    found = known(graph, nodes, role)
+    if hidden := found & graph.hidden:
+        raise InputError(f"the {role} {min(hidden)!r} is hidden; it must be observed")
+    if selected := found & constant:
+        raise InputError(
+            f"the {role} {min(selected)!r} is selected on, so it never varies; select on a child of it"
+        )
+    return tuple(sorted(found))

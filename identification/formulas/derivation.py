@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
+from functools import cache
 
 from causalworld.identification.formulas.steps import (
+    Held,
     Probability,
     Quotient,
     Step,
     SumOfProducts,
     arguments,
     inputs,
+    renumbered,
 )
 from causalworld.identification.graphs.districts import Projection
 
@@ -44,40 +47,43 @@ def id_algorithm(projection: Projection) -> Steps:
 
 def factors_of(projection: Projection, nodes: Set[str], kept: Set[str]) -> Steps:
     """The distribution of `nodes` if all others were set, summed over those of them that are not `kept`."""
-    derivation = Derivation(projection)
+    derivation = Derivation()
     chain: Chain = {}
     for part in projection.districts(nodes):
-        chain |= derivation.isolate(part)
+        chain |= derivation.isolate(part, projection, Probability(of=()))
     last = derivation.total({node: chain[node] for node in projection.order if node in nodes}, nodes - kept)
     # The result may read nodes whose values make no difference to it, such as Z in the napkin.
     idle = derivation.free[last].difference(kept, projection.treatments)
-    return _averaged(_leading_to(last, derivation.steps), sorted(idle))
+    return _averaged(leading_to(last, derivation.steps), sorted(idle))
 
 
 class Derivation:
     """Steps, each made once and simplified as it is made. `free` holds the nodes that each depends on."""
 
-    def __init__(self, projection: Projection) -> None:
-        self.projection = projection
+    def __init__(self) -> None:
         self.steps: list[Step] = []
         self.free: list[frozenset[str]] = []
         self._places: dict[Step, int] = {}
-        self._chains: dict[frozenset[str], Chain] = {}
+        self._chains: dict[tuple[int, frozenset[str]], Chain] = {}
 
-    def isolate(self, part: Set[str]) -> Chain:
-        """The distribution of `part` if all other nodes were set."""
-        projection = self.projection
+    def isolate(self, part: Set[str], projection: Projection, source: Probability) -> Chain:
+        """The distribution of `part` if all other nodes were set, from a `source` of all the projection's nodes.
+
+        If a hedge is in the way, the chain has more nodes than `part`.
+        """
         chain: Chain = {}
         for ancestors, district in projection.narrowing(part, set(projection.order)):
-            if district not in self._chains:
-                self._chains[district] = {
+            if (source.source, district) not in self._chains:
+                self._chains[source.source, district] = {
                     node: self._conditional(node, chain, chain.keys() - ancestors)
                     if chain
-                    else self._probability([node], projection.blankets[node])
+                    else self.add(
+                        source.replace(of=[node], given=projection.blankets[node].difference(source.do))
+                    )
                     for node in projection.order
                     if node in district
                 }
-            chain = self._chains[district]
+            chain = self._chains[source.source, district]
         return chain
 
     def total(self, chain: Chain, over: Set[str]) -> int:
@@ -89,11 +95,11 @@ class Derivation:
         for index, factor in enumerate(factors):
             step = self.steps[factor]
             if isinstance(step, Probability) and (alone := {node for node in step.of if uses[node] == 1}):
-                factors[index] = self._probability(set(step.of) - alone, step.given)
+                factors[index] = self.add(step.replace(of=set(step.of) - alone))
                 over -= alone
         if len(factors) == 1 and not over:
             return factors[0]
-        return self._add(SumOfProducts(over=tuple(sorted(over)), factors=tuple(reversed(factors))))
+        return self.add(SumOfProducts(over=tuple(sorted(over)), factors=tuple(reversed(factors))))
 
     def _conditional(self, node: str, chain: Chain, dropped: Set[str]) -> int:
         """The distribution of `node` given the earlier nodes of `chain`, once `dropped` are summed out."""
@@ -103,20 +109,22 @@ class Derivation:
         earlier = self._without_leaves(
             {each: chain[each] for each in nodes[: nodes.index(node) + 1]}, dropped
         )
-        # Factors that no dropped node ties to this one would cancel in the quotient.
-        tied, ties = {node}, self.free[chain[node]] & dropped
-        while more := {each for each in earlier.keys() - tied if not ties.isdisjoint(self.free[chain[each]])}:
-            tied |= more
-            ties = ties.union(*(self.free[chain[each]] & dropped for each in more))
-        earlier = {each: factor for each, factor in earlier.items() if each in tied}
+        # Factors that no dropped node links to this one would cancel in the quotient.
+        linked, links = {node}, self.free[chain[node]] & dropped
+        while more := {
+            each for each in earlier.keys() - linked if not links.isdisjoint(self.free[chain[each]])
+        }:
+            linked |= more
+            links = links.union(*(self.free[chain[each]] & dropped for each in more))
+        earlier = {each: factor for each, factor in earlier.items() if each in linked}
         numerator = self.total(earlier, dropped)
-        if tied - {node} <= dropped:
+        if linked - {node} <= dropped:
             return numerator
         denominator = self.total(earlier, dropped | {node})
         above, below = self.steps[numerator], self.steps[denominator]
         if isinstance(above, Probability) and isinstance(below, Probability) and above.given == below.given:
-            return self._probability([node], below.of + below.given)
-        return self._add(Quotient(numerator=numerator, denominator=denominator))
+            return self.add(below.replace(of=[node], given=below.of + below.given))
+        return self.add(Quotient(numerator=numerator, denominator=denominator))
 
     def _without_leaves(self, chain: Chain, over: Set[str]) -> Chain:
         """The factor of a node that is summed over, and that no other factor reads, comes to 1."""
@@ -130,22 +138,33 @@ class Derivation:
     def _joined(self, factors: Iterable[int]) -> list[int]:
         """P(a | c) P(b | a, c) is P(a, b | c)."""
         joined: list[int] = []
-        covering: dict[frozenset[str], tuple[int, Probability]] = {}
+        covering: dict[tuple[object, ...], tuple[int, Probability]] = {}
         for factor in factors:
             step = self.steps[factor]
             if isinstance(step, Probability):
-                if match := covering.pop(frozenset(step.given), None):
+                if match := covering.pop((frozenset(step.given), step.source, step.held), None):
                     joined.remove(match[0])
-                    step = Probability(of=tuple(sorted(match[1].of + step.of)), given=match[1].given)
-                    factor = self._add(step)
-                covering[self.free[factor]] = factor, step
+                    step = match[1].replace(of=match[1].of + step.of)
+                    factor = self.add(step)
+                covering[frozenset(step.of + step.given), step.source, step.held] = factor, step
             joined.append(factor)
         return joined
 
-    def _probability(self, of: Iterable[str], given: Iterable[str]) -> int:
-        return self._add(Probability(of=tuple(sorted(of)), given=tuple(sorted(given))))
+    def holding(self, place: int, held: Held) -> int:
+        """A step with some of the nodes that it depends on held at a value."""
 
-    def _add(self, step: Step) -> int:
+        @cache
+        def rebuilt(place: int, held: Held) -> int:
+            step, held = self.steps[place], tuple(each for each in held if each[0] in self.free[place])
+            if not held:
+                return place
+            if isinstance(step, Probability):
+                return self.add(step.holding(held))
+            return self.add(renumbered(step, lambda each: rebuilt(each, held)))
+
+        return rebuilt(place, held) if held else place
+
+    def add(self, step: Step) -> int:
         place = self._places.setdefault(step, len(self.steps))
         if place == len(self.steps):
             self.steps.append(step)
@@ -153,22 +172,14 @@ class Derivation:
         return place
 
 
-def _leading_to(last: int, steps: Sequence[Step]) -> list[Step]:
-    """The steps that `last` rests on, numbered afresh."""
+def leading_to(last: int, steps: Sequence[Step]) -> list[Step]:
+    """The steps that `last` rests on, numbered from 0."""
     used = {last}
     for place in range(last, -1, -1):
         if place in used:
             used.update(inputs(steps[place]))
     places = {old: new for new, old in enumerate(sorted(used))}
-
-    def renumbered(step: Step) -> Step:
-        if isinstance(step, Quotient):
-            return Quotient(numerator=places[step.numerator], denominator=places[step.denominator])
-        if isinstance(step, SumOfProducts):
-            return SumOfProducts(over=step.over, factors=tuple(places[each] for each in step.factors))
-        return step
-
-    return [renumbered(steps[place]) for place in places]
+    return [renumbered(steps[place], places.__getitem__) for place in places]
 
 
 def _averaged(steps: Sequence[Step], nodes: Sequence[str]) -> Steps:

@@ -6,7 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from causalworld.identification.formulas.steps import Probability, Quotient, Step, arguments, inputs
+from causalworld.identification.formulas.steps import (
+    STAR,
+    Held,
+    Probability,
+    Quotient,
+    Step,
+    arguments,
+    inputs,
+)
 
 # A part gets a name if its uses would spell out more probabilities than this.
 _MOST_TERMS_SPELT_OUT = 24
@@ -43,6 +51,8 @@ class Notation:
     part: str
     where: str
     selection: str
+    star: str
+    idle: str
 
 
 TEXT = Notation(
@@ -57,6 +67,8 @@ TEXT = Notation(
     part="f%d",
     where=", where ",
     selection=", among those selected by ",
+    star="%s*",
+    idle=", for any ",
 )
 LATEX = Notation(
     node=_as_latex,
@@ -70,27 +82,37 @@ LATEX = Notation(
     part="f_{%d}",
     where=r", \quad \text{where } ",
     selection=r", \quad \text{among those selected by } ",
+    star="%s^{*}",
+    idle=r", \quad \text{for any } ",
 )
 
 
 def write(
     notation: Notation,
     steps: Sequence[Step],
-    treatments: Sequence[str],
-    outcome: str,
+    target: Probability,
+    mediators: Sequence[str],
     selected: Sequence[str],
 ) -> str:
     free: list[frozenset[str]] = []
     for step in steps:
         free.append(arguments(step, free))
-    nodes = {*treatments, outcome}.union(*free)
+    nodes = {*target.do, *arguments(target, ()), *mediators}.union(*free)
     # Textbooks write a value of X as x. Longer names stay as they are.
     letters = all(_LETTER.fullmatch(node) and node.isupper() for node in nodes)
     symbols = {node: notation.node(node.lower() if letters else node) for node in nodes}
     parts = {place: notation.part % number for number, place in enumerate(_named(steps), 1)}
 
-    def spelt(nodes: Iterable[str], primes: Mapping[str, int]) -> str:
-        return ", ".join(symbols[node] + "'" * primes.get(node, 0) for node in nodes)
+    def spelt(nodes: Iterable[str], primes: Mapping[str, int], held: Held = ()) -> str:
+        values = {
+            node: notation.star % symbols[node] if value == STAR else f"{notation.node(node)}={value}"
+            for node, value in held
+        }
+        return ", ".join(values.get(node) or symbols[node] + "'" * primes.get(node, 0) for node in nodes)
+
+    def probability(of: str, do: str, given: str) -> str:
+        conditions = ", ".join(filter(None, [do and f"{notation.do}({do})", given]))
+        return f"P({of}{conditions and notation.bar}{conditions})"
 
     def mention(place: int, primes: Mapping[str, int]) -> str:
         if place in parts:
@@ -99,8 +121,7 @@ def write(
 
     def body(step: Step, primes: Mapping[str, int]) -> str:
         if isinstance(step, Probability):
-            given = notation.bar + spelt(step.given, primes) if step.given else ""
-            return f"P({spelt(step.of, primes)}{given})"
+            return probability(*(spelt(nodes, primes, step.held) for nodes in (step.of, step.do, step.given)))
         if isinstance(step, Quotient):
             return notation.quotient % (mention(step.numerator, primes), mention(step.denominator, primes))
         primes = {**primes, **{node: primes.get(node, -1) + 1 for node in step.over}}
@@ -113,8 +134,15 @@ def write(
         sign = (notation.sum if len(over) > 1 else notation.sum_over_letter) % over if over else ""
         return sign + (notation.times.join(factors) or "1")
 
-    effect = f"P({symbols[outcome]}{notation.bar}{notation.do}({spelt(treatments, {})}))"
-    text = f"{effect} = {body(steps[-1], dict.fromkeys([*treatments, outcome], 0))}"
+    of, do, starred = spelt(target.of, {}), spelt(target.do, {}), tuple((node, STAR) for node in target.do)
+    if mediators or set(target.do) & set(target.given):  # These need potential outcomes.
+        natural = (f"{symbols[node]}({spelt(target.do, {}, starred)})" for node in mediators)
+        setting = ", ".join([do, *natural])
+        of, do = ", ".join(f"{symbols[node]}({setting})" for node in target.of), ""
+    effect = probability(of, do, spelt(target.given, {}, (*starred, *target.held)))
+    text = f"{effect} = {body(steps[-1], dict.fromkeys(target.nodes | free[-1], 0))}"
+    if idle := sorted(free[-1] - target.nodes):
+        text += notation.idle + spelt(idle, {})
     if parts:
         equations = (f"{mention(p, {})} = {body(steps[p], dict.fromkeys(free[p], 0))}" for p in parts)
         text += notation.where + "; ".join(equations)

@@ -7,19 +7,18 @@ all bits flow into them, which setting a treatment upsets. In the second they ig
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Set
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
 from causalworld.base.errors import InputError
-from causalworld.identification.criteria.problem import Problem, marked
+from causalworld.identification.criteria.query import Query
 from causalworld.identification.formulas.notation import as_text
-from causalworld.identification.graphs import libraries
 from causalworld.identification.graphs.districts import Hedge, Projection
 from causalworld.identification.graphs.graph import CausalGraph
 from causalworld.identification.graphs.walks import closure, induced
@@ -40,43 +39,10 @@ class Parity(NamedTuple):
     flip: float
 
 
+# For each node: its parents, and its probabilities, with an axis for each parent and last its own.
+Tables = dict[str, tuple[list[str], NDArray[np.float64]]]
 # The bits of each node. Its state is the number that they spell, with the first bit lowest.
 BitModel = dict[str, dict[str, Parity]]
-
-
-def counterexample(
-    graph: nx.DiGraph | CausalGraph,
-    treatment: Hashable | Iterable[Hashable],
-    outcome: Hashable,
-    hidden: Iterable[Hashable] = (),
-) -> tuple[Any, Any]:
-    """Prove that an effect is not identifiable, by two pgmpy `DiscreteBayesianNetwork`s on the graph.
-
-    They give the observed nodes the same, strictly positive, distribution. In the first, a treatment changes the
-    outcome's mean, and in the second none does. Both have all the graph's nodes, and some of its edges. The
-    treatments and the outcome take the values 0 and 1. An effect that is identifiable raises `InputError`.
-
-    Args:
-        graph: A `CausalGraph`, a networkx DiGraph or a pgmpy DAG.
-        treatment: The node that is set, or a list of nodes that are set together.
-        outcome: The node that it may change.
-        hidden: Nodes that the data lack, besides those that the graph marks.
-
-    >>> from causalworld.identification import CausalGraph, counterexample
-    >>> bow = CausalGraph([("X", "Y"), ("U", "X"), ("U", "Y")], hidden=["U"])
-    >>> first, second = counterexample(bow, "X", "Y")
-    >>> sorted(first.get_parents("Y")), second.get_parents("Y")
-    (['U', 'X'], [])
-    """
-    graph = marked(graph, hidden)
-    if pair := model_pair(graph, treatment, outcome):
-        return pair.networks()
-    if graph.selected:
-        raise InputError(
-            f"no counterexample is known: the effect is identifiable without {listed(graph.selected)}, and "
-            "none is built from selection alone"
-        )
-    raise InputError("the effect is identifiable, so it has no counterexample; `identify` gives its formula")
 
 
 class NodeTable(Record):
@@ -92,25 +58,43 @@ class NodeTable(Record):
 
 
 class Counterexample(Record):
-    """Two Bayesian networks with the same distribution of the observed nodes, as plain tables.
+    """Two Bayesian networks that give the same data, as plain tables.
 
     Attributes:
-        treatment: The node that is set from 0 to 1. Any other treatments are set to 0.
-        effects: What that adds to the outcome's mean in each network.
-        hedge: The confounded nodes that are to blame.
+        treatment: In an exact pair, the node that is set from 0 to 1. Any other treatments are set to 0.
+        effects: What that adds to the outcome's mean in each network, or else each one's value of `quantity`.
+        hedge: In an exact pair, the confounded nodes that are to blame.
         models: The two networks, each with a table for every node.
+        quantity: In a numerical pair, a probability that is asked for and on which they differ.
+        tolerance: The share of each probability in the data by which they may differ. It is 0 if they are exact.
     """
 
-    treatment: str
+    treatment: str | None = None
     effects: tuple[float, float]
-    hedge: tuple[str, ...]
+    hedge: tuple[str, ...] = ()
     models: tuple[dict[str, NodeTable], dict[str, NodeTable]]
+    quantity: str | None = None
+    tolerance: float = 0.0
 
     def __str__(self) -> str:
         return (
-            f"two models on this graph give the same data, yet the effect of {self.treatment} is "
+            f"two models on this graph give the same data{f' to {self.tolerance:g}' * bool(self.tolerance)}, yet "
+            f"{self.quantity or f'the effect of {self.treatment}'} is "
             f"{self.effects[0]:.3g} in one and {self.effects[1]:.3g} in the other"
         )
+
+
+def node_tables(models: Sequence[Tables]) -> tuple[dict[str, NodeTable], dict[str, NodeTable]]:
+    first, second = (
+        {
+            node: NodeTable(
+                parents=tuple(parents), chances=tuple(map(tuple, table.reshape(-1, table.shape[-1]).tolist()))
+            )
+            for node, (parents, table) in tables.items()
+        }
+        for tables in models
+    )
+    return first, second
 
 
 @dataclass(frozen=True)
@@ -118,7 +102,6 @@ class ModelPair:
     """A `Counterexample` before its tables are made, which is cheap at any size."""
 
     models: tuple[BitModel, BitModel]
-    hidden: frozenset[str]
     hedge: Hedge
     treatment: str
     effects: tuple[float, float]
@@ -135,8 +118,7 @@ class ModelPair:
     def fits(self) -> bool:
         return self.cells <= MOST_CELLS
 
-    def tables(self) -> list[dict[str, tuple[list[str], NDArray[np.float64]]]]:
-        """For each model and node: its parents, and its chances, with an axis for each parent and last its own."""
+    def tables(self) -> list[Tables]:
         if not self.fits:
             raise InputError(
                 f"the counterexample's tables would hold at least 2^{self.cells.bit_length() - 1} cells, and "
@@ -166,51 +148,46 @@ class ModelPair:
         return tuple(lines(first)), tuple(lines(second))
 
     def record(self) -> Counterexample:
-        first, second = (
-            {
-                node: NodeTable(
-                    parents=tuple(parents),
-                    chances=tuple(map(tuple, table.reshape(-1, table.shape[-1]).tolist())),
-                )
-                for node, (parents, table) in tables.items()
-            }
-            for tables in self.tables()
-        )
-        hedge = tuple(sorted(self.hedge.outer))
-        return Counterexample(
-            treatment=self.treatment, effects=self.effects, hedge=hedge, models=(first, second)
-        )
-
-    def networks(self) -> tuple[Any, Any]:
-        first, second = (libraries.pgmpy_network(tables, self.hidden) for tables in self.tables())
-        return first, second
+        hedge, models = tuple(sorted(self.hedge.outer)), node_tables(self.tables())
+        return Counterexample(treatment=self.treatment, effects=self.effects, hedge=hedge, models=models)
 
 
 def model_pair(
     graph: CausalGraph, treatment: Hashable | Iterable[Hashable], outcome: Hashable
 ) -> ModelPair | None:
-    """The counterexample, or None if the graph has no hedge. Selected nodes are left to chance in both models."""
-    problem = Problem.pose([graph], treatment, outcome, (), None)
-    dag = induced(problem.rivals[0].graph, set(graph.nodes) - graph.selected)
-    projection = Projection.of(dag, graph.hidden, problem.treatments, problem.outcome)
-    if not (hedge := projection.hedge()):
-        return None
-    hedge = _smallest(projection, hedge)
+    """The counterexample for one complete table, or None if the graph has no hedge."""
+    return exact_pair(Query.pose(graph, treatment, outcome))
+
+
+def exact_pair(query: Query) -> ModelPair | None:
+    """From a hedge on which no source experiments. Nodes that are given, held or indicators are left to chance."""
+    target, sources = query.target, query.sources
+    held = (node for source in sources for node, _ in source.held)
+    unused = {*target.given, *held, *query.missing.values()}.difference(target.do, target.of)
+    dag = induced(query.dag, set(query.dag) - unused)
+    for outcome in target.of if target.do else ():
+        projection = Projection.of(dag, query.hidden, target.do, outcome)
+        if hedge := projection.hedge(set(projection.order).difference(*(source.do for source in sources))):
+            return _from_hedge(query, dag, projection, _smallest(projection, hedge))
+    return None
+
+
+def _from_hedge(query: Query, dag: nx.DiGraph, projection: Projection, hedge: Hedge) -> ModelPair:
     inner, outside = hedge.inner, hedge.outer - hedge.inner
     coins = _spanning_tree(projection, hedge)
     inward = _one_child_each(projection, outside, hedge.outer, inner)
     onward = _one_child_each(projection, inner, projection.needed, {projection.outcome})
     # A power of two keeps the tables exact, and so small a chance leaves most of the effect.
     flip = 0.5 ** (2 + (len(outside) + len(onward)).bit_length())
-    wiring = _Wiring(dag, graph.hidden)
+    wiring = _Wiring(dag, query.hidden)
 
-    def carried(node: str) -> Bit:
-        return Bit(node, "carried" if node in outside else "own")
+    def relayed(node: str) -> Bit:
+        return Bit(node, "relayed" if node in outside else "own")
 
     first: dict[Bit, list[Bit]] = {Bit(node, "own"): [] for node in sorted(hedge.outer)}
-    first |= {carried(node): [] for node in [*onward, projection.outcome]}
+    first |= {relayed(node): [] for node in [*onward, projection.outcome]}
     for node, child in onward.items():
-        first[carried(child)].append(wiring.deliver(carried(node), child))
+        first[relayed(child)].append(wiring.deliver(relayed(node), child))
     second = {bit: list(reads) for bit, reads in first.items()}
     for node, child in inward.items():
         for model in (first,) if child in inner else (first, second):
@@ -224,7 +201,7 @@ def model_pair(
                 model[Bit(end, "own")].append(wiring.deliver(coin, end))
 
     def assembled(observed: dict[Bit, list[Bit]]) -> BitModel:
-        model: BitModel = {node: {} for node in graph.nodes}
+        model: BitModel = {node: {} for node in query.graph.nodes}
         for bit, reads in observed.items():
             exact = bit.node in outside and bit.name == "own"
             model[bit.node][bit.name] = Parity(tuple(reads), 0.0 if exact else flip)
@@ -234,11 +211,11 @@ def model_pair(
 
     # These still flow inward once the treatments are set, and a coin with one end among them counts once.
     upstream = {node: [each for each in inward if inward[each] == node] for node in hedge.outer}
-    flowing = closure(upstream, inner, hedge.outer.difference(problem.treatments))
-    felt = min(node for node in problem.treatments if inward.get(node) in flowing)
+    flowing = closure(upstream, inner, hedge.outer.difference(projection.treatments))
+    felt = min(node for node in projection.treatments if inward.get(node) in flowing)
     flips = len(onward) + 1 + sum(len(ends & flowing) == 1 for _, ends in coins)
     models = assembled(first), assembled(second)
-    return ModelPair(models, graph.hidden, hedge, felt, ((1 - 2 * flip) ** flips, 0.0))
+    return ModelPair(models, hedge, felt, ((1 - 2 * flip) ** flips, 0.0))
 
 
 class _Wiring:

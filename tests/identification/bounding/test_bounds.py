@@ -146,7 +146,10 @@ def test_an_outcome_of_many_values_gets_valid_bounds_that_are_not_called_sharp()
 @pytest.mark.parametrize(
     ("treatment", "table", "options", "message"),
     [
-        (["X", "Z"], CELLS, {}, "expected one treatment"),
+        (["X", "Z"], CELLS, {"contrast": ({"X": 0}, {"X": 1})}, "two different values of {X, Z}"),
+        ("X", CELLS, {"given": ["Z"]}, "a value for each node"),
+        ("X", CELLS, {"given": {"X": 1}}, "given nodes other than the treatments"),
+        ("X", [CELLS], {"data": ["P(Z, Y)"]}, "no source has {X}"),
         ("X", CELLS[["X", "Y"]], {}, "no column for {Z}; add it, or name the node as hidden"),
         ("X", CELLS.assign(X=range(8)), {}, "'X' has 8 values"),
         ("X", CELLS, {"contrast": (1, 1)}, "two different values"),

@@ -75,8 +75,8 @@ def test_a_set_that_ignores_selection_is_rejected():
     verdict = identify(dag("X>Y U1>X U1>S U2>S U2>Y"), "X", "Y")
     assert "proposes adjusting for {}" in said(verdict, "DoWhy")
     assert "rejects adjusting for {}" in said(verdict, "pgmpy")
-    assert not verdict.complete
-    assert "only sufficient" in str(verdict)
+    assert verdict.complete and "two models" in said(verdict, "causalworld")
+    assert "only sufficient" in str(identify(dag("X>Y>S"), "X", "Y"))
     assert "X <- U1 -> S <- U2 -> Y" in str(verdict)
 
 
@@ -168,8 +168,7 @@ CHAIN = nx.DiGraph([("X", "Y"), ("Y", "Z")])
         ((CHAIN, "X", "Y", ["X"]), "the treatment 'X' is hidden"),
         ((CHAIN, "X", "Y", [], ["Y"]), "the outcome 'Y' is selected on"),
         ((CHAIN, "X", "X"), "both the treatment and the outcome"),
-        ((CHAIN, "X", ["Y", "Z"]), "the outcome must be one node"),
-        ((CHAIN, [], "Z"), "the list of treatments is empty"),
+        ((CHAIN, "X", []), "the list of outcomes is empty"),
         ((CHAIN, ["X", "Z"], "Z"), "both the treatment and the outcome"),
         ((CHAIN, ["X", "W"], "Z"), "unknown treatment 'W'"),
         ((nx.Graph(CHAIN), "X", "Y"), "expected a networkx.DiGraph"),

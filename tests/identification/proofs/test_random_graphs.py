@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.chains import checked_bounds
 
-from causalworld.identification import CausalGraph, identify, identify_among
+from causalworld.identification import CausalGraph, counterexample, identify, identify_among
 from causalworld.identification.proofs.counterexamples import model_pair
 from causalworld.testing import check_counterexample, check_formula, discrete_models
 from causalworld.testing.enumeration import Enumeration
@@ -42,7 +42,7 @@ def random_question(draws):
 
 def check_pair(graph, treatments):
     pair = model_pair(graph, treatments, "Y")
-    networks = pair.networks()
+    networks = counterexample(graph, treatments, "Y")
     check_counterexample(networks, graph, treatments, "Y")
     for network, effect in zip(networks, pair.effects, strict=True):
         means = Enumeration(network).under_do(treatments, "Y") @ [0, 1]
@@ -64,10 +64,14 @@ def test_every_verdict_is_proved(count):
         if verdict.status == "identified":
             check_formula(verdict.formula, model, treatments, "Y", selected=graph.selected)
             assert model_pair(graph, treatments, "Y") is None
-        elif verdict.complete:
+        elif model_pair(graph, treatments, "Y"):
+            assert verdict.complete
             check_pair(graph, treatments)
+        elif verdict.complete:
+            assert graph.selected
+            check_counterexample(counterexample(graph, treatments, "Y"), graph, treatments, "Y")
         else:
-            assert graph.selected and model_pair(graph, treatments, "Y") is None
+            assert graph.selected
         if len(treatments) == 1 and not graph.selected:
             found = checked_bounds(graph, model)
             if verdict.formula:

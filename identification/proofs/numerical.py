@@ -1,0 +1,240 @@
+"""Two models that agree on any sources, found in numbers.
+
+In a random discrete model, some change of the tables may move the target and, to first order, nothing that the
+data show. A step that way, and Gauss-Newton steps back to the same data, give the second model.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causalworld.identification.criteria.query import Query
+from causalworld.identification.formulas.notation import as_text
+from causalworld.identification.formulas.steps import STAR
+from causalworld.identification.proofs.counterexamples import Counterexample, Tables, node_tables
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+# The models agree to this share of each probability. An absolute error could hide in a rare stratum.
+TOLERANCE = 1e-12
+_SMALLEST_GAP = 1e-3
+_MOST_CELLS = 1 << 16
+_MOST_ENTRIES = 1 << 10
+_MOST_ITERATIONS = 20
+
+
+@dataclass(frozen=True)
+class NumericalPair:
+    """The models differ in `quantity`, to which they give the two `values`."""
+
+    models: tuple[Tables, Tables]
+    quantity: str
+    values: tuple[float, float]
+
+    def tables(self) -> Sequence[Tables]:
+        return self.models
+
+    def record(self) -> Counterexample:
+        models = node_tables(self.models)
+        return Counterexample(effects=self.values, models=models, quantity=self.quantity, tolerance=TOLERANCE)
+
+
+def numerical_pair(query: Query, draws: int = 100) -> NumericalPair | None:
+    """None proves nothing. The draws are seeded, so a question always gets the same pair."""
+    if query.twice_needed:
+        return None
+    random = np.random.default_rng(0)
+    for parents, states in islice(_shapes(query, random), draws):
+        entries = sum(prod(states[each] for each in [*parents[node], node]) for node in parents)
+        fits = prod(states.values()) <= _MOST_CELLS and entries <= _MOST_ENTRIES
+        if fits and (pair := _Family(query, parents, states).pair(random)):
+            return pair
+    return None
+
+
+def _shapes(
+    query: Query, random: np.random.Generator
+) -> Iterator[tuple[dict[str, list[str]], dict[str, int]]]:
+    """The graph with binary nodes, then with some edges left out and some nodes given a third state.
+
+    Few states can identify what the graph does not, as when a binary cause of Y stands in for a missing binary Y.
+    """
+    nodes = sorted(query.relevant)
+    binary = {
+        *query.missing.values(),
+        *(node for each in (query.target, *query.sources) for node, _ in each.held),
+    }
+    binary.difference_update(query.target.do)
+    for draw in count():
+        sparse, rich = (random.uniform(0, 0.5), random.uniform(0, 0.5) * (draw > 3)) if draw else (0, 0)
+        parents = {
+            node: [each for each in query.dag.pred[node] if random.random() >= sparse] for node in nodes
+        }
+        while noise := {
+            node
+            for node in query.hidden.intersection(parents)
+            if sum(node in causes for causes in parents.values()) < 2 - bool(parents[node])
+        }:
+            parents = {
+                node: [n for n in causes if n not in noise]
+                for node, causes in parents.items()
+                if node not in noise
+            }
+        yield parents, {node: 2 + (node not in binary and random.random() < rich) for node in parents}
+
+
+class _Family:
+    """The models with these parents and states. All their tables' logits lie in one vector."""
+
+    def __init__(self, query: Query, parents: Mapping[str, list[str]], states: Mapping[str, int]) -> None:
+        self.query, self.parents, target = query, parents, query.target
+        self.shapes = {node: [states[each] for each in [*parents[node], node]] for node in parents}
+        sizes = list(map(prod, self.shapes.values()))
+        self.starts = dict(zip(parents, np.cumsum([0, *sizes]).tolist(), strict=False))
+        self.widths = np.array([shape[-1] for shape in self.shapes.values() for _ in range(prod(shape[:-1]))])
+        self.rows = np.cumsum(self.widths) - self.widths
+
+        # A treatment's other value is one more axis of the joint table.
+        other = {node: (node, STAR) for node in target.do if query.starred}
+        self.states: dict[Hashable, int] = {**states, **{star: states[node] for node, star in other.items()}}  # type: ignore[dict-item]
+        cells = np.indices(list(self.states.values())).reshape(len(self.states), -1)
+        at: dict[Hashable, Indices] = dict(zip(self.states, cells, strict=True))
+        entries = {node: self._entries(node, at) for node in parents}
+        self.data = []
+        for source in query.sources:
+            # A missing value reads as the first state, which its indicator tells apart.
+            seen = {
+                node: at[node] * at[each] for node, each in query.incomplete(source).items() if node in at
+            }
+            used = [entries[node] for node in parents if node not in source.do]
+            self.data.append(
+                self._term(used, {**at, **seen}, source.of, source.given + source.do, dict(source.held))
+            )  # type: ignore[dict-item]
+
+        starred = at | {node: at[star] for node, star in other.items()}
+        used = [
+            self._entries(node, starred) if node in query.starred else entries[node]
+            for node in parents
+            if node not in target.do or node in query.starred
+        ]
+        held = {other.get(node, node): value for node, value in target.held}
+        self.conditions = [*target.do, *(node for node in target.given if node not in other), *other.values()]
+        self.target = self._term(used, at, target.of, self.conditions, held)
+
+    def _entries(self, node: str, at: Mapping[Hashable, Indices]) -> Indices:
+        axes = [at[each] for each in [*self.parents[node], node]]
+        return np.asarray(self.starts[node] + np.ravel_multi_index(axes, self.shapes[node]))
+
+    def _term(
+        self,
+        entries: list[Indices],
+        at: Mapping[Hashable, Indices],
+        of: Sequence[Hashable],
+        given: Sequence[Hashable],
+        held: Mapping[Hashable, object],
+    ) -> "_Term":
+        cells, kept = np.zeros_like(entries[0]), np.ones(len(entries[0]), bool)
+        for node in [*given, *of]:
+            if node in at:
+                cells = cells * self.states[node] + at[node]
+                kept &= at[node] == held.get(node, at[node])
+        found, groups = np.unique(cells[kept], return_inverse=True)
+        strata = np.unique(found // prod(self.states.get(node, 1) for node in of), return_inverse=True)[1]
+        return _Term(np.array(entries)[:, kept], groups, (strata[:, None] == strata).astype(float), found)
+
+    def _probabilities(self, logits: Array) -> Array:
+        weights = np.exp(logits)
+        return np.asarray(weights / np.add.reduceat(weights, self.rows).repeat(self.widths))
+
+    def _measure(self, terms: Sequence["_Term"], logits: Array) -> tuple[Array, Array]:
+        """The logarithms of the terms' probabilities, and their derivatives by the logits."""
+        tables = self._probabilities(logits)
+        logs, slopes = map(np.concatenate, zip(*(term.measure(tables) for term in terms), strict=True))
+        return logs, slopes - np.add.reduceat(slopes, self.rows, axis=1).repeat(self.widths, axis=1) * tables
+
+    def pair(self, random: np.random.Generator) -> NumericalPair | None:
+        first = random.normal(0, 1, self.widths.sum())
+        (shown, slopes), (asked, gradients) = (
+            self._measure(self.data, first),
+            self._measure([self.target], first),
+        )
+        gradients = gradients * np.exp(asked)[:, None]
+        free = gradients.T - _least_norm(slopes, slopes @ gradients.T, 1e-10)
+        gains = np.linalg.norm(free, axis=0)
+        best = int(gains.argmax())
+        for length in 1, 0.25:
+            if length * gains[best] < _SMALLEST_GAP:
+                break
+            second = first + length * free[:, best] / gains[best]
+            for _ in range(_MOST_ITERATIONS):
+                logs, slopes = self._measure(self.data, second)
+                error = np.abs(logs - shown).max()
+                if error < TOLERANCE / 10:
+                    values = np.exp([asked[best], self._measure([self.target], second)[0][best]]).tolist()
+                    if abs(values[1] - values[0]) < _SMALLEST_GAP:
+                        break
+                    models = self._tables(first), self._tables(second)
+                    return NumericalPair(models, self._quantity(best), (values[0], values[1]))
+                second = second - _least_norm(slopes, logs - shown, error**2 + 1e-12)
+        return None
+
+    def _tables(self, logits: Array) -> Tables:
+        parts = np.split(self._probabilities(logits), list(self.starts.values())[1:])
+        tables: Tables = {node: ([], np.full(2, 0.5)) for node in self.query.graph.nodes}
+        return tables | {
+            node: (self.parents[node], part.reshape(shape))
+            for (node, shape), part in zip(self.shapes.items(), parts, strict=True)
+        }
+
+    def _quantity(self, row: int) -> str:
+        target, axes = self.query.target, [*self.conditions, *self.query.target.of]
+        cell = dict(
+            zip(axes, np.unravel_index(self.target.cells[row], [self.states[n] for n in axes]), strict=True)
+        )
+
+        def spelt(nodes: Sequence[str], star: bool = False) -> str:
+            return ", ".join(
+                f"{as_text(n)}={cell.get((n, STAR), cell[n]) if star else cell[n]}" for n in nodes
+            )
+
+        conditions = [target.do and f"do({spelt(target.do)})", spelt(target.given, star=True)]
+        if self.query.mediators:
+            conditions.append(f"the mediators as under {spelt(target.do, star=True)}")
+        return f"P({' | '.join(filter(None, [spelt(target.of), ', '.join(filter(None, conditions))]))})"
+
+
+@dataclass(frozen=True)
+class _Term:
+    """Conditional probabilities. A cell of the joint table is the product of its `entries`, and lies in a group.
+
+    `alike` says which groups have the same conditions, and `cells` where each lies in the conditional table.
+    """
+
+    entries: Indices
+    groups: Indices
+    alike: Array
+    cells: Indices
+
+    def measure(self, tables: Array) -> tuple[Array, Array]:
+        """Their logarithms, and the derivatives of those by the logarithms of the `tables`."""
+        joint, size = tables[self.entries].prod(0), len(tables)
+        places = (self.groups * size + self.entries).ravel()
+        parts = np.bincount(places, np.tile(joint, len(self.entries)), len(self.cells) * size).reshape(
+            -1, size
+        )
+        masses = np.bincount(self.groups, joint)
+        totals = self.alike @ masses
+        return np.log(masses / totals), parts / masses[:, None] - self.alike @ parts / totals[:, None]
+
+
+def _least_norm(matrix: Array, values: Array, damping: float) -> Array:
+    """The shortest solution, found by way of the smaller side."""
+    rows, columns = matrix.shape
+    if rows < columns:
+        return np.asarray(matrix.T @ np.linalg.solve(matrix @ matrix.T + damping * np.eye(rows), values))
+    return np.asarray(np.linalg.solve(matrix.T @ matrix + damping * np.eye(columns), matrix.T @ values))
