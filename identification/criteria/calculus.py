@@ -236,8 +236,11 @@ class Calculus:
     """Formulas for a query's target, or for another probability of its relevant nodes."""
 
     def __init__(self, query: Query) -> None:
-        self.query, self.projection, self.masks = query, query.projection, Masks(query.projection)
-        self.derivation = Derivation()
+        self.query, self.derivation = query, Derivation()
+
+    @cached_property
+    def masks(self) -> Masks:
+        return Masks(self.query.projection)
 
     def by_districts(self, target: Probability) -> Steps | None:
         """Each district from any source that covers all nodes (Lee, Correa and Bareinboim 2019). For any size."""
@@ -260,7 +263,7 @@ class Calculus:
             return None
         if self.query.starred:
             fixed = target.replace(given=()).model_copy(update={"held": self._held(target)})
-            everything = set(self.projection.order)
+            everything = set(self.query.projection.order)
             return self._assembled(
                 target, lambda part: self._searched(fixed.replace(of=part, do=everything - part))
             )
@@ -270,24 +273,21 @@ class Calculus:
     @cached_property
     def _covering(self) -> list[tuple[Probability, Projection]]:
         """The sources that hold, in full, every observed cause of what is asked, each with the nodes left to nature."""
-        query, projection = self.query, self.projection
-        causes = closure(projection.parents, query.target.nodes)
-        return [
-            (
-                source,
-                replace(
-                    projection, order=tuple(n for n in projection.order if n in causes and n in source.of)
-                ),
-            )
-            for source in query.sources
-            if not source.given
-            and not source.held
-            and causes <= source.nodes - query.incomplete(source).keys()
-        ]
+        query, found = self.query, []
+        causes = closure(query.dag.pred, query.target.nodes) - query.hidden
+        for source in query.sources:
+            if (
+                not source.given
+                and not source.held
+                and causes <= source.nodes - query.incomplete(source).keys()
+            ):
+                order = tuple(node for node in query.projection.order if node in causes and node in source.of)
+                found.append((source, replace(query.projection, order=order)))
+        return found
 
     @cached_property
     def _search(self) -> Search:
-        if (size := len(self.projection.order)) > MOST_NODES_TO_SEARCH:
+        if (size := len(self.query.projection.order)) > MOST_NODES_TO_SEARCH:
             raise TooManyNodesError(
                 f"{size:,} observed nodes bear on this question, and with such data the limit is "
                 f"{MOST_NODES_TO_SEARCH}; join nodes that play the same part, or leave some out of `data`"
@@ -309,7 +309,7 @@ class Calculus:
         """The product of the districts' factors. None may see both of a treatment's values (Shpitser 2013)."""
         masks, projection, derivation, starred = (
             self.masks,
-            self.projection,
+            self.query.projection,
             self.derivation,
             self.query.starred,
         )

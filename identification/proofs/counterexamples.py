@@ -162,10 +162,12 @@ def model_pair(
 def exact_pair(query: Query) -> ModelPair | None:
     """From a hedge on which no source experiments. Nodes that are given, held or indicators are left to chance."""
     target, sources = query.target, query.sources
+    if not target.do or query.hidden.isdisjoint(query.relevant):
+        return None
     held = (node for source in sources for node, _ in source.held)
     unused = {*target.given, *held, *query.missing.values()}.difference(target.do, target.of)
-    dag = induced(query.dag, set(query.dag) - unused)
-    for outcome in target.of if target.do else ():
+    dag = induced(query.dag, set(query.dag) - unused) if unused else query.dag
+    for outcome in target.of:
         projection = Projection.of(dag, query.hidden, target.do, outcome)
         if hedge := projection.hedge(set(projection.order).difference(*(source.do for source in sources))):
             return _from_hedge(query, dag, projection, _smallest(projection, hedge))

@@ -4,6 +4,7 @@ In a random discrete model, some change of the tables may move the target and, t
 data show. A step that way, and Gauss-Newton steps back to the same data, give the second model.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from causalworld.identification.criteria.query import Query
 from causalworld.identification.formulas.notation import as_text
 from causalworld.identification.formulas.steps import STAR
+from causalworld.identification.graphs.walks import closure
 from causalworld.identification.proofs.counterexamples import Counterexample, Tables, node_tables
 
 Array = NDArray[np.float64]
@@ -23,8 +25,7 @@ Indices = NDArray[np.intp]
 # The models agree to this share of each probability. An absolute error could hide in a rare stratum.
 TOLERANCE = 1e-12
 _SMALLEST_GAP = 1e-3
-_MOST_CELLS = 1 << 16
-_MOST_ENTRIES = 1 << 10
+_MOST_WORK = 300_000
 _MOST_ITERATIONS = 20
 
 
@@ -44,23 +45,27 @@ class NumericalPair:
         return Counterexample(effects=self.values, models=models, quantity=self.quantity, tolerance=TOLERANCE)
 
 
-def numerical_pair(query: Query, draws: int = 100) -> NumericalPair | None:
+def numerical_pair(query: Query, draws: int = 300) -> NumericalPair | None:
     """None proves nothing. The draws are seeded, so a question always gets the same pair."""
     if query.twice_needed:
         return None
-    random = np.random.default_rng(0)
+    random, budget = np.random.default_rng(0), 20 * _MOST_WORK
     for parents, states in islice(_shapes(query, random), draws):
         entries = sum(prod(states[each] for each in [*parents[node], node]) for node in parents)
-        fits = prod(states.values()) <= _MOST_CELLS and entries <= _MOST_ENTRIES
-        if fits and (pair := _Family(query, parents, states).pair(random)):
-            return pair
+        cells, seen = prod(states.values()), prod(states[node] for node in states.keys() - query.hidden)
+        # One evaluation costs about this much, and the largest models must not take all the time.
+        work = cells * len(states) + seen * entries
+        if work <= min(_MOST_WORK, budget / 4):
+            budget -= work
+            if pair := _Family(query, parents, states).pair(random):
+                return pair
     return None
 
 
 def _shapes(
     query: Query, random: np.random.Generator
 ) -> Iterator[tuple[dict[str, list[str]], dict[str, int]]]:
-    """The graph with binary nodes, then with some edges left out and some nodes given a third state.
+    """The graph with binary nodes, then with some edges left out and some nodes given more states.
 
     Few states can identify what the graph does not, as when a binary cause of Y stands in for a missing binary Y.
     """
@@ -70,22 +75,23 @@ def _shapes(
         *(node for each in (query.target, *query.sources) for node, _ in each.held),
     }
     binary.difference_update(query.target.do)
+    named = query.target.nodes.union(*(each.given for each in query.sources), binary & query.relevant)
+    edges = sum(len(query.dag.pred[node]) for node in nodes)
     for draw in count():
-        sparse, rich = (random.uniform(0, 0.5), random.uniform(0, 0.5) * (draw > 3)) if draw else (0, 0)
-        parents = {
-            node: [each for each in query.dag.pred[node] if random.random() >= sparse] for node in nodes
-        }
-        while noise := {
-            node
-            for node in query.hidden.intersection(parents)
-            if sum(node in causes for causes in parents.values()) < 2 - bool(parents[node])
-        }:
-            parents = {
-                node: [n for n in causes if n not in noise]
-                for node, causes in parents.items()
-                if node not in noise
-            }
-        yield parents, {node: 2 + (node not in binary and random.random() < rich) for node in parents}
+        # Every other draw keeps a few edges, however many the graph has.
+        kept = (
+            1 if not draw else random.uniform(0.5, 1) if draw % 2 else random.uniform(3, 12) / max(edges, 13)
+        )
+        rich = random.uniform(0, 0.5) * (draw > 3)
+        parents = {node: [each for each in query.dag.pred[node] if random.random() < kept] for node in nodes}
+        causes = Counter(each for node in closure(parents, named) for each in parents[node])
+        noise = {node for node in query.hidden & causes.keys() if causes[node] == 1 and not parents[node]}
+        used = sorted(closure(parents, named) - noise)
+        parents = {node: [each for each in parents[node] if each not in noise] for node in used}
+        states = {node: 2 + (node not in binary and random.random() < rich) for node in parents}
+        if draw > 10 and draw % 3 == 0 and (free := sorted(states.keys() - binary)):
+            states[free[random.integers(len(free))]] = int(random.integers(3, 10))
+        yield parents, states
 
 
 class _Family:
@@ -97,7 +103,6 @@ class _Family:
         sizes = list(map(prod, self.shapes.values()))
         self.starts = dict(zip(parents, np.cumsum([0, *sizes]).tolist(), strict=False))
         self.widths = np.array([shape[-1] for shape in self.shapes.values() for _ in range(prod(shape[:-1]))])
-        self.rows = np.cumsum(self.widths) - self.widths
 
         # A treatment's other value is one more axis of the joint table.
         other = {node: (node, STAR) for node in target.do if query.starred}
@@ -111,7 +116,8 @@ class _Family:
             seen = {
                 node: at[node] * at[each] for node, each in query.incomplete(source).items() if node in at
             }
-            used = [entries[node] for node in parents if node not in source.do]
+            # If it sets every node here, the source shows nothing, whichever tables are read.
+            used = [entries[node] for node in parents if node not in source.do] or list(entries.values())
             self.data.append(
                 self._term(used, {**at, **seen}, source.of, source.given + source.do, dict(source.held))
             )  # type: ignore[dict-item]
@@ -144,18 +150,20 @@ class _Family:
                 cells = cells * self.states[node] + at[node]
                 kept &= at[node] == held.get(node, at[node])
         found, groups = np.unique(cells[kept], return_inverse=True)
-        strata = np.unique(found // prod(self.states.get(node, 1) for node in of), return_inverse=True)[1]
-        return _Term(np.array(entries)[:, kept], groups, (strata[:, None] == strata).astype(float), found)
+        size = prod(self.states.get(node, 1) for node in of)
+        return _Term(
+            np.array(entries)[:, kept], groups, np.unique(found // size, return_counts=True)[1], found
+        )
 
     def _probabilities(self, logits: Array) -> Array:
         weights = np.exp(logits)
-        return np.asarray(weights / np.add.reduceat(weights, self.rows).repeat(self.widths))
+        return np.asarray(weights / _totals(weights, self.widths))
 
     def _measure(self, terms: Sequence["_Term"], logits: Array) -> tuple[Array, Array]:
         """The logarithms of the terms' probabilities, and their derivatives by the logits."""
         tables = self._probabilities(logits)
         logs, slopes = map(np.concatenate, zip(*(term.measure(tables) for term in terms), strict=True))
-        return logs, slopes - np.add.reduceat(slopes, self.rows, axis=1).repeat(self.widths, axis=1) * tables
+        return logs, slopes - _totals(slopes.T, self.widths).T * tables
 
     def pair(self, random: np.random.Generator) -> NumericalPair | None:
         first = random.normal(0, 1, self.widths.sum())
@@ -212,12 +220,12 @@ class _Family:
 class _Term:
     """Conditional probabilities. A cell of the joint table is the product of its `entries`, and lies in a group.
 
-    `alike` says which groups have the same conditions, and `cells` where each lies in the conditional table.
+    Groups with the same conditions come in runs of these `widths`. `cells` says where each lies in the table.
     """
 
     entries: Indices
     groups: Indices
-    alike: Array
+    widths: Indices
     cells: Indices
 
     def measure(self, tables: Array) -> tuple[Array, Array]:
@@ -228,8 +236,15 @@ class _Term:
             -1, size
         )
         masses = np.bincount(self.groups, joint)
-        totals = self.alike @ masses
-        return np.log(masses / totals), parts / masses[:, None] - self.alike @ parts / totals[:, None]
+        totals = _totals(masses, self.widths)
+        return np.log(masses / totals), parts / masses[:, None] - _totals(parts, self.widths) / totals[
+            :, None
+        ]
+
+
+def _totals(values: Array, widths: Indices) -> Array:
+    """For each row, the sum of the run of rows that it lies in."""
+    return np.add.reduceat(values, widths.cumsum() - widths).repeat(widths, axis=0)
 
 
 def _least_norm(matrix: Array, values: Array, damping: float) -> Array:

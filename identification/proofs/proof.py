@@ -259,7 +259,9 @@ def decide(query: Query) -> Verdict:
         # With fewer values there may be a formula, as for the effect in the treated of a binary treatment.
         wide = {node for node, (_, table) in proof.models[0].items() if table.shape[-1] > 2} - query.hidden
         return noted(
-            f"shows that {proof.record()}" + f"; they give three values to {listed(wide)}" * bool(wide), True
+            f"shows that {proof.record()}"
+            + f"; they give more than two values to {listed(wide)}" * bool(wide),
+            True,
         )
     if proof:
         return noted(f"shows by the hedge {listed(proof.hedge.outer)} that no formula exists", True)
