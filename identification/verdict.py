@@ -87,8 +87,8 @@ class Verdict(Statement):
     """Whether an effect can be learned from observation, and how.
 
     Attributes:
-        treatment: The node that is set, or a tuple of several.
-        outcome: The node that it may change, or a tuple of several.
+        treatment: The node that is set, or a tuple of several or none.
+        outcome: The node that it may change, or the names of several, with commas between.
         strategy: "no_causal_path", "adjustment", "front_door", "id_algorithm", "mediation_formula", "g_formula",
             "do_calculus" or "instrument". None if none was found.
         complete: False if the criteria tried are only sufficient. A strategy that they find is valid, but one that
@@ -104,7 +104,7 @@ class Verdict(Statement):
     """
 
     treatment: str | tuple[str, ...]
-    outcome: str | tuple[str, ...]
+    outcome: str
     strategy: Strategy | None
     complete: bool
     selected: tuple[str, ...] = ()
@@ -161,11 +161,10 @@ class Verdict(Statement):
                 return "none found"
 
     def _heading(self) -> str:
-        outcomes = self.outcome if isinstance(self.outcome, str) else ", ".join(self.outcome)
         question = f"Effect of {', '.join(self.treatments)} on" if self.treatments else "Distribution of"
         if self.mediators and self.strategy != "front_door":
-            question = f"Natural effects, through {listed(self.mediators)} and not, of {self.treatment} on"
-        return f"{question} {outcomes} in {self.population}: {self.status}"
+            question = f"Natural effects of {self.treatment}, with the mediators {listed(self.mediators)}, on"
+        return f"{question} {self.outcome} in {self.population}: {self.status}"
 
     def _rows(self) -> list[tuple[str, str]]:
         rows = [("strategy", self.how)]

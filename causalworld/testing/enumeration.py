@@ -69,8 +69,10 @@ class Enumeration:
         columns = {node: np.array(self.states[node])[at] for node, at in zip(nodes, places, strict=True)}
         seen = {n: columns[missing[n]] == 1 for n in source.of if n in missing and missing[n] in columns}
         table = pd.DataFrame(columns | {node: np.where(seen[node], columns[node], np.nan) for node in seen})
-        strata = values.reshape(-1, np.prod([len(self.states[node]) for node in source.of]))
+        strata = np.nan_to_num(values).reshape(-1, np.prod([len(self.states[node]) for node in source.of]))
         weights = (strata * np.arange(1, len(strata) + 1)[:, None]).ravel()
+        if not weights.any():
+            raise InputError(f"in this model no one has {source.held}")
         if seen:
             groups = table.groupby(nodes, dropna=False, sort=False).ngroup()
             table, weights = (
@@ -123,4 +125,5 @@ class Enumeration:
             values, axes = self.tables[node]
             factors.append((values, [copy(world, each) for each in axes]))
         joint = multiplied_out(factors, kept)
-        return np.asarray(joint / joint.sum(tuple(range(-len(outcomes), 0)), keepdims=True))
+        with np.errstate(invalid="ignore"):  # A stratum that holds no one has no answer.
+            return np.asarray(joint / joint.sum(tuple(range(-len(outcomes), 0)), keepdims=True))

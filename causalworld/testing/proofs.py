@@ -62,11 +62,13 @@ def check_formula(
             dict(zip(treatments, values, strict=False)),
             dict(zip(conditions[::-1], values[::-1], strict=False)),
         )
-        if any(stratum.pop(node) != value for node, value in held.items()):
+        if any(stratum.pop(node) != value for node, value in held.items()) or np.isnan(answers[cell]).any():
             continue
-        options = ({"given": stratum} if stratum else {}) | ({"control": values[1]} if mediators else {})
+        options: dict[str, Any] = ({"given": stratum} if stratum else {}) | (
+            {"control": values[1]} if mediators else {}
+        )
         table, weights = tables()
-        found = formula(table, do, weights, **options)
+        found: Any = formula(table, do, weights, **options)
         where = f"under do({do})" + f" with {options}" * bool(options)
         if len(outcomes) > 1:
             index = pd.MultiIndex.from_product([exact.states[node] for node in outcomes])
@@ -298,9 +300,8 @@ def _conditions(model: Any, given: Any) -> tuple[list[Hashable], dict[Hashable, 
             for each in (given if isinstance(given, list | tuple | set) else [given])
             if each is not None
         ]
-        given = dict(
-            (each, None) if each in map(str, model) else (*each.split("="), None)[:2] for each in texts
-        )
+        pairs = [[each] if each in map(str, model) else each.split("=") for each in texts]
+        given = {pair[0]: pair[1] if pair[1:] else None for pair in pairs}
     nodes = _nodes(model, [str(node).strip() for node in given])
     return nodes, {node: int(at) for node, at in zip(nodes, given.values(), strict=True) if at is not None}
 

@@ -1,6 +1,6 @@
 """What discrete data say of an average effect, whether or not it is identifiable."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -146,13 +146,13 @@ def bounds(
         raise InputError(f"no source has {listed(absent)}, so its values are unknown")
     arms = _arms(tables, causes, contrast)
     verdict = decide(query)
-    answer = partial(
+    answer: Callable[..., Bounds] = partial(
         Bounds,
         treatment=verdict.treatment,
         outcome=effect,
-        contrast=[arm[causes[0]] for arm in arms] if len(causes) == 1 else arms if causes else None,
+        contrast=tuple(arm[causes[0]] if len(causes) == 1 else arm for arm in arms) if causes else None,
         selected=verdict.selected,
-        given=[f"{node}={value}" for node, value in sorted(values.items())],
+        given=tuple(f"{node}={value}" for node, value in sorted(values.items())),
     )
     arms, notes = [arm | values for arm in arms], []
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import combinations, islice
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def _parts(query: Query) -> Iterator[Probability]:
     causes = set[str]().union(*(projection.parents[node] for node in treatments if not query.table or given))
     instruments = causes - projection.needed - target.nodes - dict(seen).keys()
 
-    def subsets(items: Sequence[object]) -> Iterator[tuple]:  # type: ignore[type-arg]
+    def subsets(items: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
         return (each for size in range(len(items) + 1) for each in combinations(items, size))
 
     for do in subsets(sorted(treatments | instruments)):

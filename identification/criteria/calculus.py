@@ -35,9 +35,11 @@ class Masks:
         self.bits = {node: 1 << place for place, node in enumerate(order)}
         self.all = (1 << len(order)) - 1
         children = {node: [each for each in order if node in projection.parents[each]] for node in order}
-        self.parents, self.children, self.siblings = map(
-            self._neighbours, (projection.parents, children, projection.siblings)
+        self.parents, self.siblings = (
+            self._neighbours(projection.parents),
+            self._neighbours(projection.siblings),
         )
+        self.children = self._neighbours(children)
 
     def _neighbours(self, neighbours: Mapping[str, Iterable[str]]) -> Callable[[int], int]:
         masks = [self.of(neighbours[node]) for node in self.order]

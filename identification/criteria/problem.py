@@ -213,7 +213,7 @@ class Problem:
 
 
 def observed_nodes(
-    graph: CausalGraph, nodes: Hashable | Iterable[Hashable], role: str, constant: Set[str] = frozenset()
+    graph: CausalGraph, nodes: Any, role: str, constant: Set[str] = frozenset()
 ) -> tuple[str, ...]:
     """The names of one node, of several, or of none."""
     # A tuple may be the name of one node.

@@ -69,7 +69,7 @@ class Query:
         through = observed_nodes(graph, mediators, "mediator", constant)
         roles = {"treatment": causes, "given node": conditions, "mediator": through}
         for role, nodes in roles.items():
-            if both := set(nodes) & set(effects):
+            if both := frozenset(nodes).intersection(effects):
                 raise InputError(f"{min(both)!r} is both the {role} and the outcome")
         if both := constant.intersection(conditions):
             raise InputError(f"{min(both)!r} is selected on, so it never varies; say what is known in `data`")
@@ -82,6 +82,11 @@ class Query:
             raise InputError(f'expected `data` to be a list such as ["P(X, Y | S=1)"], not {data!r:.60}')
         texts = [data] if isinstance(data, str) else data or ()
         sources = tuple(_source(graph, text, number) for number, text in enumerate(texts)) or (table,)
+        if unused := graph.selected.difference(*(source.given for source in sources)):
+            raise InputError(
+                f"the graph marks {min(unused)!r} as selected, but no source is conditional on it; write "
+                f"{min(unused)}=1 after the bar of each source that holds only the selected"
+            )
         indicators = _indicators(graph, sources, {} if missing is None else missing)
         query = cls(graph, target.holding([*held.items(), *table.held]), sources, indicators, through, stated)
 
@@ -210,19 +215,19 @@ def _source(graph: CausalGraph, text: object, number: int) -> Probability:
     for each in _CONDITION.finditer(match["conditions"] or ""):
         parts["do" if each[1] else "given"] += _items(each[1] or each[0])
     items = [item for part in parts.values() for item in part]
-    if len(observed_nodes(graph, [name for name, _ in items], "source's node")) < len(items):
+    if len(observed_nodes(graph, [name for name, _ in items], "node")) < len(items):
         raise InputError(f"the source {text!r:.80} names a node twice")
     source = Probability(of=(), source=number).replace(**{role: dict(part) for role, part in parts.items()})
     return source.holding((name, int(value)) for name, value in items if value)
 
 
-def _conditions(graph: CausalGraph, given: Nodes) -> tuple[tuple[str, ...], dict[str, int]]:
+def _conditions(graph: CausalGraph, given: Any) -> tuple[tuple[str, ...], dict[str, int]]:
     """The given nodes, and the values of those that are written as `T=0`."""
     if isinstance(given, Mapping):
         given = [f"{node}={value}" for node, value in given.items()]
     one = isinstance(given, str) or not isinstance(given, Iterable) or str(given) in graph.nodes
-    nodes, held = [], {}
-    for each in [] if given is None else map(str, [given] if one else given):  # type: ignore[arg-type]
+    nodes, held = [], dict[str, int]()
+    for each in [] if given is None else map(str, [given] if one else given):
         node, equals, value = map(str.strip, each.rpartition("="))
         if each in graph.nodes or not equals:
             node = each

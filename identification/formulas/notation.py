@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from causalworld.identification.formulas.steps import (
@@ -103,12 +103,13 @@ def write(
     symbols = {node: notation.node(node.lower() if letters else node) for node in nodes}
     parts = {place: notation.part % number for number, place in enumerate(_named(steps), 1)}
 
-    def spelt(nodes: Iterable[str], primes: Mapping[str, int], held: Held = ()) -> str:
+    def spelt(nodes: Sequence[str], primes: Mapping[str, int], held: Held = ()) -> str:
         values = {
             node: notation.star % symbols[node] if value == STAR else f"{notation.node(node)}={value}"
             for node, value in held
         }
-        return ", ".join(values.get(node) or symbols[node] + "'" * primes.get(node, 0) for node in nodes)
+        free = [symbols[node] + "'" * primes.get(node, 0) for node in nodes if node not in values]
+        return ", ".join([*free, *(values[node] for node in nodes if node in values)])
 
     def probability(of: str, do: str, given: str) -> str:
         conditions = ", ".join(filter(None, [do and f"{notation.do}({do})", given]))
@@ -134,7 +135,8 @@ def write(
         sign = (notation.sum if len(over) > 1 else notation.sum_over_letter) % over if over else ""
         return sign + (notation.times.join(factors) or "1")
 
-    of, do, starred = spelt(target.of, {}), spelt(target.do, {}), tuple((node, STAR) for node in target.do)
+    of, do = spelt(target.of, {}), spelt(target.do, {})
+    starred: Held = tuple((node, STAR) for node in target.do)
     if mediators or set(target.do) & set(target.given):  # These need potential outcomes.
         natural = (f"{symbols[node]}({spelt(target.do, {}, starred)})" for node in mediators)
         setting = ", ".join([do, *natural])

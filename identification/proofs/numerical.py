@@ -5,17 +5,17 @@ data show. A step that way, and Gauss-Newton steps back to the same data, give t
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from causalworld.identification.criteria.query import Query
 from causalworld.identification.formulas.notation import as_text
-from causalworld.identification.formulas.steps import STAR
 from causalworld.identification.graphs.walks import closure
 from causalworld.identification.proofs.counterexamples import Counterexample, Tables, node_tables
 
@@ -27,6 +27,8 @@ TOLERANCE = 1e-12
 _SMALLEST_GAP = 1e-3
 _MOST_WORK = 300_000
 _MOST_ITERATIONS = 20
+# A name that no node has, for the treatment's other value.
+_OTHER = "\0"
 
 
 @dataclass(frozen=True)
@@ -105,10 +107,10 @@ class _Family:
         self.widths = np.array([shape[-1] for shape in self.shapes.values() for _ in range(prod(shape[:-1]))])
 
         # A treatment's other value is one more axis of the joint table.
-        other = {node: (node, STAR) for node in target.do if query.starred}
-        self.states: dict[Hashable, int] = {**states, **{star: states[node] for node, star in other.items()}}  # type: ignore[dict-item]
+        other = {node: _OTHER for node in target.do if query.starred}
+        self.states = {**states, **{star: states[node] for node, star in other.items()}}
         cells = np.indices(list(self.states.values())).reshape(len(self.states), -1)
-        at: dict[Hashable, Indices] = dict(zip(self.states, cells, strict=True))
+        at = dict(zip(self.states, cells, strict=True))
         entries = {node: self._entries(node, at) for node in parents}
         self.data = []
         for source in query.sources:
@@ -120,7 +122,7 @@ class _Family:
             used = [entries[node] for node in parents if node not in source.do] or list(entries.values())
             self.data.append(
                 self._term(used, {**at, **seen}, source.of, source.given + source.do, dict(source.held))
-            )  # type: ignore[dict-item]
+            )
 
         starred = at | {node: at[star] for node, star in other.items()}
         used = [
@@ -132,17 +134,17 @@ class _Family:
         self.conditions = [*target.do, *(node for node in target.given if node not in other), *other.values()]
         self.target = self._term(used, at, target.of, self.conditions, held)
 
-    def _entries(self, node: str, at: Mapping[Hashable, Indices]) -> Indices:
+    def _entries(self, node: str, at: Mapping[str, Indices]) -> Indices:
         axes = [at[each] for each in [*self.parents[node], node]]
         return np.asarray(self.starts[node] + np.ravel_multi_index(axes, self.shapes[node]))
 
     def _term(
         self,
         entries: list[Indices],
-        at: Mapping[Hashable, Indices],
-        of: Sequence[Hashable],
-        given: Sequence[Hashable],
-        held: Mapping[Hashable, object],
+        at: Mapping[str, Indices],
+        of: Sequence[str],
+        given: Sequence[str],
+        held: Mapping[str, object],
     ) -> "_Term":
         cells, kept = np.zeros_like(entries[0]), np.ones(len(entries[0]), bool)
         for node in [*given, *of]:
@@ -206,11 +208,9 @@ class _Family:
         )
 
         def spelt(nodes: Sequence[str], star: bool = False) -> str:
-            return ", ".join(
-                f"{as_text(n)}={cell.get((n, STAR), cell[n]) if star else cell[n]}" for n in nodes
-            )
+            return ", ".join(f"{as_text(n)}={cell[_OTHER if star and n in target.do else n]}" for n in nodes)
 
-        conditions = [target.do and f"do({spelt(target.do)})", spelt(target.given, star=True)]
+        conditions = [f"do({spelt(target.do)})" * bool(target.do), spelt(target.given, star=True)]
         if self.query.mediators:
             conditions.append(f"the mediators as under {spelt(target.do, star=True)}")
         return f"P({' | '.join(filter(None, [spelt(target.of), ', '.join(filter(None, conditions))]))})"
@@ -242,7 +242,7 @@ class _Term:
         ]
 
 
-def _totals(values: Array, widths: Indices) -> Array:
+def _totals(values: NDArray[Any], widths: Indices) -> Array:
     """For each row, the sum of the run of rows that it lies in."""
     return np.add.reduceat(values, widths.cumsum() - widths).repeat(widths, axis=0)
 

@@ -199,9 +199,9 @@ def decide(query: Query) -> Verdict:
     """A named strategy within one table is the simplest answer, and other libraries can confirm it."""
     target = query.target.replace(given=set(query.target.given) - query.selected)
     held = tuple(each for each in target.held if each[0] in target.given)
-    outcome = target.of[0] if len(target.of) == 1 else target.of
-    asked: dict[str, Any] = {"outcome": outcome, "selected": tuple(sorted(query.selected))}
-    fields = asked | {
+    fields: dict[str, Any] = {
+        "outcome": ", ".join(target.of),
+        "selected": tuple(sorted(query.selected)),
         "treatment": target.do[0] if len(target.do) == 1 else target.do,
         "given": tuple(f"{node}={dict(held)[node]}" if node in dict(held) else node for node in target.given),
     }
@@ -212,13 +212,14 @@ def decide(query: Query) -> Verdict:
     def identified(strategy: Strategy | None, steps: Steps) -> Verdict:
         formula = Formula(
             treatments=target.do,
+            outcome=target.of[0] if len(target.of) == 1 else target.of,
+            selected=verdict.selected,
             given=target.given,
             held=held,
             mediators=query.mediators,
             data=query.sources if query.stated else (),
             missing=tuple(query.missing.items()),
             steps=steps,
-            **asked,
         )
         return verdict.model_copy(
             update={"strategy": strategy, "formula": formula, "instrument": None, "complete": True}
@@ -230,7 +231,7 @@ def decide(query: Query) -> Verdict:
 
     if query.table:
         graph, source = query.table
-        verdict = identify_among([graph], target.do, outcome).model_copy(update=fields)
+        verdict = identify_among([graph], target.do, target.of).model_copy(update=fields)
         if verdict.formula:
             steps = (
                 source.replace(of=step.of, given=step.given + target.given).model_copy(update={"held": held})

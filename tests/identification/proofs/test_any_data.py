@@ -105,6 +105,30 @@ def test_natural_effects_and_effects_in_the_treated_or_the_selected(count):
     assert sum(number for (_, proof), number in seen.items() if proof == "none") <= 0.05 * seen.total()
 
 
+@pytest.mark.parametrize("count", [60, pytest.param(3_000, marks=pytest.mark.slow)])
+def test_data_with_holes_give_the_truth_or_an_error(count):
+    answered = Counter()
+
+    @settings(max_examples=count)
+    @given(questions(max_nodes=4, max_hidden=2), st.integers(0, 2**32))
+    def check(drawn, seed):
+        graph, question = drawn
+        model = random_model(graph, seed, 3)
+        for cpd in model.cpds:
+            cpd.values[cpd.values < 0.01] = 0
+            cpd.normalize()
+        if formula := identify(graph, **question).formula:
+            try:
+                check_formula(formula, model, **question)
+            except InputError:
+                answered[False] += 1
+            else:
+                answered[True] += 1
+
+    check()
+    assert answered[False] and answered[True] > answered[False]
+
+
 @pytest.mark.parametrize("count", [60, pytest.param(1_500, marks=pytest.mark.slow)])
 def test_bounds_hold_the_truth(count):
     widths = []
