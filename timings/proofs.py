@@ -2,22 +2,30 @@
 
 The baseline is one bare call of DoWhy's adjustment search on a complete graph of 300 nodes, as in identify.py.
 Exits with 1 if a proof takes more than five times as long, or a refusal takes longer than the baseline.
+
+Then, on random questions with every kind of data, the median verdict and its proof are timed beside DoWhy on the same
+graphs: its `identify_effect`, and its search for an adjustment set alone. Exits with 1 if it is slower than the latter.
 """
 
 import random
+import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import combinations, pairwise
+from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+from dowhy.causal_identifier import EstimandType, identify_effect_auto
+from hypothesis import HealthCheck, given, settings
 
 from causalworld import InputError
 from causalworld.identification import CausalGraph, counterexample, identify
 from causalworld.identification.graphs.libraries import dowhy_adjustment
+from causalworld.testing import questions
 
 NODES = [*(f"V{index}" for index in range(48)), "X", "Y"]
 OTHERS = NODES[:-2]
@@ -75,6 +83,32 @@ def timed(work: Callable[[], object]) -> tuple[float, str]:
     return time.process_time() - start, str(answer)
 
 
+def any_data() -> bool:
+    """Whether the median verdict misses its target."""
+    drawn: list[tuple[CausalGraph, dict[str, Any]]] = []
+    draws = settings(
+        max_examples=1_000, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+    )
+    draws(given(questions())(lambda question: drawn.append(question)))()
+    runs = []
+    for graph, question in drawn:
+        dag, observed = graph.to_networkx(), set(graph.nodes) - graph.hidden
+        jobs = (
+            partial(identify, graph, **question),
+            partial(
+                identify_effect_auto, dag, ["X"], ["Y"], sorted(observed), EstimandType.NONPARAMETRIC_ATE
+            ),
+            partial(dowhy_adjustment, dag, ["X"], "Y", observed - {"X", "Y"}),
+        )
+        runs.append([timed(job)[0] for job in jobs])
+    ours, whole, search = map(statistics.median, zip(*runs, strict=True))
+    print(
+        f"any data: median {ours * 1e3:.2f} ms, slowest {max(runs)[0]:.2f} s; {ours / whole:.2f} x DoWhy's "
+        f"identify_effect, {ours / search:.2f} x its adjustment search"
+    )
+    return ours > search
+
+
 def main() -> int:
     prove(confounded([("X", "Y")], [("X", "Y")]))  # This imports the libraries.
     complete = nx.DiGraph(combinations([*map(str, range(150)), "X", *map(str, range(150, 298)), "Y"], 2))
@@ -94,7 +128,10 @@ def main() -> int:
     ).formula
     table = pd.DataFrame(np.random.default_rng(0).integers(2, size=(10_000, len(NODES))), columns=NODES)
     assert formula is not None
+    volunteers = CausalGraph([*pairwise(NODES), ("Y", "S")])
+    search = partial(identify, volunteers, "X", "Y", data=[f"P({', '.join(NODES)} | S=1)"])
     refusals = {
+        "a search of 51 nodes": timed(partial(refusal, search)),
         "a counterexample of 2^49 cells": timed(partial(refusal, partial(counterexample, wide, "X", "Y"))),
         "a mean over 2^50 cells": timed(partial(refusal, partial(formula.mean, table, {"X": 1}))),
     }
@@ -102,7 +139,11 @@ def main() -> int:
     print(f"CPU time: baseline {baseline:.2f} s")
     for name, (seconds, answer) in (proofs | refusals).items():
         print(f"{name:<32} {seconds:6.2f} s  {seconds / baseline:5.2f} x baseline  {answer}")
-    return int(max(proofs.values())[0] > MOST_BASELINES * baseline or max(refusals.values())[0] > baseline)
+    return int(
+        any_data()
+        or max(proofs.values())[0] > MOST_BASELINES * baseline
+        or max(refusals.values())[0] > baseline
+    )
 
 
 if __name__ == "__main__":

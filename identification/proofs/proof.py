@@ -137,7 +137,8 @@ def smallest_experiments(
 ) -> list[tuple[str, ...]]:
     """The sets of fewest nodes on which one more experiment would identify an effect, with the data at hand.
 
-    The experiment sets those nodes in a sample of everyone, and measures all others that are not hidden. The
+    The experiment sets those nodes in a sample of everyone, and measures all others that are not hidden, with none
+    missing. The
     empty set means that such a sample is enough. The list is empty if no experiment is found. An effect that is
     identifiable already raises `InputError`.
 
@@ -155,7 +156,7 @@ def smallest_experiments(
 
 
 def experiments_for(query: Query, barred: frozenset[str] = frozenset()) -> list[tuple[str, ...]]:
-    observed = set(query.graph.nodes) - query.graph.hidden
+    observed = set(query.graph.nodes).difference(query.graph.hidden, query.missing.values())
 
     def suffices(nodes: tuple[str, ...]) -> bool:
         source = Probability(of=(), do=nodes, source=len(query.sources)).replace(

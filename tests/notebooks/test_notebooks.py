@@ -64,6 +64,10 @@ CLAIMS = {
         assert effects["first"] > 0.5 and effects["second"] == 0 and with_offer.sharp
         assert without_offer.lower < with_offer.lower < 0 < truth < naive < with_offer.upper
         assert abs(estimate - truth) < 4 * se and estimate > 1.96 * se
+        for found, plain in (with_dropout, "those who stayed"), (at_home, "the trial abroad"):
+            # Four standard errors of a trial that sees half of its people.
+            assert abs(found["the formula"] - found["the truth"]) < 6 / PEOPLE**0.5 < found[plain] - found["the truth"]
+        assert not pair.exact
     """,
     "8-published-mr-designs": """
         rows = burgess[burgess["estimator"] != "selected"]
