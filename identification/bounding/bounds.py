@@ -145,12 +145,12 @@ def bounds(
     if absent := {effect, *causes, *values} - tables.levels.keys() - dict(held).keys():
         raise InputError(f"no source has {listed(absent)}, so its values are unknown")
     arms = _arms(tables, causes, contrast)
-    verdict = decide(query)
+    verdict, compared = decide(query), [arm[causes[0]] if len(causes) == 1 else arm for arm in arms]
     answer: Callable[..., Bounds] = partial(
         Bounds,
         treatment=verdict.treatment,
         outcome=effect,
-        contrast=tuple(arm[causes[0]] if len(causes) == 1 else arm for arm in arms) if causes else None,
+        contrast=(compared[0], compared[1]) if causes else None,
         selected=verdict.selected,
         given=tuple(f"{node}={value}" for node, value in sorted(values.items())),
     )

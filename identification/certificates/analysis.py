@@ -293,7 +293,7 @@ def _as_if_normal(
         else:
             product = np.sum([forms[each] for each in step.factors], axis=0)
             forms.append(product - product @ inverse(product, step.over) @ product)
-    outcome = names.index(formula.outcome)
+    outcome = names.index(str(formula.outcome))
     slopes = -forms[-1][outcome] / forms[-1][outcome, outcome] * scale[outcome] / scale
     treated = [names.index(site) for site in formula.treatments]
     return [means[outcome] + slopes[treated] @ (list(arm.values()) - means[treated]) for arm in arms]

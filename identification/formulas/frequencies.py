@@ -103,7 +103,8 @@ class Frequencies:
         for node in sorted(set[str]().union(*columns)):
             found = {number: each[node] for number, each in enumerate(columns) if node in each}
             levels = list(dict.fromkeys(v for each in found.values() for v in each.categories.tolist()))
-            self.levels[node] = levels if len(found) == 1 else pd.Categorical(levels).categories.tolist()
+            ordered = len(levels) == len(found[min(found)].categories)  # The first table has them all.
+            self.levels[node] = levels if ordered else pd.Categorical(levels).categories.tolist()
             places = {value: place for place, value in enumerate(self.levels[node])}
             self.codes[node] = np.full(len(self.weights), -1)
             for number, column in found.items():

@@ -7,7 +7,7 @@ data show. A step that way, and Gauss-Newton steps back to the same data, give t
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import islice
 from math import prod
 from typing import Any
 
@@ -26,6 +26,7 @@ Indices = NDArray[np.intp]
 TOLERANCE = 1e-12
 _SMALLEST_GAP = 1e-3
 _MOST_WORK = 300_000
+_MOST_EDGES_DRAWN = 20_000
 _MOST_ITERATIONS = 20
 # A name that no node has, for the treatment's other value.
 _OTHER = "\0"
@@ -79,7 +80,7 @@ def _shapes(
     binary.difference_update(query.target.do)
     named = query.target.nodes.union(*(each.given for each in query.sources), binary & query.relevant)
     edges = sum(len(query.dag.pred[node]) for node in nodes)
-    for draw in count():
+    for draw in range(_MOST_EDGES_DRAWN // (edges + 1)):
         # Every other draw keeps a few edges, however many the graph has.
         kept = (
             1 if not draw else random.uniform(0.5, 1) if draw % 2 else random.uniform(3, 12) / max(edges, 13)
@@ -208,7 +209,8 @@ class _Family:
         )
 
         def spelt(nodes: Sequence[str], star: bool = False) -> str:
-            return ", ".join(f"{as_text(n)}={cell[_OTHER if star and n in target.do else n]}" for n in nodes)
+            values = cell | ({target.do[0]: cell[_OTHER]} if star and _OTHER in cell else {})
+            return ", ".join(f"{as_text(node)}={values[node]}" for node in nodes)
 
         conditions = [f"do({spelt(target.do)})" * bool(target.do), spelt(target.given, star=True)]
         if self.query.mediators:
