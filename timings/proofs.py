@@ -7,6 +7,7 @@ Then, on random questions with every kind of data, the median verdict and its pr
 graphs: its `identify_effect`, and its search for an adjustment set alone. Exits with 1 if it is slower than the latter.
 """
 
+import gc
 import random
 import statistics
 import sys
@@ -111,6 +112,7 @@ def any_data() -> bool:
 
 def main() -> int:
     prove(confounded([("X", "Y")], [("X", "Y")]))  # This imports the libraries.
+    gc.freeze()  # Or a collection among their objects would land on one case.
     complete = nx.DiGraph(combinations([*map(str, range(150)), "X", *map(str, range(150, 298)), "Y"], 2))
     baseline, _ = timed(partial(dowhy_adjustment, complete, ["X"], "Y", set(complete)))
 
