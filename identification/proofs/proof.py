@@ -184,11 +184,11 @@ def experiments_for(query: Query, barred: frozenset[str] = frozenset()) -> list[
 
 def proof_of(query: Query) -> tuple[Strategy, Steps] | Pair | None:
     """What works at any size is tried first."""
+    if pair := exact_pair(query):
+        return pair
     calculus = Calculus(query)
     if steps := calculus.by_districts(query.target):
         return "id_algorithm", steps
-    if pair := exact_pair(query):
-        return pair
     # One table of the selected is no reason to refuse: the criteria for it work at any size.
     with suppress(*([] if query.stated else [TooManyNodesError])):
         if steps := calculus.by_search(query.target):

@@ -26,7 +26,8 @@ def checked(graph, question, seed):
         check_formula(verdict.formula, model, selected=graph.selected, **question)
         assert numerical_pair(query, draws=8) is None
         return verdict.strategy
-    assert Calculus(query).by_search(query.target) is None
+    calculus = Calculus(query)
+    assert not calculus.by_districts(query.target) and not calculus.by_search(query.target)
     if not verdict.complete:
         with pytest.raises(InputError, match="no counterexample is known"):
             counterexample(graph, **question)
