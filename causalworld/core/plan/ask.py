@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from causalworld.base.errors import InputError
-from causalworld.core.plan.questions import Condition, Contrast, Naive, Pathway, Question, pose
+from causalworld.core.plan.questions import Condition, Contrast, Naive, OutcomeScale, Pathway, Question, pose
 from causalworld.core.plan.stage import Stage
 from causalworld.core.plan.trap import Trap
 
-_ASKED = ("exposure", "outcome", "naive", "contrast", "among", "mediators", "effect", "doses")
+_ASKED = ("exposure", "outcome", "naive", "contrast", "among", "mediators", "effect", "doses", "scale")
 
 
 class Ask(Trap):
@@ -27,6 +27,7 @@ class Ask(Trap):
         doses: Values of the exposure. The answer is then the mean outcome at each.
         naive: The analysis that a certificate names as misled: "association", "association_among_selected" or
             "cis_instrument".
+        scale: "log_odds" compares the log odds of the mean outcome, which gives a marginal log odds ratio.
         name: Its label in certificates and studies. Otherwise that is the question in words.
         strength: At 0 the question is left out of the world. Other values make no difference.
 
@@ -47,6 +48,7 @@ class Ask(Trap):
     effect: Pathway = "total"
     doses: tuple[float, ...] = ()
     naive: Naive = "association"
+    scale: OutcomeScale = "mean"
 
     def __init__(
         self,

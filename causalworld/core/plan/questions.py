@@ -13,6 +13,7 @@ from causalworld.base.errors import InputError, unknown
 Naive = Literal["association", "association_among_selected", "cis_instrument"]
 Pathway = Literal["total", "direct", "indirect"]
 QuestionKind = Literal["average", "subgroup", "treated", "direct", "indirect", "dose_response", "sequence"]
+OutcomeScale = Literal["mean", "log_odds"]
 Contrast = tuple[float, float]
 Condition = float | tuple[float | None, float | None]
 """A value, or a range that holds its lower end and not its upper one. None leaves an end open."""
@@ -36,6 +37,7 @@ class Question:
         effect: "total"; or, with mediators, the natural "direct" or "indirect" effect.
         doses: Values of the exposure, if a curve is asked for.
         then: The later treatments of a sequence, each with its contrast.
+        scale: "mean"; or "log_odds", those of the mean of an outcome that is 0 or 1.
     """
 
     trap: str | None
@@ -48,6 +50,7 @@ class Question:
     effect: Pathway = "total"
     doses: tuple[float, ...] = ()
     then: tuple[tuple[str, Contrast | None], ...] = ()
+    scale: OutcomeScale = "mean"
 
     def __str__(self) -> str:
         text = f"{' then '.join(self.exposures)} on {self.outcome}"
@@ -88,10 +91,11 @@ class Question:
 
     @property
     def qualifiers(self) -> str:
-        """The mediators and the subgroup in words, to end a sentence with."""
+        """The mediators, the subgroup and the scale in words, to end a sentence with."""
         way = {"total": "", "direct": " not through ", "indirect": " through "}[self.effect]
         group = conditions_in_words(self.among)
-        return way + " or ".join(self.mediators) + (group and f" among {group}")
+        scale = ", in log odds" * (self.scale == "log_odds")
+        return way + " or ".join(self.mediators) + (group and f" among {group}") + scale
 
     def members(self, values: Mapping[str, Array]) -> Array:
         """Whether each person is in the subgroup, given the sites of `among` and at least one site in all."""
@@ -130,6 +134,7 @@ def pose(
     mediators: str | Sequence[str] = (),
     effect: Pathway = "total",
     doses: Sequence[float] = (),
+    scale: OutcomeScale = "mean",
 ) -> Question:
     """A checked question, from the arguments of `Ask`. Whether its sites exist is for a world to say."""
     exposures, mediators = _names("exposure", exposure), _names("mediators", mediators)
@@ -147,6 +152,10 @@ def pose(
             '`mediators` and effect="direct" or effect="indirect" go together; give both or neither'
         )
     doses = _numbers("doses", doses)
+    if scale not in get_args(OutcomeScale):
+        raise unknown("scale", scale, get_args(OutcomeScale))
+    if scale != "mean" and (mediators or doses):
+        raise InputError("log odds are for a total effect, with neither mediators nor doses")
     if len(doses) > _MOST_DOSES:
         raise InputError(f"a curve has at most {_MOST_DOSES} doses, not {len(doses):,}")
     if doses and contrast is not None:
@@ -160,7 +169,7 @@ def pose(
     first, *later = _contrasts(contrast, len(exposures))
     group = tuple((site, _condition(site, given)) for site, given in sorted((among or {}).items()))
     then = tuple(zip(exposures[1:], later, strict=True))
-    return Question(trap, exposures[0], outcome, naive, first, group, mediators, effect, doses, then)
+    return Question(trap, exposures[0], outcome, naive, first, group, mediators, effect, doses, then, scale)
 
 
 def _names(what: str, given: Any) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from causalworld.core.plan.casting import Casting
 from causalworld.core.plan.claims import Decoy, Mechanism, Pair
 from causalworld.core.plan.draft import Draft, PlantedDriver
 from causalworld.core.plan.expectations import Expectation
-from causalworld.core.plan.questions import Naive, Pathway, pose
+from causalworld.core.plan.questions import Naive, OutcomeScale, Pathway, pose
 from causalworld.core.plan.roles import Loci, Locus, NotApplicable, Protein, Recovery, Visit
 from causalworld.core.plan.terms import Input, Term, Verb
 
@@ -366,6 +366,7 @@ class Stage:
         mediators: str | Sequence[str] = (),
         effect: Pathway = "total",
         doses: Sequence[float] = (),
+        scale: OutcomeScale = "mean",
     ) -> None:
         """Say which question the trap is about, and which analysis it is meant to mislead.
 
@@ -373,9 +374,11 @@ class Stage:
             exposure: The name of the site that is set, such as `protein.level()`. Several are treatments in turn.
             outcome: The name of the site whose mean is compared.
             naive: "association", "association_among_selected" or "cis_instrument".
-            contrast, among, mediators, effect, doses: As for `Ask`.
+            contrast, among, mediators, effect, doses, scale: As for `Ask`.
         """
-        question = pose(self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses)
+        question = pose(
+            self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses, scale
+        )
         if naive == "association_among_selected" and "selected" not in self.visits[0].roles:
             raise NotApplicable("the model has no 'selected' role, to say who is examined")
         self._draft.questions.append(question)

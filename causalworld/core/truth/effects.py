@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
@@ -100,10 +101,44 @@ def effects(
                 "give a contrast, leave out the extremes with `among`, or ask about a bounded or logged outcome"
             )
         effects(world, question, outcomes, fewest=_ENOUGH_TO_JUDGE_A_TAIL, most=_ENOUGH_TO_JUDGE_A_TAIL)
-    return [
+    found = [
         Effect(each.value, each.error, _in_words(question, weights), answers[0].people, question.contrast)
         for each, weights in zip(estimates, outcomes, strict=True)
     ]
+    return found if question.scale == "mean" else _in_log_odds(found, question, sites, drawn)
+
+
+def _in_log_odds(found: Sequence[Effect], question: Question, sites: Sites, people: int) -> list[Effect]:
+    """From effects on the risk, and the risk from which they start."""
+    named = [site for weights in sites.outcomes for site in weights]
+    values = sites.world._arms(FIRST_RESERVED_PERSON, BLOCK, named)({})
+    if len(named) > len(found) or not all(np.isin(values[site], (0, 1)).all() for site in named):
+        raise InputError(f"log odds are of an outcome that is 0 or 1, and {' + '.join(named)} is not")
+    parts = []
+    for start in range(0, people, _PEOPLE_AT_ONCE):
+        group = Group(sites, FIRST_RESERVED_PERSON + start, min(_PEOPLE_AT_ONCE, people - start))
+        parts.append(
+            group.outcomes(group.set_to(_settings(question)[0]) if question.contrast else {})[
+                :, group.members
+            ]
+        )
+    converted = []
+    for effect, risks in zip(found, np.hstack(parts), strict=True):
+        before = risks.mean()
+        after = before + (effect.value if question.contrast else 0)
+        if not (0 < before < 1 and 0 < after < 1):
+            raise InputError(
+                f"in {question}, the outcome is the same for all {len(risks):,} people; ask for more"
+            )
+        slopes = 1 / (before * (1 - before)), 1 / (after * (1 - after))
+        if question.contrast:
+            value, by_risk = special.logit(after) - special.logit(before), slopes[1] - slopes[0]
+        else:
+            value, by_risk = effect.value * slopes[0], effect.value * slopes[0] ** 2 * (2 * before - 1)
+        # Added, which is right however the two errors go together.
+        error = slopes[1] * effect.mcse + abs(by_risk) * risks.std() / len(risks) ** 0.5
+        converted.append(replace(effect, value=float(value), mcse=float(error)))
+    return converted
 
 
 class _Answers:

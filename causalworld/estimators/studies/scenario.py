@@ -97,6 +97,8 @@ class Scenario:
                 else 'the trap "none" needs a model with a driver; or ask, as in traps=[cw.Ask("x", "y")]'
             )
         self.world, self.question, self._visit = world, questions[0], world.visits[0]
+        if self.question.scale != "mean":
+            raise InputError(f"{trap} is in log odds, and a Study's estimators aim at means; use a GwasStudy")
         self._plan = plan_of(world)
         self._is_long = is_long
         self._among_selected = (
