@@ -25,8 +25,7 @@ test-slow: .venv/.installed-dev
 test-lowest: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --clear --python $(BIN)/python .venv-lowest
-	$(BIN)/uv pip install --python .venv-lowest --resolution lowest-direct --editable ".[dask,vcf,testing]"
-	$(BIN)/uv pip install --python .venv-lowest msprime
+	$(BIN)/uv pip install --python .venv-lowest --resolution lowest-direct --editable ".[dask,vcf,simulated,testing]"
 	.venv-lowest/bin/pytest --quiet $(LOWEST_TESTS)
 
 # Inspect and verifiers need different versions of openai, so each has an environment of its own.
@@ -43,7 +42,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 timings: .venv/.installed-dev
-	@missed=0; for name in generate peers certify check_trap identify proofs images scan study worlds own_studies first_sample training_worlds episodes tiers frontier; do \
+	@missed=0; for name in generate peers certify check_trap identify proofs images scan gwas study worlds own_studies first_sample training_worlds episodes tiers frontier; do \
 		echo "== $$name"; $(BIN)/python timings/$$name.py || missed=1; done; exit $$missed
 
 $(BIN)/python:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Annotated, Any, NamedTuple, Self
 
 import jax
@@ -14,12 +15,16 @@ from causalworld.base.arrays import Array
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.roles import Layout, Recovery, Visit
 from causalworld.core.plan.stage import Stage, model_stage
+from causalworld.core.world import World
 from causalworld.models.frontier.network import draw_network, plant_network, plant_surroundings
 from causalworld.models.frontier.proteome import RealisticProteome
 from causalworld.models.frontier.tier import REPLACED_OMICS, Frontier
+from causalworld.models.genetics.genes import Signals
 from causalworld.models.genetics.genome import draw_group
 from causalworld.models.genetics.genotyped import Genotyped
 from causalworld.models.genetics.loci import BlockLoci
+from causalworld.models.genetics.proteome import RegionalProteome
+from causalworld.models.genetics.responses import regional_truth
 from causalworld.models.liability import (
     DriverCount,
     Liability,
@@ -89,6 +94,7 @@ class Biobank(Genotyped):
     tier: TierOrName = TIERS["standard"]
     proteins: Annotated[int, Field(ge=1, le=100_000)] = 2_941
     omics: Omics = Omics()
+    signals: Signals = Signals()
     liability: Liability = Liability()
     participation: Participation = Participation()
     outcomes: Outcomes = Outcomes()
@@ -104,6 +110,10 @@ class Biobank(Genotyped):
         changed = [name for name in REPLACED_OMICS if getattr(self.omics, name) != getattr(Omics(), name)]
         if self.frontier and changed:
             raise ValueError(f"the frontier tier does not read omics.{changed[0]}; set tier.realism instead")
+        if self.frontier and self.regions:
+            raise ValueError("the frontier tier draws its own cis signals, so it takes no regions")
+        if self.signals != Signals() and not self.regions:
+            raise ValueError('signals need dense regions, such as those of haplotypes="simulated"')
         return self
 
     @property
@@ -138,7 +148,8 @@ class Biobank(Genotyped):
             proteome = RealisticProteome(self.omics, self.proteins, frontier, *shared)
         else:
             weights, regulated = draw_weights(count, self.tier, streams), 0
-            proteome = Proteome(self.omics, self.proteins, self.tier.cis_scale, *shared)
+            kind = partial(RegionalProteome, self.signals) if self.regions else Proteome
+            proteome = kind(self.omics, self.proteins, self.tier.cis_scale, *shared)
         ancestries = len(population.ancestry_shares)
         parameters = _BiobankParameters(
             genome.group_alleles(),
@@ -166,6 +177,7 @@ class Biobank(Genotyped):
             trials=frontier.trials if frontier else None,
             loci=BlockLoci(proteome, population.ancestry_shares),
             late_drive=self.liability.late_drive,
+            further_truth=regional_truth if self.regions else None,
         )
 
     def unmet_settings(self, stage: Stage) -> Iterator[str]:
@@ -173,8 +185,13 @@ class Biobank(Genotyped):
         proteome = model_stage(stage).proteome
         paired = given(self.frontier.realism if self.frontier else self.omics, "paired_share")
         yield from unmet_in_groups(self.tier, population=self.population, omics=self.omics)
-        yield from unmet_in_genome(self.genetics, proteome.genome, is_made_up=not self.haplotypes)
+        yield from unmet_in_genome(self.genetics, proteome.genome, self.haplotypes)
         yield from unmet_in_omics(self.omics, proteome, paired.get("paired_share"))
+
+    def gwas(self, world: World, protein: str, outcome: str, seed: int, **samples: Any) -> Any:
+        from causalworld.estimators.mr.gwas import Samples, two_samples
+
+        return two_samples(world, protein, outcome, Samples(**samples)).draw(seed)
 
     def plant(self, stage: Stage) -> None:
         for reason in self.unmet_settings(stage):

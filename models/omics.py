@@ -13,14 +13,12 @@ from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.roles import ModelStage, Protein, Visit
 from causalworld.formats.ids import molecule_ids
 from causalworld.models.genetics.genome import Genome
-from causalworld.models.population import Population, Share
+from causalworld.models.population import Fraction, Population, Share
 
-Fraction = Annotated[float, Field(ge=0, le=1)]
 Forced = Mapping[str, Callable[[Array], Array]]
 
 # Only the front of a shuffled list is an even draw, once later proteins of a block have been skipped.
 _MOST_SINGLES = 128
-_MOST_PAIRS = 8
 
 
 class Omics(Settings):
@@ -77,6 +75,9 @@ class Levels(NamedTuple):
 
 class Proteome:
     """One world's proteins."""
+
+    _most_pairs = 8
+    """Of those that can take roles. Each keeps a block from every other role."""
 
     def __init__(
         self,
@@ -218,7 +219,9 @@ class Proteome:
     def _choose_candidates(self, strong: Array, rng: np.random.RandomState) -> None:
         """The proteins and pairs that may get a role, each in an LD block of its own."""
         block = self.genome.block_of[self.cis_variant]
-        pairs, spares = np.split(self.all_pairs[_first_of_each(block[self.all_pairs[:, 0]])], [_MOST_PAIRS])
+        pairs, spares = np.split(
+            self.all_pairs[_first_of_each(block[self.all_pairs[:, 0]])], [self._most_pairs]
+        )
         singles = rng.permutation(np.flatnonzero(strong & ~np.isin(block, block[pairs])))
         singles = singles[_first_of_each(block[singles])][:_MOST_SINGLES]
         self.singles = [self.ids[row] for row in singles]

@@ -12,6 +12,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from causalworld.base.settings import Settings
 
 Share = Annotated[float, Field(gt=0, lt=1)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 VISIT2 = ".visit2"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from causalworld.base.settings import Settings
 from causalworld.core.plan.stage import Stage
 from causalworld.models.genetics.genome import FEWEST_CARRIERS, Genetics, Genome
+from causalworld.models.genetics.haplotypes import Haplotypes
 from causalworld.models.liability import Tier
 from causalworld.models.omics import Omics, Proteome
 from causalworld.models.outcomes import Participation
@@ -16,14 +17,7 @@ from causalworld.models.population import Population
 from causalworld.models.tiers import TIERS
 
 _RANGES = ("weight_range", "cis_variance", "age_range", "bmi_range", "exercise_range")
-_OF_MADE_UP_HAPLOTYPES = (
-    "least_frequency",
-    "frequency_span",
-    "frequency_shape",
-    "fst",
-    "ld_decay_bp",
-    "pool_size",
-)
+_OF_MADE_UP_HAPLOTYPES = ("frequency_span", "frequency_shape", "fst", "ld_decay_bp", "pool_size")
 # In SDs. Age and BMI are cut to a range, which moves their means and SDs somewhat even by default.
 _ROOM_FOR_A_RANGE = 0.3
 _ROOM_FOR_A_SHARE = 0.05
@@ -69,7 +63,7 @@ def unmet_in_groups(tier: Tier, **groups: Settings) -> Iterator[str]:
                 yield f"{group}.{name} goes from low to high, and is {low:g} to {high:g}"
 
 
-def unmet_in_genome(genetics: Genetics, genome: Genome, *, is_made_up: bool) -> Iterator[str]:
+def unmet_in_genome(genetics: Genetics, genome: Genome, haplotypes: Haplotypes | None) -> Iterator[str]:
     variants, blocks = len(genome.block_of), int(genome.block_of[-1]) + 1
     if given(genetics, "polygenic_variants") and genetics.polygenic_variants > len(
         genome.groups["polygenic_variants"]
@@ -78,9 +72,10 @@ def unmet_in_genome(genetics: Genetics, genome: Genome, *, is_made_up: bool) -> 
             f"genetics.polygenic_variants is {genetics.polygenic_variants}, and {blocks} LD blocks have room for "
             f"{len(genome.groups['polygenic_variants'])}; ask for more variants"
         )
-    if not is_made_up:
+    if haplotypes:
         for name in given(genetics, *_OF_MADE_UP_HAPLOTYPES):
-            yield f"genetics.{name} is for made-up haplotypes, and yours have their own; leave it out"
+            if name != "pool_size" or set(haplotypes.sizes) != {genetics.pool_size}:  # as simulated ones are
+                yield f"genetics.{name} is for made-up haplotypes, and yours have their own; leave it out"
         return
     if given(genetics, "block_variants") and blocks > max(variants // genetics.block_variants, 1):
         yield (

@@ -53,6 +53,13 @@ class Imaging(Protocol):
     def images(self, world: "World", subject_id: str, visit: int) -> dict[str, Array]: ...
 
 
+@runtime_checkable
+class Scanning(Protocol):
+    """A disease whose genes may lie in dense regions."""
+
+    def gwas(self, world: "World", protein: str, outcome: str, seed: int, **samples: Any) -> Any: ...
+
+
 class World:
     """One world: people to sample, interventions to run, and the truth.
 
@@ -338,6 +345,59 @@ class World:
 
         return posterior.counterfactual(self._simulator, table, interventions, sites, draws, seed)
 
+    def gwas(
+        self,
+        protein: str,
+        outcome: str,
+        *,
+        n_exposure: int,
+        n_outcome: int,
+        seed: int,
+        cases: int | None = None,
+        overlap: float = 0.0,
+        ancestry_exposure: int | str = 0,
+        ancestry_outcome: int | str = 0,
+        n_panel: int | None = None,
+        ancestry_panel: int | str | None = None,
+    ) -> Any:
+        """The `mr.SummaryStatistics` of the region of a protein's gene, with its LD, drawn without people.
+
+        Args:
+            protein: The id of any protein, in a world with dense regions. The exposure is its assay.
+            outcome: A site, or another protein. One that is 0 or 1 is in log odds.
+            n_exposure, n_outcome: How many unrelated people each sample has.
+            seed: The number of the replicate, from 0.
+            cases: How many of the outcome's people are cases. By default, as many as in the population.
+            overlap: The share of the smaller sample that is in both.
+            ancestry_exposure, ancestry_outcome: Each sample's ancestry, by name or by number from 0.
+            n_panel: The LD is estimated on this many further people. By default it is exact.
+            ancestry_panel: The ancestry whose LD is given. By default the outcome's.
+
+        >>> import causalworld as cw
+        >>> world = cw.World(cw.models.cardiac(haplotypes="simulated", regions={"count": 4}, drivers=1), seed=1)
+        >>> found = world.gwas(world.truth.drivers[0].molecule, "liability", n_exposure=5000, n_outcome=10**6, seed=0)
+        >>> found.ld.shape == (len(found), len(found))
+        True
+        """
+        if not isinstance(self.disease, Scanning):
+            raise InputError(f"{type(self.disease).__name__} is no biobank, so it has no regions")
+        if self.interventions:
+            raise InputError("gwas() is of a world left alone, and this one is under do()")
+        return self.disease.gwas(
+            self,
+            self._protein(protein),
+            outcome,
+            whole_number("seed", seed, 0, 2**256),
+            n_exposure=n_exposure,
+            n_outcome=n_outcome,
+            cases=cases,
+            overlap=overlap,
+            ancestry_exposure=ancestry_exposure,
+            ancestry_outcome=ancestry_outcome,
+            n_panel=n_panel,
+            ancestry_panel=ancestry_panel,
+        )
+
     def experiment(self, kind: str, protein: str) -> dict[str, Any]:
         """What the oracle would answer: the changes in fresh people when a protein is held at its 5th percentile.
 
@@ -441,7 +501,9 @@ class World:
 
     @cached_property
     def _truth(self) -> Truth:
-        return truth_of(self._simulator.left_alone())
+        left_alone, further = copy.copy(self), self._plan.layout.further_truth
+        left_alone._simulator = self._simulator.left_alone()
+        return truth_of(left_alone._simulator).model_copy(update=further(left_alone) if further else None)
 
     def _protein(self, name: str) -> str:
         if name not in self._plan.layout.proteome.ids:

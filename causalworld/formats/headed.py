@@ -85,7 +85,7 @@ class Table:
         """NaN where missing. A comma is a decimal mark, unless it could as well group thousands."""
         cells = self.text(column)
         decimal_commas = not any("." in cell and cell != "." for cell in cells)
-        if self.row_name == "line" and (counts or self.delimiter == "," or not decimal_commas):
+        if self.row_name != "row" and (counts or self.delimiter == "," or not decimal_commas):
             grouped = re.compile(r"\d{1,3}[.,]\d{3}" if counts else r"[+-]?[1-9]\d{0,2},\d{3}")
             ambiguous = [bool(grouped.fullmatch(cell)) for cell in cells]
             self.refuse(ambiguous, column, "which is ambiguous; leave thousands unmarked")

@@ -8,8 +8,8 @@ from causalworld.base.settings import Settings
 from causalworld.core.experiments.trials import Trials
 from causalworld.core.plan.difficulty import HARDEST, Difficulty, difficulty_of
 from causalworld.models.liability import Tier
-from causalworld.models.omics import Fraction, Omics
-from causalworld.models.population import Share
+from causalworld.models.omics import Omics
+from causalworld.models.population import Fraction, Share
 
 
 class Realism(Settings):

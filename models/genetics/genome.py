@@ -27,7 +27,7 @@ _CHROMOSOME_BP = np.linspace(225e6, 40e6, 22)
 _WIDEST_GAP_BP = 2_000_000
 _LOWEST_BITS = np.uint64(0x0101010101010101)
 # REF and ALT. No pair is its own complement, so that strand is never in doubt.
-_ALLELES = np.array([list(pair) for pair in ("AC", "AG", "CA", "CT", "GA", "GT", "TC", "TG")])
+ALLELES = np.array([list(pair) for pair in ("AC", "AG", "CA", "CT", "GA", "GT", "TC", "TG")])
 
 
 class Genetics(Settings):
@@ -43,7 +43,7 @@ class Genetics(Settings):
     fewest_blocks: Annotated[int, Field(ge=16)] = 64
     """Each protein with a role needs a block to itself."""
     pool_size: Annotated[int, Field(ge=32, le=8192)] = 512
-    """The haplotypes of each ancestry, if they are made up."""
+    """The haplotypes of each ancestry, if they are made up or simulated."""
     master_variants: Annotated[int, Field(ge=1, le=8)] = 4
     polygenic_variants: Annotated[int, Field(ge=1, le=256)] = 32
 
@@ -72,12 +72,16 @@ class Genome:
         self.sd: Array = np.sqrt(np.array(shares) @ (2 * frequency * (1 + frequency)) - self.mean**2)
 
         # Blocks with no protein's cis variant. The program draws each group of them as one site.
+        regions = haplotypes.regions.count if haplotypes and haplotypes.regions else 0
         sizes = {
             "direct_variant": 1,
             "master_variants": settings.master_variants,
-            "polygenic_variants": min(settings.polygenic_variants, blocks // 8),
+            "polygenic_variants": min(settings.polygenic_variants, blocks if regions else blocks // 8),
         }
-        *deserts, self.genic_blocks = np.split(rng.permutation(blocks), np.cumsum(list(sizes.values())))
+        order = np.r_[regions + rng.permutation(blocks - regions), :regions]
+        *deserts, self.genic_blocks = np.split(order, np.cumsum(list(sizes.values())))
+        if regions and len(self.genic_blocks) != regions:
+            raise InputError("the regions were made for other master_variants and polygenic_variants")
         self.groups = {site: self.pick(rng, desert) for site, desert in zip(sizes, deserts, strict=True)}
         self._desert_streams = {
             block: component_streams(f"{site}.haplotypes", 2 * len(desert))[2 * place : 2 * place + 2]
@@ -100,6 +104,11 @@ class Genome:
         byte, bit = divmod(int(variant - self._first_variant[block]), 8)
         alleles: Array = self._pool(block)[byte] >> bit & 1
         return alleles
+
+    def block(self, block: int) -> tuple[Array, Array]:
+        """A block's variants, and their `alleles`."""
+        variants = np.arange(*self._first_variant[block : block + 2])
+        return variants, np.unpackbits(self._pool(int(block)), 0, len(variants), "little")
 
     def group_alleles(self) -> dict[str, Array]:
         """What `draw_group` needs of each group of desert variants."""
@@ -195,7 +204,7 @@ def _place(settings: Genetics, block_of: Array, rng: np.random.RandomState) -> V
     )
     walked = np.cumsum(gaps)
     position = walked - (walked - gaps)[np.searchsorted(chromosome, chromosome)]
-    ref, alt = _ALLELES[rng.randint(len(_ALLELES), size=count)].T
+    ref, alt = ALLELES[rng.randint(len(ALLELES), size=count)].T
     return Variants(variant_ids(count), chromosome, position, ref, alt)
 
 

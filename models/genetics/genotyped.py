@@ -11,11 +11,13 @@ from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.model import Disease
 from causalworld.models.genetics.families import Siblings
 from causalworld.models.genetics.genome import Genetics, Genome
-from causalworld.models.genetics.haplotypes import Haplotypes
+from causalworld.models.genetics.haplotypes import Haplotypes, Regions
+from causalworld.models.genetics.simulated import simulate
 from causalworld.models.population import Population
 
 # Every cut costs LD, so no more than the built-in traps and four drivers need.
 _FEWEST_BLOCKS_OF_A_VCF = 32
+_GENES_IN_A_REGION = 5
 
 
 class _Asked(Settings):
@@ -25,6 +27,7 @@ class _Asked(Settings):
     population: Population = Population()
     genetics: Genetics = Genetics()
     populations: Path | None = Field(default=None, exclude=True)
+    regions: Regions | None = None
 
 
 class Genotyped(Disease, _Asked):
@@ -36,15 +39,26 @@ class Genotyped(Disease, _Asked):
     @model_validator(mode="before")
     @classmethod
     def _follow_the_haplotypes(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Read the VCF, and let it settle the variants, blocks and ancestries where they were not given."""
+        """Read or simulate them, and let them settle the variants, blocks and ancestries that were not given."""
         source = given.get("haplotypes")
-        is_path = isinstance(source, str | Path)
+        is_simulated = isinstance(source, str) and source == "simulated"
+        is_path = isinstance(source, str | Path) and not is_simulated
         if given.get("populations") and not is_path:
             raise ValueError("populations names the samples of a VCF, so give its path as haplotypes too")
         if source is None:
+            if given.get("regions") is not None:
+                raise ValueError('regions need haplotypes: "simulated", or the path of a phased VCF')
             return given
         asked = _Asked(**{name: given[name] for name in _Asked.model_fields if name in given})
-        if is_path:
+        population = asked.population
+        if is_simulated:
+            source = simulate(asked.regions or Regions(), asked.genetics)
+            population = population.replace()  # Its shares stand, though the pools are of one size.
+        elif is_path and asked.regions:
+            from causalworld.models.genetics.vcf import read_regions
+
+            source = read_regions(Path(source), asked.populations, asked.regions, asked.genetics)
+        elif is_path:
             from causalworld.models.genetics.vcf import read_haplotypes
 
             genetics = asked.genetics
@@ -57,9 +71,13 @@ class Genotyped(Disease, _Asked):
         elif isinstance(source, dict):
             source = Haplotypes(**source)
         elif not isinstance(source, Haplotypes):
-            raise ValueError(f"haplotypes takes the path of a phased VCF, not {source!r:.40}")
-        settled = {"haplotypes": source, "population": _fitted(asked.population, source), "populations": None}
-        return {"variants": source.variants} | given | settled
+            raise ValueError(f'haplotypes takes "simulated" or the path of a phased VCF, not {source!r:.40}')
+        _check_regions(asked.regions, source)
+        settled = {"haplotypes": source, "population": _fitted(population, source), "populations": None}
+        sizes = {"variants": source.variants}
+        if source.regions:
+            sizes["proteins"] = _GENES_IN_A_REGION * source.regions.count
+        return sizes | given | settled | {"regions": source.regions}
 
     @model_validator(mode="after")
     def _haplotypes_fit(self) -> Self:
@@ -78,6 +96,15 @@ class Genotyped(Disease, _Asked):
         if self.siblings:
             streams.relate(Siblings(self.siblings, genome.loci(), streams.seed))
         return genome
+
+
+def _check_regions(asked: Regions | None, haplotypes: Haplotypes) -> None:
+    for name in asked.model_fields_set if asked else ():
+        wanted, found = getattr(asked, name), getattr(haplotypes.regions, name, 0)
+        if wanted != found:
+            raise ValueError(
+                f"regions.{name} is {wanted:,}, and the haplotypes have {found:,}. {haplotypes.summary}"
+            )
 
 
 def _fitted(population: Population, haplotypes: Haplotypes) -> Population:

@@ -6,7 +6,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -31,8 +31,15 @@ class Pool(NamedTuple):
     """A block's haplotypes at eight variants a byte, shaped (bytes, ancestries, haplotypes)."""
 
 
+class Regions(Settings):
+    """How many dense regions there are, and how long each is."""
+
+    count: Annotated[int, Field(ge=1, le=64)] = 20
+    length_bp: Annotated[int, Field(ge=10_000, le=2_000_000)] = 1_000_000
+
+
 class Haplotypes(Settings):
-    """What a world keeps of a phased VCF. It holds the calls themselves, so the file is never needed again."""
+    """What a world keeps of a phased VCF or a simulation: the calls themselves, so neither is needed again."""
 
     variants: PositiveInt
     populations: tuple[tuple[str, PositiveInt], ...]
@@ -41,6 +48,8 @@ class Haplotypes(Settings):
     """What was kept of the file, and what was left out."""
     arrays: str = Field(repr=False)
     """A NumPy archive in base64."""
+    regions: Regions | None = None
+    """If it is given, the first blocks are dense regions, and each of the others is one variant far from any gene."""
 
     @classmethod
     def of(

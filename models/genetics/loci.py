@@ -20,9 +20,8 @@ class BlockLoci:
     def locus(self, protein: str) -> Locus:
         genome = self.proteome.genome
         cis = self.proteome.cis_variant[self.proteome.row[protein]]
-        block = np.flatnonzero(genome.block_of == genome.block_of[cis])
+        block, alleles = genome.block(genome.block_of[cis])
         own = block.tolist().index(cis)
-        alleles = np.array([genome.alleles(variant) for variant in block.tolist()]).astype(float)
         frequencies = alleles.mean(-1)
         centred = alleles - frequencies[..., None]
         with_cis = (centred * centred[own]).mean(-1) @ self.ancestry_shares

@@ -1,21 +1,22 @@
-"""Reads a phased VCF: once to check it and find what is usable, and again for the calls that a world keeps."""
+"""Reads a phased VCF, as dense regions or as thinned blocks."""
 
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
-from causalworld.formats.genotypes import Variants, vcf_lines
+from causalworld.formats.genotypes import vcf_lines
 from causalworld.models.genetics.blocks import choose_blocks
 from causalworld.models.genetics.genome import Genetics
-from causalworld.models.genetics.haplotypes import Haplotypes, variant_ids
+from causalworld.models.genetics.haplotypes import Haplotypes, Regions
 from causalworld.models.genetics.lost_ld import describe_lost_ld
+from causalworld.models.genetics.regions import FEWEST_IN_A_REGION, Snp, columns_of, haplotypes_of
 from causalworld.models.genetics.samples import choose_samples
 
 _FEWEST_VARIANTS = 32
@@ -27,18 +28,13 @@ _PASSING = {"PASS", ".", "GENOTYPED", "GENOTYPED_ONLY"}
 _MISSING, _ABSENT = -1, -2  # cyvcf2's codes for "." and for the end of a shorter call
 
 
-class _Snp(NamedTuple):
-    chromosome: int
-    position: int
-    ref: str
-    alt: str
-    calls: Array
-
-
 def read_haplotypes(
     path: Path, populations: Path | None, variants: int, genetics: Genetics, *, fill: bool
 ) -> Haplotypes:
-    """Up to `variants` common SNPs of a VCF, in blocks. With `fill`, none is given up to widen a gap."""
+    """Up to `variants` common SNPs of a VCF, in blocks. With `fill`, none is given up to widen a gap.
+
+    It is read once to check it and find what is usable, and again for the calls that are kept.
+    """
     lines = vcf_lines(path)
     samples = _samples(path, lines)
     chosen = choose_samples(path, samples, populations)
@@ -47,7 +43,7 @@ def read_haplotypes(
     scan = reader()
     found = ((snp.chromosome, snp.position, number) for number, snp in scan.snps(lines))
     usable = np.fromiter(found, np.dtype((np.int64, 3)))
-    left_out = "; ".join(f"{count:,} {cause}" for cause, count in scan.left_out.most_common()) or "none"
+    left_out = _in_words(scan.left_out)
     if len(usable) < _FEWEST_VARIANTS:
         raise InputError(
             f"{path} has {len(usable)} usable variants, and a world needs {_FEWEST_VARIANTS}. Left out: {left_out}"
@@ -58,8 +54,7 @@ def read_haplotypes(
     numbers = line_number[np.concatenate(blocks)].tolist()
     wanted = set(numbers)
     snps = dict(reader().snps(line for line in vcf_lines(path) if line[0] in wanted))
-    *columns, calls = map(np.array, zip(*(snps[number] for number in numbers), strict=True))
-    kept = Variants(variant_ids(len(snps)), *columns)
+    kept, calls = columns_of(snps[number] for number in numbers)
     block_of = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
     sizes = {name: 2 * len(members) for name, members in chosen.items()}
     summary = (
@@ -68,6 +63,51 @@ def read_haplotypes(
         f"{describe_lost_ld(kept, block_of, calls, list(sizes.values()))} Left out: {left_out}."
     )
     return Haplotypes.of(kept, block_of, calls, sizes, summary)
+
+
+def read_regions(path: Path, populations: Path | None, regions: Regions, genetics: Genetics) -> Haplotypes:
+    """The file's first regions, in one pass. Half a region's length is left out after each, as LD with it is lost."""
+    lines = vcf_lines(path)
+    samples = _samples(path, lines)
+    chosen = choose_samples(path, samples, populations)
+    scan = _VcfPass(path, samples, np.concatenate(list(chosen.values())), genetics.least_frequency)
+    found: list[list[Snp]] = []
+    for stretch in _stretches((snp for _, snp in scan.snps(lines)), regions.length_bp, scan.left_out):
+        if len(stretch) < FEWEST_IN_A_REGION:
+            scan.left_out[f"in a region of under {FEWEST_IN_A_REGION} variants"] += len(stretch)
+        else:
+            found.append(stretch)
+        if len(found) == regions.count:
+            break
+    if not found:
+        raise InputError(f"{path} has no region of usable variants. Left out: {_in_words(scan.left_out)}")
+    sizes = {name: 2 * len(members) for name, members in chosen.items()}
+    summary = (
+        f"Kept {sum(map(len, found)):,} variants in the first {len(found)} regions, and "
+        f"{sum(sizes.values()) // 2:,} of {len(samples):,} samples. Left out: {_in_words(scan.left_out)}."
+    )
+    found.sort(key=lambda region: region[0][:2])
+    return haplotypes_of(found, regions.length_bp, genetics, sizes, summary)
+
+
+def _stretches(snps: Iterable[Snp], length_bp: int, left_out: Counter[str]) -> Iterator[list[Snp]]:
+    stretch: list[Snp] = []
+    for snp in snps:
+        if stretch and (
+            snp.chromosome != stretch[0].chromosome or snp.position >= stretch[0].position + 1.5 * length_bp
+        ):
+            yield stretch
+            stretch = []
+        if stretch and snp.position >= stretch[0].position + length_bp:
+            left_out["between regions"] += 1
+        else:
+            stretch.append(snp)
+    if stretch:
+        yield stretch
+
+
+def _in_words(left_out: Counter[str]) -> str:
+    return "; ".join(f"{count:,} {cause}" for cause, count in left_out.most_common()) or "none"
 
 
 def _samples(path: Path, lines: Iterator[tuple[int, str]]) -> list[str]:
@@ -97,7 +137,7 @@ class _VcfPass:
         self._last_kept = (0, 0)
         self.left_out: Counter[str] = Counter()
 
-    def snps(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, _Snp]]:
+    def snps(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Snp]]:
         """The usable ones, with the numbers of their lines."""
         for number, line in lines:
             try:
@@ -110,7 +150,7 @@ class _VcfPass:
                 self._last_kept = snp[:2]
                 yield number, snp
 
-    def _snp(self, line: str) -> _Snp | str:
+    def _snp(self, line: str) -> Snp | str:
         """The SNP, or why it is left out."""
         columns, expected = line.count("\t") + 1, len(_COLUMNS) + len(self._samples)
         if columns != expected:
@@ -143,7 +183,7 @@ class _VcfPass:
             return "at the position of the one before"
         if "PS" in record.FORMAT:
             self._check_phase_sets(chromosome, line, record.FORMAT.index("PS"), alleles)
-        return _Snp(chromosome, record.POS, ref, alt, np.packbits(alleles))
+        return Snp(chromosome, record.POS, ref, alt, np.packbits(alleles))
 
     def _check_order(self, chromosome: int, position: int) -> None:
         advice = "the file is not sorted; run `bcftools sort` on it"

@@ -60,12 +60,16 @@ class Cardiac(HeartEquations, ReleasedBiobank):
         null: Whether no protein drives the disease.
         tier: "standard", "hard", "expert" or "frontier"; or a dict with that `name` and the figures to change.
         archetype: "dcm", "hcm", "ischemic" or "hfpef". By default the seed picks.
-        haplotypes: The path of a phased VCF to draw genomes from. It is read at once.
+        haplotypes: The path of a phased VCF to draw genomes from, or "simulated" for dense regions from msprime.
+            Either is done at once.
         populations: The path of a table of that VCF's samples and their populations, which become the ancestries.
         siblings: The share of people who have a full sibling.
         real_anatomy: Whether scans show hearts from the ACDC data set. By default they do if `DTB_ACDC_ROOT` is set.
         population: Age, sex, BMI, habits, ancestries and centres.
         genetics: Allele frequencies and LD.
+        regions: The `count` and `length_bp` of dense regions. With it, a VCF too is read as dense regions. They
+            settle `variants`, and by default have five proteins each.
+        signals: In dense regions, the `counts` of a protein's causal variants, their `further_variance` and `r2`.
         omics: How proteins, transcripts and metabolites vary.
         liability: The weights of the risk factors.
         participation: Who is examined in depth, and who returns.

@@ -49,6 +49,8 @@ _FIELDS = {
     "binding_pocket": ("Has a pocket that a small molecule can bind", _YES_OR_NO),
     "paralog_redundancy": ("How far paralogs can stand in for it, 0 to 1", ""),
     "tissue_specificity": ("0 if expressed everywhere, 1 if in one tissue", ""),
+    "chromosome": ("The chromosome of the protein's gene", ""),
+    "position": ("Where the gene starts, in base pairs", ""),
     **PEDIGREE_FIELDS,
 }
 

@@ -30,6 +30,7 @@ from causalworld.formats.sealed import AnswerKey, Manifest, Suspects
 from causalworld.formats.sums import file_sums, write_sums
 from causalworld.formats.tables import MatrixWriter, require_space
 from causalworld.models.biobank import Biobank
+from causalworld.models.genetics.proteome import RegionalProteome
 from causalworld.models.omics import Proteome
 from causalworld.models.release.assays import Assays
 from causalworld.models.release.cohort import Cohort
@@ -122,11 +123,13 @@ def _tables_of(
     disease: ReleasedBiobank, world: World, cohort: Cohort, imaging: str, marked: Sequence[str]
 ) -> dict[str, pd.DataFrame]:
     plan = plan_of(world)
+    proteome = plan.layout.proteome
     return {
         **record_tables(cohort, disease.codes(plan.layout.facts), disease.tables.events),
         **disease.organ_tables(cohort, imaging),
         "targetability": targetability(world.proteins, marked, plan.streams),
         **({"pedigree": pedigree(cohort, disease.siblings)} if disease.siblings else {}),
+        **({"genes": proteome.gene_table()} if isinstance(proteome, RegionalProteome) else {}),
     }
 
 

@@ -42,7 +42,7 @@ class Kidney(KidneyEquations, ReleasedBiobank):
 
     Args:
         proteins, variants, drivers, null, tier, haplotypes, populations, siblings: As for `cardiac`.
-        population, genetics, omics, liability, participation, outcomes: As for `cardiac`.
+        population, genetics, regions, signals, omics, liability, participation, outcomes: As for `cardiac`.
         kidneys: The two structure traits.
         routine_tests: What everyone has measured at baseline.
     """

@@ -27,7 +27,7 @@ def command(
     ] = None,
     imaging: Annotated[str | None, Option(help="none, measurements (the default) or pixels.")] = None,
     disease: Annotated[str | None, Option(help="cardiac (the default) or kidney.")] = None,
-    haplotypes: Annotated[Path | None, Option(help="A phased VCF to draw genomes from.")] = None,
+    haplotypes: Annotated[str | None, Option(help="A phased VCF to draw genomes from, or simulated.")] = None,
     populations: Annotated[Path | None, Option(help="A table of that VCF's samples and populations.")] = None,
     siblings: Annotated[float | None, Option(help="The share of people with a sibling. Default: 0.")] = None,
     recipe: Annotated[Path | None, Option(help="A TOML file of settings. Flags override it.")] = None,

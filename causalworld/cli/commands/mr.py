@@ -14,12 +14,25 @@ if TYPE_CHECKING:
     from causalworld.estimators import Estimate, mr
 
 _MOST_NOTES = 10
+_CLUMP_R2 = 0.1
+# Independent instruments are neither so many nor so close.
+_DENSE_VARIANTS, _DENSE_BP = 20, 5_000
 
 
 def command(
     file: Annotated[
         Path, typer.Argument(help="Columns SNP, beta.exposure, se.exposure, beta.outcome and se.outcome.")
     ],
+    outcome_file: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[OUTCOME_FILE]",
+            help="With it, FILE is the exposure's and this the outcome's, from GWAS-SSF or regenie.",
+        ),
+    ] = None,
+    clump: Annotated[
+        float | None, typer.Option(help="Keep significant variants under this r2. In a dense region: 0.1.")
+    ] = None,
     ld: Annotated[Path | None, typer.Option(help="Signed correlations, under a header of SNPs.")] = None,
     exposure: Annotated[
         list[str] | None, typer.Option(help="An exposure's name or id. Repeat it for multivariable MR.")
@@ -37,11 +50,20 @@ def command(
     """Estimate a causal effect from summary statistics."""
     from causalworld.estimators import mr
 
-    found = mr.read(file, ld=ld, exposures=exposure or (), outcome=outcome)
+    found = mr.read(file, outcome_file, ld=ld, exposures=exposure or (), outcome=outcome)
     statistics, *others = found.exposures.values()
     results: dict[str, Any]
     if coloc and others:
         raise InputError("--coloc takes one exposure")
+    if clump is None and not coloc and _is_dense(statistics):
+        clump = _CLUMP_R2
+    if clump is not None:
+        if coloc or others:
+            raise InputError("--clump takes one exposure, and no --coloc")
+        if ld is None:
+            raise InputError("the variants must be clumped, which needs their LD; give --ld")
+        stderr.print(f"clumped {len(statistics):,} variants at r2 {clump:g}")
+        statistics = statistics.clump(clump)
     unsigned = statistics.unsigned.variants if coloc and statistics.unsigned else ()
     left_out = {variant: reason for variant, reason in found.left_out.items() if variant not in unsigned}
     used = len(statistics) + len(unsigned)
@@ -72,6 +94,13 @@ def command(
     else:
         stdout.print(f"Variants: {used} used, {len(left_out)} left out")
         _show(results)
+
+
+def _is_dense(statistics: "mr.SummaryStatistics") -> bool:
+    if statistics.loci is None or len(statistics) < _DENSE_VARIANTS:
+        return False
+    gaps = statistics.loci.sort_values("position").groupby("chromosome")["position"].diff()
+    return bool((gaps < _DENSE_BP).sum() > len(statistics) / 2)
 
 
 def _entry(result: "Estimate | mr.Check") -> dict[str, Any]:

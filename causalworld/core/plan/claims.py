@@ -2,11 +2,12 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 Direction = Literal["inhibit", "activate"]
 DriverDirection = Direction | Literal["mixed"]
 Mechanism = Literal["confounding", "reverse_causation", "selection", "pleiotropy", "measurement_artifact"]
+Hypothesis = Literal["H0", "H1", "H2", "H3", "H4"]
 
 # The sign of a smaller weight may be Monte Carlo error.
 _LEAST_WEIGHT = 0.005
@@ -91,12 +92,26 @@ class Truth(BaseModel, frozen=True):
         decoys: The proteins that traps made look causal.
         pairs: Each driver that shares its cis variant with a partner.
         surrogates: The ids of the proteins that improve the structure traits and harm survival.
+        causal_variants: In a world with dense regions, the variants of each protein's region that move its assay.
+        colocalisation: Likewise, what is true in each protein's region, for "liability", "prevalent" and "event". No
+            variant moves either (H0), only the assay (H1) or only the outcome (H2); or both are moved, by different
+            variants (H3) or by at least one that they share (H4).
     """
 
     drivers: tuple[Driver, ...] = ()
     decoys: tuple[Decoy, ...] = ()
     pairs: tuple[Pair, ...] = ()
     surrogates: tuple[str, ...] = ()
+    causal_variants: dict[str, tuple[str, ...]] = Field(default={}, repr=False)
+    colocalisation: dict[str, dict[str, Hypothesis]] = Field(default={}, repr=False)
+
+    def __hash__(self) -> int:
+        return hash((self.drivers, self.decoys, self.pairs, self.surrogates))
+
+    @model_serializer(mode="wrap")
+    def _briefly(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        left_out = () if self.causal_variants else ("causal_variants", "colocalisation")
+        return {name: value for name, value in serialise(self).items() if name not in left_out}
 
     def __str__(self) -> str:
         lines = [

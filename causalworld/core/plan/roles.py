@@ -197,3 +197,5 @@ class Layout:
     """Whether the world is computed in double precision."""
     derived: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For a column of data, each column that was computed from it, and how."""
+    further_truth: Callable[[Any], Mapping[str, Any]] | None = None
+    """Given the `World`, it measures the fields of `Truth` that only some models have."""

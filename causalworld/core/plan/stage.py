@@ -20,7 +20,7 @@ from causalworld.core.plan.terms import Input, Term, Verb
 _TOO_FEW = (
     "too few proteins for the cast: each role needs a strong cis variant in an LD block of its own; "
     "ask for more proteins and variants, or fewer drivers and traps; "
-    "with your own haplotypes, raise genetics.fewest_blocks"
+    "with your own haplotypes, raise genetics.fewest_blocks, or with dense regions, regions.count"
 )
 
 

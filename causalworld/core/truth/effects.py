@@ -111,7 +111,7 @@ def effects(
 def _in_log_odds(found: Sequence[Effect], question: Question, sites: Sites, people: int) -> list[Effect]:
     """From effects on the risk, and the risk from which they start."""
     named = [site for weights in sites.outcomes for site in weights]
-    values = sites.world._arms(FIRST_RESERVED_PERSON, BLOCK, named)({})
+    values = sites.world.arms(FIRST_RESERVED_PERSON, BLOCK, named)({})
     if len(named) > len(found) or not all(np.isin(values[site], (0, 1)).all() for site in named):
         raise InputError(f"log odds are of an outcome that is 0 or 1, and {' + '.join(named)} is not")
     parts = []

@@ -11,6 +11,7 @@ from causalworld.base.errors import InputError, unknown
 from causalworld.estimators.mr.alleles import check_unclear_alleles, orientation
 from causalworld.estimators.mr.columns import COLUMNS, statistics_key, with_known_columns
 from causalworld.estimators.mr.ld import ld_of, read_ld
+from causalworld.estimators.mr.pairs import loci_of, read_pair
 from causalworld.estimators.mr.rows import read_rows, split_studies, turned_round
 from causalworld.estimators.mr.statistics import SummaryStatistics, fields_of
 from causalworld.formats.headed import Table, read_table
@@ -35,17 +36,20 @@ class StatisticsFile:
 
 def read(
     path: str | Path,
+    outcome_path: str | Path | None = None,
     *,
     ld: str | Path | None = None,
     exposures: Sequence[str] = (),
     outcome: str | None = None,
 ) -> StatisticsFile:
-    """Read a file of summary statistics with TwoSampleMR's column names.
+    """Read a file of summary statistics with TwoSampleMR's column names, or a file for each trait.
 
     With one exposure, `(statistics,) = read(path).exposures.values()` is what `ivw` and the others take.
 
     Args:
         path: A table with at least `SNP`, `beta.exposure`, `se.exposure`, `beta.outcome` and `se.outcome`.
+        outcome_path: If it is given, `path` is the exposure's file and this the outcome's, each with the columns of
+            GWAS-SSF or of regenie. Their variants are matched by name, or else by position.
         ld: A file of the variants' signed correlations. Without one they are taken to be independent.
         exposures: The names or ids of those to analyse, if the file holds several.
         outcome: Likewise, of one outcome.
@@ -58,8 +62,12 @@ def read(
     >>> round(mr.wald_ratio(statistics).estimate, 3)
     0.5
     """
-    table = with_known_columns(read_table(path, ["SNP", *COLUMNS.values()], MOST_ROWS, statistics_key))
-    left_out = {f"line {line}": f"it is a comment: {text:.40}" for line, text in table.commented.items()}
+    if outcome_path is None:
+        table = read_table(path, ["SNP", *COLUMNS.values()], MOST_ROWS, statistics_key)
+        left_out = {f"line {line}": f"it is a comment: {text:.40}" for line, text in table.commented.items()}
+    else:
+        table, left_out = read_pair((path, outcome_path), MOST_ROWS)
+    table = with_known_columns(table)
     notes: dict[str, str] = {}
     (table,) = _choose(table, "outcome", [] if outcome is None else [outcome]).values()
     studies = _choose(table, "exposure", exposures)
@@ -80,7 +88,10 @@ def read(
     for name, frame in frames.items():
         used = _aligned(frame.loc[variants], frames[first].loc[variants], f"{path}: {name} and {first}")
         correlations = None if matrix is None else ld_of(matrix, used)
-        statistics[name] = SummaryStatistics(**fields_of(used, found[name].unsigned), ld=correlations)
+        loci = None if outcome_path is None else loci_of(table, used)
+        statistics[name] = SummaryStatistics(
+            **fields_of(used, found[name].unsigned), ld=correlations, loci=loci
+        )
     return StatisticsFile(statistics, left_out, notes)
 
 

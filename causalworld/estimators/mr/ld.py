@@ -56,7 +56,7 @@ def ld_of(table: Table, rows: pd.DataFrame) -> Floats:
         _sign(table, variant, alleles) for variant, alleles in zip(variants, rows["alleles"], strict=True)
     ]
     signed = np.asarray(matrix * np.outer(signs, signs))
-    _check_signs(table, rows, signed)
+    _check_signs(table, rows, signed, is_signed=matrix.min() < 0)
     return signed
 
 
@@ -64,16 +64,17 @@ def _is_numbered(labels: pd.Index) -> bool:
     return all(re.fullmatch(r"[vx]?\d+", str(label), re.IGNORECASE) for label in labels)
 
 
-def _check_signs(table: Table, rows: pd.DataFrame, matrix: Floats) -> None:
+def _check_signs(table: Table, rows: pd.DataFrame, matrix: Floats, *, is_signed: bool) -> None:
     """Refuse r², and correlations of other alleles, where the statistics show them."""
     variants = rows["SNP"].tolist()
     faults = {}
-    if "eaf.exposure" in rows:
+    names_alleles = any(column_key(table.headings[key]) != key for key in map(column_key, variants))
+    # With named alleles and a negative entry, it is r for the right ones, if perhaps of another population.
+    if "eaf.exposure" in rows and not (names_alleles and is_signed):
         # Two alleles can be correlated only as far as their odds are alike.
         log_odds = special.logit(rows["eaf.exposure"].to_numpy().clip(0.01, 0.99))
         most = np.exp(-np.abs(log_odds[:, None] - np.sign(matrix) * log_odds) / 2)
         faults["which their eaf.exposure does not allow"] = np.abs(matrix) > most + _PANELS_DIFFER
-    names_alleles = any(column_key(table.headings[key]) != key for key in map(column_key, variants))
     if not names_alleles and matrix.min() >= 0 and len(variants) > 2:
         z = (rows["beta.exposure"] / rows["se.exposure"]).to_numpy()
         cause = "though their effects are opposite, and no entry is negative"

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+from scipy import linalg, special
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.base.output import new_path
@@ -24,6 +25,7 @@ from causalworld.estimators.mr.columns import (
     with_known_columns,
 )
 from causalworld.estimators.mr.ld import ld_of, ld_table
+from causalworld.estimators.mr.pairs import Columns, write_ld, write_traits
 from causalworld.estimators.mr.rows import read_rows, split_studies
 from causalworld.formats.headed import Table
 
@@ -31,6 +33,7 @@ from causalworld.formats.headed import Table
 _SMALLEST_ERROR, _LARGEST_VALUE = 1e-30, 1e30
 _LD_ROUNDING = 1e-3
 _SMALLEST_PIVOT = 1e-4
+_LOCI = ("chromosome", "position", "effect_allele", "other_allele")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,7 @@ class SummaryStatistics:
         traits: What `steiger` and `colocalise` need to know of either trait, under TwoSampleMR's names: `units`,
             `eaf`, `ncase`, `ncontrol` and `prevalence`. Each is one value, or one for each variant.
         unsigned: Further variants, whose effects on the outcome may have either sign. Only `colocalise` uses them.
+        loci: A row for each variant, with its `chromosome`, `position`, `effect_allele` and `other_allele`.
 
     >>> from causalworld.estimators.mr import SummaryStatistics
     >>> disease = {"units.outcome": "log odds", "ncase.outcome": 4000, "ncontrol.outcome": 396_000}
@@ -63,6 +67,7 @@ class SummaryStatistics:
     ld: Floats | None = None
     traits: Mapping[str, Any] = field(default_factory=dict)
     unsigned: "SummaryStatistics | None" = None
+    loci: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         names = tuple(map(str, self.variants))
@@ -77,6 +82,8 @@ class SummaryStatistics:
         if self.ld is not None:
             object.__setattr__(self, "ld", self._checked_ld())
         object.__setattr__(self, "traits", {name: self._checked_trait(name) for name in self.traits})
+        if self.loci is not None and (len(self.loci) != len(self) or {*_LOCI} - {*self.loci}):
+            raise InputError(f"loci needs a row for each variant, and the columns {', '.join(_LOCI)}")
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, *, ld: Floats | pd.DataFrame | None = None) -> Self:
@@ -119,10 +126,25 @@ class SummaryStatistics:
         """
         names = {"exposure": exposure, "id.exposure": exposure, "outcome": outcome, "id.outcome": outcome}
         rows = self.to_frame().assign(mr_keep="TRUE")
+        if self.loci is not None:
+            for allele, role in product(_LOCI[2:], ROLES):
+                rows[f"{allele}.{role}"] = self.loci[allele].to_numpy()
         if self.unsigned:
             rows = pd.concat([rows, self.unsigned.to_frame().assign(mr_keep="FALSE", ambiguous="TRUE")])
         with new_path(path, public=True) as draft:
             rows.assign(**names, action=1).to_csv(draft, index=False)
+
+    def export(self, folder: str | Path, columns: Columns = "gwas-ssf") -> None:
+        """Write a file for each trait, as a GWAS would give it, and `ld.csv`. It needs `loci`.
+
+        Args:
+            folder: One that does not exist yet.
+            columns: "gwas-ssf" for `exposure.tsv` and `outcome.tsv`, or "regenie" for files with that suffix.
+        """
+        with new_path(folder, public=True) as draft:
+            draft.mkdir(exist_ok=True)
+            write_traits(self, draft, columns)
+            write_ld(self, draft / "ld.csv")
 
     def __len__(self) -> int:
         return len(self.variants)
@@ -134,7 +156,26 @@ class SummaryStatistics:
             rows: Their positions, from 0.
         """
         ld = None if self.ld is None else self.ld[rows][:, rows]
-        return type(self)(**fields_of(self.to_frame().iloc[rows]), ld=ld)
+        loci = None if self.loci is None else self.loci.iloc[rows].reset_index(drop=True)
+        return type(self)(**fields_of(self.to_frame().iloc[rows]), ld=ld, loci=loci)
+
+    def clump(self, r2: float = 0.1, *, p: float = 5e-8) -> Self:
+        """The variant that is strongest for the exposure, then the strongest that is not in LD with it, and so on.
+
+        Args:
+            r2: No two that are kept have a greater r².
+            p: None that is kept has a greater p-value for the exposure.
+        """
+        if not (0 <= r2 < 1 and 0 < p <= 1):
+            raise InputError(f"r2 must be from 0 to under 1, and p over 0 and at most 1, not {r2} and {p}")
+        strength, kept = np.abs(self.beta_exposure / self.se_exposure), []
+        free = np.argsort(-strength, kind="stable")[: np.sum(strength >= -special.ndtri(p / 2))]
+        while len(free):
+            kept.append(free[0])
+            free = free[1:] if self.ld is None else free[self.ld[free[0], free] ** 2 <= r2]
+        if not kept:
+            raise InputError(f"no variant has a p-value under {p:g} for the exposure")
+        return self.take(np.sort(kept))
 
     @cached_property
     def _ld_root(self) -> Floats:

@@ -28,3 +28,13 @@ def simulated(tmp_path_factory):
         populations=populations,
         haplotypes=lambda positions: np.array([at[each] for each in positions]),
     )
+
+
+@pytest.fixture(scope="session")
+def regional():
+    """Twenty short regions, in which drivers, a pair and three kinds of decoy each have a role."""
+    import causalworld as cw
+
+    disease = cw.models.cardiac(haplotypes="simulated", regions={"length_bp": 100_000}, drivers=2)
+    traps = [cw.traps.find(label)() for label in ("T1", "T4", "T7", "T8", "X2", "X3")]
+    return cw.World(cw.compose(disease, *traps), seed=1)
