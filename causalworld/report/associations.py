@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from causalworld.estimators.scans import GENOME_WIDE_Z, components, scan, varying
+from causalworld.formats.release import Release
 from causalworld.report.observed import FEWEST_PEOPLE, Observed
 
 ANCESTRY_COMPONENTS = 4
 _CELLS_AT_ONCE = 2**24
 _MOST_PQTL_PROTEINS = 300
-# A variant that moves this many proteins is taken to act in trans: the release gives no gene a position.
+_CIS_BP = 1_000_000
+# A variant that moves this many proteins is taken to act in trans, if the release gives no gene a position.
 _HOTSPOT_SHARE, _HOTSPOT_LEAST = 0.02, 4
 
 
@@ -41,7 +43,7 @@ class Associations:
         pqtl_z = [
             scan(varying(release.genotypes(some)), sample, full).z for some in _blocks(variants, 4 * width)
         ]
-        has_cis_pqtl = _has_cis_pqtl(pd.concat(pqtl_z))
+        has_cis_pqtl = _has_cis_pqtl(pd.concat(pqtl_z), release)
         if not observed.has_phenotype:
             return cls(nothing, nothing, has_cis_pqtl)
 
@@ -56,8 +58,12 @@ class Associations:
         )
 
 
-def _has_cis_pqtl(z: pd.DataFrame) -> pd.Series:
+def _has_cis_pqtl(z: pd.DataFrame, release: Release) -> pd.Series:
     hits = z.abs() > GENOME_WIDE_Z
+    if "genes" in release.tables:
+        genes, variants = release.table("genes").loc[z.columns], release.variants().loc[z.index]
+        apart = {key: variants[[key]].to_numpy() - genes[key].to_numpy() for key in genes}
+        return (hits & (apart["chromosome"] == 0) & (np.abs(apart["position"]) <= _CIS_BP)).any()
     hotspot = hits.sum(axis="columns") >= max(_HOTSPOT_LEAST, _HOTSPOT_SHARE * z.shape[1])
     lead = z.abs().idxmax()
     return hits.any() & ~lead.map(hotspot)

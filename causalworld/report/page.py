@@ -26,6 +26,7 @@ from causalworld.report.key import Key
 from causalworld.report.manhattan import manhattan, proteome_scan
 from causalworld.report.observed import FEWEST_PEOPLE, Observed
 from causalworld.report.proteome import compare_proteome
+from causalworld.report.regions import RegionalLd
 from causalworld.report.supplement import Supplement
 from causalworld.report.survival import survival_curves
 
@@ -87,7 +88,7 @@ def _sections(folder: Path, release: Release, world: World | None, progress: Pro
         add = _SUPPLEMENTS.get(observed.tables.title)
         supplement = add(observed, world) if add else Supplement()
         found = scanning.result()
-    roles = key.roles if key else []
+    roles, regions = key.roles if key else [], RegionalLd.of(release)
     progress(3, _STEPS)
     sections = {
         "key": key,
@@ -99,7 +100,12 @@ def _sections(folder: Path, release: Release, world: World | None, progress: Pro
         else None,
         "proteome": proteome_scan(found.protein_z, roles) if observed.has_phenotype else None,
         "survival": survival_curves(observed),
-        "realism": [*supplement.realism, *compare_proteome(observed, found.has_cis_pqtl)],
+        "regions": regions,
+        "realism": [
+            *supplement.realism,
+            *compare_proteome(observed, found.has_cis_pqtl),
+            *(regions.realism if regions else ()),
+        ],
     }
     progress(_STEPS, _STEPS)
     return sections
