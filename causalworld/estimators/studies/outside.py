@@ -59,6 +59,7 @@ def score_estimates(datasets: str | Path, estimates: str | Path) -> pd.DataFrame
     truths = _read_truths(Path(datasets))
     table = read_table(estimates, ["dataset", "estimate"], _MOST_ROWS, _key)
     rows = _read_estimates(table, Path(estimates).name.partition(".")[0])
+    rows["scale"] = rows["scale"].replace("", truths["scale"].iloc[0])
     if len(strays := rows.index[~rows["dataset"].isin(truths["dataset"])]):
         dataset, last = table.text("dataset")[strays[0]], truths["dataset"].max()
         raise table.error(strays[0], f"there is no dataset {dataset!r}; they run from 1 to {last}")
@@ -102,7 +103,7 @@ def _read_estimates(table: Table, default_name: str) -> pd.DataFrame:
     rows.loc[table.flags("converged").eq(False) & (rows["status"] == "ok"), "status"] = "failed"
     named = [column for column in ("estimator", "method") if column in table]
     rows["estimator"] = _names(table, named[0]) if named else default_name
-    rows["scale"] = table.labels("scale").str.lower().replace("", "mean")
+    rows["scale"] = table.labels("scale").str.lower()
     _check_agreement(table.rows(rows["status"] == "ok"), rows[rows["status"] == "ok"])
     return rows
 
