@@ -86,6 +86,13 @@ CLAIMS = {
         assert off["association"] > 5 > off["poisson_robust"] and truth.value > 5 * truth.mcse
         assert summary.at["poisson", "coverage"] < summary.at["poisson_robust", "coverage"]
     """,
+    "11-cis-mr-and-ld-panels": """
+        error = (0.95 * 0.05 / REPLICATES) ** 0.5
+        assert (coverage.loc["EUR", "None"] > 0.95 - 4 * error).tolist() == [True, True, True, False]
+        assert (coverage["lead variant"] > 0.95 - 4 * error).all()
+        assert coverage.at[("EUR", "100"), "r² under 0.5"] < 0.95 - 4 * error
+        assert coverage.at[("AFR", "None"), "r² under 0.5"] < 0.95 - 4 * error
+    """,
 }
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
