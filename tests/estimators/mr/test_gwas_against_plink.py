@@ -73,8 +73,8 @@ def scanned(world, protein, outcome, variants, overlap, replicate, folder):
 @pytest.mark.parametrize(
     ("outcome", "overlap", "replicates"),
     [
-        ("liability", 0.8, 40),
-        ("prevalent", 0.8, 40),
+        ("liability", 0.8, 80),
+        ("prevalent", 0.8, 80),
         slow("liability", 0.0, 500),
         slow("liability", 0.8, 500),
         slow("prevalent", 0.8, 800),
@@ -116,7 +116,8 @@ def test_they_agree_in_mean_and_covariance(world, tmp_path, outcome, overlap, re
     assert np.abs(sds).max() < ERRORS
     assert np.abs(correlations).max() < ERRORS + 0.5  # of thousands of pairs
     assert abs(shared.mean() - ours_shared.mean()) < ERRORS * error
-    assert np.abs(reported - 1).max() < 0.03
+    # A rare variant's error is 2% larger on average than at its expected frequency.
+    assert (np.abs(reported - 1) < 0.02 + ERRORS * errors.std(0) / errors.mean(0) / replicates**0.5).all()
     # There is something to get wrong.
     assert np.abs(ours.mean(0) / ours.std(0))[len(drawn[0]) :].max() > ERRORS
     assert not overlap or replicates < 100 or abs(ours_shared.mean()) > ERRORS * error
