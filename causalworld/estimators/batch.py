@@ -137,17 +137,17 @@ class Batch:
             return self.cohorts(slice(row, row + 1)).table(0, names)
         # Cutting one cohort from a table of them all takes a fraction of the time of making its own.
         whole = self.once(("table", names and tuple(names)), lambda: self._table(names or self.names))
-        table = whole.iloc[row * self.people : (row + 1) * self.people].copy()
-        table.index = self._index(int(self.starts[row]))
+        start = int(self.starts[row])
+        table = whole[row * self.people : (row + 1) * self.people].copy()
+        table.index = pd.RangeIndex(start, start + self.people, name="person")
         wanted = [] if self.enrolled is None else [self.enrolled[row]]
         wanted += [pd.notna(self.column(name)[row]) for name in self.with_gaps(names or ())]
         return table if not wanted or (rows := np.all(wanted, axis=0)).all() else table[rows]
 
     def _table(self, names: Collection[str]) -> pd.DataFrame:
-        return pd.DataFrame({name: self[name].ravel() for name in names})
-
-    def _index(self, start: int) -> pd.Index:
-        return pd.RangeIndex(start, start + self.people, name="person")
+        table = pd.DataFrame(dict(enumerate(self[name].ravel() for name in names)))
+        table.columns = pd.Index(list(names), object)  # Far quicker to look up than pandas' own strings.
+        return table
 
 
 def batch_of(data: Data) -> Batch:

@@ -45,8 +45,9 @@ class ManyInstruments(Trap):
         genome, share = model.proteome.genome, self.strength * self.variance
         if share >= 1:
             raise InputError(f"the instruments would explain {share:.0%} of a protein")
-        cast = [Protein(name, variant="") for name in model.proteome.ids if model.has_site(name)]
-        taken = genome.block_of[[model.has_site(name) for name in genome.variants.id]]
+        sites = model.planted_sites
+        cast = [Protein(name, variant="") for name in model.proteome.ids if name in sites]
+        taken = genome.block_of[[name in sites for name in genome.variants.id.tolist()]]
         free = stage.rng.permutation(np.setdiff1d(genome.genic_blocks, taken))
         if len(free) < len(cast) * self.count:
             raise InputError(f"it needs {len(cast) * self.count} free LD blocks, and there are {len(free)}")

@@ -6,6 +6,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -99,4 +100,9 @@ class Haplotypes(Settings):
 
 
 def variant_ids(count: int) -> Array:
+    return _variant_ids(count).copy()
+
+
+@lru_cache(maxsize=1)
+def _variant_ids(count: int) -> Array:
     return np.array([f"VAR_{number:05d}" for number in range(count)])

@@ -22,6 +22,13 @@ FEWEST_AT_ONCE = 16
 _TILE_STREAMS, _WIDE_TILE = 64, 8 * BLOCK
 
 
+class _Unseeded(np.random.bit_generator.ISeedSequence):
+    """By default a generator first gathers entropy, which takes ten times as long as seeding it."""
+
+    def generate_state(self, n_words: int, dtype: Any = None) -> Any:
+        return [0] * n_words
+
+
 @dataclass(frozen=True)
 class Streams:
     """All the randomness of one world."""
@@ -40,7 +47,9 @@ class Streams:
     def rng(self, name: str) -> np.random.RandomState:
         """A generator for the world's parameters."""
         # NumPy promises that RandomState never changes its draws, and stored worlds rely on that.
-        return np.random.RandomState(np.frombuffer(self._digest(name), "<u4"))
+        rng = np.random.RandomState(np.random.MT19937(_Unseeded()))  # type: ignore[arg-type]
+        rng.seed(np.frombuffer(self._digest(name), "<u4"))
+        return rng
 
     def uniform(self, names: Sequence[str], people: Array) -> Array:
         """A draw from (0, 1) for each stream and each person, shaped (streams, people). Only to be read."""

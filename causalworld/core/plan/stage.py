@@ -419,6 +419,10 @@ class DiseaseStage(Stage):
     def proteome(self) -> Any:
         return self._draft.layout.proteome
 
+    @property
+    def planted_sites(self) -> set[str]:
+        return {term.site for term in self._draft.terms if term.verb == "define"}
+
     def has_site(self, name: str) -> bool:
         return self._draft.defines(name)
 

@@ -1,7 +1,7 @@
 """A scenario in a biobank, where the liability is read from routine tests or from scans."""
 
 from collections.abc import Mapping, Set
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -9,7 +9,9 @@ import pandas as pd
 
 from causalworld.base.arrays import Array
 from causalworld.base.least_squares import LeastSquares
+from causalworld.core.compiling import Memo
 from causalworld.core.truth.effects import FIRST_RESERVED_PERSON
+from causalworld.core.world import World, plan_of, simulator_of
 from causalworld.estimators.batch import Batch
 from causalworld.estimators.interface import Scale
 from causalworld.estimators.matrices import design
@@ -20,7 +22,8 @@ from causalworld.models.release.writing import ReleasedBiobank
 
 _FOLLOW_UP = {"time": "event_years", "event": "event"}
 _PEOPLE_FOR_WEIGHTS = 2**14
-_PEOPLE_FOR_TABLES = 256
+
+_routine_columns: Memo[list[str]] = Memo()
 
 
 class BiobankScenario(Scenario):
@@ -102,11 +105,10 @@ class BiobankScenario(Scenario):
         """The least noisy sum of the signs that rises by 1 with each unit of liability."""
         known = [*self._routine_covariates, self._visit["liability"]]
         sites = self.world.draw(_PEOPLE_FOR_WEIGHTS, start=FIRST_RESERVED_PERSON, sites=[*known, *signs])
-        causes = design(
-            pd.DataFrame({site: sites[site] for site in known}).astype(
-                {site: "category" for site in known if site in self._categories}
-            )
-        )
+        columns = {
+            site: pd.Categorical(sites[site]) if site in self._categories else sites[site] for site in known
+        }
+        causes = design(pd.DataFrame(columns, copy=False))
         values = np.column_stack([sites[sign] for sign in signs]).astype(float)
         slopes = LeastSquares(causes).coefficients(values)
         weights = np.linalg.solve(np.atleast_2d(np.cov((values - causes @ slopes).T)), slopes[-1])
@@ -115,15 +117,23 @@ class BiobankScenario(Scenario):
     @cached_property
     def _signs(self) -> list[str]:
         """The disease's own measurements that the release has for everyone, such as the ECG's."""
-        tables = cast(ReleasedBiobank, self.world.disease).organ_tables(
-            Cohort.of(self.world, _PEOPLE_FOR_TABLES), "none"
-        )
-        for_everyone = [table for table in tables.values() if len(table) == _PEOPLE_FOR_TABLES]
-        return [column for table in for_everyone for column in table if column in self.world.released]
+        world = self.world
+        columns = _routine_columns.get(world.disease, partial(_columns_for_everyone, world))
+        return [column for column in columns if column in world.released]
 
     @cached_property
     def _readings(self) -> list[str]:
         return [self._seen(trait) for trait in self._visit.traits]
+
+
+def _columns_for_everyone(world: World) -> list[str]:
+    """Those of the disease's tables that have a person whose sites are all 0, who was never examined or recalled."""
+    shapes = {name: simulator_of(world).site(name) for name in world.sites}
+    sites = {name: np.zeros((1, *site.shape), site.dtype) for name, site in shapes.items()}
+    person = Cohort(pd.Index([""]), np.zeros(1, int), sites, plan_of(world).streams)
+    with np.errstate(all="ignore"):
+        tables = cast(ReleasedBiobank, world.disease).organ_tables(person, "none")
+    return [column for table in tables.values() if len(table) for column in table]
 
 
 def _follow_up(reads: Set[str]) -> dict[str, str]:

@@ -18,6 +18,7 @@ PROTEOME = frozenset({"proteins", "components"})
 _PANEL = 192
 _PEOPLE_FOR_COMPONENTS = 8192
 _MARKERS, _RAREST = 64, 1e-3
+_PEOPLE_OF_EACH_ANCESTRY = 1024
 
 
 class Molecules:
@@ -64,19 +65,22 @@ class Molecules:
         """The probability of each ancestry but the first, given a person's markers and their frequencies in each.
 
         This stands for the principal components of a whole genome, which a few markers' would fall far short of.
+        Markers tell of nothing but ancestry, so each person takes those of a reference person of the same ancestry.
         """
-        markers, weights, intercepts = self._ancestry_model
-        dosages = self._genome.dosages(markers, people, sites["ancestry"])
-        probabilities = softmax(weights @ dosages.astype(np.float32) + intercepts, axis=0)
-        return {f"ancestry_{number}": row for number, row in enumerate(probabilities[1:], 1)}
+        rng = plan_of(self._world).streams.rng(f"study/markers/{people[0]}")
+        rows = sites["ancestry"] * _PEOPLE_OF_EACH_ANCESTRY + rng.randint(
+            _PEOPLE_OF_EACH_ANCESTRY, size=len(people)
+        )
+        probabilities = self._reference_ancestries[1:].take(rows, axis=1)
+        return {f"ancestry_{number}": row for number, row in enumerate(probabilities, 1)}
 
     def _assays(self, sites: Mapping[str, Array], people: Array) -> Array:
         cis = self._proteome.genotypes(self._panel, sites, people)
         return self._proteome.levels(self._panel, cis, self._world.visits[0], sites, people, {}).assay
 
     @cached_property
-    def _ancestry_model(self) -> tuple[Array, Array, Array]:
-        """The markers vary most beyond Hardy-Weinberg, one a block, away from the candidates."""
+    def _reference_ancestries(self) -> Array:
+        """Their markers vary most beyond Hardy-Weinberg, one a block, away from the candidates."""
         genome = self._genome
         ranked = np.argsort(genome.mean * (1 - genome.mean / 2) / genome.sd**2, kind="stable")
         free_blocks = np.setdiff1d(genome.genic_blocks, genome.block_of[self._linked])
@@ -86,7 +90,9 @@ class Molecules:
         frequency = np.reshape([genome.alleles(each).mean(axis=1) for each in markers], (-1, len(shares))).T
         frequency = frequency.clip(_RAREST, 1 - _RAREST)
         intercepts = np.log(shares) + 2 * np.log1p(-frequency).sum(axis=1)
-        return markers, logit(frequency).astype(np.float32), intercepts[:, None].astype(np.float32)
+        ancestry = np.repeat(range(len(shares)), _PEOPLE_OF_EACH_ANCESTRY)
+        dosages = genome.dosages(markers, FIRST_RESERVED_PERSON + np.arange(len(ancestry)), ancestry)
+        return np.asarray(softmax(logit(frequency) @ dosages + intercepts[:, None], axis=0), np.float32)
 
     @cached_property
     def _principal_axes(self) -> tuple[Array, Array]:
