@@ -3,11 +3,13 @@
 from causalworld.models.catalogue import DISEASES
 from causalworld.models.heart.disease import Cardiac
 from causalworld.models.own.custom import Custom
+from causalworld.models.own.from_graph import from_graph
 from causalworld.models.own.from_numpyro import from_numpyro
+from causalworld.models.own.from_pgmpy import from_pgmpy
 from causalworld.models.renal.disease import Kidney
 
 cardiac = Cardiac
 kidney = Kidney
 custom = Custom
 
-__all__ = ["DISEASES", "cardiac", "custom", "from_numpyro", "kidney"]
+__all__ = ["DISEASES", "cardiac", "custom", "from_graph", "from_numpyro", "from_pgmpy", "kidney"]

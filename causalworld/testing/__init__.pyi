@@ -5,6 +5,7 @@ from .proofs import ProofError as ProofError
 from .proofs import check_bounds as check_bounds
 from .proofs import check_counterexample as check_counterexample
 from .proofs import check_formula as check_formula
+from .strategies import graph_models as graph_models
 from .strategies import graphs as graphs
 from .strategies import questions as questions
 from .strategies import trap_stacks as trap_stacks

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations, pairwise, zip_longest
-from typing import Any
+from typing import Any, get_args
 
 from hypothesis import strategies as st
 
@@ -13,6 +13,7 @@ from causalworld.core.plan.planting import applicable
 from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World
 from causalworld.identification import CausalGraph
+from causalworld.models.own.from_graph import Equations, from_graph
 from causalworld.testing.trial_worlds import small_disease
 from causalworld.traps.registry import BUILT_IN
 
@@ -94,6 +95,25 @@ def graphs(
     if max_nodes < 2 or min(max_hidden, max_selected) < 0:
         raise InputError("max_nodes must be at least 2, and max_hidden and max_selected at least 0")
     return _graphs(max_nodes, max_hidden, max_selected)
+
+
+def graph_models(
+    shapes: st.SearchStrategy[CausalGraph] | None = None,
+    *,
+    equations: Sequence[Equations] = get_args(Equations),
+) -> st.SearchStrategy[Disease]:
+    """A Hypothesis strategy for `models.from_graph` models, with any nodes binary. Pass it to `worlds`.
+
+    Args:
+        shapes: A strategy for graphs. By default `graphs()`, which has the nodes X and Y.
+        equations: The kinds to draw from.
+    """
+
+    def models(graph: CausalGraph) -> st.SearchStrategy[Disease]:
+        binary = st.sets(st.sampled_from(graph.nodes))
+        return st.builds(from_graph, st.just(graph), st.sampled_from(equations), binary=binary)
+
+    return (graphs() if shapes is None else shapes).flatmap(models)
 
 
 @st.composite

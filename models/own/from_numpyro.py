@@ -14,6 +14,7 @@ from causalworld.core.compiling import tracing
 from causalworld.core.plan.model import Disease
 from causalworld.models.own.arrays import Arrays, check_lengths, digest_of, posterior_samples, split_data
 from causalworld.models.own.calls import Call
+from causalworld.models.own.other_libraries import refuse_other_libraries
 from causalworld.models.own.own_model import OwnModel
 from causalworld.models.own.parameters import posterior_of
 from causalworld.models.own.structure import structure_of
@@ -103,6 +104,7 @@ def from_numpyro(
     >>> bool(abs(world.effect(cw.Ask("x", "y")).value - world.parameters["slope"]) < 1e-5)
     True
     """
+    refuse_other_libraries(function)
     if not callable(function):
         raise InputError(f"from_numpyro takes the model's function, not {function!r:.40}")
     columns, single = split_data(function, data)
