@@ -1,6 +1,6 @@
 """Puts a cell's question to the estimators, in a range of its cohorts."""
 
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import lru_cache, partial
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -96,27 +96,26 @@ def fit_cohorts(
     )
     # By looking one ahead, each batch is fitted while the next is being drawn.
     batches = [finish() for finish, _ in pairwise(chain[Any](begun, [None]))]
-    firsts = np.cumsum([0, *(len(each.labels) for each in batches)])
-    rows = [
-        np.tile(range(*ends), len(each.cohorts)) for each, ends in zip(batches, pairwise(firsts), strict=True)
-    ]
-    labels = pd.DataFrame([label for each in batches for label in each.labels]).take(np.concatenate(rows))
-    columns = dict(labels.reset_index(drop=True).items())
-    numbers = np.concatenate([np.repeat(each.cohorts, len(each.labels)) for each in batches])
-    columns["world"], columns["replicate"] = np.divmod(numbers, cell.replicates)
-    columns.update(
-        zip(
-            ("truth", "truth_mcse", *FIGURES),
-            np.concatenate([each.numbers for each in batches]).T,
-            strict=True,
-        )
-    )
-    columns.update(
-        zip(("status", "message"), np.concatenate([each.words for each in batches]).T, strict=True)
-    )
-    fits = pd.DataFrame(columns)
+    fits = _table(batches, cell.replicates)
     fits.attrs["checksum"] = batches[0].checksum
     return fits
+
+
+def _table(batches: Sequence[_Fits], replicates: int) -> pd.DataFrame:
+    labels: list[dict[str, Any]] = []
+    places, cohorts = [], []
+    for batch in batches:
+        places.append(len(labels) + np.tile(range(len(batch.labels)), len(batch.cohorts)))
+        cohorts.append(np.repeat(batch.cohorts, len(batch.labels)))
+        labels += batch.labels
+    columns = dict(pd.DataFrame(labels).take(np.concatenate(places)).reset_index(drop=True).items())
+    columns["world"], columns["replicate"] = np.divmod(np.concatenate(cohorts), replicates)
+    numbers, words = (
+        np.vstack([each.numbers for each in batches]),
+        np.vstack([each.words for each in batches]),
+    )
+    names = "truth", "truth_mcse", *FIGURES, "status", "message"
+    return pd.DataFrame(columns | dict(zip(names, [*numbers.T, *words.T], strict=True)))
 
 
 def _batches(cell: Cell, cohorts: range, among: Among | None) -> Iterator[tuple[Scenario, range]]:
