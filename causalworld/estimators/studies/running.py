@@ -29,7 +29,8 @@ from causalworld.estimators.studies.summary import summarise
 
 # A Dask worker may have several threads, and NumPyro and Pyro have one stack of handlers for them all.
 _one_batch_at_a_time = threading.Lock()
-_LARGEST_REUSED_BLOCK = 31 * 2**20
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Fresh pages can cost more than a fit.
+np.empty(31 * 2**20, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -164,8 +165,6 @@ def _in_order(parts: dict[int, pd.DataFrame]) -> pd.DataFrame:
 
 def _fit_alone(fit: Fit, batch: _Batch) -> pd.DataFrame:
     """On one thread, so that no last digit depends on where the batch ran."""
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Fresh pages can cost more than a fit.
-    np.empty(_LARGEST_REUSED_BLOCK, np.uint8)
     variation, traces = _traced(batch.cell.variation)
     with _one_batch_at_a_time, threadpool_limits(1), tracing_once(traces):
         return fit(replace(batch.cell, variation=variation), batch.cohorts)
