@@ -2,13 +2,19 @@
 
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
+from causalworld.traps.censoring import Censoring
 from causalworld.traps.confounding import Confounding
+from causalworld.traps.detection_limit import DetectionLimit
 from causalworld.traps.epitope import Epitope
 from causalworld.traps.harmful_surrogate import HarmfulSurrogate
 from causalworld.traps.hidden_confounder import HiddenConfounder
 from causalworld.traps.immortal_time import ImmortalTime
 from causalworld.traps.index_event import IndexEvent
 from causalworld.traps.linkage import Linkage
+from causalworld.traps.m_bias import MBias
+from causalworld.traps.measurement_error import MeasurementError
+from causalworld.traps.misclassification import Misclassification
+from causalworld.traps.missing_values import MissingValues
 from causalworld.traps.pleiotropy import Pleiotropy
 from causalworld.traps.registry import PAPER, catalogue, find
 from causalworld.traps.reverse_causation import ReverseCausation
@@ -27,13 +33,19 @@ __all__ = [
     "PAPER",
     "BatchEffect",
     "BenignRemodeling",
+    "Censoring",
     "Confounding",
+    "DetectionLimit",
     "Epitope",
     "HarmfulSurrogate",
     "HiddenConfounder",
     "ImmortalTime",
     "IndexEvent",
     "Linkage",
+    "MBias",
+    "MeasurementError",
+    "Misclassification",
+    "MissingValues",
     "Pleiotropy",
     "ReverseCausation",
     "Selection",

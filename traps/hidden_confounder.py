@@ -1,14 +1,14 @@
-import numpyro.distributions as dist
+from causalworld import Stage
+from causalworld.traps.on_sites import DecoyTrap, standard_normal
 
-from causalworld import Stage, Trap
 
-
-class HiddenConfounder(Trap):
+class HiddenConfounder(DecoyTrap):
     """An unmeasured cause of the disease moves the decoy and no other protein, so no component reveals it.
 
     Args:
         on_decoy: What one SD of the confounder adds to the decoy.
         on_liability: What it adds to the liability.
+        exposure, outcome: Sites of any model, to take the places of the decoy and the liability.
         strength: Multiplies both.
         name: Its label, which a second trap of this kind needs.
     """
@@ -20,14 +20,8 @@ class HiddenConfounder(Trap):
     on_liability: float = 0.30
 
     def plant(self, stage: Stage) -> None:
-        decoy, confounder = stage.protein(), stage.site("confounder", _standard_normal)
-        stage.add(stage["liability"], confounder, self.strength * self.on_liability)
-        for visit in stage.visits:
-            stage.add(decoy.level(visit), confounder, self.strength * self.on_decoy)
-            stage.standardise(decoy.level(visit))
-        stage.decoy(decoy, "confounding")
-        stage.ask(decoy.level(), stage["liability"])
-
-
-def _standard_normal() -> dist.Distribution:
-    return dist.Normal()
+        exposure, outcome = self._sites(stage, "confounding")
+        confounder = stage.site("confounder", standard_normal)
+        stage.add(outcome, confounder, self.strength * self.on_liability)
+        self._add_to_exposure(stage, exposure, lambda _: confounder, self.on_decoy)
+        stage.ask(exposure, outcome)

@@ -5,10 +5,11 @@ import numpyro.distributions as dist
 from jax.scipy.special import ndtr
 from pydantic import Field
 
-from causalworld import Stage, Trap
+from causalworld import Stage
+from causalworld.traps.on_sites import DecoyTrap, standard_normal
 
 
-class IndexEvent(Trap):
+class IndexEvent(DecoyTrap):
     """The disease and the decoy each bring on a first event. Among cases the decoy seems to slow progression.
 
     Args:
@@ -16,6 +17,7 @@ class IndexEvent(Trap):
         liability_on_event: What one SD of the liability adds to the event's probit.
         decoy_on_event: What one SD of the decoy adds to it.
         on_progression: What one SD of the liability adds to progression, which has an SD of 1.
+        exposure, outcome: Sites of any model, for the decoy and progression. The liability is then a new, hidden site.
         strength: Multiplies the two weights on the event.
         name: Its label, which a second trap of this kind needs.
     """
@@ -29,20 +31,24 @@ class IndexEvent(Trap):
     on_progression: Annotated[float, Field(gt=0, lt=1)] = 0.7
 
     def plant(self, stage: Stage) -> None:
-        decoy, liability = stage.protein(), stage.z(stage["liability"])
+        exposure, outcome = self._sites(stage, "selection")
+        level = stage.z(exposure) if self.exposure else exposure
+        liability = stage.site("liability", standard_normal) if self.outcome else stage.z(outcome)
         a, b = self.strength * self.liability_on_event, self.strength * self.decoy_on_event
         base = NormalDist().inv_cdf(self.cases) * (1 + a**2 + b**2) ** 0.5
-        case = stage.site("case", _case, base=base, a=a, liability=liability, b=b, level=decoy.level())
+        case = stage.site("case", _case, base=base, a=a, liability=liability, b=b, level=level)
         if "cases" in self.model_fields_set:
             within = min(self.cases, 1 - self.cases) / 10
             stage.expect(
                 case, mean=self.cases, within=within, otherwise="to meet `cases`, lower the strength"
             )
-        progression = stage.site("progression", _progression, weight=self.on_progression, liability=liability)
         stage.release(case, "Had a first event: 0 or 1")
-        stage.release(progression, "Loss of function over the following years, in SDs")
-        stage.decoy(decoy, "selection")
-        stage.ask(decoy.level(), progression, among={case: 1})
+        if self.outcome:
+            stage.add(outcome, liability, self.on_progression)
+        else:
+            outcome = stage.site("progression", _progression, weight=self.on_progression, liability=liability)
+            stage.release(outcome, "Loss of function over the following years, in SDs")
+        stage.ask(exposure, outcome, among={case: 1})
 
 
 def _case(base: Any, a: Any, liability: Any, b: Any, level: Any) -> dist.Distribution:

@@ -8,13 +8,19 @@ from causalworld import Ask, InputError, Trap
 from causalworld.base.errors import unknown
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
+from causalworld.traps.censoring import Censoring
 from causalworld.traps.confounding import Confounding
+from causalworld.traps.detection_limit import DetectionLimit
 from causalworld.traps.epitope import Epitope
 from causalworld.traps.harmful_surrogate import HarmfulSurrogate
 from causalworld.traps.hidden_confounder import HiddenConfounder
 from causalworld.traps.immortal_time import ImmortalTime
 from causalworld.traps.index_event import IndexEvent
 from causalworld.traps.linkage import Linkage
+from causalworld.traps.m_bias import MBias
+from causalworld.traps.measurement_error import MeasurementError
+from causalworld.traps.misclassification import Misclassification
+from causalworld.traps.missing_values import MissingValues
 from causalworld.traps.pleiotropy import Pleiotropy
 from causalworld.traps.reverse_causation import ReverseCausation
 from causalworld.traps.selection import Selection
@@ -49,11 +55,21 @@ BUILT_IN: tuple[type[Trap], ...] = (
     *(SurvivorBias, IndexEvent, ImmortalTime, TreatmentFeedback, UShape),
 )
 
+ON_SITES: tuple[type[Trap], ...] = (
+    MeasurementError,
+    Misclassification,
+    MissingValues,
+    DetectionLimit,
+    Censoring,
+    MBias,
+)
+"""The built-in traps that must be told which sites to act on."""
+
 
 def catalogue() -> dict[str, type[Trap]]:
     """Every installed trap, by id."""
     traps: dict[str, type[Trap]] = {}
-    for trap in chain(BUILT_IN, _from_other_packages()):
+    for trap in chain(BUILT_IN, ON_SITES, _from_other_packages()):
         if traps.setdefault(trap.id, trap) is not trap:
             raise InputError(
                 f"{traps[trap.id].__module__} and {trap.__module__} both use the trap id {trap.id!r}"
@@ -69,7 +85,7 @@ def find(name: str, among: Iterable[type[Trap]] = ()) -> type[Trap]:
         among: Classes that are not installed, to search first.
     """
     # Other packages are imported only if need be, so that a broken one cannot stop a world without its traps.
-    at_hand: tuple[type[Trap], ...] = (*among, *BUILT_IN, Ask)
+    at_hand: tuple[type[Trap], ...] = (*among, *BUILT_IN, *ON_SITES, Ask)
     for candidates in (lambda: at_hand, lambda: catalogue().values()):
         for trap in candidates():
             if name.strip().casefold() in (trap.id.casefold(), trap.__name__.casefold()):

@@ -1,11 +1,13 @@
-from causalworld import Stage, Trap
+from causalworld import Stage
+from causalworld.traps.on_sites import DecoyTrap
 
 
-class ReverseCausation(Trap):
+class ReverseCausation(DecoyTrap):
     """The disease raises the decoy.
 
     Args:
         on_decoy: What one SD of the liability adds to the decoy.
+        exposure, outcome: Sites of any model, of which the outcome is drawn first. The weight is then per unit.
         strength: Multiplies that.
         name: Its label, which a second trap of this kind needs.
     """
@@ -16,9 +18,6 @@ class ReverseCausation(Trap):
     on_decoy: float = 0.50
 
     def plant(self, stage: Stage) -> None:
-        decoy = stage.protein()
-        for visit in stage.visits:
-            stage.add(decoy.level(visit), visit["liability"], self.strength * self.on_decoy)
-            stage.standardise(decoy.level(visit))
-        stage.decoy(decoy, "reverse_causation")
-        stage.ask(decoy.level(), stage["liability"])
+        exposure, outcome = self._sites(stage, "reverse_causation")
+        self._add_to_exposure(stage, exposure, lambda at: self.outcome or at["liability"], self.on_decoy)
+        stage.ask(exposure, outcome)

@@ -1,12 +1,14 @@
-from causalworld import Stage, Trap
+from causalworld import Stage
+from causalworld.traps.on_sites import DecoyTrap, even_odds
 
 
-class Selection(Trap):
+class Selection(DecoyTrap):
     """The disease and the decoy both get people examined, so among the examined they go together.
 
     Args:
         liability_on_selection: What one SD of the liability adds to the score that decides who is examined.
         decoy_on_selection: What one SD of the decoy adds to it.
+        exposure, outcome: Sites of any model. The score is then the log odds of being in the cohort at all.
         strength: Multiplies both.
         name: Its label, which a second trap of this kind needs.
     """
@@ -18,8 +20,10 @@ class Selection(Trap):
     decoy_on_selection: float = 0.55
 
     def plant(self, stage: Stage) -> None:
-        decoy = stage.protein()
-        stage.add(stage["selection"], stage["liability"], self.strength * self.liability_on_selection)
-        stage.add(stage["selection"], decoy.level(), self.strength * self.decoy_on_selection)
-        stage.decoy(decoy, "selection")
-        stage.ask(decoy.level(), stage["liability"], naive="association_among_selected")
+        exposure, outcome = self._sites(stage, "selection")
+        score = stage.site("enrolled", even_odds) if self.exposure else stage["selection"]
+        for site, weight in (outcome, self.liability_on_selection), (exposure, self.decoy_on_selection):
+            stage.add(score, stage.z(site) if self.exposure else site, self.strength * weight)
+        if self.exposure:
+            stage.enrol(score)
+        stage.ask(exposure, outcome, "association" if self.exposure else "association_among_selected")

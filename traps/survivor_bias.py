@@ -5,16 +5,18 @@ import numpyro.distributions as dist
 from jax.scipy.special import ndtr
 from pydantic import Field
 
-from causalworld import Stage, Trap
+from causalworld import Stage
+from causalworld.traps.on_sites import DecoyTrap
 
 
-class SurvivorBias(Trap):
+class SurvivorBias(DecoyTrap):
     """The disease kills before recruitment, and so does the decoy. Among survivors it looks protective.
 
     Args:
         survivors: The share of people who live to be enrolled.
         liability_on_death: What one SD of the liability adds to the probit of death.
         decoy_on_death: What one SD of the decoy adds to it.
+        exposure, outcome: Sites of any model, to take the places of the decoy and the liability.
         strength: Multiplies both weights.
         name: Its label, which a second trap of this kind needs.
     """
@@ -27,10 +29,10 @@ class SurvivorBias(Trap):
     decoy_on_death: float = 0.6
 
     def plant(self, stage: Stage) -> None:
-        decoy = stage.protein()
+        exposure, outcome = self._sites(stage, "selection")
         a, b = self.strength * self.liability_on_death, self.strength * self.decoy_on_death
         reserve = NormalDist().inv_cdf(self.survivors) * (1 + a**2 + b**2) ** 0.5
-        causes = {"liability": stage.z(stage["liability"]), "level": decoy.level()}
+        causes = {"liability": stage.z(outcome), "level": stage.z(exposure) if self.exposure else exposure}
         survived = stage.site("survived", _survived, reserve=reserve, a=a, b=b, **causes)
         if "survivors" in self.model_fields_set:
             within = min(self.survivors, 1 - self.survivors) / 10
@@ -41,8 +43,7 @@ class SurvivorBias(Trap):
                 otherwise="to meet `survivors`, lower the strength",
             )
         stage.enrol(survived)
-        stage.decoy(decoy, "selection")
-        stage.ask(decoy.level(), stage["liability"])
+        stage.ask(exposure, outcome)
 
 
 def _survived(reserve: Any, a: Any, liability: Any, b: Any, level: Any) -> dist.Distribution:

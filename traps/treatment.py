@@ -1,7 +1,8 @@
-from causalworld import Stage, Trap
+from causalworld import Stage
+from causalworld.traps.on_sites import DecoyTrap, even_odds
 
 
-class Treatment(Trap):
+class Treatment(DecoyTrap):
     """The sicker are more often given the disease's drugs, and those drugs move the decoy.
 
     The few assays that respond to drugs in every world then go with the disease too, though less closely. They are
@@ -10,6 +11,8 @@ class Treatment(Trap):
     Args:
         on_treatment: What one SD of the liability adds to the log odds of treatment, with a diagnosis or without.
         on_decoy: What being treated adds to the decoy.
+        exposure, outcome: Sites of any model, of which the outcome is drawn first. The treatment is then new, and
+            its log odds are per unit.
         strength: Multiplies both.
         name: Its label, which a second trap of this kind needs.
     """
@@ -21,10 +24,10 @@ class Treatment(Trap):
     on_decoy: float = 1.5
 
     def plant(self, stage: Stage) -> None:
-        stage.add_log_odds(stage["treatment"], stage["liability"], self.strength * self.on_treatment)
-        decoy = stage.protein()
-        for visit in stage.visits:
-            stage.add(decoy.level(visit), stage["treatment"], self.strength * self.on_decoy)
-            stage.standardise(decoy.level(visit))
-        stage.decoy(decoy, "reverse_causation")
-        stage.ask(decoy.level(), stage["liability"])
+        treatment = stage.site("treated", even_odds) if self.exposure else stage["treatment"]
+        stage.add_log_odds(treatment, self.outcome or stage["liability"], self.strength * self.on_treatment)
+        if self.exposure:
+            stage.release(treatment)
+        exposure, outcome = self._sites(stage, "reverse_causation")
+        self._add_to_exposure(stage, exposure, lambda _: treatment, self.on_decoy)
+        stage.ask(exposure, outcome)

@@ -1,6 +1,5 @@
-import numpyro.distributions as dist
-
 from causalworld import Stage, Trap
+from causalworld.traps.on_sites import even_odds, standard_normal
 
 
 class TreatmentFeedback(Trap):
@@ -28,8 +27,8 @@ class TreatmentFeedback(Trap):
     from_liability: float = 1.0
 
     def plant(self, stage: Stage) -> None:
-        first, marker = stage.site("first_course", _even_odds), stage.site("marker", _noise)
-        second, damage = stage.site("second_course", _even_odds), stage.site("damage", _noise)
+        first, marker = stage.site("first_course", even_odds), stage.site("marker", standard_normal)
+        second, damage = stage.site("second_course", even_odds), stage.site("damage", standard_normal)
         stage.add(marker, first, self.course_on_marker)
         stage.add_log_odds(second, marker, self.strength * self.marker_on_course)
         stage.add(damage, marker, self.marker_on_damage)
@@ -42,11 +41,3 @@ class TreatmentFeedback(Trap):
         stage.release(second, "Had the second course of the drug: 0 or 1")
         stage.release(damage, "Damage to the organ after both")
         stage.ask((first, second), damage, contrast=(0, 1))
-
-
-def _even_odds() -> dist.Distribution:
-    return dist.Bernoulli(logits=0.0)
-
-
-def _noise() -> dist.Distribution:
-    return dist.Normal()

@@ -2,14 +2,16 @@ from typing import Any
 
 from pydantic import PositiveFloat
 
-from causalworld import Stage, Trap
+from causalworld import Stage
+from causalworld.traps.on_sites import DecoyTrap
 
 
-class UShape(Trap):
+class UShape(DecoyTrap):
     """Too little of a driver does as much harm as too much, so its cis variant shows no effect.
 
     Args:
         on_liability: The weight on the square of the driver's level, in SDs.
+        exposure, outcome: Sites of any model. The exposure should be in SDs about 0. Its true effect changes.
         strength: Multiplies that.
         name: Its label, which a second trap of this kind needs.
     """
@@ -20,13 +22,17 @@ class UShape(Trap):
     on_liability: PositiveFloat = 0.15
 
     def plant(self, stage: Stage) -> None:
-        driver = stage.protein()
-        for visit in stage.visits:
-            stage.shift(
-                visit["drive"], _bowl, level=driver.level(visit), weight=self.strength * self.on_liability
-            )
-        stage.driver(driver)
-        stage.ask(driver.level(), stage["liability"], naive="cis_instrument", doses=(-2, -1, 0, 1, 2))
+        weight, doses = self.strength * self.on_liability, (-2, -1, 0, 1, 2)
+        if self.exposure:
+            exposure, outcome = self.exposure, self.outcome or stage["liability"]
+            pairs = [(exposure, outcome)]
+        else:
+            stage.driver(driver := stage.protein())
+            exposure, outcome = driver.level(), stage["liability"]
+            pairs = [(driver.level(visit), visit["drive"]) for visit in stage.visits]
+        for level, target in pairs:
+            stage.shift(target, _bowl, level=level, weight=weight)
+        stage.ask(exposure, outcome, "association" if self.exposure else "cis_instrument", doses=doses)
 
 
 def _bowl(level: Any, weight: Any) -> Any:

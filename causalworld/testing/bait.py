@@ -9,6 +9,7 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.core.enrolment import enrolled
+from causalworld.core.plan.model import compose
 from causalworld.core.plan.questions import Question, members_at_any_exposure
 from causalworld.core.plan.roles import Protein
 from causalworld.core.truth.drivers import disease_sites, responses
@@ -26,6 +27,7 @@ from causalworld.identification.graphs.walks import closure
 from causalworld.testing.failure import TrapError
 
 _MISLED_AT_SE = 3
+_REGRESSIONS = ("association", "association_among_selected", "cis_instrument")
 
 
 class Bait(NamedTuple):
@@ -71,6 +73,8 @@ def can_be_asked(world: World, question: Question) -> bool:
 
 def best_bait(world: World, without: World, question: Question, participants: int) -> Bait:
     """The same people are analysed in the world and in one `without` the trap."""
+    if question.naive not in _REGRESSIONS:
+        return _estimators_bait(world, question, participants)
     protein = protein_of(world, question.exposure)
     if question.naive == "cis_instrument" and protein is None:
         raise TrapError(
@@ -99,6 +103,30 @@ def best_bait(world: World, without: World, question: Question, participants: in
         if tried[-1].works:
             return tried[-1]
     return tried[0]
+
+
+def _estimators_bait(world: World, question: Question, participants: int) -> Bait:
+    """A study of two cohorts, with the trap and with it too faint to matter."""
+    from causalworld.estimators import Study
+
+    (trap,), name = world.traps, question.naive
+    if question != next(each for each in world.questions if each.trap == trap.label):
+        raise TrapError("bait", f"{name} is named for a later question", "ask that question first")
+    fits = Study(
+        model=compose(world.disease),
+        estimators={name: plan_of(world).estimators.get((trap.label, name), name)},
+        traps=(trap,),
+        strengths=(trap.strength, 0),
+        participants=(participants,),
+        replicates=2,
+        seed=world.seed,
+    ).fits(workers=1)
+    if len(failed := fits[fits.status != "ok"]):
+        raise TrapError("bait", f"{name} gives no fit: {failed.message.iloc[0]}", "name another estimator")
+    squares = ((fits.estimate - fits.truth) ** 2).groupby(fits.strength > 0).mean()
+    first = fits[fits.strength > 0].iloc[0]
+    found = Slope(first.estimate, first.se)
+    return Bait(f"{name} of {question}", found, first.truth, squares[True] ** 0.5, squares[False] ** 0.5)
 
 
 def _analyses(world: World, question: Question, protein: Protein | None) -> Iterator[_Analysis]:
@@ -165,6 +193,8 @@ def _naive(
         cause[rows] = levels
     elif question.contrast:
         width = question.contrast[1] - question.contrast[0]
+    for site in *question.exposures, analysis.seen, *held, *question.mediators:
+        people &= ~np.isnan(values[_reading_of(world, site)]).reshape(len(people), -1).any(axis=1)
     people &= ~np.isnan(cause)
     if people.sum() < 2 or not cause[people].std():
         raise TrapError(

@@ -188,8 +188,8 @@ def _check_bait(disease: Disease, trap: Trap, seed: int, participants: int) -> s
     for each in range(seed, seed + _WORLDS_FOR_BAIT):
         world, without = _running(disease, [trap], each), build(disease, (), each)
         questions = [question for question in world.questions if question.trap == trap.label]
-        if not all(can_be_asked(without, question) for question in questions):
-            # Its own sites are in the question, so it stays, but too faint to matter.
+        if plan_of(world).observations or not all(can_be_asked(without, each) for each in questions):
+            # Its own sites or readings are in the question, so it stays, but too faint to matter.
             without = _running(disease, [trap.replace(strength=_FAINT * trap.strength)], each)
         baits = [best_bait(world, without, question, participants) for question in questions]
         weakest = min(baits, key=lambda bait: bait.strength)

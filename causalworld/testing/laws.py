@@ -17,7 +17,7 @@ from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World, dependence_of, plan_of
 from causalworld.identification.graphs.walks import closure
 from causalworld.testing.failure import TrapError
-from causalworld.traps.registry import BUILT_IN
+from causalworld.traps.registry import BUILT_IN, ON_SITES
 
 _PEOPLE = 4_096
 # Primes, so that no vector of a person's has either length.
@@ -28,7 +28,7 @@ _MOST_TELLING = 0.1
 
 def check_settings(trap: Trap) -> None:
     """A saved world names its traps by id, and keeps their settings as JSON."""
-    for kind in BUILT_IN:
+    for kind in *BUILT_IN, *ON_SITES:
         if kind.id.casefold() == trap.id.casefold() and kind is not type(trap):
             raise TrapError(
                 "settings", f"the id {trap.id!r} is that of {kind.__name__}", "give it its own `id`"
@@ -64,8 +64,9 @@ def check_only_downstream(world: World, clean: World, trap: Trap) -> None:
     touched |= set(plan_of(world).standardised) - set(plan_of(clean).standardised)
     downstream = closure(dependence_of(world).graph.succ, touched)
     planted, before = world.draw(_PEOPLE), clean.draw(_PEOPLE)
+    gapped = {each.through for each in plan_of(world).gapped.values()}
     for site, values in planted.items():
-        if not np.isfinite(values).all() and np.isfinite(before.get(site, 0)).all():
+        if site not in gapped and not np.isfinite(values).all() and np.isfinite(before.get(site, 0)).all():
             raise TrapError(
                 "laws", f"{site} is not finite for some people", "keep the trap's functions finite"
             )

@@ -41,7 +41,21 @@ class AnalystView:
 
     @classmethod
     def of(cls, program: TrueGraph, question: Question) -> Self:
-        world, question = program.world, with_contrast(program, question)
+        """A site that is missing for some is used only if the question names it, or a strategy needs it."""
+        question = with_contrast(program, question)
+        gapped = plan_of(program.world).gapped.keys() - set(question.sites)
+        view = cls._of(program.complete_in(question.sites, question.outcome), question, gapped)
+        if gapped and (status := view.verdict().status) != "identified":
+            used = sites_used(cls._of(program, question, set()).verdict())
+            program = program.complete_in([*question.sites, *used], question.outcome)
+            wider = cls._of(program, question, gapped.difference(used))
+            if wider.verdict().status not in (status, "unidentified"):
+                return wider
+        return view
+
+    @classmethod
+    def _of(cls, program: TrueGraph, question: Question, unused: Set[str]) -> Self:
+        world, selection = program.world, program.enrolment | program.censoring
         exposures, outcome = question.exposures, question.outcome
         disease = {world.visits[0].roles.get("liability")}.intersection(program.graph)
         consequences = closure(program.graph.succ, [*filter(None, disease), outcome])
@@ -56,14 +70,14 @@ class AnalystView:
         readings = {reading for reading in program.readings.values() if not program.graph.succ[reading]}
         # What follows the disease can still confound a later exposure, as a diagnosis does its treatment.
         earlier = closure(program.graph.pred, question.sites) - closure(program.graph.succ, [outcome])
-        barred = consequences - disease - earlier | program.distorters.keys() | readings | program.enrolment
+        barred = consequences - disease - earlier | program.distorters.keys() | readings | selection | unused
         # Most sites are barred consequences of the disease, which lie on no path that could be open.
         needed = program.observed - barred | {*question.sites, *program.suspect, *program.selection}
-        kept = closure(_merged(account.pred for account in accounts), needed | program.enrolment)
+        kept = closure(_merged(account.pred for account in accounts), needed | selection)
         # Whatever moves the exposure then moves the outcome's reading too.
         offered = (
             frozenset()
-            if after.intersection(program.distorters.get(outcome, ()))
+            if after.intersection(program.distorters.get(outcome, ())) or program.censoring
             else program.observed & kept
         )
         return cls(
@@ -154,7 +168,7 @@ class AnalystView:
             )
         plan = plan_of(world)
         by_traps = {term.site for term in plan.terms if term.verb == "define" and term.owner}
-        if unwritten := by_traps.intersection(used) - set(plan.tabulated):
+        if unwritten := by_traps.intersection(used) - {*plan.tabulated, *program.readings}:
             granted.append(f"the analyst is given {listed(unwritten)}, which no saved release holds")
         for site in filter(program.distorters.__contains__, question.sites):
             granted.append(
@@ -181,6 +195,11 @@ class AnalystView:
                 granted.append(
                     f"the distribution of {listed(baseline)} is known in the population asked about"
                 )
+        if verdict.strategy and self.program.censoring:
+            granted.append(
+                f"positivity: anyone may be followed for as long as {question.outcome} lasts; "
+                "the analysis weights for censoring"
+            )
         if verdict.strategy == "mediation_formula":
             granted.append(
                 "each site's own noise is independent of the others', which no experiment can check"
@@ -201,11 +220,16 @@ class AnalystView:
     def _criteria(self, barred: Set[str], instruments: Set[str]) -> Criteria:
         program, question = self.program, self.question
         is_binary = program.is_binary(question.exposure)
-        return Criteria(self.graphs, question, program.enrolment, barred, instruments, is_binary)
+        # Censoring must be independent of the outcome in just the way that enrolment must.
+        selection = program.enrolment | program.censoring
+        return Criteria(self.graphs, question, selection, barred, instruments, is_binary)
 
     def _decide(self, barred: Set[str], instruments: Set[str]) -> Verdict:
         """The graph's verdict, less the strategies that d-separation allows and the numbers defeat."""
         found = self._criteria(barred, instruments).verdict()
+        if plan_of(self.program.world).gapped.keys() & set(self.graphs[0].nodes):
+            # Incomplete rows tell something too, which the graph's criteria leave out.
+            found = found.model_copy(update={"complete": False})
         if later := later_levels(self.program, self.question):
             return withdrawn(found, f"has no criterion for such a question where {listed(later)} is set too")
         if gap := find_gap(self.program, self.question, found, self._histories(found)):

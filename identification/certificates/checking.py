@@ -1,6 +1,6 @@
 """A verdict, checked in numbers: on the analyst's own columns, its strategy must give what `do` gives."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from causalworld.base.arrays import Array
-from causalworld.core.enrolment import enrolled
 from causalworld.core.plan.questions import Question
 from causalworld.core.truth.effects import Effect
 from causalworld.identification.certificates.analysis import Analysis, Flexibility, jackknife_error
+from causalworld.identification.certificates.censoring import weighted_times
 from causalworld.identification.certificates.effects import controls, slope
 from causalworld.identification.certificates.program import PEOPLE, TrueGraph
 from causalworld.identification.verdict import Verdict
@@ -82,7 +82,7 @@ def check(
 def _unfaithful(program: TrueGraph, node: str, is_outcome: bool) -> str | None:
     """How a reading would lose any effect. The analysis cannot show that if this world's is absent or faint."""
     reading, others = program.readings[node], sorted(program.places.keys() & program.distorters.get(node, ()))
-    values = program.sample([node, reading, *others])
+    values = program.sample([node, *others]) | {reading: program.read(node)}
     complete = np.isfinite(values[node] + values[reading])
     if not complete.any():
         return "it is always missing"
@@ -121,11 +121,16 @@ class _Look:
     flexibility: Flexibility
     share: float
 
-    def answers(self, read: Iterable[str]) -> Array:
+    def answers(self, read: Collection[str]) -> Array:
         """With the readings of these nodes in their place."""
         columns = {node: self.values[node] for node in self.nodes}
-        columns |= {node: self.values[self.program.readings[node]] for node in read}
-        cohort = enrolled(self.program.world, self.values)
+        cohort, outcome = self.program.enrolled(self.values), self.question.outcome
+        columns |= {node: self.program.read(node, len(cohort)) for node in read}
+        if self.program.censoring and outcome in read:
+            ended = np.isfinite(columns.pop(outcome))
+            columns[outcome] = weighted_times(
+                self.values[self.program.readings[outcome]], ended, columns, cohort
+            )
         analysis = Analysis(
             self.question, self.verdict, self.histories, columns, cohort, self.flexibility, self.program.rows
         )

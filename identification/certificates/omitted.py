@@ -8,7 +8,6 @@ import numpy as np
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.base.least_squares import LeastSquares
-from causalworld.core.enrolment import enrolled
 from causalworld.identification.certificates.analyst import AnalystView
 from causalworld.identification.certificates.effects import controls
 from causalworld.identification.certificates.sensitivity import Sensitivity
@@ -32,7 +31,7 @@ def sensitivity_of(view: AnalystView, verdict: Verdict) -> Sensitivity | None:
     values = program.sample(
         [exposure, outcome, *covariates, *(confounders or ()), *program.enrolment], _PEOPLE
     )
-    rows = enrolled(program.world, values) & np.isfinite(values[exposure] + values[outcome])
+    rows = program.enrolled(values) & np.isfinite(values[exposure] + values[outcome])
     values = {node: each[rows].astype(float) for node, each in values.items()}
     held = controls(values, sorted(covariates), curved=False, rows=program.rows)
     if (df := int(rows.sum()) - held.columns.shape[1] - 1) < 1 or not held.complete.all():

@@ -14,7 +14,6 @@ import numpy as np
 from scipy import special
 
 from causalworld.base.arrays import Array
-from causalworld.core.enrolment import enrolled
 from causalworld.core.plan.questions import Question, members_at_any_exposure
 from causalworld.core.world import plan_of, simulator_of
 from causalworld.identification.certificates.effects import MOST_LEVELS, controls, has_levels, protein_of
@@ -92,7 +91,7 @@ class _Strata:
             values = program.sample([self.node, *program.enrolment])
             levels, counts = np.unique(own := values[self.node], return_counts=True)
             shown = own != levels[counts.argmax()] if value is None else _near(own, value)
-            reached |= shown & enrolled(program.world, values)
+            reached |= shown & program.enrolled(values)
             stuck = self._empty_group(reached, needed)
         if not stuck.any():
             return None
@@ -144,7 +143,7 @@ class _Strata:
             drawn, self._affected.union(map(program.site_of, shown))
         )
         values = program.values({site: each for site, (each, _) in scored.items()}, shown)
-        possible = enrolled(program.world, values) & members_at_any_exposure(self.question, values)
+        possible = program.enrolled(values) & members_at_any_exposure(self.question, values)
         for node, column in program.sample(computed).items():
             if has_levels(column):
                 possible &= (values[node] == column[people]).reshape(PEOPLE, -1).all(axis=1)

@@ -12,7 +12,7 @@ import numpy as np
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.core.engine.dependence.sites import Dependence, Origin
-from causalworld.core.plan.questions import Question
+from causalworld.core.plan.questions import Question, who_meets
 from causalworld.core.plan.roles import DATA_ROW
 from causalworld.core.truth.effects import Effect, effects
 from causalworld.core.world import World, dependence_of, plan_of, simulator_of
@@ -52,6 +52,10 @@ class TrueGraph:
     suspect: frozenset[str]
     selection: frozenset[str]
     """The site that says who was examined, if the model has one."""
+    enrolment: frozenset[str]
+    """The sites that are all 1 for whoever is analysed."""
+    censoring: frozenset[str] = frozenset()
+    """The times that cut the outcome short. An analysis weights for them."""
     _effects: dict[Question, Effect] = field(default_factory=dict, compare=False)
     _more_people: dict[str, Array] = field(default_factory=dict, compare=False)
 
@@ -79,12 +83,29 @@ class TrueGraph:
             observed,
             frozenset(protein.level() for protein in world.cast.values()),
             observed & {world.visits[0].roles.get("selected")},
+            frozenset(plan.enrolment),
         )
 
-    @property
-    def enrolment(self) -> frozenset[str]:
-        """The sites that are all 1 for whoever is in the cohort."""
-        return frozenset(plan_of(self.world).enrolment)
+    def complete_in(self, sites: Iterable[str], outcome: str) -> Self:
+        """For an analysis that needs these sites. It loses those in whom one is missing or cut short."""
+        gapped = plan_of(self.world).gapped
+        if not (needed := {site: gapped[site] for site in sites if site in gapped}):
+            return self
+        times = frozenset(needed[outcome].censored_by if outcome in needed else ())
+        flags = {str(each.complete) for site, each in needed.items() if site != outcome or not times}
+        return replace(
+            self, enrolment=self.enrolment | flags, censoring=times, observed=self.observed | times
+        )
+
+    def enrolled(self, values: Mapping[str, Array]) -> Array:
+        """Whether each person is analysed. `values` has the sites of `enrolment`, and at least one in all."""
+        return who_meets(((site, 1) for site in self.enrolment), values)
+
+    def read(self, node: str, people: int = PEOPLE) -> Array:
+        """A node's reading, with NaN wherever that is not complete."""
+        reading, complete = self.readings[node], self.world.recoverable[node].complete
+        values = self.sample(filter(None, [reading, complete]), people)
+        return np.where(values[complete] == 1, values[reading], np.nan) if complete else values[reading]
 
     @property
     def row(self) -> str | None:
@@ -111,8 +132,11 @@ class TrueGraph:
         readers = {node: first_beyond(graph.succ, node, hidden) for node in hidden}
         found = {}
         for site, reading in self.readings.items():
-            inside = {node for node in hidden if node in self.computed or readers[node] == {reading}}
-            found[site] = first_beyond(graph.pred, reading, inside) - {site}
+            recovery = self.world.recoverable[site]
+            columns = {reading, recovery.complete or reading}
+            inside = {node for node in hidden if node in self.computed or readers[node] == columns}
+            if recovery.uncut != site:
+                found[site] = first_beyond(graph.pred, recovery.uncut or reading, inside) - {site}
         return {site: causes for site, causes in found.items() if causes}
 
     def marked(self, graph: nx.DiGraph) -> CausalGraph:

@@ -1,13 +1,16 @@
 """The small tables that every disease releases, and the dictionary of their fields."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from causalworld.base.arrays import Array
+from causalworld.base.errors import InputError
 from causalworld.core.noise.streams import Streams, component_streams
+from causalworld.core.plan.observations import reading_of
 from causalworld.core.plan.roles import Visit
 from causalworld.core.world import World, plan_of
 from causalworld.formats.tables import write_documents
@@ -65,9 +68,12 @@ def write_small_tables(
 ) -> None:
     """`of_the_disease` has the tables that follow from the disease's settings, and `fields` its own columns."""
     baseline, follow_up = world.visits
+    seen = replace(
+        cohort, sites={**cohort.sites, **{site: cohort[each] for site, each in _replaced(world).items()}}
+    )
     tables = {
-        "covariates": covariates(cohort, baseline),
-        "covariates_visit2": covariates(cohort.having("returned"), follow_up),
+        "covariates": covariates(seen, baseline),
+        "covariates_visit2": covariates(seen.having("returned"), follow_up),
         **of_the_disease,
     }
     if messy:
@@ -78,6 +84,22 @@ def write_small_tables(
     for name, table in tables.items():
         table.to_parquet(release / f"{name}.parquet")
     write_documents(release, dictionary(tables, fields, messy))
+
+
+def require_readings_fit(world: World) -> None:
+    """Other columns show in several tables, or decide who has a row, so a reading could not hide them."""
+    replaceable = ("age", "smoking", "exercise", *(visit["risk_factor"] for visit in world.visits))
+    if others := [site for site in _replaced(world) if site not in replaceable]:
+        raise InputError(
+            f"a trap changes how {others[0]!r} is observed, and a saved release would still show it; of the "
+            f"disease's own columns only {', '.join(replaceable)} can be replaced. Use a study, or `world.draw`"
+        )
+
+
+def _replaced(world: World) -> dict[str, str]:
+    """The disease's columns that a trap observes otherwise, each with its reading."""
+    own = plan_of(world).layout.released
+    return {site: reading_of(site) for site in own if site not in world.released}
 
 
 def _released_by_traps(world: World, cohort: Cohort) -> dict[str, tuple[Array, str]]:

@@ -39,7 +39,7 @@ from causalworld.models.release.pedigree import pedigree
 from causalworld.models.release.phenotype import built_in_phenotype
 from causalworld.models.release.records import Codes, record_tables
 from causalworld.models.release.suspects import NaiveAnalyses
-from causalworld.models.release.tables import targetability, write_small_tables
+from causalworld.models.release.tables import require_readings_fit, targetability, write_small_tables
 
 _EVALUATED_SHARE = 0.2
 _PEOPLE_AT_ONCE = 8192
@@ -83,6 +83,7 @@ def _write_world(
     presentation = Presentation(**options)
     if presentation.imaging not in disease.imaging_modes:
         raise unknown("imaging", presentation.imaging, disease.imaging_modes)
+    require_readings_fit(world)
     proteome = cast(Proteome, plan_of(world).layout.proteome)
     scanner = cast(HasPixels, disease) if presentation.imaging == "pixels" else None
     # BLAS's own threads would only spin against those that are busy here.

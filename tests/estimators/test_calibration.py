@@ -6,6 +6,7 @@ from scipy import stats
 
 import causalworld as cw
 from causalworld.estimators import BUILT_IN, ManyInstruments, Study, summarise
+from causalworld.traps.registry import BUILT_IN as TRAPS
 
 pytestmark = pytest.mark.slow
 
@@ -50,7 +51,7 @@ def test_intervals_cover_no_effect_and_p_values_are_uniform():
 
 
 # These three ask for what DoWhy's estimate does not aim at: the treated, treatments in turn, and a curve.
-@pytest.mark.parametrize("trap", [id for id in cw.traps.catalogue() if id not in ("X8", "X9", "X10")])
+@pytest.mark.parametrize("trap", [each.id for each in TRAPS if each.id not in ("X8", "X9", "X10")])
 def test_the_heat_map_agrees_with_the_certificate(trap):
     names = ["association", "component_adjustment", "wald_ratio", "dowhy"]
     study = Study(model=MODEL, estimators=names, traps=trap, participants=20_000, replicates=6)

@@ -45,6 +45,7 @@ class Capture(Messenger):  # type: ignore[misc]
         super().__init__()
         self._plan, self._checked, self.width = plan, checked, width
         self._keys = plan.site_keys(plan.defined)
+        self._gapped = {each.through for each in plan.gapped.values()}  # Their NaN is no fault.
         self._noise: dict[Key, int] = {}
         self._without_rule: str | None = None
         self.sites: dict[str, Site] = {}
@@ -78,7 +79,7 @@ class Capture(Messenger):  # type: ignore[misc]
         template, self.results[Key("parameters", row)] = without_arrays(distribution)
         with naming(name):
             drawn = self.results[natural(row)] = jnp.broadcast_to(self.drawn(distribution, shape), shape)
-        is_checked = self._checked is None or name in self._checked
+        is_checked = (self._checked is None or name in self._checked) and name not in self._gapped
         self.sites[name] = Site(
             self._keys.get(str(name), str(name)),
             msg["type"] == "sample",
@@ -130,10 +131,10 @@ def program_of(plan: Plan) -> Program:
 
 
 def checked_sites(plan: Plan) -> frozenset[str] | None:
-    """Those that a user's trap has a hand in. In a user's model it is None, for all."""
+    """Those of users' traps, and of traps that observe a user's choice of site. In a user's model it is None, for all."""
     if not _has_only_our_code(plan.model.disease):
         return None
-    traps = users_traps(plan.model.traps)
+    traps = [*users_traps(plan.model.traps), *(each.owner for each in plan.observations)]
     return frozenset(term.site for term in plan.terms if term.owner in traps or is_users(term))
 
 

@@ -14,6 +14,7 @@ from numpyro.primitives import _PYRO_STACK, Messenger
 
 from causalworld.base.errors import InputError
 from causalworld.core.plan.plan import Plan
+from causalworld.core.plan.roles import DATA_ROW
 from causalworld.core.plan.terms import Input, NaturalInput, Term
 
 Message = dict[str, Any]
@@ -75,11 +76,18 @@ class _Weave(Messenger):  # type: ignore[misc]
 
     def _changed(self, site: str, natural: dist.Distribution) -> dist.Distribution:
         changes = self._changes.pop(site, [])
-        if tilts := [each for each in changes if each[0].verb == "tilt"]:
+        verbs = ("tilt",) if _log_odds(natural) is None else ("tilt", "shift")
+        if tilts := [each for each in changes if each[0].verb in verbs]:
             natural = _tilted(site, natural, sum(self._evaluate(*tilt) for tilt in tilts))
             if len(tilts) == len(changes) and site not in self._standardised:
                 return natural
-        if natural.is_discrete:
+        # A column of codes or of yes and no has no odds to change, and must not turn into a quantity.
+        is_codes = (
+            DATA_ROW in self._values
+            and isinstance(natural, dist.Delta)
+            and jnp.result_type(natural.v).kind != "f"
+        )
+        if natural.is_discrete or is_codes:
             raise InputError(
                 f"{site!r} is discrete, so it cannot be shifted or scaled; change what it is drawn from"
             )
@@ -153,11 +161,18 @@ def _overridden(natural: dist.Distribution, function: Callable[[Any], Any]) -> d
     return dist.TransformedDistribution(natural, _Override(function, natural.support))
 
 
-def _tilted(site: str, natural: dist.Distribution, log_odds: Any) -> dist.Distribution:
+def _log_odds(natural: dist.Distribution) -> Any:
+    """None unless it draws 0 or 1."""
     plain = natural.base_dist if isinstance(natural, dist.ExpandedDistribution) else natural
-    if not isinstance(plain, dist.BernoulliLogits | dist.BernoulliProbs):
+    if isinstance(plain, dist.CategoricalLogits | dist.CategoricalProbs) and plain.logits.shape[-1] == 2:
+        return plain.logits[..., 1] - plain.logits[..., 0]
+    return plain.logits if isinstance(plain, dist.BernoulliLogits | dist.BernoulliProbs) else None
+
+
+def _tilted(site: str, natural: dist.Distribution, added: Any) -> dist.Distribution:
+    if (log_odds := _log_odds(natural)) is None:
         raise InputError(f"{site!r} is not drawn from a Bernoulli, so it has no log odds to add to")
-    return dist.Bernoulli(logits=plain.logits + log_odds)
+    return dist.Bernoulli(logits=log_odds + added)
 
 
 def run_plan(plan: Plan, numbers: Any, moments: Any, people: int) -> None:

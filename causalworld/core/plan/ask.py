@@ -25,7 +25,7 @@ class Ask(Trap):
         effect: With mediators, "direct" or "indirect". The natural direct effect holds each person's mediators
             where the first value of the exposure puts them. The indirect effect is the rest of the total.
         doses: Values of the exposure. The answer is then the mean outcome at each.
-        naive: The analysis that a certificate names as misled: "association", "association_among_selected" or
+        naive: The analysis that a certificate names as misled: an estimator, "association_among_selected" or
             "cis_instrument".
         scale: "log_odds" compares the log odds of the mean outcome, which gives a marginal log odds ratio.
         name: Its label in certificates and studies. Otherwise that is the question in words.

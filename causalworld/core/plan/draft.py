@@ -1,6 +1,8 @@
 """A plan while it is being planted. Stages write to it, and nothing else ever sees it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.claims import Decoy, Pair
@@ -20,6 +22,18 @@ class PlantedDriver:
     trap: str | None
 
 
+@dataclass(frozen=True)
+class Observation:
+    """One call of `Stage.observe`, which explains the fields."""
+
+    site: str
+    error: Term | None
+    least: float | str | None
+    most: float | str | None
+    where: str | None
+    owner: str | None
+
+
 @dataclass
 class Draft:
     """Its fields are those of `Plan`, which explains them."""
@@ -32,9 +46,11 @@ class Draft:
     standardised: list[str] = field(default_factory=list)
     cast: dict[str, Protein] = field(default_factory=dict)
     tabulated: dict[str, str] = field(default_factory=dict)
+    observations: list[Observation] = field(default_factory=list)
     enrolment: list[str] = field(default_factory=list)
     genotypes: list[str] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
+    estimators: dict[tuple[str | None, str], Callable[..., Any]] = field(default_factory=dict)
     drivers: list[PlantedDriver] = field(default_factory=list)
     decoys: list[Decoy] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)

@@ -7,7 +7,7 @@ from typing import Any
 from causalworld.base.arrays import Array
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.claims import Decoy, Pair
-from causalworld.core.plan.draft import PlantedDriver
+from causalworld.core.plan.draft import Observation, PlantedDriver
 from causalworld.core.plan.expectations import PEOPLE_CHECKED, Expectation, UnmetSetting
 from causalworld.core.plan.model import Model
 from causalworld.core.plan.questions import Question
@@ -31,12 +31,16 @@ class Plan:
     released: tuple[str, ...]
     tabulated: Mapping[str, str]
     """The sites that traps released, each with its description for the release's dictionary."""
+    observations: tuple[Observation, ...]
+    """What traps said of how sites are observed. The terms and the released sites already follow it."""
     enrolment: tuple[str, ...]
     """A person is in the cohort if each of these sites is 1."""
     genotypes: tuple[str, ...]
     """The released sites that hold counts of alleles and belong to no genome: the model's own, and traps'."""
     recoverable: Mapping[str, Recovery]
     questions: tuple[Question, ...]
+    estimators: Mapping[tuple[str | None, str], Callable[..., Any]]
+    """The functions that traps mean to mislead, by a question's `trap` and `naive`."""
     drivers: tuple[PlantedDriver, ...]
     decoys: tuple[Decoy, ...]
     pairs: tuple[Pair, ...]
@@ -67,6 +71,11 @@ class Plan:
     def private(self) -> set[str]:
         """The hidden sites that traps defined. The release is made without reading them."""
         return {term.site for term in self.terms if term.verb == "define" and term.owner} - set(self.released)
+
+    @property
+    def gapped(self) -> dict[str, Recovery]:
+        """The sites whose reading is missing or cut short for some people."""
+        return {site: recovery for site, recovery in self.recoverable.items() if recovery.complete}
 
     @property
     def calibrated(self) -> list[str]:

@@ -18,6 +18,7 @@ from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.casting import Casting
 from causalworld.core.plan.draft import Draft
 from causalworld.core.plan.model import Disease, Model, compose
+from causalworld.core.plan.observations import plant_observations
 from causalworld.core.plan.plan import Plan
 from causalworld.core.plan.roles import Layout, NotApplicable
 from causalworld.core.plan.stage import Stage
@@ -65,6 +66,7 @@ def plant_in_order(
             trap.plant(Stage(draft, None if trap.after_casting else casting, trap.label))
         except InputError as error:
             raise type(error)(f"cannot plant {trap.label}: {error}") from None
+    plant_observations(draft)
     return Plan(model, **{name: _frozen(value) for name, value in vars(draft).items()})
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError, unknown
 
-Naive = Literal["association", "association_among_selected", "cis_instrument"]
+Naive = str
+"""The name of an estimator, or "association_among_selected" or "cis_instrument"."""
 Pathway = Literal["total", "direct", "indirect"]
 QuestionKind = Literal["average", "subgroup", "treated", "direct", "indirect", "dose_response", "sequence"]
 OutcomeScale = Literal["mean", "log_odds"]
@@ -143,8 +144,8 @@ def pose(
     named = [*exposures, *mediators, outcome]
     if len(set(named)) < len(named):
         raise InputError(f"the exposure, mediators and outcome must be different sites: {', '.join(named)}")
-    if naive not in get_args(Naive):
-        raise unknown("naive analysis", naive, get_args(Naive))
+    if not isinstance(naive, str) or not naive:
+        raise InputError(f"the naive analysis is the name of an estimator, not {naive!r:.60}")
     if effect not in get_args(Pathway):
         raise unknown("effect", effect, get_args(Pathway))
     if bool(mediators) != (effect != "total"):

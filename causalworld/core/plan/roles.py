@@ -90,10 +90,16 @@ class Recovery:
     Attributes:
         assumption: What must hold, in words.
         through: The released site that reads it, if a single one does.
+        complete: The released site that is 0 where that reading is missing or cut short, if it can be.
+        uncut: The hidden site that the reading equals where it is complete.
+        censored_by: If the reading is only ever cut short by other sites, which are times, then those.
     """
 
     assumption: str
     through: str | None = None
+    complete: str | None = None
+    uncut: str | None = None
+    censored_by: tuple[str, ...] = ()
 
 
 class ModelStage(Protocol):

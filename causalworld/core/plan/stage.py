@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from causalworld.base.errors import InputError, unknown
 from causalworld.core.plan.casting import Casting
 from causalworld.core.plan.claims import Decoy, Mechanism, Pair
-from causalworld.core.plan.draft import Draft, PlantedDriver
+from causalworld.core.plan.draft import Draft, Observation, PlantedDriver
 from causalworld.core.plan.expectations import Expectation
 from causalworld.core.plan.questions import Naive, OutcomeScale, Pathway, pose
 from causalworld.core.plan.roles import Loci, Locus, NotApplicable, Protein, Recovery, Visit
@@ -144,7 +144,7 @@ class Stage:
     # Changing the program
 
     def add(self, target: str, source: str | Input, weight: float) -> None:
-        """Add a multiple of one site to another.
+        """Add a multiple of one site to another, or to its log odds if it is drawn as 0 or 1.
 
         Args:
             target: The name of the site to change.
@@ -184,7 +184,7 @@ class Stage:
         self.scale(target, _look_up, table=np.asarray(factors, float), row=category)
 
     def shift(self, target: str, function: Callable[..., Any], /, **arguments: Any) -> None:
-        """Add to a site what a function returns.
+        """Add what a function returns to a site, or to its log odds if it is drawn as 0 or 1.
 
         Args:
             target: The name of the site to change.
@@ -275,6 +275,38 @@ class Stage:
             " ".join(description.split()) or site.partition(".")[2].replace("_", " ").capitalize()
         )
 
+    def observe(
+        self,
+        site: str,
+        error: Callable[..., Any] | None = None,
+        /,
+        *,
+        least: float | str | None = None,
+        most: float | str | None = None,
+        where: str | None = None,
+        **arguments: Any,
+    ) -> None:
+        """Give the analyst a reading in a site's place, called `SITE.observed`. The site itself stays as it is.
+
+        With a limit or gaps they also get `SITE.complete`, which is 0 where the reading is cut short or missing.
+
+        Args:
+            site: Any site with one number a person: released or hidden, the model's or a trap's. If it has a
+                reading already, that is what is replaced.
+            error: Takes the true `value`, and returns the distribution of the reading. It must be plain, as for
+                `shift`.
+            least, most: The reading is cut off at this number, or at this site, such as a time of censoring.
+            where: A site that is 0 for those whose reading is missing.
+            arguments: The other arguments of `error`, as for `shift`.
+        """
+        if (error, least, most, where) == (None,) * 4 or (arguments and not error):
+            raise InputError(f"say how {site!r} is observed: with a function, `least`, `most` or `where`")
+        recovery = self._draft.recoverable.get(site)
+        if (recovery and not recovery.through) or site.partition(".")[0] in self._draft.layout.proteome.ids:
+            raise NotApplicable(f"{site!r} is known through many columns, which no one reading can replace")
+        term = Term.of("define", site, error, arguments, self._label) if error else None
+        self._draft.observations.append(Observation(site, term, least, most, where, self._label))
+
     def enrol(self, site: str) -> None:
         """Keep out of the cohort, and so of releases and studies, everyone for whom a site is 0.
 
@@ -359,7 +391,7 @@ class Stage:
         self,
         exposure: str | Sequence[str],
         outcome: str,
-        naive: Naive = "association",
+        naive: Naive | Callable[..., Any] = "association",
         contrast: Sequence[Any] | None = None,
         *,
         among: Mapping[str, Any] | None = None,
@@ -373,12 +405,14 @@ class Stage:
         Args:
             exposure: The name of the site that is set, such as `protein.level()`. Several are treatments in turn.
             outcome: The name of the site whose mean is compared.
-            naive: "association", "association_among_selected" or "cis_instrument".
+            naive: Any estimator, as a study takes it: a built-in name, a function or an `Estimator`. Or
+                "association_among_selected" or "cis_instrument".
             contrast, among, mediators, effect, doses, scale: As for `Ask`.
         """
-        question = pose(
-            self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses, scale
-        )
+        if callable(estimator := naive):
+            naive = getattr(getattr(estimator, "function", estimator), "__name__", "estimator")
+            self._draft.estimators[self._label, naive] = estimator
+        question = pose(self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses, scale)
         if naive == "association_among_selected" and "selected" not in self.visits[0].roles:
             raise NotApplicable("the model has no 'selected' role, to say who is examined")
         self._draft.questions.append(question)

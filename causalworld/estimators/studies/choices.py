@@ -81,7 +81,11 @@ def listed_traps(given: Any, context: ValidationInfo) -> list[Trap | None]:
 def _all_traps(model: Model) -> list[Trap | None]:
     """Those that apply and are not in the model already, after "none" if it has an ordinary driver."""
     planted = {trap.label for trap in model.traps}
-    others = [kind() for kind in catalogue.catalogue().values() if kind.id not in planted]
+    others = [
+        kind()
+        for kind in catalogue.catalogue().values()
+        if kind.id not in planted and not any(field.is_required() for field in kind.model_fields.values())
+    ]
     has_driver = any(question.trap is None for question in world_of(model, 0).questions)
     traps: list[Trap | None] = [None] if has_driver else []
     return [*traps, *applicable(model.disease, others)]

@@ -256,7 +256,8 @@ class Scenario:
         question = self.question
         named = {question.outcome, *question.exposures, *question.mediators}
         measured = (*(self._routine_covariates or self._plan.layout.released), *self._plan.tabulated)
-        candidates = [site for site in measured if site not in named and site not in self._genotypes]
+        unfit = {*named, *self._genotypes, *(each.complete for each in self._plan.gapped.values())}
+        candidates = [site for site in measured if site in self._plan.released and site not in unfit]
         routine = set(self._routine_covariates if question.exposure in self.world.cast else ())
         if routine.issuperset(candidates):  # Reading the graph would cost more than a small world does.
             return candidates

@@ -26,6 +26,7 @@ from causalworld.estimators import (
     summary_statistics,
 )
 from causalworld.estimators.regression import association, covariate_adjustment
+from causalworld.traps.registry import BUILT_IN as TRAPS
 
 SETTINGS = {"drivers": 1, "proteins": 100, "variants": 512}
 MODEL = cw.models.cardiac(**SETTINGS)
@@ -151,7 +152,7 @@ def test_a_built_in_estimator_sees_a_users_change_to_the_table():
 
 def test_all_traps_are_those_that_the_model_lacks():
     traps = study(model=cw.compose(MODEL, cw.traps.Confounding()), traps="all").traps
-    assert [trap and trap.id for trap in traps] == [None, *(id for id in cw.traps.catalogue() if id != "T1")]
+    assert [trap and trap.id for trap in traps] == [None, *(each.id for each in TRAPS if each.id != "T1")]
 
 
 def test_a_long_study_has_the_same_people_but_for_rounding():

@@ -257,7 +257,7 @@ def test_ld_that_crosses_wide_gaps_is_not_blamed_on_length(read):
 @pytest.mark.parametrize(("genetics", "kinds", "cast"), [({}, 15, 19), ({"fewest_blocks": 48}, 20, 22)])
 def test_the_fewest_blocks_have_room_for_the_traps_that_the_manual_says(read, genetics, kinds, cast):
     disease = read(spaced(range(1, 400)), table(), drivers=4, genetics=genetics)
-    chosen = [trap() for trap in traps.catalogue().values()][:kinds]
+    chosen = [trap() for trap in list(traps.catalogue().values())[:kinds]]
     assert len(World(compose(disease, *chosen), seed=1).cast) == cast
 
 

@@ -11,6 +11,7 @@ from causalworld.recipes import build
 SIZE = {"tier": "expert", "proteins": 500, "variants": 1280}
 
 # The tier's stack is older than these, and what a recipe draws never changes.
+IDS = {each.id for each in traps.registry.BUILT_IN}
 LATER = {"X6", "X7", "X8", "X9", "X10"}
 
 
@@ -24,7 +25,7 @@ def kinds(world):
 
 def test_all_means_the_tiers_stack():
     world = expert(messy=True)
-    assert set(traps.catalogue()) - set(kinds(world)) == {"X5", *LATER}
+    assert IDS - set(kinds(world)) == {"X5", *LATER}
     assert [kinds(world)[kind] for kind in ("T2", "X1", "T4", "A9")] == [16, 18, 3, 5]
     pairs = len(plan_of(world).pairs)
     assert 7 <= len(plan_of(world).drivers) - pairs <= 9
@@ -32,7 +33,7 @@ def test_all_means_the_tiers_stack():
 
 
 def test_what_does_not_apply_is_left_out():
-    assert set(traps.catalogue()) - set(kinds(expert(disease="kidney"))) == {"T5", "T6", "T9", "X5", *LATER}
+    assert IDS - set(kinds(expert(disease="kidney"))) == {"T5", "T6", "T9", "X5", *LATER}
     assert not plan_of(expert(model={"null": True})).drivers
     assert kinds(expert(traps="T1")) == {"T1": 1}
 

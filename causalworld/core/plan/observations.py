@@ -1,0 +1,88 @@
+"""How traps say that a site is observed, made into sites of the program.
+
+An analyst gets `SITE.observed` in the site's place. Errors come first, then limits, then gaps, and within each the
+traps go in order of label, so the order of planting has no effect.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import jax.numpy as jnp
+import numpyro.distributions as dist
+
+from causalworld.core.plan.draft import Draft, Observation
+from causalworld.core.plan.roles import Recovery
+from causalworld.core.plan.terms import Input, Term
+
+
+def plant_observations(draft: Draft) -> None:
+    """This waits for the last trap, since several may observe one site, or a site that another releases."""
+    by_column = defaultdict(list)
+    for each in sorted(draft.observations, key=lambda each: each.owner or ""):
+        recovery = None if each.site in draft.released else draft.recoverable.get(each.site)
+        by_column[(recovery and recovery.through) or each.site].append(each)
+    for column in sorted(by_column):
+        _replace_column(draft, column, by_column[column])
+
+
+def reading_of(column: str) -> str:
+    return f"{column}.observed"
+
+
+def _replace_column(draft: Draft, column: str, observations: Sequence[Observation]) -> None:
+    reading, owner, measured = reading_of(column), observations[0].owner, column
+    description = draft.tabulated.pop(column, column)
+    errors = [each.error for each in observations if each.error]
+    bounds = {
+        f"{kind}_{place}": bound
+        for place, each in enumerate(observations)
+        for kind in ("least", "most", "where")
+        if (bound := getattr(each, kind)) is not None
+    }
+    for place, error in enumerate(errors, 1):
+        site = f"{column}.measured{place}" if bounds or place < len(errors) else reading
+        draft.terms.append(replace(error, site=site, inputs={**error.inputs, "value": Input(measured)}))
+        measured = site
+    given = {reading: f"{description}, as observed"}
+    recovery = Recovery(f"{column} is known through {reading}", reading)
+    if bounds:
+        complete = f"{column}.complete"
+        for site, function in (complete, _complete), (reading, _reading):
+            draft.terms.append(Term.of("define", site, function, {"value": measured, **bounds}, owner))
+        given[complete] = f"Whether {reading} is neither missing nor cut short: 0 or 1"
+        is_censored = all(key.startswith("most") and isinstance(each, str) for key, each in bounds.items())
+        recovery = Recovery(
+            f"{recovery.assumption} where {complete} is 1, and the same relations hold where it is 0",
+            reading,
+            complete,
+            measured,
+            tuple(bounds.values()) if is_censored else (),
+        )
+    read = [site for site, each in draft.recoverable.items() if each.through == column] or [column]
+    draft.recoverable |= dict.fromkeys(read, recovery)
+    draft.released[:] = [*(site for site in draft.released if site != column), *given]
+    draft.tabulated |= given
+
+
+def _of_kind(kind: str, bounds: dict[str, Any]) -> list[Any]:
+    return [each for key, each in bounds.items() if key.startswith(kind)]
+
+
+def _cut(value: Any, bounds: dict[str, Any]) -> Any:
+    value = reduce(jnp.maximum, _of_kind("least", bounds), value)
+    return reduce(jnp.minimum, _of_kind("most", bounds), value)
+
+
+def _is_present(bounds: dict[str, Any]) -> Any:
+    return reduce(jnp.logical_and, [each != 0 for each in _of_kind("where", bounds)], True)
+
+
+def _complete(value: Any, **bounds: Any) -> dist.Distribution:
+    return dist.Delta(((_cut(value, bounds) == value) & _is_present(bounds)).astype(int))
+
+
+def _reading(value: Any, **bounds: Any) -> dist.Distribution:
+    return dist.Delta(jnp.where(_is_present(bounds), _cut(value, bounds), jnp.nan))
