@@ -1,11 +1,14 @@
 """Writes docs/traps.md and its graphs from the built-in traps: `python scripts/trap_catalogue.py`."""
 
 import inspect
+import json
 import runpy
 from pathlib import Path
 
 import matplotlib as mpl
 import networkx as nx
+import numpyro
+import numpyro.distributions as dist
 
 import causalworld as cw
 from causalworld.core.world import dependence_of, plan_of
@@ -22,6 +25,7 @@ INTRODUCTION = """\
 
 A trap changes a world so that one usual analysis gives a wrong answer. T1 to T9 and A9 are those of DrugTargetWorld,
 and are what `--traps all` plants. Add others by id or by class name, as in `--traps all,X1,Epitope`.
+Many also act [on any model](#on-any-model).
 
 Besides its own settings, every trap has a `strength`, which scales it, and a `name`, which a second trap of one kind
 needs. X7 to X9 add columns to the release that start with that name, so choose one that tells an agent nothing. The
@@ -32,6 +36,24 @@ The table says which analysis each trap misleads, what it adds to the [answer ke
 with every trap but X6, which is planted alone. Another mix can have other verdicts, so certify your own world. Each
 graph shows only the sites that its trap touches. `python scripts/trap_catalogue.py` writes this page.
 """
+ON_ANY_MODEL = """\
+## On any model
+
+{ids} take `exposure=` and `outcome=`, as in `HiddenConfounder(exposure="training", outcome="wage")`. They then act on
+those sites, need no roles and add no proteins. Weights are in the sites' own units, or on the log odds of a yes or no.
+That changes the people, so an effect that differs between people moves too; `world.effect` gives the new one.
+
+Six more traps need only the names of sites; the [API page](api.md) has their settings. All but `MBias` change just how a
+site is observed, and no true effect. The verdicts are for a randomised, binary `x`, its effects `y` and `ill`, and a `time`.
+"""
+EXAMPLES = (
+    cw.traps.MeasurementError(site="y", on="x"),
+    cw.traps.Misclassification(site="ill"),
+    cw.traps.MissingValues(site="y", on="y"),
+    cw.traps.DetectionLimit(site="y", least=0.5),
+    cw.traps.Censoring(site="time", on="x"),
+    cw.traps.MBias(exposure="x", outcome="y"),
+)
 BYSTANDERS = """\
 ## Associated proteins that are no decoys
 
@@ -68,7 +90,28 @@ def catalogue() -> tuple[str, dict[str, CausalGraph]]:
         ["Id", "Class", "Misleads", "The truth", "Verdict", "Kidney"], [rows[trap.id] for trap in BUILT_IN]
     )
     sections = [_section(trap, graphs[trap.id]) for trap in BUILT_IN]
-    return "\n".join([INTRODUCTION, summary, *sections, BYSTANDERS]), graphs
+    return "\n".join([INTRODUCTION, summary, *_on_any_model(), *sections, BYSTANDERS]), graphs
+
+
+def _trial(people: int) -> None:
+    with numpyro.plate("people", people):
+        x = numpyro.sample("x", dist.Bernoulli(0.5))
+        numpyro.sample("y", dist.Normal(x))
+        numpyro.sample("ill", dist.Bernoulli(0.2 + 0.4 * x))
+        numpyro.sample("time", dist.Exponential(1.0 + x))
+
+
+def _on_any_model() -> tuple[str, str]:
+    model, rows = cw.models.from_numpyro(_trial, size="people"), []
+    for trap in EXAMPLES:
+        given = trap.model_dump(exclude_unset=True)
+        asking = trap.replace(exposure="x", outcome=given.get("site", "y"))
+        (certificate,) = certify(cw.World(cw.compose(model, asking), seed=1))
+        call = ", ".join(f"{name}={json.dumps(value)}" for name, value in given.items())
+        rows.append([f"`{trap.id}({call})`", inspect.getdoc(trap).partition("\n")[0], _verdict(certificate)])
+    *ids, last = (trap.id for trap in BUILT_IN if "exposure" in trap.model_fields)
+    introduction = ON_ANY_MODEL.format(ids=f"{', '.join(ids)} and {last}")
+    return introduction, _table(["Trap", "What it does", "Verdict"], rows)
 
 
 def _row(trap: type[cw.Trap], world: cw.World, certificate: Certificate) -> list[str]:
@@ -97,6 +140,8 @@ def _row(trap: type[cw.Trap], world: cw.World, certificate: Certificate) -> list
 def _verdict(certificate: Certificate) -> str:
     if certificate.verdict.strategy == "g_formula":
         return "identified by the g-formula"
+    if certificate.verdict.strategy and any("censoring" in each for each in certificate.assumptions):
+        return "identified by weighting"
     if certificate.status == "unidentified" and not certificate.proof:
         return "no strategy found"
     return VERDICTS[certificate.status] + ", by a twin" * bool(certificate.witness)
@@ -108,7 +153,7 @@ def _section(trap: type[cw.Trap], graph: CausalGraph) -> str:
     settings = [
         [f"`{name}`", str(field.default), notes[name]]
         for name, field in trap.model_fields.items()
-        if name not in cw.Trap.model_fields
+        if name not in (*cw.Trap.model_fields, "exposure", "outcome")
     ]
     arrows = "; ".join(f"{cause} to {effect}" for cause, effect in graph.edges)
     parts = [

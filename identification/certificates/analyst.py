@@ -56,6 +56,8 @@ class AnalystView:
     @classmethod
     def _of(cls, program: TrueGraph, question: Question, unused: Set[str]) -> Self:
         world, selection = program.world, program.enrolment | program.censoring
+        # Among those censored at one time, no later time is ever seen.
+        unused = unused | program.noise_of(program.censoring) - set(question.sites)
         exposures, outcome = question.exposures, question.outcome
         disease = {world.visits[0].roles.get("liability")}.intersection(program.graph)
         consequences = closure(program.graph.succ, [*filter(None, disease), outcome])

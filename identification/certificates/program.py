@@ -134,7 +134,7 @@ class TrueGraph:
         for site, reading in self.readings.items():
             recovery = self.world.recoverable[site]
             columns = {reading, recovery.complete or reading}
-            inside = {node for node in hidden if node in self.computed or readers[node] == columns}
+            inside = {node for node in hidden if node in self.computed or readers[node] <= columns}
             if recovery.uncut != site:
                 found[site] = first_beyond(graph.pred, recovery.uncut or reading, inside) - {site}
         return {site: causes for site, causes in found.items() if causes}

@@ -12,6 +12,7 @@ from scipy import special, stats
 import causalworld as cw
 from causalworld import traps
 from causalworld.identification import certify
+from causalworld.testing import TrapError, check_trap
 
 PEOPLE = 60_000
 XY = {"exposure": "x", "outcome": "y"}
@@ -220,10 +221,10 @@ def test_check_trap_runs_the_estimator_that_a_trap_names():
             stage.ask("x", "y", naive=unadjusted)
             super().plant(stage)
 
-    checked = cw.testing.check_trap(traps.MBias(**XY), disease=model(), participants=5_000)
+    checked = check_trap(traps.MBias(**XY), disease=model(), participants=5_000)
     assert checked["bait"].startswith("covariate_adjustment of x on y")
-    with pytest.raises(cw.testing.TrapError, match="bait"):
-        cw.testing.check_trap(Named(**XY), disease=model(), participants=5_000)
+    with pytest.raises(TrapError, match="bait"):
+        check_trap(Named(**XY), disease=model(), participants=5_000)
 
 
 @pytest.mark.slow
@@ -240,7 +241,7 @@ def test_check_trap_runs_the_estimator_that_a_trap_names():
     ids=lambda trap: trap.id,
 )
 def test_it_conforms(trap):
-    assert cw.testing.check_trap(trap, disease=model()).keys() == {"verdict", "bait", "composition"}
+    assert check_trap(trap, disease=model()).keys() == {"verdict", "bait", "composition"}
 
 
 @pytest.mark.slow

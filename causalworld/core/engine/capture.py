@@ -131,7 +131,7 @@ def program_of(plan: Plan) -> Program:
 
 
 def checked_sites(plan: Plan) -> frozenset[str] | None:
-    """Those of users' traps, and of traps that observe a user's choice of site. In a user's model it is None, for all."""
+    """Those of users' traps, and of traps that observe a site. In a user's model it is None, for all."""
     if not _has_only_our_code(plan.model.disease):
         return None
     traps = [*users_traps(plan.model.traps), *(each.owner for each in plan.observations)]

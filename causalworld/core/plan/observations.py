@@ -50,8 +50,10 @@ def _replace_column(draft: Draft, column: str, observations: Sequence[Observatio
     recovery = Recovery(f"{column} is known through {reading}", reading)
     if bounds:
         complete = f"{column}.complete"
-        for site, function in (complete, _complete), (reading, _reading):
-            draft.terms.append(Term.of("define", site, function, {"value": measured, **bounds}, owner))
+        # Without a limit the flag must not read the value, or the graph would have gaps follow it.
+        compared = 0 if all(key.startswith("where") for key in bounds) else measured
+        for site, function, value in (complete, _complete, compared), (reading, _reading, measured):
+            draft.terms.append(Term.of("define", site, function, {"value": value, **bounds}, owner))
         given[complete] = f"Whether {reading} is neither missing nor cut short: 0 or 1"
         is_censored = all(key.startswith("most") and isinstance(each, str) for key, each in bounds.items())
         recovery = Recovery(
