@@ -43,8 +43,8 @@ ON_ANY_MODEL = """\
 those sites, need no roles and add no proteins. Weights are in the sites' own units, or on the log odds of a yes or no.
 That changes the people, so an effect that differs between people moves too; `world.effect` gives the new one.
 
-Six more traps need only the names of sites; the [API page](api.md) has their settings. All but `MBias` change just how a
-site is observed, and no true effect. The verdicts are for a randomised, binary `x`, its effects `y` and `ill`, and a `time`.
+Six more traps need only the names of sites; the [API page](api.md) has their settings. All but `MBias` change just
+how a site is observed, and no true effect. The verdicts are for a randomised `x` and its effect on the site named.
 """
 EXAMPLES = (
     cw.traps.MeasurementError(site="y", on="x"),

@@ -32,7 +32,9 @@ def check_mechanisms(world: World, trap: Trap) -> None:
     """Only paths to the baseline's liability are explained, so a decoy for another outcome is taken at its word."""
     questions = [question for question in world.questions if question.trap == trap.label]
     asked = {question.exposure for question in questions}
-    others = asked - {each.exposure for each in questions if each.outcome == world.visits[0]["liability"]}
+    others = asked - {
+        each.exposure for each in questions if each.outcome == world.visits[0].roles.get("liability")
+    }
     decoys = [
         each for each in plan_of(world).decoys if each.trap == trap.label and each.molecule not in others
     ]

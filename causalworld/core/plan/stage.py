@@ -412,7 +412,9 @@ class Stage:
         if callable(estimator := naive):
             naive = getattr(getattr(estimator, "function", estimator), "__name__", "estimator")
             self._draft.estimators[self._label, naive] = estimator
-        question = pose(self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses, scale)
+        question = pose(
+            self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses, scale
+        )
         if naive == "association_among_selected" and "selected" not in self.visits[0].roles:
             raise NotApplicable("the model has no 'selected' role, to say who is examined")
         self._draft.questions.append(question)
