@@ -39,7 +39,8 @@ graph shows only the sites that its trap touches. `python scripts/trap_catalogue
 ON_ANY_MODEL = """\
 ## On any model
 
-{ids} take `exposure=` and `outcome=`, as in `HiddenConfounder(exposure="training", outcome="wage")`. They then act on
+{ids} take `exposure=` and `outcome=`, as in
+`HiddenConfounder(exposure="training", outcome="wage")`. They then act on
 those sites, need no roles and add no proteins. Weights are in the sites' own units, or on the log odds of a yes or no.
 That changes the people, so an effect that differs between people moves too; `world.effect` gives the new one.
 
