@@ -26,7 +26,7 @@ from causalworld.core.plan.claims import Truth
 from causalworld.core.plan.model import Disease, Model, compose
 from causalworld.core.plan.plan import Plan
 from causalworld.core.plan.planting import make_plan
-from causalworld.core.plan.questions import Question
+from causalworld.core.plan.questions import Question, is_rule
 from causalworld.core.plan.roles import Protein, Recovery, Visit
 from causalworld.core.plan.trap import Trap
 from causalworld.core.truth.drivers import truth_of
@@ -493,6 +493,8 @@ class World:
                 raise InputError(
                     f"{type(trap).__name__} needs an id of its own, or it would load as {trap.id}"
                 )
+            if isinstance(trap, Ask) and any(map(is_rule, question_of(trap).rules)):
+                raise InputError(f"a Rule is code, which a saved world cannot hold; leave out {trap.label}")
         if not isinstance(self.disease, Releasing):
             raise InputError(f"{type(self.disease).__name__} is no biobank, so it has no release to write")
         self.disease.save(

@@ -32,6 +32,7 @@ class Batch:
         categories: The columns whose numbers are only labels.
         enrolled: Who is in each cohort's data, if not everyone.
         verdicts: For an oracle, a function for each cohort that gives its verdict.
+        census: The columns that are known for those who are not enrolled too.
     """
 
     roles: Data
@@ -42,6 +43,7 @@ class Batch:
     categories: Collection[str] = ()
     enrolled: Array | None = None
     verdicts: Array | None = None
+    census: Sequence[str] = ()
     _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -91,7 +93,9 @@ class Batch:
     def take(self, people: slice | Array) -> "Batch":
         """The people at these places in every cohort. They are numbered anew."""
         count = len(np.empty(self.people, bool)[people])
-        return replace(self, column=_cut(self.column, (..., people)), people=count, enrolled=None, _kept={})
+        return replace(
+            self, column=_cut(self.column, (..., people)), people=count, enrolled=None, census=(), _kept={}
+        )
 
     def complete(self, names: Iterable[str]) -> "Batch":
         """Without the people who lack any of these columns. Only a lone cohort may have such people."""
@@ -129,7 +133,12 @@ class Batch:
     def data(self, row: int) -> Data:
         """Its table waits until it is asked for, since that costs as much as a regression."""
         verdict = None if self.verdicts is None else self.verdicts[row]()
-        return copy_of(self.roles, _cohort=(self, row), verdict=verdict)
+        return copy_of(self.roles, _cohort=(self, row), verdict=verdict, population=self.population(row))
+
+    def population(self, row: int) -> pd.DataFrame | None:
+        if not self.census:
+            return None
+        return self.cohorts(slice(row, row + 1))._table(self.census).set_axis(self._index(row))
 
     def table(self, row: int, names: Sequence[str] | None = None) -> pd.DataFrame:
         """One cohort's own copy. With `names`, of those columns, and for the people who have all of them."""
@@ -137,12 +146,14 @@ class Batch:
             return self.cohorts(slice(row, row + 1)).table(0, names)
         # Cutting one cohort from a table of them all takes a fraction of the time of making its own.
         whole = self.once(("table", names and tuple(names)), lambda: self._table(names or self.names))
-        start = int(self.starts[row])
         table = whole[row * self.people : (row + 1) * self.people].copy()
-        table.index = pd.RangeIndex(start, start + self.people, name="person")
+        table.index = self._index(row)
         wanted = [] if self.enrolled is None else [self.enrolled[row]]
         wanted += [pd.notna(self.column(name)[row]) for name in self.with_gaps(names or ())]
         return table if not wanted or (rows := np.all(wanted, axis=0)).all() else table[rows]
+
+    def _index(self, row: int) -> pd.Index:
+        return pd.RangeIndex(start := int(self.starts[row]), start + self.people, name="person")
 
     def _table(self, names: Collection[str]) -> pd.DataFrame:
         table = pd.DataFrame(dict(enumerate(self[name].ravel() for name in names)))

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from causalworld.estimators import certified, extras, g_formula, instruments, mr, regression, survival
 from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.instruments import TwoSample, TwoStage
-from causalworld.estimators.interface import KINDS, Estimator
+from causalworld.estimators.interface import EFFECTS, Estimator
 
 
 def _bayesian_mr(statistics: mr.SummaryStatistics) -> Estimate:
@@ -37,6 +37,6 @@ BUILT_IN: Mapping[str, Estimator] = MappingProxyType(
         ),
         "bayesian_mr": _instrumented(TwoSample(_bayesian_mr)),
         "dowhy": Estimator(certified.estimate, oracle=True, reads=("genotypes",)),
-        "g_computation": Estimator(g_formula.g_computation, reads=("covariates",), answers=KINDS),
+        "g_computation": Estimator(g_formula.g_computation, reads=("covariates",), answers=EFFECTS),
     }
 )

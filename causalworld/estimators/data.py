@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 GROUPS = ("covariates", "components", "genotypes", "ancestry", "proteins", "markers")
 OPTIONAL_ROLES = frozenset({*GROUPS, "time", "event"})
+_LISTS = (*GROUPS, "mediators", "assigned")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,8 @@ class Data:
         proteins: Other assays.
         markers: Signs of disease that everyone has.
         selected: Who has the outcome, if not everyone.
-        time: The years of follow-up.
+        time: The years of follow-up. In a question about survival it is the time asked about, and `outcome` is
+            what counts of it, for those in whom that is known.
         event: Whether the follow-up ended in an event.
         verdict: The certificate's verdict. Only an oracle's data has it, and hidden variables.
         question: What was asked, with its `kind`, `contrasts` and `doses`. None means the average effect.
@@ -41,6 +43,8 @@ class Data:
         treated: Who has the exposure that the question is restricted to.
         mediators: What a direct effect goes around, or an indirect one through.
         treatments: For treatments in turn, each in its own units, with the covariates that come before it.
+        assigned: For the value of a rule, what the rule gives each person: a column for each treatment.
+        population: If only some are enrolled, the covariates of all who were invited. It is a table of its own.
 
     >>> import pandas as pd
     >>> from causalworld.estimators import Data
@@ -67,12 +71,14 @@ class Data:
     treated: str | None = None
     mediators: Sequence[str] = ()
     treatments: Mapping[str, Sequence[str]] | None = None
+    assigned: Sequence[str] = ()
+    population: pd.DataFrame | None = None
     _cohort: "tuple[Batch, int] | None" = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         single = [self.selected, self.time, self.event, self.subgroup, self.treated]
         named = [self.exposure, self.outcome, *filter(None, single)]
-        for role in (*GROUPS, "mediators"):
+        for role in _LISTS:
             if isinstance(group := getattr(self, role), str):
                 raise InputError(f"give a list of columns, such as [{group!r}]")
             # A list picks columns of a DataFrame, and a copy has lists of its own.
@@ -122,10 +128,11 @@ def copy_of(data: Data, **changes: Any) -> Data:
     """Nothing that is done to the copy reaches the original."""
     own = object.__new__(type(data))
     (fields := vars(own)).update(vars(data), **changes)
-    for role in (*GROUPS, "mediators"):
+    for role in _LISTS:
         fields[role] = list(fields[role])
     if own.treatments:
         fields["treatments"] = {treatment: list(before) for treatment, before in own.treatments.items()}
-    if "table" in fields:
-        fields["table"] = own.table.copy()
+    for table in ("table", "population"):
+        if fields.get(table) is not None:
+            fields[table] = fields[table].copy()
     return own

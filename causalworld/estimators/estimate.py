@@ -1,6 +1,6 @@
 """What every estimator returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from math import inf, isfinite, log, nan
 from typing import Any, Literal, Self, TypeAlias
@@ -29,6 +29,7 @@ class Estimate:
         status: "ok", "not_applicable" or "failed".
         message: Why there is no estimate, unless the status is "ok".
         details: Any further figures, by name.
+        effects: For effects given covariates: takes a DataFrame of those, and returns the effect for each row.
     """
 
     estimate: float = nan
@@ -40,6 +41,7 @@ class Estimate:
     status: Status = "ok"
     message: str = ""
     details: Mapping[str, float] = field(default_factory=dict)
+    effects: Callable[[pd.DataFrame], Any] | None = field(default=None, repr=False)
 
     @classmethod
     def normal(cls, estimate: float, se: float, **details: float) -> Self:

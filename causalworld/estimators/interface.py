@@ -6,18 +6,21 @@ from functools import partial, update_wrapper
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
+import pandas as pd
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.estimators.batch import Batch, batch_of
 from causalworld.estimators.data import GROUPS, OPTIONAL_ROLES, Data, copy_of
-from causalworld.estimators.estimate import Z_95, Estimate, Estimates
+from causalworld.estimators.estimate import Z_95, Estimate, Estimates, Floats
 from causalworld.estimators.estimate import read_answer as read_answer
 from causalworld.estimators.mapped import Mapped
 
 Scale = Literal["mean", "log_hazard"]
-Answer: TypeAlias = Estimate | tuple[float, float] | tuple[float, float, float]
+Answer: TypeAlias = Estimate | tuple[float, float] | tuple[float, float, float] | Callable[[Any], Any]
 
-KINDS = ("average", "subgroup", "treated", "direct", "indirect", "dose_response", "sequence")
+EFFECTS = ("average", "subgroup", "treated", "direct", "indirect", "dose_response", "sequence")
+RATIOS = ("log_odds", "log_ratio")
+KINDS = (*EFFECTS, "rule", "conditional", *RATIOS)
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,15 @@ class Estimator:
     """A function of `Data`, with what it needs and what it aims at.
 
     Args:
-        function: Returns an `Estimate`, `(estimate, se)` or `(estimate, lower, upper)`.
+        function: Returns an `Estimate`, `(estimate, se)` or `(estimate, lower, upper)`. Asked for effects given
+            covariates, it may return a function from a DataFrame of those to the effect for each row.
         scale: What the exposure is taken to change: the outcome's mean, or the event's log hazard.
         oracle: Whether a study gives it the hidden variables that certificates count as known.
         reads: The fields of `Data` that it needs, such as "covariates", so that a study need not draw the rest. By
             default it gets all, and "genotypes" brings "ancestry".
-        answers: The kinds of question that it aims at: average, subgroup, treated, direct, indirect, dose_response
-            and sequence. A study scores it on the others too, and marks those results as off target. Unless it
+        answers: The kinds of question that it aims at: average, subgroup, treated, direct, indirect, dose_response,
+            sequence, rule and conditional; and log_odds or log_ratio, if it follows `data.question.scale`.
+            A study scores it on the others too, and marks those results as off target. Unless it
             answers "subgroup" itself, it is given only a subgroup's people. If it does, it is off target for a
             subgroup that the exposure can change.
         jax: Whether the function is written in JAX, so that a study can compile it and map it over cohorts. It then
@@ -122,11 +127,23 @@ class BatchFitter:
         return found
 
 
-def attempt(function: Callable[[Any], Answer], given: Any) -> Estimate:
+def attempt(function: Callable[[Any], Answer], data: Data) -> Estimate:
     try:
-        return read_answer(function(given))
+        answer = function(data)
+        if callable(answer) and data.question and data.question.given:
+            return Estimate(
+                float(effects_at(answer, data.complete(*data.question.given)).mean()), effects=answer
+            )
+        return read_answer(answer)
     except Exception as error:
-        return _failure(error)
+        return failure(error)
+
+
+def effects_at(learner: Callable[[pd.DataFrame], Any], people: pd.DataFrame) -> Floats:
+    effects = np.ravel(learner(people)).astype(float)
+    if len(effects) != len(people) or not np.isfinite(effects).all():
+        raise ValueError(f"the function must return a finite effect for each of {len(people):,} rows")
+    return effects
 
 
 def _attempt_batch(fit: Callable[[Batch], Estimates], batch: Batch) -> Estimates:
@@ -135,12 +152,12 @@ def _attempt_batch(fit: Callable[[Batch], Estimates], batch: Batch) -> Estimates
         return fit(batch)
     except Exception as error:
         if len(batch) == 1:
-            return Estimates.of([_failure(error)])
+            return Estimates.of([failure(error)])
     alone = (batch.cohorts(slice(row, row + 1)) for row in range(len(batch)))
     return Estimates.joined([_attempt_batch(fit, each) for each in alone])
 
 
-def _failure(error: Exception) -> Estimate:
+def failure(error: Exception) -> Estimate:
     return Estimate(status="failed", message=f"{type(error).__name__}: {error}")
 
 
@@ -152,6 +169,8 @@ def _unread(estimator: Estimator) -> dict[str, Any]:
 def is_aimed(estimator: Estimator, data: Data) -> bool:
     """Whether it aims at what was asked. The average effect in a subgroup's people is the subgroup's effect."""
     kind = data.question.kind if data.question else "average"
+    if data.question and data.question.scale not in ("mean", *estimator.answers):
+        return False
     if data.treated and "treated" not in estimator.answers:
         return False
     return kind in estimator.answers or (kind == "subgroup" and "average" in estimator.answers)

@@ -75,7 +75,7 @@ def best_bait(world: World, without: World, question: Question, participants: in
     """The same people are analysed in the world and in one `without` the trap."""
     if question.naive not in _REGRESSIONS:
         return _estimators_bait(world, question, participants)
-    protein = protein_of(world, question.exposure)
+    protein, question = protein_of(world, question.exposure), question.plain
     if question.naive == "cis_instrument" and protein is None:
         raise TrapError(
             "bait",

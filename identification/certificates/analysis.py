@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
+from causalworld.base.links import LINKS
 from causalworld.core.plan.questions import Question, members_at_any_exposure
 from causalworld.identification.certificates.effects import MOST_LEVELS, has_levels, terms_of
 from causalworld.identification.formulas.formula import Formula
@@ -59,7 +60,7 @@ class Analysis:
     table_rows: int | None
 
     def answers(self) -> Array:
-        """A row for the effect, or for the mean at each dose."""
+        """A row for the effect, or for the mean under a rule or at each dose."""
         if self.verdict.instrument:
             means = self._by_instrument(self.verdict.instrument.node, self.verdict.instrument.given)
         elif self.verdict.strategy == "id_algorithm":
@@ -67,7 +68,9 @@ class Analysis:
             means = self._by_formula(self.verdict.formula)
         else:
             means = np.array([self._mean(each, self._members) for each in self._outcomes()])
-        return means if self.question.doses else np.diff(means, axis=0) / (2 * self._step or 1)
+        if self.question.asks_for_means:
+            return means
+        return np.asarray(np.diff(LINKS[self.question.scale].of(means), axis=0) / (2 * self._step or 1))
 
     def _outcomes(self) -> list[Array]:
         """Each person's predicted outcome in each arm, by regressions from the outcome backward."""
@@ -133,6 +136,8 @@ class Analysis:
         return np.full((len(arms), len(weights)), np.nan)
 
     def _arms(self, exposure: str) -> list[Array]:
+        if self.question.rules:
+            return [self.question.assigned(exposure, self.columns)[self._rows].astype(float)]
         seen = self.values[exposure]
         levels = self.question.doses or self.question.contrasts[self.question.exposures.index(exposure)]
         return [np.full(len(seen), level, float) for level in levels or ()] or [
@@ -142,7 +147,7 @@ class Analysis:
 
     @cached_property
     def _step(self) -> float:
-        if self.question.contrast or self.question.doses:
+        if self.question.sets_values:
             return 0.0
         return _STEP_IN_SDS * min(float(self.values[site].std()) for site in self.question.exposures)
 
@@ -217,7 +222,7 @@ class _Regression:
     def __init__(self, analysis: Analysis, exposure: str, history: Sequence[str]) -> None:
         self._analysis, self.exposure, self.seen = analysis, exposure, analysis.values[exposure]
         question, flexibility = analysis.question, analysis.flexibility
-        levels = np.unique(self.seen) if question.contrast or question.doses else np.empty(0)
+        levels = np.unique(self.seen) if question.sets_values else np.empty(0)
         self.levels = list(levels) if len(levels) <= MOST_LEVELS else []
         self._knots = np.quantile(self.seen, _KNOTS[flexibility - 1]) if flexibility else np.empty(0)
         terms = partial(terms_of, people=len(self.seen), rows=analysis.table_rows)

@@ -181,7 +181,7 @@ class AnalystView:
     def _assumptions_of_the_strategy(self, verdict: Verdict) -> list[str]:
         question, histories, granted = self.question, self._histories(verdict), []
         for exposure, history in histories.items():
-            needs = "can take each value compared" if question.contrast or question.doses else "varies"
+            needs = "can take each value compared" if question.sets_values else "varies"
             granted.append(
                 f"positivity: {exposure} {needs}" + f" at all values of {listed(history)}" * bool(history)
             )
@@ -208,7 +208,7 @@ class AnalystView:
             )
         if verdict.instrument:
             granted.append("the effect is linear, and the same for everyone")
-        if verdict.strategy == "id_algorithm" and not question.contrast and not question.doses:
+        if verdict.strategy == "id_algorithm" and not question.sets_values:
             granted.append(
                 "the effect is the same for everyone, so that the formula's slope is the mean slope"
             )
@@ -234,6 +234,11 @@ class AnalystView:
             found = found.model_copy(update={"complete": False})
         if later := later_levels(self.program, self.question):
             return withdrawn(found, f"has no criterion for such a question where {listed(later)} is set too")
+        read = self.program.readings.keys() & {self.question.outcome, *self.question.covariates}
+        if read and found.strategy and not self.question.is_plain:
+            return withdrawn(
+                found, f"has no criterion for such a question with only a reading of {listed(read)}"
+            )
         if gap := find_gap(self.program, self.question, found, self._histories(found)):
             said = f"rejects for want of positivity ({gap.words}): {found.how}"
             spared = gap.nodes - barred - set(self.question.exposures)
@@ -271,7 +276,7 @@ def with_contrast(program: TrueGraph, question: Question) -> Question:
             f"{question.trap or 'the model'} asks about {unknown[0]!r}, which is no site that is released "
             "or recoverable; ask about one that is, such as a protein's level()"
         )
-    if not question.doses and not question.mediators:
+    if not question.asks_for_means and not question.mediators:
         later = later_levels(program, question)
         contrasts = dict(zip(question.exposures, question.contrasts, strict=True))
         question = replace(
@@ -281,7 +286,9 @@ def with_contrast(program: TrueGraph, question: Question) -> Question:
     if vectors := [site for site in question.sites if values[site].ndim > 1]:
         raise InputError(f"{vectors[0]!r} has several numbers a person; ask about a site that has one")
     discrete = all(values[site].dtype.kind != "f" or program.is_binary(site) for site in question.exposures)
-    if question.contrast or question.doses or not discrete:
+    if not question.is_plain:
+        program.effect(replace(question, given=()))  # It refuses what cannot be asked.
+    if question.sets_values or not discrete:
         return question
     return replace(question, contrast=(0, 1), then=tuple((site, (0, 1)) for site, _ in question.then))
 

@@ -138,7 +138,7 @@ class Certificate(Statement):
     @property
     def question(self) -> str:
         """The exposure and the outcome, in a phrase."""
-        if self.asked and self.asked.kind != "average":
+        if self.asked and (self.asked.kind != "average" or not self.asked.is_plain):
             return str(self.asked)
         contrast = f" ({self.contrast[1]} against {self.contrast[0]})" if self.contrast else ""
         return f"{self.exposure}{contrast} on {self.outcome}"

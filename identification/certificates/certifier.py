@@ -81,7 +81,7 @@ def _certificate(
     )
     # An experiment sets a protein at every visit.
     sets_one = set(question.exposures) <= set(plan_of(program.world).sites_set_by(question.exposure))
-    is_average = sets_one and replace(question, then=()).kind == "average"
+    is_average = sets_one and question.is_plain and replace(question, then=()).kind == "average"
     return Certificate(
         trap=question.trap,
         exposure=question.exposure,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalworld.base.arrays import Array
+from causalworld.base.links import LINKS
 from causalworld.core.plan.questions import Question
 from causalworld.core.truth.effects import Effect
 from causalworld.identification.certificates.analysis import Analysis, Flexibility, jackknife_error
@@ -44,6 +45,7 @@ def check(
     """`histories` holds, for each exposure in turn, the nodes that the strategy holds fixed."""
     if verdict.strategy != "mediation_formula":  # Every path goes the way that is asked about.
         question = replace(question, mediators=(), effect="total")
+    question = replace(question, given=())  # Those covariates are held fixed, and their effects are averaged.
     held = {exposure: sorted(history) for exposure, history in histories.items()}
     nodes = list(dict.fromkeys([*sites_used(verdict), *question.sites]))
     readings = {node: program.readings[node] for node in nodes if node in program.readings}
@@ -131,6 +133,7 @@ class _Look:
             columns[outcome] = weighted_times(
                 self.values[self.program.readings[outcome]], ended, columns, cohort
             )
+        columns[outcome] = self.question.measured(columns[outcome])
         analysis = Analysis(
             self.question, self.verdict, self.histories, columns, cohort, self.flexibility, self.program.rows
         )
@@ -159,8 +162,9 @@ class _Look:
         return f"{self.verdict.how}: {', '.join(found)}, where do() gives {', '.join(truths)}"
 
     def _is_small(self, misses: Array, errors: float, truths_error: Array | float) -> bool:
-        question, outcome = self.question, self.values[self.question.outcome]
-        unit = 1 if question.contrast or question.doses else self.values[question.exposure].std()
+        question, outcome = self.question, self.question.measured(self.values[self.question.outcome])
+        unit = 1 if question.sets_values else self.values[question.exposure].std()
+        unit /= LINKS[question.scale].slope(outcome.mean())
         size = np.abs(self._truths[1 if len(misses) > 1 else 0 :]).max()
         bias = self.share * size + _SDS * outcome.std() / unit
         # An event may be so rare that nobody shows it, and then the jackknife sees no error.

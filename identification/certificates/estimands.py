@@ -55,6 +55,14 @@ class Criteria:
                 self._verdict(None), f"finds that {listed(constant)} is 1 for all who are enrolled"
             )
         found = self._natural_effect() if question.mediators else self._total_effect()
+        if (
+            not question.is_plain
+        ):  # A counterexample is to the whole distribution, and not to this part of it.
+            if found.instrument:
+                found = withdrawn(
+                    found, "has an instrument, which gives only one difference in means for all"
+                )
+            found = found.model_copy(update={"complete": False})
         return found.model_copy(update={"selected": self._population})
 
     def by_instrument(self, found: Verdict) -> Verdict:
@@ -63,7 +71,8 @@ class Criteria:
         That takes the effect to be the same for everyone, so it serves for any group.
         """
         question = self.question
-        if question.then or question.mediators or self.enrolment & {question.exposure, question.outcome}:
+        is_total = question.is_plain and not question.then and not question.mediators
+        if not is_total or self.enrolment & {question.exposure, question.outcome}:
             return found
         instrument = find_instrument(
             self._in_cohort,
@@ -99,8 +108,17 @@ class Criteria:
                 f"has no criterion for a subgroup defined by {listed(later)}, which may follow the exposure"
             )
             return withdrawn(self._verdict(None), said)
-        if (question.then or self.enrolment) and (given := self._smallest_set()) is not None:
+        if any(site in question.read_for(site) for site in self._order[1:]):
+            said = "has no criterion for a rule that reads a later treatment's natural value"
+            return withdrawn(self._verdict(None), said)
+        only_adjustment = question.rules or question.given
+        if (question.then or self.enrolment or only_adjustment) and (
+            given := self._smallest_set()
+        ) is not None:
             return self._by_adjustment(given)
+        if only_adjustment:
+            said = "finds no adjustment that holds what the question reads, and has no other criterion for it"
+            return withdrawn(self._verdict(None), said)
         found = identify_among(
             self._in_cohort,
             question.exposures,
@@ -182,6 +200,11 @@ class Criteria:
     def _suffices(self, given: Set[str]) -> bool:
         histories, first = self.histories(given), self._order[0]
         baseline = histories[first] | self._selected | {first}
+        if not histories[first].issuperset(self.question.given) or not all(
+            history.issuperset(set(self.question.read_for(site)) - {site})
+            for site, history in histories.items()
+        ):
+            return False
         # Each distribution but the baseline's must be the same among the enrolled (Bareinboim, Tian and Pearl 2014).
         rest = {*given, *self._order, *self.question.mediators, self.question.outcome} - baseline
         if self.enrolment and any(
@@ -189,7 +212,7 @@ class Criteria:
         ):
             return False
         return all(
-            not connected(cut, sources, held | self._selected) & targets
+            not connected(cut, sources, held | self._selected) & (targets - held)
             for sources, targets, cuts in self._back_doors
             for held in [histories.get(sources[0], baseline)]
             for cut in cuts
@@ -208,9 +231,11 @@ class Criteria:
             return [without_edges(dag, lambda a, b: a in causes or b in effects) for dag in self._dags]
 
         for place, exposure in enumerate(self._order):
-            later, targets = set(self._order[place + 1 :]), {question.outcome, *question.mediators}
+            # What a later rule reads is on the way to the outcome, and so is an outcome too.
+            targets = {question.outcome, *question.mediators, *question.covariates}
+            later = set(self._order[place + 1 :])
             # A slope moves each treatment from its natural value, so the later ones keep their causes.
-            if question.contrast or question.doses:
+            if question.sets_values:
                 doors.append(((exposure,), targets, cut({exposure}, later)))
             else:
                 doors.append(((exposure,), targets | later, cut({exposure}, set())))
@@ -276,8 +301,8 @@ class Criteria:
         return len(self.question.among) > len(self._subgroup)
 
     def _formula(self, steps: derivation.Steps) -> Formula | None:
-        """A formula is of the distribution under `do`, which says nothing of those who were treated."""
-        if self._is_of_the_treated:
+        """A formula is of the distribution under `do`, which says nothing of the treated, a rule or a stratum."""
+        if self._is_of_the_treated or self.question.rules or self.question.given:
             return None
         selected = tuple(sorted(self._selected))
         return Formula(

@@ -22,7 +22,7 @@ def sensitivity_of(view: AnalystView, verdict: Verdict) -> Sensitivity | None:
     """None unless the question is the average effect of a continuous exposure, and regression has an error."""
     program, question = view.program, view.question
     exposure, outcome = question.exposure, question.outcome
-    if question.kind != "average" or question.contrast:
+    if question.kind != "average" or question.contrast or not question.is_plain:
         return None
     covariates = (
         set(verdict.adjustment_set or ()) if verdict.strategy == "adjustment" else _covariates(view, verdict)

@@ -49,6 +49,16 @@ def find_gap(
     members = question.members(values)
     for exposure, history in histories.items():
         strata = _Strata(program, question, exposure, frozenset(history))
+        if question.rules:
+            assigned, followers = question.assigned(exposure, values), np.zeros_like(members)
+            if len(levels := np.unique(assigned[members])) > MOST_LEVELS:
+                return Gap(frozenset(), f"the rule gives {exposure} too many values to check")
+            for level in levels.tolist():
+                if gap := strata.gap(level, needed := members & (assigned == level)):
+                    return gap
+                followers |= needed & _near(values[exposure], level)
+            members = followers
+            continue
         for place, arm in enumerate(arms[exposure] or [None]):
             # Only those who have kept to this arm's earlier treatments need be able to go on with it.
             kept = [_near(values[site], arms[site][place]) for site in history & arms.keys() if arms[site]]

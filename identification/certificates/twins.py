@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -157,9 +158,11 @@ def witnesses(world: World, twin: World, questions: Iterable[Question]) -> dict[
     sites, found = _compare_data(world, twin), {}
     for question in questions:
         ours, theirs = (
-            effects(simulator_of(each), question, most=_MOST_PEOPLE_FOR_EFFECTS)[0] for each in (world, twin)
+            # Effects given covariates differ if their means do.
+            effects(simulator_of(each), replace(question, given=()), most=_MOST_PEOPLE_FOR_EFFECTS)[0]
+            for each in (world, twin)
         )
-        spread = world.draw(BLOCK, sites=[question.outcome])[question.outcome].std()
+        spread = question.measured(world.draw(BLOCK, sites=[question.outcome])[question.outcome]).std()
         # A curve has a value for each dose, and one that differs is enough.
         beyond = np.abs(ours.value - theirs.value) - _ERRORS_APART * np.hypot(ours.mcse, theirs.mcse)
         if np.max(beyond) > _ROUNDING * spread:

@@ -119,7 +119,7 @@ class Simulator:
     def causes(self, sites: Iterable[str]) -> set[str]:
         """The sites that `do` can set and that these are computed from, in any world of this structure."""
         program, names = self.runner.program, self.runner.names
-        keys = [self._key(name, {}) for name in sites]
+        keys = [self.key(name) for name in sites]
         rows = {key.of for key in program.ancestors(keys) if key.kind == "value"} | {key.of for key in keys}
         return {names[row] for row in rows if program.sites[row].can_be_set}
 
@@ -180,11 +180,11 @@ class Simulator:
         lenient: bool = False,
     ) -> dict[str, Array]:
         setting = self.on_sites(further)
-        keys = [self._key(name, setting) for name in sites]
+        keys = [self.key(name, setting) for name in sites]
         parts = [self.runner.results(batch, keys, setting, lenient) for batch in batches]
         return {name: np.concatenate(each) for name, *each in zip(sites, *parts, strict=True)}
 
-    def _key(self, name: str, setting: Mapping[str, Intervention]) -> Key:
+    def key(self, name: str, setting: Mapping[str, Intervention] = {}) -> Key:
         if (key := None if name in self.runner.rows else self._summary(name)) is None:
             return value(self.runner.rows[name])
         return value(key.of) if key.kind is mean and self.sites[key.of] in setting else key

@@ -1,14 +1,16 @@
 """A question that composes like a trap."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from causalworld.base.errors import InputError
-from causalworld.core.plan.questions import Condition, Contrast, Naive, OutcomeScale, Pathway, Question, pose
+from causalworld.base.links import OutcomeScale
+from causalworld.core.plan.questions import Condition, Contrast, Naive, Pathway, Question, pose
 from causalworld.core.plan.stage import Stage
 from causalworld.core.plan.trap import Trap
 
-_ASKED = ("exposure", "outcome", "naive", "contrast", "among", "mediators", "effect", "doses", "scale")
+_ASKED = tuple(inspect.signature(pose).parameters)[1:]
 
 
 class Ask(Trap):
@@ -27,7 +29,12 @@ class Ask(Trap):
         doses: Values of the exposure. The answer is then the mean outcome at each.
         naive: The analysis that a certificate names as misled: an estimator, "association_among_selected" or
             "cis_instrument".
-        scale: "log_odds" compares the log odds of the mean outcome, which gives a marginal log odds ratio.
+        scale: "log_odds" compares the log odds of the mean of a yes-or-no outcome, and "log_ratio" the log of any
+            positive mean. These are marginal ratios. A continuous exposure gets the slope of that quantity.
+        survival_at: A time. The outcome is the time of an event, and the chance that it is later is compared.
+        restricted_mean: A time. The outcome is the time of an event, and the mean time lived until then is compared.
+        rule: A `Rule` or a number, or one for each exposure. The answer is then the mean outcome if all follow it.
+        given: Covariates that the exposure does not change. The answer is the effect at each of 2,048 people's values.
         name: Its label in certificates and studies. Otherwise that is the question in words.
         strength: At 0 the question is left out of the world. Other values make no difference.
 
@@ -49,6 +56,10 @@ class Ask(Trap):
     doses: tuple[float, ...] = ()
     naive: Naive = "association"
     scale: OutcomeScale = "mean"
+    survival_at: float | None = None
+    restricted_mean: float | None = None
+    rule: Any = None
+    given: str | tuple[str, ...] = ()
 
     def __init__(
         self,

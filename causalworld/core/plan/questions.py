@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
+from pydantic import PlainSerializer
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError, unknown
+from causalworld.base.links import LINKS, OutcomeScale
 
 Naive = str
 """The name of an estimator, or "association_among_selected" or "cis_instrument"."""
 Pathway = Literal["total", "direct", "indirect"]
-QuestionKind = Literal["average", "subgroup", "treated", "direct", "indirect", "dose_response", "sequence"]
-OutcomeScale = Literal["mean", "log_odds"]
+QuestionKind = Literal[
+    "average", "subgroup", "treated", "direct", "indirect", "dose_response", "sequence", "rule", "conditional"
+]
 Contrast = tuple[float, float]
 Condition = float | tuple[float | None, float | None]
 """A value, or a range that holds its lower end and not its upper one. None leaves an end open."""
@@ -38,7 +41,11 @@ class Question:
         effect: "total"; or, with mediators, the natural "direct" or "indirect" effect.
         doses: Values of the exposure, if a curve is asked for.
         then: The later treatments of a sequence, each with its contrast.
-        scale: "mean"; or "log_odds", those of the mean of an outcome that is 0 or 1.
+        scale: "mean"; or "log_odds" or "log_ratio", to compare the log odds or the logs of the means.
+        survival_at: If given, the outcome is a time, and what counts is whether it is later than this.
+        restricted_mean: If given, the outcome is a time, which counts up to this.
+        rules: If the mean outcome under a policy is asked for, a `Rule` or a number for each exposure.
+        given: The covariates, if the effect at each of their values is asked for.
     """
 
     trap: str | None
@@ -52,10 +59,16 @@ class Question:
     doses: tuple[float, ...] = ()
     then: tuple[tuple[str, Contrast | None], ...] = ()
     scale: OutcomeScale = "mean"
+    survival_at: float | None = None
+    restricted_mean: float | None = None
+    rules: tuple[Annotated[Any, PlainSerializer(str, when_used="json")], ...] = ()
+    given: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        text = f"{' then '.join(self.exposures)} on {self.outcome}"
-        if self.doses:
+        text = f"{' then '.join(self.exposures)} on {self.measure(self.outcome)}"
+        if self.rules:
+            text += f" under {', '.join(map(_rule_in_words, self.rules))}"
+        elif self.doses:
             text += f" at {', '.join(f'{dose:g}' for dose in self.doses)}"
         elif self.contrast:
             first, second = (
@@ -69,6 +82,8 @@ class Question:
         """Which sort of question it is. Those after `treated` may be asked in a subgroup too."""
         if self.effect != "total":
             return self.effect
+        if self.rules or self.given:
+            return "rule" if self.rules else "conditional"
         if self.doses or self.then:
             return "dose_response" if self.doses else "sequence"
         if self.among:
@@ -88,19 +103,81 @@ class Question:
     @property
     def sites(self) -> tuple[str, ...]:
         """Every site that it names."""
-        return tuple(dict.fromkeys([*self.exposures, self.outcome, *self.mediators, *dict(self.among)]))
+        named = [*self.exposures, self.outcome, *self.mediators, *dict(self.among), *self.covariates]
+        return tuple(dict.fromkeys(named))
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        """The sites that the effect is given, or that a rule reads, but for the exposures."""
+        read = (site for exposure in self.exposures for site in self.read_for(exposure))
+        return tuple(site for site in dict.fromkeys([*self.given, *read]) if site not in self.exposures)
+
+    @property
+    def asks_for_means(self) -> bool:
+        """Whether the answer is a mean outcome, or several, and not an effect."""
+        return bool(self.doses or self.rules)
+
+    @property
+    def sets_values(self) -> bool:
+        """Whether it says what the exposures are set to, which a slope does not."""
+        return bool(self.contrast) or self.asks_for_means
+
+    @property
+    def horizon(self) -> float | None:
+        """The time up to which people are followed, if the outcome is a time."""
+        return self.survival_at if self.restricted_mean is None else self.restricted_mean
+
+    @property
+    def plain(self) -> "Question":
+        """The same question with no scale, horizon, rule or `given`."""
+        return replace(self, scale="mean", survival_at=None, restricted_mean=None, rules=(), given=())
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has none of those."""
+        return self == self.plain
 
     @property
     def qualifiers(self) -> str:
-        """The mediators, the subgroup and the scale in words, to end a sentence with."""
+        """The mediators, the subgroup, what is given and the scale in words, to end a sentence with."""
         way = {"total": "", "direct": " not through ", "indirect": " through "}[self.effect]
         group = conditions_in_words(self.among)
-        scale = ", in log odds" * (self.scale == "log_odds")
-        return way + " or ".join(self.mediators) + (group and f" among {group}") + scale
+        given = f" given {', '.join(self.given)}" * bool(self.given)
+        scale = {"mean": "", "log_odds": ", in log odds", "log_ratio": ", as a log ratio"}[self.scale]
+        return way + " or ".join(self.mediators) + (group and f" among {group}") + given + scale
+
+    def measure(self, outcome: str) -> str:
+        """What is averaged, in words, given the outcome's name."""
+        if self.survival_at is not None:
+            return f"{outcome} > {self.survival_at:g}"
+        return outcome if self.horizon is None else f"min({outcome}, {self.horizon:g})"
+
+    def measured(self, outcome: Array) -> Array:
+        """What is averaged, given the outcome's values. A gap stays one."""
+        if self.survival_at is not None:
+            return np.where(np.isnan(outcome), np.nan, outcome > self.survival_at)
+        return outcome if self.horizon is None else np.minimum(outcome, self.horizon)
+
+    def read_for(self, exposure: str) -> tuple[str, ...]:
+        """The sites that an exposure's rule reads."""
+        rule = self.rules[self.exposures.index(exposure)] if self.rules else None
+        return tuple(getattr(rule, "sites", {}).values())
+
+    def assigned(self, exposure: str, values: Mapping[str, Array]) -> Array:
+        """What its rule gives each person, who has these values of it and of the sites that the rule reads."""
+        rule = self.rules[self.exposures.index(exposure)]
+        if is_rule(rule):
+            rule = rule.function(**{name: values[site] for name, site in rule.sites.items()})
+        return np.full(len(values[exposure]), rule, values[exposure].dtype)
 
     def members(self, values: Mapping[str, Array]) -> Array:
         """Whether each person is in the subgroup, given the sites of `among` and at least one site in all."""
         return who_meets(self.among, values)
+
+
+def is_rule(given: Any) -> bool:
+    """The engine, which has `Rule`, imports this module."""
+    return hasattr(given, "function") and hasattr(given, "sites")
 
 
 def who_meets(conditions: Conditions, values: Mapping[str, Array]) -> Array:
@@ -136,14 +213,21 @@ def pose(
     effect: Pathway = "total",
     doses: Sequence[float] = (),
     scale: OutcomeScale = "mean",
+    survival_at: float | None = None,
+    restricted_mean: float | None = None,
+    rule: Any = None,
+    given: str | Sequence[str] = (),
 ) -> Question:
     """A checked question, from the arguments of `Ask`. Whether its sites exist is for a world to say."""
     exposures, mediators = _names("exposure", exposure), _names("mediators", mediators)
     if not exposures or not isinstance(outcome, str):
         raise InputError(f"a question needs an exposure and one outcome, not {exposure!r} and {outcome!r}")
-    named = [*exposures, *mediators, outcome]
+    given, rules = _names("`given`", given), _rules(rule, len(exposures))
+    named = [*exposures, *mediators, *given, outcome]
     if len(set(named)) < len(named):
-        raise InputError(f"the exposure, mediators and outcome must be different sites: {', '.join(named)}")
+        raise InputError(
+            f"the exposure, mediators, outcome and `given` must be different sites: {', '.join(named)}"
+        )
     if not isinstance(naive, str) or not naive:
         raise InputError(f"the naive analysis is the name of an estimator, not {naive!r:.60}")
     if effect not in get_args(Pathway):
@@ -153,24 +237,54 @@ def pose(
             '`mediators` and effect="direct" or effect="indirect" go together; give both or neither'
         )
     doses = _numbers("doses", doses)
-    if scale not in get_args(OutcomeScale):
-        raise unknown("scale", scale, get_args(OutcomeScale))
-    if scale != "mean" and (mediators or doses):
-        raise InputError("log odds are for a total effect, with neither mediators nor doses")
     if len(doses) > _MOST_DOSES:
         raise InputError(f"a curve has at most {_MOST_DOSES} doses, not {len(doses):,}")
     if doses and contrast is not None:
         raise InputError("give a `contrast` for one effect or `doses` for a curve, not both")
     if bool(mediators) + bool(doses) + (len(exposures) > 1) > 1:
         raise InputError("mediators, doses and several exposures are separate questions; ask one at a time")
+    if scale not in LINKS:
+        raise unknown("scale", scale, LINKS)
+    if scale != "mean" and (mediators or doses or rules or given):
+        raise InputError("a scale is for a total effect, with no mediators, doses, rule or `given`")
+    if rules and (contrast is not None or mediators or doses or given):
+        raise InputError("the value of a rule is a mean, and takes no contrast, mediators, doses or `given`")
+    if given and (among or mediators or doses or exposures[1:]):
+        raise InputError("`given` is for one exposure's total effect, with no subgroup, mediators or doses")
+    if survival_at is not None and restricted_mean is not None:
+        raise InputError("`survival_at` and `restricted_mean` are separate questions; ask one at a time")
+    survival_at, restricted_mean = (
+        None if time is None else _numbers("a time", [time])[0] for time in (survival_at, restricted_mean)
+    )
     if among is not None and not isinstance(among, Mapping):
         raise InputError(
             f'`among` maps sites to a value or a range, not {among!r:.40}; the treated are {{"{exposures[0]}": 1}}'
         )
     first, *later = _contrasts(contrast, len(exposures))
-    group = tuple((site, _condition(site, given)) for site, given in sorted((among or {}).items()))
+    group = tuple((site, _condition(site, each)) for site, each in sorted((among or {}).items()))
     then = tuple(zip(exposures[1:], later, strict=True))
-    return Question(trap, exposures[0], outcome, naive, first, group, mediators, effect, doses, then, scale)
+    question = Question(trap, exposures[0], outcome, naive, first, group, mediators, effect, doses, then)
+    return replace(
+        question,
+        scale=scale,
+        survival_at=survival_at,
+        restricted_mean=restricted_mean,
+        rules=rules,
+        given=given,
+    )
+
+
+def _rules(given: Any, exposures: int) -> tuple[Any, ...]:
+    if given is None:
+        return ()
+    rules = tuple(given) if isinstance(given, list | tuple) else (given,) * exposures
+    if len(rules) != exposures or any(map(callable, rules)):
+        raise InputError(f"`rule` is a cw.Rule or a number, or one for each exposure, not {given!r:.60}")
+    return tuple(each if is_rule(each) else _numbers("a rule", [each])[0] for each in rules)
+
+
+def _rule_in_words(rule: Any) -> str:
+    return f"a rule of {' and '.join(rule.sites.values()) or 'nothing'}" if is_rule(rule) else f"{rule:g}"
 
 
 def _names(what: str, given: Any) -> tuple[str, ...]:

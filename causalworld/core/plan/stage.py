@@ -13,7 +13,7 @@ from causalworld.core.plan.casting import Casting
 from causalworld.core.plan.claims import Decoy, Mechanism, Pair
 from causalworld.core.plan.draft import Draft, Observation, PlantedDriver
 from causalworld.core.plan.expectations import Expectation
-from causalworld.core.plan.questions import Naive, OutcomeScale, Pathway, pose
+from causalworld.core.plan.questions import Naive, Pathway, pose
 from causalworld.core.plan.roles import Loci, Locus, NotApplicable, Protein, Recovery, Visit
 from causalworld.core.plan.terms import Input, Term, Verb
 
@@ -398,7 +398,7 @@ class Stage:
         mediators: str | Sequence[str] = (),
         effect: Pathway = "total",
         doses: Sequence[float] = (),
-        scale: OutcomeScale = "mean",
+        **further: Any,
     ) -> None:
         """Say which question the trap is about, and which analysis it is meant to mislead.
 
@@ -407,13 +407,14 @@ class Stage:
             outcome: The name of the site whose mean is compared.
             naive: Any estimator, as a study takes it: a built-in name, a function or an `Estimator`. Or
                 "association_among_selected" or "cis_instrument".
-            contrast, among, mediators, effect, doses, scale: As for `Ask`.
+            contrast, among, mediators, effect, doses: As for `Ask`.
+            further: Its `scale`, `survival_at`, `restricted_mean`, `rule` and `given`.
         """
         if callable(estimator := naive):
             naive = getattr(getattr(estimator, "function", estimator), "__name__", "estimator")
             self._draft.estimators[self._label, naive] = estimator
         question = pose(
-            self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses, scale
+            self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses, **further
         )
         if naive == "association_among_selected" and "selected" not in self.visits[0].roles:
             raise NotApplicable("the model has no 'selected' role, to say who is examined")

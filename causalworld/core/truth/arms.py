@@ -3,12 +3,13 @@
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
-from causalworld.core.engine.interventions import Intervention, per_person
+from causalworld.core.engine.interventions import Intervention, checked, per_person
 from causalworld.core.engine.simulator import Simulator
 from causalworld.core.engine.summaries import bounds_of, mean_of
 from causalworld.core.noise.streams import BLOCK
@@ -34,16 +35,18 @@ class Sites:
         among, ends = list(dict(question.among)), [site for weights in outcomes for site in weights]
         # A protein outside the cast may be set, though it has no site and so moves none.
         named = [*question.exposures, *question.mediators]
-        _check(
-            world, [*(site for site in named if world.has(site) or not plan.is_protein(site)), *ends, *among]
-        )
+        own = [site for site in named if world.has(site) or not plan.is_protein(site)]
+        _check(world, [*own, *ends, *among, *question.given])
         # A subgroup that follows from an outcome says something of its noise, which the mean leaves out.
         chosen_by = world.causes(among)
+        if question.horizon is not None:  # The mean of a time does not tell who outlives the horizon.
+            chosen_by.update(ends)
         self.read = {
             site: mean_of(site) if world.has(mean_of(site)) and site not in chosen_by else site
             for site in ends
         }
-        causes = world.causes(self.read.values())
+        # A rule gives its exposure causes that it did not have.
+        causes = world.causes([*self.read.values(), *filter(world.has, question.covariates)])
         self.set_by = {
             name: [
                 site
@@ -71,13 +74,15 @@ class Sites:
                 f"{world.site(site).without_rule} has no rule that keeps their noise; draw that noise as "
                 "a site of its own, and compute the site from it"
             )
-        self.between = [] if question.mediators else self._discrete_between(causes - {*ends, *self.exposures})
-        bounds = [] if question.contrast or question.doses else map(bounds_of, self.exposures)
+        is_held = question.mediators or question.rules or question.given
+        self.between = [] if is_held else self._discrete_between(causes - {*ends, *self.exposures})
+        bounds = [] if question.sets_values else map(bounds_of, self.exposures)
         self.drawn = [
             *self.exposures,
             *self.mediators,
             *among,
             *self.read.values(),
+            *(ends if question.scale == "log_odds" else ()),
             *self.between,
             *map(mean_of, self.between),
             *(each for each in bounds if world.has(each)),
@@ -115,8 +120,10 @@ class Group:
         self.left_alone = self._draw({})
         self.members = sites.question.members(self.left_alone) & (np.arange(self._people) < people)
 
-    def set_to(self, values: Mapping[str, float]) -> Interventions:
-        return {site: value for name, value in values.items() for site in self.sites.set_by[name]}
+    def set_to(self, values: Mapping[str, Any]) -> Interventions:
+        return {
+            site: checked(name, value) for name, value in values.items() for site in self.sites.set_by[name]
+        }
 
     def moved_by(self, move: Array) -> Interventions:
         """Each exposure in turn is moved from where the earlier ones leave it."""
@@ -164,12 +171,11 @@ class Group:
 
     def _weighted(self, drawn: Mapping[str, Array]) -> Array:
         read = self.sites.read
-        return np.array(
-            [
-                sum(weight * drawn[read[site]].astype(float) for site, weight in outcome.items())
-                for outcome in self.sites.outcomes
-            ]
-        )
+        sums = [
+            sum(weight * drawn[read[site]].astype(float) for site, weight in outcome.items())
+            for outcome in self.sites.outcomes
+        ]
+        return self.sites.question.measured(np.array(sums))
 
 
 def _check(world: Simulator, sites: Iterable[str]) -> None:

@@ -4,19 +4,21 @@ Studies, certificates and `check_trap` all take their truth from here.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
+from causalworld.base.links import LINKS
 from causalworld.core.engine.simulator import Simulator
 from causalworld.core.noise.streams import BLOCK
-from causalworld.core.plan.questions import Contrast, Question
+from causalworld.core.plan.questions import Contrast, Question, is_rule
 from causalworld.core.truth.arms import Group, Sites, Weights
+from causalworld.core.truth.conditional import effects_given
 from causalworld.core.truth.means import HEAVIEST_TAIL, ROUNDING, Estimate, RunningMeans
+from causalworld.core.truth.scales import on_scale
 from causalworld.core.truth.slopes import Differences, Slope, differences
 
 FIRST_RESERVED_PERSON = 2**30
@@ -31,15 +33,16 @@ _ENOUGH_TO_JUDGE_A_TAIL = 128 * BLOCK
 
 @dataclass(frozen=True)
 class Effect:
-    """The true answer to a question. For a dose-response curve, `value` and `mcse` have an entry for each dose.
+    """The true answer to a question. `value` and `mcse` have an entry for each dose, or each person of `given`.
 
     Attributes:
-        value: The effect, or the mean outcome at each dose.
+        value: The effect, or the mean outcome under a rule or at each dose.
         mcse: Its standard error: that of sampling, with rounding and, for a slope, the bias of its step. It is 0 if
             no path leads from the exposure to the outcome.
         estimand: What the value is, in words.
         people: How many it was measured on, within the subgroup if there is one.
         contrast: The values compared, which are (0, 1) for a binary exposure. None for a slope or a curve.
+        given: For an effect given covariates, the values at which it was measured: an array for each covariate.
     """
 
     value: Any
@@ -47,8 +50,12 @@ class Effect:
     estimand: str
     people: int
     contrast: Contrast | None
+    given: Mapping[str, Array] = field(default_factory=dict, repr=False, compare=False)
 
     def __str__(self) -> str:
+        if self.given:
+            low, high = np.quantile(self.value, [0.05, 0.95])
+            return f"{self.estimand}: {self.value.mean():.4g} on average, and {low:.4g} to {high:.4g} for 9 in 10"
         value, mcse = (", ".join(f"{each:.4g}" for each in np.ravel(of)) for of in (self.value, self.mcse))
         return f"{self.estimand}: {value} (Monte Carlo error {mcse})"
 
@@ -68,19 +75,21 @@ def effects(
     """
     outcomes = [{question.outcome: 1.0}] if outcomes is None else outcomes
     sites = Sites(world, question, outcomes)
-    answers = [_Answers(sites.has_path(weights)) for weights in outcomes]
+    if question.given:
+        return _given_covariates(sites, fewest)
+    answers = [_Answers(question, sites.has_path(weights)) for weights in outcomes]
     drawn = 0
     while drawn < fewest or (drawn < most and not all(each.is_precise(good_enough) for each in answers)):
         count = min(max(fewest - drawn, drawn), _PEOPLE_AT_ONCE, most - drawn)
         group = Group(sites, FIRST_RESERVED_PERSON + drawn, count)
         if not drawn:
             question = _with_contrast(world, question, group.left_alone)
+        if question.scale == "log_odds" and question.survival_at is None:
+            _require_yes_or_no(group)
         if group.members.any():
             # What is not finite is refused by name.
             with np.errstate(invalid="ignore", over="ignore"):
-                (_compare if question.contrast or question.doses else _differentiate)(
-                    question, group, answers
-                )
+                (_compare if question.sets_values else _differentiate)(question, group, answers)
         drawn += count
         for each, weights in zip(answers, outcomes, strict=True):
             if each.slope and each.people > 1 and (fault := each.slope.fault):
@@ -94,6 +103,12 @@ def effects(
             "widen the subgroup, or give a continuous site a range such as (60, None)"
         )
     estimates = [each.estimate() for each in answers]
+    if any(np.isnan(each.value).any() for each in estimates):
+        within = "between 0 and 1" if question.scale == "log_odds" else "above 0"
+        raise InputError(
+            f"the effect of {question} needs means {within}, and in {drawn:,} people they are not clearly so; "
+            "ask for more people, or leave out the scale"
+        )
     if any(np.max(each.tail) > HEAVIEST_TAIL for each in estimates):
         if drawn >= _ENOUGH_TO_JUDGE_A_TAIL:
             raise InputError(
@@ -101,54 +116,36 @@ def effects(
                 "give a contrast, leave out the extremes with `among`, or ask about a bounded or logged outcome"
             )
         effects(world, question, outcomes, fewest=_ENOUGH_TO_JUDGE_A_TAIL, most=_ENOUGH_TO_JUDGE_A_TAIL)
-    found = [
+    return [
         Effect(each.value, each.error, _in_words(question, weights), answers[0].people, question.contrast)
         for each, weights in zip(estimates, outcomes, strict=True)
     ]
-    return found if question.scale == "mean" else _in_log_odds(found, question, sites, drawn)
 
 
-def _in_log_odds(found: Sequence[Effect], question: Question, sites: Sites, people: int) -> list[Effect]:
-    """From effects on the risk, and the risk from which they start."""
-    named = [site for weights in sites.outcomes for site in weights]
-    values = sites.world.arms(FIRST_RESERVED_PERSON, BLOCK, named)({})
-    if len(named) > len(found) or not all(np.isin(values[site], (0, 1)).all() for site in named):
-        raise InputError(f"log odds are of an outcome that is 0 or 1, and {' + '.join(named)} is not")
-    parts = []
-    for start in range(0, people, _PEOPLE_AT_ONCE):
-        group = Group(sites, FIRST_RESERVED_PERSON + start, min(_PEOPLE_AT_ONCE, people - start))
-        parts.append(
-            group.outcomes(group.set_to(_settings(question)[0]) if question.contrast else {})[
-                :, group.members
-            ]
-        )
-    converted = []
-    for effect, risks in zip(found, np.hstack(parts), strict=True):
-        before = risks.mean()
-        after = before + (effect.value if question.contrast else 0)
-        if not (0 < before < 1 and 0 < after < 1):
-            raise InputError(
-                f"in {question}, the outcome is the same for all {len(risks):,} people; ask for more"
-            )
-        slopes = 1 / (before * (1 - before)), 1 / (after * (1 - after))
-        if question.contrast:
-            value, by_risk = special.logit(after) - special.logit(before), slopes[1] - slopes[0]
-        else:
-            value, by_risk = effect.value * slopes[0], effect.value * slopes[0] ** 2 * (2 * before - 1)
-        # Added, which is right however the two errors go together.
-        error = slopes[1] * effect.mcse + abs(by_risk) * risks.std() / len(risks) ** 0.5
-        converted.append(replace(effect, value=float(value), mcse=float(error)))
-    return converted
+def _given_covariates(sites: Sites, people: int) -> list[Effect]:
+    group = Group(sites, FIRST_RESERVED_PERSON, BLOCK)
+    question = _with_contrast(sites.world, sites.question, group.left_alone)
+    if not question.contrast:
+        raise InputError(f"say which two values of {question.exposure} to compare, such as contrast=(0, 1)")
+    arms = [group.set_to(setting) for setting in _settings(question)]
+    given, values, errors, people = effects_given(sites, arms, FIRST_RESERVED_PERSON, people)
+    found = []
+    for value, error, weights in zip(values, errors, sites.outcomes, strict=True):
+        _require_finite(question, weights, value)
+        found.append(Effect(value, error, _in_words(question, weights), people, question.contrast, given))
+    return found
 
 
 class _Answers:
-    """What the people so far say of one outcome: a slope, or else a difference or a mean at each dose."""
+    """What the people so far say of one outcome: a slope, a difference, or a mean under a rule or at each dose."""
 
-    def __init__(self, has_path: bool) -> None:
-        self.has_path = has_path
+    def __init__(self, question: Question, has_path: bool) -> None:
+        self.question, self.has_path = question, has_path
         self.means = RunningMeans()
+        self.with_start = RunningMeans()
+        """For another scale than the mean's: the outcome that the effect starts from, and then the answers."""
         self.slope: Slope | None = None
-        self.is_curve = self.has_moved = self.may_be_rare = False
+        self.has_moved = self.may_be_rare = False
         self.size = 0.0
         """The mean size of the outcome."""
         self.reach = 0.0
@@ -159,19 +156,27 @@ class _Answers:
         return (self.slope.quotients if self.slope else self.means).people
 
     def note(self, answers: Array, outcome: Array, is_drawn: bool, width: float = 1.0) -> None:
-        self.has_moved |= self.is_curve or bool(answers.any())
+        self.has_moved |= self.question.asks_for_means or bool(answers.any())
         self.size = float(np.abs(outcome).mean())
         self.reach = max(self.reach, (float(np.ptp(outcome)) or self.size or 1.0) / width)
         self.may_be_rare = is_drawn and 2 * len(np.unique(outcome.flat[:BLOCK])) < min(outcome.size, BLOCK)
 
+    def add_start(self, outcome: Array, answers: Array) -> None:
+        if self.question.scale != "mean":
+            self.with_start.add(np.vstack([outcome, answers]))
+
     def estimate(self) -> Estimate:
+        found, scale = self._on_the_mean(), self.question.scale
+        return found if scale == "mean" else on_scale(LINKS[scale], found, self.with_start, bool(self.slope))
+
+    def _on_the_mean(self) -> Estimate:
         if not self.has_moved:
             error = self.reach / self.people if self.has_path else 0.0
             return Estimate(0.0, error, error if self.may_be_rare else 0.0, 0.0)
         if self.slope:
             return self.slope.estimate()
         rows = [self.means.estimate(row, ROUNDING * self.size) for row in range(len(self.means.mean))]
-        return Estimate(*np.transpose(rows)) if self.is_curve else rows[0]
+        return Estimate(*np.transpose(rows)) if self.question.doses else rows[0]
 
     def is_precise(self, good_enough: float) -> bool:
         if self.people < _FEWEST_TO_JUDGE_BY:
@@ -184,7 +189,7 @@ class _Answers:
 def _with_contrast(world: Simulator, question: Question, left_alone: Mapping[str, Array]) -> Question:
     """Binary exposures get the contrast (0, 1). Only continuous ones may go without."""
     seen = {site: left_alone[site] for site in question.exposures if site in left_alone}
-    if not question.contrast and not question.doses:
+    if not question.sets_values:
         is_binary = [np.isin(values, (0, 1)).all() for values in seen.values()]
         if seen and all(is_binary):
             return replace(question, contrast=(0, 1), then=tuple((site, (0, 1)) for site, _ in question.then))
@@ -195,13 +200,17 @@ def _with_contrast(world: Simulator, question: Question, left_alone: Mapping[str
             )
         return question
     for site, value in (setting for arm in _settings(question) for setting in arm.items()):
-        if site in seen and value not in seen[site]:
-            world.do({site: value})  # It refuses a category that does not exist.
+        if is_rule(value):  # `do` refuses a category that does not exist, and a rule that reads a later site.
+            world.do({site: value}).draw(BLOCK, sites=seen)
+        elif site in seen and value not in seen[site]:
+            world.do({site: value})
     return question
 
 
-def _settings(question: Question) -> list[dict[str, float]]:
-    """The exposures' values at each dose, or in each of the two arms."""
+def _settings(question: Question) -> list[dict[str, Any]]:
+    """The exposures' values at each dose, or in each of the two arms; or their rules."""
+    if question.rules:
+        return [dict(zip(question.exposures, question.rules, strict=True))]
     levels = [question.doses] if question.doses else [each for each in question.contrasts if each]
     return [dict(zip(question.exposures, map(float, arm), strict=True)) for arm in zip(*levels, strict=True)]
 
@@ -214,9 +223,9 @@ def _compare(question: Question, group: Group, answers: Sequence[_Answers]) -> N
     outcomes = np.stack([group.outcomes(arm) for arm in arms], 1)[..., group.members]
     for each, outcome, weights in zip(answers, outcomes, group.sites.outcomes, strict=True):
         _require_finite(question, weights, outcome)
-        each.is_curve = bool(question.doses)
-        found = outcome if question.doses else np.diff(outcome, axis=0)
+        found = outcome if question.asks_for_means else np.diff(outcome, axis=0)
         each.means.add(found)
+        each.add_start(outcome[0], found)
         each.note(found, outcome, group.sites.is_drawn(weights))
 
 
@@ -238,12 +247,21 @@ def _differentiate(question: Question, group: Group, answers: Sequence[_Answers]
         each.slope = each.slope or Slope()
         found = Differences(quotients[row], bends[row], widths, centres[row])
         each.slope.add(found, room.is_shared[members], room.is_coded)
+        each.add_start(found.outcome, found.quotients)
         each.note(
             np.vstack([found.quotients, found.bends]),
             found.outcome,
             group.sites.is_drawn(weights),
             widths[0].mean(),
         )
+
+
+def _require_yes_or_no(group: Group) -> None:
+    for weights in group.sites.outcomes:
+        outcome = sum(weight * group.left_alone[site] for site, weight in weights.items())
+        if group.sites.question.horizon is not None or not np.isin(outcome, (0, 1)).all():
+            named = group.sites.question.measure(" + ".join(weights))
+            raise InputError(f"log odds are of an outcome that is 0 or 1, and {named} is not")
 
 
 def _require_finite(question: Question, weights: Weights, values: Array) -> None:
@@ -255,7 +273,9 @@ def _require_finite(question: Question, weights: Weights, values: Array) -> None
 
 
 def _in_words(question: Question, weights: Weights) -> str:
-    outcome = " + ".join(weights)
+    if question.rules:
+        return f"value of {replace(question, outcome=' + '.join(weights))}"
+    outcome = question.measure(" + ".join(weights))
     if question.doses:
         doses = ", ".join(f"{dose:g}" for dose in question.doses)
         return f"mean of {outcome} at {question.exposure} = {doses}{question.qualifiers}"

@@ -1,6 +1,6 @@
 """Puts a cell's question to the estimators, in a range of its cohorts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -14,11 +14,12 @@ from causalworld.core.world import World
 from causalworld.estimators.batch import Batch
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import FIGURES, Estimate, Estimates
-from causalworld.estimators.interface import BatchFitter, Estimator, Scale, is_aimed, roles_read
+from causalworld.estimators.interface import BatchFitter, Estimator, is_aimed, roles_read
 from causalworld.estimators.mapped import has_accelerator
 from causalworld.estimators.polygenic import Polygenic
 from causalworld.estimators.studies.biobank_scenario import BiobankScenario
 from causalworld.estimators.studies.grid import Variation, in_words, world_of
+from causalworld.estimators.studies.learners import SCORES, scored
 from causalworld.estimators.studies.running import Cell
 from causalworld.estimators.studies.scenario import Among, Cohorts, Estimand, Scenario
 from causalworld.models.biobank import Biobank
@@ -114,7 +115,8 @@ def _table(batches: Sequence[_Fits], replicates: int) -> pd.DataFrame:
         np.vstack([each.numbers for each in batches]),
         np.vstack([each.words for each in batches]),
     )
-    names = "truth", "truth_mcse", *FIGURES, "status", "message"
+    # Only effects given covariates have scores.
+    names = *("truth", "truth_mcse", *FIGURES, *SCORES)[: numbers.shape[1]], "status", "message"
     return pd.DataFrame(columns | dict(zip(names, [*numbers.T, *words.T], strict=True)))
 
 
@@ -133,7 +135,7 @@ def _begin(
 ) -> Callable[[], _Fits]:
     """Start to draw one batch. Call the result to fit it."""
     cohorts, estimators = cohorts_of(cell, numbers), [each.estimator for each in fitters.values()]
-    scales: Set[Scale] = {"mean"} if scenario.question.doses else set(scenario.scales)
+    scales = scenario.scales
     # The truths first, or they would wait their turn behind the cohorts.
     aims = dict.fromkeys((each.scale, each.oracle) for each in estimators if each.scale in scales)
     estimands = {aim: scenario.estimands(cohorts, *aim) for aim in aims}
@@ -175,8 +177,16 @@ def _begin(
             }
             on_target = _is_on_target(estimator, scenario, views[estimator.oracle].roles)
             labels.append(label | {"truth": np.nan, "truth_mcse": np.nan, "on_target": on_target})
+            scores: Any = np.empty((len(numbers), 0))
+            if scenario.question.given:
+                categories = views[estimator.oracle].categories
+                truths = enumerate(scenario.effects_given(cohorts, estimator.oracle))
+                judged, scores = zip(
+                    *(scored(fits[row], each, categories) for row, each in truths), strict=True
+                )
+                fits = Estimates.of(judged)
             values, texts = fits.columns()
-            figures.append(np.column_stack([estimand.truth, estimand.truth_mcse, values]))
+            figures.append(np.column_stack([estimand.truth, estimand.truth_mcse, values, scores]))
             words.append(texts)
         checksum = list(map(_checksum, views.values())) if is_first else None
         by_cohort = (
@@ -203,5 +213,5 @@ def _is_on_target(estimator: Estimator, scenario: Scenario, data: Data) -> bool:
 
 
 def fit_row(estimator: str, question: Mapping[str, Any], fit: Estimate) -> dict[str, Any]:
-    figures = {name: value for name, value in vars(fit).items() if name != "details"}
+    figures = {name: value for name, value in vars(fit).items() if name not in ("details", "effects")}
     return {"estimator": estimator, **question, **figures}

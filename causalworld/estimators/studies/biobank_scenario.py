@@ -92,7 +92,7 @@ class BiobankScenario(Scenario):
         if self.question.outcome == self._visit["hazard"]:
             return WeightedSum.of("event")
         if self.question.outcome != self._visit["liability"]:
-            return WeightedSum.of(self._seen(self.question.outcome))
+            return super()._measured_outcome
         if self._among_selected:
             return self._score("the examination score", self._readings)
         return self._score("the routine score", self._signs)

@@ -6,6 +6,8 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from causalworld.base.progress import Progress
 from causalworld.estimators.data import OPTIONAL_ROLES, Data
 from causalworld.estimators.studies.batches import cohorts_of, labels_of, scenario_of
@@ -14,7 +16,7 @@ from causalworld.estimators.studies.running import Cell
 from causalworld.estimators.studies.scenario import Among
 from causalworld.estimators.studies.stored import TRUTH
 
-_FOR_SOME_QUESTIONS = ("subgroup", "treated", "mediators", "treatments")
+_FOR_SOME_QUESTIONS = ("subgroup", "treated", "mediators", "treatments", "assigned")
 
 
 def write_datasets(
@@ -37,24 +39,31 @@ def write_datasets(
             cohorts_of(cell, range(cohort, cohort + 1)),
         )
         batch = scenario.begin(cohorts, oracle, reads)()
-        table = batch.table(0).rename(columns=as_text)
-        # As text, so that R and pandas take them for categories.
-        for name in table.select_dtypes("category"):
-            table[name] = table[name].cat.rename_categories(
-                [f"{name}_{each}" for each in table[name].cat.categories]
-            )
+        tables = {"": batch.table(0), "-population": batch.population(0)}
         for dose in scenario.doses:
             number += 1
-            table.to_csv(folder / f"data/{number}.csv", index=False, na_rep="NA")
+            for suffix, table in tables.items():
+                if table is not None:
+                    _write_table(table, folder / f"data/{number}{suffix}.csv")
             roles = as_text(_roles(scenario.at(dose, batch).roles))
-            (folder / f"data/{number}.json").write_text(json.dumps(roles, indent=2), "utf-8")
-            for scale in scenario.scales if dose is None else ("mean",):
+            (folder / f"data/{number}.json").write_text(json.dumps(roles, indent=2, default=str), "utf-8")
+            for scale in scenario.scales:
                 labels = labels_of(cell, cohort, dose, oracle)
                 words, truth, mcse = scenario.estimands(cohorts, scale, oracle)[dose]
                 estimand = {"estimand": words, "truth": truth.item(), "truth_mcse": mcse.item()}
                 truths.append({"dataset": number, "scale": scale, **labels, **estimand, "on_target": True})
         progress(done, total)
     (folder / TRUTH).write_text(json.dumps(truths), "utf-8")
+
+
+def _write_table(table: pd.DataFrame, path: Path) -> None:
+    table = table.rename(columns=as_text)
+    # As text, so that R and pandas take them for categories.
+    for name in table.select_dtypes("category"):
+        table[name] = table[name].cat.rename_categories(
+            [f"{name}_{each}" for each in table[name].cat.categories]
+        )
+    table.to_csv(path, index=False, na_rep="NA")
 
 
 def as_text(value: Any) -> Any:
@@ -74,6 +83,7 @@ def _roles(data: Data) -> dict[str, Any]:
     left_out = (
         "table",
         "verdict",
+        "population",
         "question",
         *(name for name in _FOR_SOME_QUESTIONS if not getattr(data, name)),
     )
@@ -82,6 +92,6 @@ def _roles(data: Data) -> dict[str, Any]:
         for each in fields(data)
         if each.init and each.name not in left_out
     }
-    if data.question and data.question.kind != "average":
+    if data.question and (data.question.kind != "average" or not data.question.is_plain):
         roles["question"] = asdict(data.question)
     return roles

@@ -163,6 +163,6 @@ def _varies(rows: pd.DataFrame, key: str) -> bool:
 def _title(metric: str) -> str:
     return (
         metric.upper()
-        if metric in ("rmse", "auc")
+        if metric in ("rmse", "mse", "auc")
         else metric.replace("_", " ").capitalize().replace(" se", " SE")
     )

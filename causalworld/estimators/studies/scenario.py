@@ -36,12 +36,16 @@ class WeightedSum:
 
     name: str
     weights: Mapping[str, float]
+    is_hidden: bool = False
+    """Whether the analyst has nothing in its place, so that it is missing for everyone."""
 
     @classmethod
     def of(cls, site: str) -> "WeightedSum":
         return cls(site, {site: 1.0})
 
     def __call__(self, sites: Mapping[str, Array]) -> Array:
+        if self.is_hidden:
+            return np.full(sites[self.name].shape, np.nan)
         if list(self.weights.values()) == [1]:
             return sites[next(iter(self.weights))].astype(float)
         return np.asarray(sum(weight * sites[site].astype(float) for site, weight in self.weights.items()))
@@ -75,7 +79,7 @@ class Scenario:
     It serves `world`, and any that `other_world` makes of a seed. Those must have the same sites and questions.
     """
 
-    scales: ClassVar[tuple[Scale, ...]] = ("mean",)
+    scales: tuple[Scale, ...] = ("mean",)
     # What an analyst takes as covariates of a protein without asking what changes them.
     _routine_covariates: ClassVar[tuple[str, ...]] = ()
 
@@ -97,9 +101,9 @@ class Scenario:
                 else 'the trap "none" needs a model with a driver; or ask, as in traps=[cw.Ask("x", "y")]'
             )
         self.world, self.question, self._visit = world, questions[0], world.visits[0]
-        if self.question.scale != "mean":
-            raise InputError(f"{trap} is in log odds, and a Study's estimators aim at means; use a GwasStudy")
         self._plan = plan_of(world)
+        if self.question.doses or not self.question.is_plain:
+            self.scales = ("mean",)
         self._is_long = is_long
         self._among_selected = (
             among == "selected" if among else self.question.naive == "association_among_selected"
@@ -122,7 +126,7 @@ class Scenario:
         In a long study they are drawn in the background. Call the result to wait for them.
         """
         question, outcome = self.question, self._outcome(oracle)
-        named = [*question.exposures, *question.mediators, *dict(question.among)]
+        named = [*question.exposures, *question.mediators, *dict(question.among), *question.covariates]
         needed = {*(self._seen(site, oracle) for site in named), *outcome.weights, *self._plan.enrolment}
         needed.update(self._sites(oracle, reads), self._covariates, *self._histories.values())
         drawn = self._draw(cohorts, needed)
@@ -142,12 +146,25 @@ class Scenario:
         """For each of `doses`."""
         target, question = self._target(scale, oracle), self.question
         words = [
-            f"mean of {target.name} at {question.exposure} = {dose:g}{question.qualifiers}"
+            f"mean of {question.measure(target.name)} at {question.exposure} = {dose:g}{question.qualifiers}"
             for dose in question.doses
         ]
         words = words or [self._effect(target).estimand.replace(" + ".join(target.weights), target.name)]
+        words = [each + question.qualifiers * bool(question.given) for each in words]
         truth, mcse = self._truths(cohorts, target)
         return dict(zip(self.doses, map(Estimand, words, truth.T, mcse.T), strict=True))
+
+    def effects_given(self, cohorts: Cohorts, oracle: bool) -> list[Effect]:
+        """For each cohort, the true effects at some people's covariates. `estimands` has their mean."""
+        return [self._effects_given(seed, oracle) for seed in cohorts.seeds]
+
+    @cached_property
+    def _effects_given(self) -> Callable[[int, bool], Effect]:
+        def measure(seed: int, oracle: bool) -> Effect:
+            simulator, target = simulator_of(self.world_of(seed)), self._target("mean", oracle)
+            return effects(simulator, self.question, [target.weights], fewest=16 * self._fewest)[0]
+
+        return lru_cache(4)(measure)
 
     @cached_property
     def subgroup_follows_exposure(self) -> bool:
@@ -193,13 +210,16 @@ class Scenario:
     def _measure(self, seed: int, target: WeightedSum) -> Effect:
         simulator = simulator_of(self.world_of(seed))
         question = self.question if seed == self.world.seed else self._settled(target)
+        question = replace(question, given=())
         measure = cache(lambda: effects(simulator, question, [target.weights], fewest=self._fewest)[0])
 
         def if_always_null() -> list[Effect]:
             """The effect, if it is 0 in every world of this structure and so can be shared. Else nothing."""
             effect = measure()  # First, since it refuses a question that makes no sense.
             return (
-                [] if question.doses or simulator.may_move(question.exposures, target.weights) else [effect]
+                []
+                if question.asks_for_means or simulator.may_move(question.exposures, target.weights)
+                else [effect]
             )
 
         key = simulator.runner.program, question, *target.weights
@@ -209,7 +229,7 @@ class Scenario:
     def _settled(self, target: WeightedSum) -> Question:
         """The question, with the contrast (0, 1) if the truth has found that the exposure is binary."""
         question = self.question
-        if question.contrast or question.doses or question.exposure in self.world.cast:
+        if question.sets_values or question.exposure in self.world.cast:
             return question
         contrast = self._effect(target).contrast
         return replace(question, contrast=contrast, then=tuple((site, contrast) for site, _ in question.then))
@@ -233,7 +253,11 @@ class Scenario:
 
     @cached_property
     def _measured_outcome(self) -> WeightedSum:
-        return WeightedSum.of(self._seen(self.question.outcome))
+        site = self.question.outcome
+        recovery = self.world.recoverable.get(site)
+        if site in self.world.released or (recovery and recovery.through):
+            return WeightedSum.of(self._seen(site))
+        return replace(WeightedSum.of(site), is_hidden=True)
 
     def _outcome(self, oracle: bool) -> WeightedSum:
         return WeightedSum.of(self.question.outcome) if oracle else self._measured_outcome
@@ -318,6 +342,13 @@ class Scenario:
         }
         if only_selected:
             asked["outcome"] = np.where(sites[self._visit["selected"]] == 1, asked["outcome"], np.nan)
+        if question.horizon is not None:
+            time = asked["outcome"]
+            asked |= {
+                "outcome": question.measured(time),
+                "time": time,
+                "event": np.isfinite(time).astype(np.int8),
+            }
         for role in ("subgroup", "treated"):
             among = tuple(
                 each for each in question.among if (each[0] in question.exposures) == (role == "treated")
@@ -331,6 +362,9 @@ class Scenario:
         for before in histories.values():
             columns |= before
         columns |= {seen[site]: sites[seen[site]] for site in (*self._histories, *question.mediators)}
+        columns |= {site: sites[self._seen(site, oracle)] for site in question.covariates}
+        assigned = self._assigned(sites, oracle)
+        columns |= assigned
         # A user's own sites may have these names.
         names = {role: f"{role}.asked" if role in columns else role for role in asked}
         columns = {names[role]: values for role, values in asked.items()} | columns
@@ -341,8 +375,8 @@ class Scenario:
             question=question,
             mediators=[seen[site] for site in question.mediators],
             treatments={treatment: list(before) for treatment, before in histories.items()} or None,
-            **names,
-            **roles,
+            assigned=list(assigned),
+            **(dict(roles) | names),
         )
         enrolment = [sites[site] == 1 for site in self._plan.enrolment]
         return Batch(
@@ -354,7 +388,20 @@ class Scenario:
             categories={*self._categories}.intersection(columns) - {*named.mediators, *histories},
             enrolled=np.all(enrolment, axis=0) if enrolment else None,
             verdicts=np.array([partial(self._verdict, seed) for seed in cohorts.seeds]) if oracle else None,
+            census=[*filter(None, [named.subgroup]), *covariates] if enrolment else (),
         )
+
+    def _assigned(self, sites: Mapping[str, Array], oracle: bool) -> dict[str, Array]:
+        """What each rule gives people, from what the analyst sees of them."""
+        question = self.question
+        if not question.rules:
+            return {}
+        seen = {site: sites[self._seen(site, oracle)] for site in (*question.exposures, *question.covariates)}
+        values = {site: each.ravel() for site, each in seen.items()}
+        return {
+            f"{site}.assigned": question.assigned(site, values).reshape(seen[site].shape)
+            for site in question.exposures
+        }
 
     def _columns(self, sites: Mapping[str, Array], names: Iterable[str]) -> dict[str, Array]:
         columns: dict[str, Array] = {}

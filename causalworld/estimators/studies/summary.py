@@ -16,7 +16,7 @@ from causalworld.estimators.studies.monte_carlo import mean, rate, root, with_er
 CELL = ["trap", "strength", "participants", "settings"]
 METRICS = (
     *("bias", "bias_to_null", "rmse", "coverage", "power", "false_discoveries", "failures", "not_applicable"),
-    *("empirical_se", "model_se"),
+    *("empirical_se", "model_se", "mse"),
 )
 DISCOVERY_METRICS = ("false_discovery_rate", "power", "auc", "median_rank", "discoveries", "failures")
 ALPHA = 0.05
@@ -80,18 +80,25 @@ def _measures(fits: pd.DataFrame) -> dict[str, Any]:
     variance, count = np.nan_to_num(fits["truth_mcse"].to_numpy(float)) ** 2, known.sum()
     unshared = 1 - np.bincount(world, known)[world] / max(count, 1)
     spread = ((errors - bias) ** 2 - variance * unshared) * (count / (count - 1) if count > 1 else np.nan)
+    mse, mse_se = fits.reindex(columns=["mse", "mse_se"]).to_numpy(float).T
+    # A learner of effects given covariates need give no interval.
+    judged = np.isnan(mse) | ~np.isnan(lower)
+    is_real, is_null = judged & (abs(truth) > 0), judged & (truth == 0)
     measures = {
         "bias": (bias, bias_mcse),
         "bias_to_null": (to_null, to_null_mcse),
         "rmse": root(*mean(errors**2 - variance, units)),
-        "coverage": rate(ok & (lower <= truth) & (truth <= upper), units),
-        "power": rate(discovered[abs(truth) > 0], units[abs(truth) > 0]),
-        "false_discoveries": rate(discovered[truth == 0], units[truth == 0]),
+        "coverage": rate((ok & (lower <= truth) & (truth <= upper))[judged], units[judged]),
+        "power": rate(discovered[is_real], units[is_real]),
+        "false_discoveries": rate(discovered[is_null], units[is_null]),
         "failures": rate(status == "failed", units),
         "not_applicable": rate(status == "not_applicable", units),
         "empirical_se": root(*mean(spread, units)),
         "model_se": mean(np.where(ok, se, np.nan), units),
     }
+    if not np.isnan(mse).all():  # One world's fits are all scored on the same people.
+        value, error = mean(mse, units)
+        measures["mse"] = value, np.hypot(error, np.nanmean(mse_se)) if worlds == 1 else error
     margin = special.stdtrit(len(np.unique(units[known])) - 1, 1 - ALPHA / 2) * bias_mcse
     truths = truth[np.unique(world, return_index=True)[1]]
     return {

@@ -1,0 +1,29 @@
+"""Scores the answers to a question about effects given covariates."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from causalworld.core.truth.effects import Effect
+from causalworld.estimators.estimate import Estimate
+from causalworld.estimators.interface import effects_at, failure
+
+SCORES = ("mse", "mse_se")
+
+
+def scored(fit: Estimate, truth: Effect, categories: Collection[str]) -> tuple[Estimate, tuple[float, float]]:
+    """The mean squared error in people whom the fit never saw, and its error. One number is everyone's effect."""
+    if fit.status != "ok":
+        return fit, (np.nan, np.nan)
+    people = pd.DataFrame(truth.given).astype(
+        {name: "category" for name in truth.given if name in categories}
+    )
+    try:
+        predicted = effects_at(fit.effects, people) if fit.effects else fit.estimate
+    except Exception as error:
+        return failure(error), (np.nan, np.nan)
+    # The truth's own error adds its variance to each square.
+    squares = (predicted - truth.value) ** 2 - truth.mcse**2
+    return replace(fit, effects=None), (squares.mean(), squares.std() / len(squares) ** 0.5)
