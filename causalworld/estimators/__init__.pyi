@@ -5,6 +5,7 @@ from .certified import refute as refute
 from .data import Data as Data
 from .estimate import Estimate as Estimate
 from .extras import learn_phenotype as learn_phenotype
+from .hazards import additive_hazards as additive_hazards
 from .instruments import TwoSample as TwoSample
 from .instruments import TwoStage as TwoStage
 from .instruments import find_instruments as find_instruments

@@ -4,10 +4,19 @@ from collections.abc import Mapping
 from functools import partial
 from types import MappingProxyType
 
-from causalworld.estimators import certified, extras, g_formula, instruments, mr, regression, survival
+from causalworld.estimators import (
+    certified,
+    extras,
+    g_formula,
+    instruments,
+    mr,
+    regression,
+    survival,
+    weighting,
+)
 from causalworld.estimators.estimate import Estimate
 from causalworld.estimators.instruments import TwoSample, TwoStage
-from causalworld.estimators.interface import EFFECTS, Estimator
+from causalworld.estimators.interface import EFFECTS, RATIOS, Estimator
 
 
 def _bayesian_mr(statistics: mr.SummaryStatistics) -> Estimate:
@@ -17,6 +26,11 @@ def _bayesian_mr(statistics: mr.SummaryStatistics) -> Estimate:
 
 _ADJUSTED = ("covariates", "components")
 _instrumented = partial(Estimator, reads=("covariates", "genotypes"))
+_weighted = partial(
+    Estimator,
+    reads=("covariates", "time", "event"),
+    answers=("average", "dose_response", "sequence", "rule", *RATIOS),
+)
 
 BUILT_IN: Mapping[str, Estimator] = MappingProxyType(
     {
@@ -38,5 +52,7 @@ BUILT_IN: Mapping[str, Estimator] = MappingProxyType(
         "bayesian_mr": _instrumented(TwoSample(_bayesian_mr)),
         "dowhy": Estimator(certified.estimate, oracle=True, reads=("genotypes",)),
         "g_computation": Estimator(g_formula.g_computation, reads=("covariates",), answers=EFFECTS),
+        "weighting": _weighted(weighting.weighting),
+        "doubly_robust": _weighted(weighting.doubly_robust),
     }
 )

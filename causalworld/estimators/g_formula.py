@@ -5,11 +5,12 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from causalworld.base.arrays import Array
 from causalworld.base.least_squares import LeastSquares
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate, Floats
+from causalworld.estimators.jackknife import jackknife
 from causalworld.estimators.matrices import design
 
 _JACKKNIFE_GROUPS = 40
@@ -31,18 +32,13 @@ def g_computation(data: Data) -> Estimate:
     answers = {"direct": _mediated, "indirect": _mediated, "dose_response": _at_dose, "sequence": _in_turn}
     answer = answers.get(kind, _difference)
 
-    def without(left_out: int | None) -> float:
-        rows = np.arange(len(table)) % _JACKKNIFE_GROUPS != left_out
-
+    def among(rows: Array) -> float:
         def regress(terms: Floats, values: Floats) -> Floats:
             return LeastSquares(terms[rows]).coefficients(values[rows])
 
         return float(answer(people, regress)[rows & people.targets].mean())
 
-    estimate, df = without(None), _JACKKNIFE_GROUPS - 1
-    se = float(np.sqrt(df) * np.std([without(group) for group in range(_JACKKNIFE_GROUPS)]))
-    margin, p_value = se * special.stdtrit(df, 0.975), 2 * special.stdtr(df, -abs(estimate) / se)
-    return Estimate(estimate, estimate - margin, estimate + margin, se, p_value, details={"n": len(table)})
+    return jackknife(among, len(table), _JACKKNIFE_GROUPS)
 
 
 class _People:

@@ -30,7 +30,9 @@ def cox(data: Data) -> Estimate:
     basis = orthonormal(others - others.mean(axis=0)) * np.sqrt(len(table))
     terms = np.column_stack([(exposure - exposure.mean()) / exposure.std(), basis])
     with np.errstate(all="ignore"):
-        coefficient, variance = _maximise(terms, np.searchsorted(time, time[event]), terms[event].sum(axis=0))
+        (coefficient, *_), variance = _maximise(
+            terms, np.searchsorted(time, time[event]), terms[event].sum(axis=0)
+        )
     # On its way to infinity the likelihood flattens out, and Newton's method takes that for a summit.
     if not 0 < variance < _LARGEST_VARIANCE:
         cause = "the exposure may separate the events from the rest, or follow from the covariates"
@@ -40,8 +42,26 @@ def cox(data: Data) -> Estimate:
     )
 
 
-def _maximise(terms: Floats, first_at_risk: np.ndarray, observed: Floats) -> tuple[float, float]:
-    """The first term's coefficient and its variance, or NaN if the likelihood goes on rising."""
+def uncensored_until(time: Floats, censored: np.ndarray, terms: Floats) -> Floats:
+    """Each person's chance of not being censored before their own time, by a Cox model of censoring."""
+    if not censored.any():
+        return np.ones(len(time))
+    time = np.where(censored, np.nextafter(time, np.inf), time)  # At a tie, the event comes first.
+    order = np.argsort(time)
+    losses, basis = time[order][censored[order]], orthonormal(terms - terms.mean(axis=0)) * np.sqrt(len(time))
+    first_at_risk = np.searchsorted(time[order], losses)
+    risk = np.exp(basis @ _maximise(basis[order], first_at_risk, basis[censored].sum(axis=0))[0])
+    # Those who are lost at one time leave one by one, so that with no covariates this is Kaplan and Meier's.
+    leaving = np.cumsum(risk[order][::-1])[::-1][censored[order]]
+    with np.errstate(divide="ignore"):
+        steps = (
+            np.log1p(-np.minimum(risk[order][censored[order]] / leaving, 1)) / risk[order][censored[order]]
+        )
+    return np.asarray(np.exp(risk * np.r_[0, steps.cumsum()][np.searchsorted(losses, time)]))
+
+
+def _maximise(terms: Floats, first_at_risk: np.ndarray, observed: Floats) -> tuple[Floats, float]:
+    """The coefficients and the first one's variance, or NaN if the likelihood goes on rising."""
     coefficients = np.zeros(terms.shape[1])
     for _ in range(_MOST_STEPS):
         score, information = _derivatives(terms, coefficients, first_at_risk, observed)
@@ -50,8 +70,8 @@ def _maximise(terms: Floats, first_at_risk: np.ndarray, observed: Floats) -> tup
         step = covariance @ score
         coefficients += step / max(1, np.abs(step).max())
         if abs(score @ step) < _SETTLED:
-            return coefficients[0], covariance[0, 0]
-    return np.nan, np.nan
+            return coefficients, covariance[0, 0]
+    return coefficients * np.nan, np.nan
 
 
 def _derivatives(

@@ -158,6 +158,11 @@ class Question:
             return np.where(np.isnan(outcome), np.nan, outcome > self.survival_at)
         return outcome if self.horizon is None else np.minimum(outcome, self.horizon)
 
+    def followed(self, time: Array, event: Array) -> Array:
+        """What is averaged, given each follow-up's length and whether it ended in the event. NaN if that is unknown."""
+        outlived = time >= (math.inf if self.horizon is None else self.horizon)
+        return self.measured(np.where(event == 1, time, np.where(outlived, math.inf, math.nan)))
+
     def read_for(self, exposure: str) -> tuple[str, ...]:
         """The sites that an exposure's rule reads."""
         rule = self.rules[self.exposures.index(exposure)] if self.rules else None
