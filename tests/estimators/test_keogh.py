@@ -41,6 +41,5 @@ def test_the_weighted_estimate_is_unbiased_and_as_precise_as_published(rule, pub
         model=MODEL, traps=ask, estimators=weighted, participants=5_000, replicates=60
     )
     found = study.run(workers=1).iloc[0]
-    print(found)
     assert abs(found.bias) < 3 * found.bias_mcse and found.coverage > 0.95 - 3 * found.coverage_mcse
     assert abs(found.empirical_se - published_se) < 3 * found.empirical_se_mcse + 0.0005
