@@ -35,7 +35,7 @@ class Data:
         markers: Signs of disease that everyone has.
         selected: Who has the outcome, if not everyone.
         time: The years of follow-up. In a question about survival it is the time asked about, and `outcome` is
-            what counts of it, for those in whom that is known.
+            what counts of it, for those in whom that is known. A censored outcome is its own `time`.
         event: Whether the follow-up ended in an event.
         verdict: The certificate's verdict. Only an oracle's data has it, and hidden variables.
         question: What was asked, with its `kind`, `contrasts` and `doses`. None means the average effect.

@@ -234,7 +234,12 @@ class AnalystView:
             found = found.model_copy(update={"complete": False})
         if later := later_levels(self.program, self.question):
             return withdrawn(found, f"has no criterion for such a question where {listed(later)} is set too")
-        read = self.program.readings.keys() & {self.question.outcome, *self.question.covariates}
+        # A reading with error may keep a difference in means, and little else. One with only gaps keeps all.
+        named, recoverable = (
+            {self.question.outcome, *self.question.covariates},
+            self.program.world.recoverable,
+        )
+        read = {site for site in named & self.program.readings.keys() if recoverable[site].uncut != site}
         if read and found.strategy and not self.question.is_plain:
             return withdrawn(
                 found, f"has no criterion for such a question with only a reading of {listed(read)}"

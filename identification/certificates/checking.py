@@ -131,9 +131,10 @@ class _Look:
         if self.program.censoring and outcome in read:
             ended = np.isfinite(columns.pop(outcome))
             columns[outcome] = weighted_times(
-                self.values[self.program.readings[outcome]], ended, columns, cohort
+                self.question, self.values[self.program.readings[outcome]], ended, columns, cohort
             )
-        columns[outcome] = self.question.measured(columns[outcome])
+        else:
+            columns[outcome] = self.question.measured(columns[outcome])
         analysis = Analysis(
             self.question, self.verdict, self.histories, columns, cohort, self.flexibility, self.program.rows
         )

@@ -342,13 +342,13 @@ class Scenario:
         }
         if only_selected:
             asked["outcome"] = np.where(sites[self._visit["selected"]] == 1, asked["outcome"], np.nan)
-        if question.horizon is not None:
+        recovery = None if oracle else self._plan.gapped.get(question.outcome)
+        if question.horizon is not None or (recovery and recovery.censored_by):
             time = asked["outcome"]
-            asked |= {
-                "outcome": question.measured(time),
-                "time": time,
-                "event": np.isfinite(time).astype(np.int8),
-            }
+            event = np.isfinite(time) & (sites[str(recovery.complete)] == 1 if recovery else True)
+            asked["event"] = event.astype(np.int8)
+            if question.horizon is not None:
+                asked |= {"outcome": question.followed(time, event), "time": time}
         for role in ("subgroup", "treated"):
             among = tuple(
                 each for each in question.among if (each[0] in question.exposures) == (role == "treated")
@@ -368,6 +368,8 @@ class Scenario:
         # A user's own sites may have these names.
         names = {role: f"{role}.asked" if role in columns else role for role in asked}
         columns = {names[role]: values for role, values in asked.items()} | columns
+        if "event" in names:
+            names.setdefault("time", names["outcome"])
         named = roles_of(
             columns,
             covariates=list(covariates),

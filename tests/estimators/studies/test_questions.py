@@ -20,12 +20,13 @@ def program(n):
         a = sample("a", dist.Bernoulli(0.5))
         sample("y", dist.Normal(a * (1 + 2 * age + u)))
         sample("time", dist.Exponential(jnp.exp(-a)))
+        sample("life", dist.Weibull(jnp.exp(0.3 * (a + age)), 2))
         sick = sample("sick", dist.Bernoulli(0.2 + 0.3 * a))
         sample("test", dist.Bernoulli(0.1 + 0.8 * sick))
         sample("joins", dist.Bernoulli(logits=age))
 
 
-MODEL = cw.models.from_numpyro(program, size="n", observed=["age", "a", "y", "time", "test"])
+MODEL = cw.models.from_numpyro(program, size="n", observed=["age", "a", "y", "time", "life", "test"])
 
 
 def study(ask, estimators="association", **settings):
@@ -58,6 +59,19 @@ def test_data_on_survival_have_the_times_and_what_counts_of_them():
     assert (data.table[data.outcome] == (data.table["time"] > 1)).all()
     assert abs(row.truth - np.exp(-np.exp(-1)) + np.exp(-1)) < 4 * row.truth_mcse
     assert row.on_target and abs(row.bias) < 4 * 0.021 / 2
+
+
+@pytest.mark.parametrize("horizon", [{"survival_at": 1}, {"restricted_mean": 1.5}, {}])
+def test_weights_undo_censoring(horizon):
+    model = cw.compose(MODEL, cw.traps.Censoring(site="life", rate=0.6, on="age", weight=0.3))
+    asked = study(Ask("a", "life", rule=1, **horizon), "doubly_robust", model=model, replicates=3)
+    data, row = asked.data(), asked.run(workers=1).iloc[0]
+    assert data.table[data.event].equals(data.table["life.complete"].astype("int8"))
+    assert (
+        abs(row.bias)
+        < 4 * row.model_se / 3**0.5
+        < row.truth - data.table.query("a == 1")[data.outcome].mean()
+    )
 
 
 def test_a_difference_in_means_is_off_target_for_a_ratio():

@@ -35,9 +35,9 @@ SEEN += ["first", "level", "mood", "second", "last"]
 IN_TURN = ("first", "second")
 
 
-def certified(ask):
+def certified(ask, *traps):
     model = cw.models.from_numpyro(program, size="n", observed=SEEN)
-    return cw.identification.certify(cw.World(cw.compose(model, ask), seed=1))[0]
+    return cw.identification.certify(cw.World(cw.compose(model, ask, *traps), seed=1))[0]
 
 
 @pytest.mark.parametrize(
@@ -76,3 +76,17 @@ def test_an_adjustment_holds_what_the_question_reads_and_gives_the_truth(ask, ad
 def test_a_strategy_for_the_average_effect_is_not_lent_to_a_question_that_needs_more(plain, status, ask):
     assert certified(plain).status == status
     assert certified(ask).status == "unidentified"
+
+
+@pytest.mark.parametrize(
+    ("trap", "status"),
+    [
+        (cw.traps.Censoring(site="time", on="age", rate=0.5, weight=0.5), "identified"),
+        (cw.traps.MissingValues(site="time", on="age"), "identified"),
+        (cw.traps.MissingValues(site="time", on="time"), "unidentified"),
+        (cw.traps.MeasurementError(site="time", sd=0.05), "unidentified"),
+    ],
+    ids=["censored", "missing at random", "missing by its value", "with error"],
+)
+def test_survival_needs_times_that_are_exact_where_they_are_seen(trap, status):
+    assert certified(Ask("a", "time", survival_at=1), trap).status == status
