@@ -17,7 +17,7 @@ from causalworld.core.plan.roles import DATA_ROW
 from causalworld.core.truth.effects import Effect, effects
 from causalworld.core.world import World, dependence_of, plan_of, simulator_of
 from causalworld.identification.graphs.graph import CausalGraph
-from causalworld.identification.graphs.walks import first_beyond
+from causalworld.identification.graphs.walks import closure, first_beyond
 
 MOST_COMPONENTS = 100
 PEOPLE = 16_384
@@ -89,13 +89,20 @@ class TrueGraph:
     def complete_in(self, sites: Iterable[str], outcome: str) -> Self:
         """For an analysis that needs these sites. It loses those in whom one is missing or cut short."""
         gapped = plan_of(self.world).gapped
-        if not (needed := {site: gapped[site] for site in sites if site in gapped}):
+        needed = {site: gapped[site] for site in sites if site in gapped and self._has_informative_gaps(site)}
+        if not needed:
             return self
         times = frozenset(needed[outcome].censored_by if outcome in needed else ())
         flags = {str(each.complete) for site, each in needed.items() if site != outcome or not times}
         return replace(
             self, enrolment=self.enrolment | flags, censoring=times, observed=self.observed | times
         )
+
+    def _has_informative_gaps(self, site: str) -> bool:
+        """Whether its gaps are tied to any other site. If not, the complete cases are a fair sample."""
+        recovery = self.world.recoverable[site]
+        causes = closure(self.graph.pred, [str(recovery.complete)])
+        return bool(closure(self.graph.succ, causes) & self.observed - {recovery.complete, recovery.through})
 
     def enrolled(self, values: Mapping[str, Array]) -> Array:
         """Whether each person is analysed. `values` has the sites of `enrolment`, and at least one in all."""

@@ -97,6 +97,12 @@ def test_gaps_that_do_not_follow_the_outcome_are_harmless(site, on):
     assert certificate(planted(traps.MissingValues(site=site, on=on, **XY))).status == "identified"
 
 
+def test_gaps_at_random_leave_a_front_door_open():
+    graph = cw.models.from_graph("dag { x -> m -> y; x <-> y }")
+    world = cw.World(cw.compose(graph, traps.MissingValues(site="m", **XY)), seed=1)
+    assert certificate(world).verdict.mediators == ("m",)
+
+
 def test_a_limit_scales_the_slope_by_the_share_within_it():
     world = planted(traps.DetectionLimit(site="y", least=-0.5, most=1, **XY))
     people, share = seen(world), np.diff(stats.norm(0, 1.25**0.5).cdf([-0.5, 1])).item()
@@ -257,6 +263,15 @@ def test_a_release_has_the_reading_in_place_of_the_site(tmp_path):
         cw.World(cw.compose(disease, traps.Misclassification(site="male")), seed=1).save(tmp_path / "other")
 
 
+@pytest.mark.slow
+def test_a_biobanks_study_has_the_readings_too():
+    misread = traps.Misclassification(site="event"), traps.MeasurementError(site="bmi")
+    disease = cw.models.kidney(drivers=1, proteins=100, variants=512)
+    data = cw.estimators.Study(model=cw.compose(disease, *misread), traps="T1", participants=500).data()
+    assert not {"event", "bmi"} & set(data.table)
+    assert data.event == "event.observed" and "bmi.observed" in data.covariates
+
+
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
@@ -265,6 +280,7 @@ def test_a_release_has_the_reading_in_place_of_the_site(tmp_path):
         (lambda: traps.DetectionLimit(site="y"), "least"),
         (lambda: traps.Censoring(site="time", on="x", by="death"), "second trap"),
         (lambda: planted(traps.MissingValues(site="wage")), "'wage', which is not a site"),
+        (lambda: planted(traps.Selection(**XY), traps.MissingValues(site="T3.enrolled")), "who has data"),
         (lambda: planted(traps.ReverseCausation(**XY)), "comes after it"),
     ],
 )

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 
 from causalworld.core.plan.draft import Draft, Observation
-from causalworld.core.plan.roles import Recovery
+from causalworld.core.plan.roles import NotApplicable, Recovery
 from causalworld.core.plan.terms import Input, Term
 
 
@@ -22,6 +22,7 @@ def plant_observations(draft: Draft) -> None:
     """This waits for the last trap, since several may observe one site, or a site that another releases."""
     by_column = defaultdict(list)
     for each in sorted(draft.observations, key=lambda each: each.owner or ""):
+        _require_one_column(draft, each)
         recovery = None if each.site in draft.released else draft.recoverable.get(each.site)
         by_column[(recovery and recovery.through) or each.site].append(each)
     for column in sorted(by_column):
@@ -30,6 +31,18 @@ def plant_observations(draft: Draft) -> None:
 
 def reading_of(column: str) -> str:
     return f"{column}.observed"
+
+
+def _require_one_column(draft: Draft, observation: Observation) -> None:
+    """An analyst would learn these from elsewhere, and studies give them as they are."""
+    site, recovery = observation.site, draft.recoverable.get(observation.site)
+    known = [*draft.enrolment, *draft.genotypes, draft.layout.visits[0].roles.get("selected")]
+    known += [protein.variant for protein in draft.cast.values()]
+    if site in known or (recovery and not recovery.through) or site.partition(".")[0] in draft.cast:
+        raise NotApplicable(
+            f"cannot plant {observation.owner}: no one reading can replace {site!r}, since it is a protein or a "
+            "genotype, says who has data, or is known through many columns"
+        )
 
 
 def _replace_column(draft: Draft, column: str, observations: Sequence[Observation]) -> None:

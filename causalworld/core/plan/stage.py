@@ -301,9 +301,6 @@ class Stage:
         """
         if (error, least, most, where) == (None,) * 4 or (arguments and not error):
             raise InputError(f"say how {site!r} is observed: with a function, `least`, `most` or `where`")
-        recovery = self._draft.recoverable.get(site)
-        if (recovery and not recovery.through) or site.partition(".")[0] in self._draft.layout.proteome.ids:
-            raise NotApplicable(f"{site!r} is known through many columns, which no one reading can replace")
         term = Term.of("define", site, error, arguments, self._label) if error else None
         self._draft.observations.append(Observation(site, term, least, most, where, self._label))
 

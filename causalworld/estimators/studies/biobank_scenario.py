@@ -43,13 +43,25 @@ class BiobankScenario(Scenario):
     def _given(self, oracle: bool, reads: Set[str]) -> list[str]:
         """The sites that are columns as they stand."""
         selected = [self._visit["selected"]] if self._only_selected(oracle) else []
-        given = [*self._markers(oracle, reads), *selected, *_follow_up(reads).values(), *self._plan.tabulated]
+        given = [
+            *self._markers(oracle, reads),
+            *selected,
+            *self._follow_up(reads).values(),
+            *self._plan.tabulated,
+        ]
         return [*given, *self._known(oracle)] if oracle else given
 
     def _markers(self, oracle: bool, reads: Set[str]) -> list[str]:
         if "markers" not in reads:
             return []
         return [self._visit["liability"]] if oracle else self._signs
+
+    def _follow_up(self, reads: Set[str]) -> dict[str, str]:
+        return (
+            {}
+            if reads.isdisjoint(_FOLLOW_UP)
+            else {key: self._seen(each) for key, each in _FOLLOW_UP.items()}
+        )
 
     def _only_selected(self, oracle: bool) -> bool:
         return self._among_selected or not self._outcome(oracle).weights.keys().isdisjoint(self._readings)
@@ -77,7 +89,7 @@ class BiobankScenario(Scenario):
         # An oracle has the true levels of the cast under the same names, and keeps them.
         columns |= {name: proteins[name] for name in proteins if name not in columns}
         roles = {"components": components, "genotypes": genotypes, "ancestry": ancestry, "proteins": proteins}
-        others = {"markers": self._markers(oracle, reads), **_follow_up(reads)}
+        others = {"markers": self._markers(oracle, reads), **self._follow_up(reads)}
         return self._with_question(
             sites, cohorts, columns, oracle, self._only_selected(oracle), roles | others
         )
@@ -90,7 +102,7 @@ class BiobankScenario(Scenario):
     @cached_property
     def _measured_outcome(self) -> WeightedSum:
         if self.question.outcome == self._visit["hazard"]:
-            return WeightedSum.of("event")
+            return WeightedSum.of(self._seen("event"))
         if self.question.outcome != self._visit["liability"]:
             return super()._measured_outcome
         if self._among_selected:
@@ -134,7 +146,3 @@ def _columns_for_everyone(world: World) -> list[str]:
     with np.errstate(all="ignore"):
         tables = cast(ReleasedBiobank, world.disease).organ_tables(person, "none")
     return [column for table in tables.values() if len(table) for column in table]
-
-
-def _follow_up(reads: Set[str]) -> dict[str, str]:
-    return {} if reads.isdisjoint(_FOLLOW_UP) else _FOLLOW_UP
