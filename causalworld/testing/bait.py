@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,9 +112,10 @@ def _estimators_bait(world: World, question: Question, participants: int) -> Bai
     (trap,), name = world.traps, question.naive
     if question != next(each for each in world.questions if each.trap == trap.label):
         raise TrapError("bait", f"{name} is named for a later question", "ask that question first")
+    estimator: Any = plan_of(world).estimators.get((trap.label, name)) or name
     fits = Study(
         model=compose(world.disease),
-        estimators={name: plan_of(world).estimators.get((trap.label, name), name)},
+        estimators={name: estimator},
         traps=(trap,),
         strengths=(trap.strength, 0),
         participants=(participants,),

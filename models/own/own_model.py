@@ -146,6 +146,9 @@ class OwnModel(Disease):
             },
             "genotypes": self._genotypes,
             "double": self.double,
+            "coded": tuple(
+                site for site, each in rows.items() if each.dtype.kind != "f" or np.isin(each, (0, 1)).all()
+            ),
             "derived": _derived.get((named, *call.data.digests.values()), lambda: derived_columns(rows)),
         }
         return _Traced(ModelInputs({}, on_device(rows, self.double), structure, named), drawer, layout)

@@ -148,6 +148,15 @@ def test_a_yes_or_no_is_moved_on_its_log_odds():
     assert abs(fit.params.item() - 0.6) < 5 * fit.bse.item()
 
 
+@pytest.mark.parametrize("column", [[0, 1, 2], [0.0, 1.0, 1.0]])
+def test_a_column_of_codes_is_not_made_a_quantity(column):
+    def wages(x, y=None):
+        sample("y", dist.Normal(x), obs=y)
+
+    with pytest.raises(cw.InputError, match="obs="):
+        cw.World(cw.compose(cw.models.from_numpyro(wages, {"x": column}), traps.HiddenConfounder(**XY)), 1)
+
+
 @pytest.mark.parametrize(
     "trap",
     [

@@ -14,7 +14,6 @@ from numpyro.primitives import _PYRO_STACK, Messenger
 
 from causalworld.base.errors import InputError
 from causalworld.core.plan.plan import Plan
-from causalworld.core.plan.roles import DATA_ROW
 from causalworld.core.plan.terms import Input, NaturalInput, Term
 
 Message = dict[str, Any]
@@ -34,7 +33,7 @@ class _Weave(Messenger):  # type: ignore[misc]
 
     def __init__(self, plan: Plan, numbers: list[Any], moments: Any) -> None:
         super().__init__()
-        self._standardised = set(plan.standardised)
+        self._standardised, self._coded = set(plan.standardised), plan.layout.coded
         self._moments = dict(zip(plan.calibrated, moments, strict=True))
         self._values: dict[str, Any] = {}
         self._natural: dict[str, Any] = {}
@@ -81,13 +80,12 @@ class _Weave(Messenger):  # type: ignore[misc]
             natural = _tilted(site, natural, sum(self._evaluate(*tilt) for tilt in tilts))
             if len(tilts) == len(changes) and site not in self._standardised:
                 return natural
-        # A column of codes or of yes and no has no odds to change, and must not turn into a quantity.
-        is_codes = (
-            DATA_ROW in self._values
-            and isinstance(natural, dist.Delta)
-            and jnp.result_type(natural.v).kind != "f"
-        )
-        if natural.is_discrete or is_codes:
+        if site in self._coded:
+            raise InputError(
+                f"{site!r} is a column of whole numbers or of 0 and 1, which adding to would turn into a quantity; "
+                "draw it with sample(..., obs=), or pass a quantity as floats"
+            )
+        if natural.is_discrete:
             raise InputError(
                 f"{site!r} is discrete, so it cannot be shifted or scaled; change what it is drawn from"
             )

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from operator import and_
 from typing import Any
 
 import jax.numpy as jnp
@@ -92,7 +93,7 @@ def _cut(value: Any, bounds: dict[str, Any]) -> Any:
 
 
 def _is_present(bounds: dict[str, Any]) -> Any:
-    return reduce(jnp.logical_and, [each != 0 for each in _of_kind("where", bounds)], True)
+    return reduce(and_, [each != 0 for each in _of_kind("where", bounds)], True)
 
 
 def _complete(value: Any, **bounds: Any) -> dist.Distribution:

@@ -201,6 +201,8 @@ class Layout:
     """What the last visit adds to the liability, as a weighted sum of liabilities, in the units of its drive."""
     double: bool = False
     """Whether the world is computed in double precision."""
+    coded: tuple[str, ...] = ()
+    """The columns of data that hold whole numbers, or only 0 and 1."""
     derived: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For a column of data, each column that was computed from it, and how."""
     further_truth: Callable[[Any], Mapping[str, Any]] | None = None

@@ -407,8 +407,8 @@ class Stage:
             contrast, among, mediators, effect, doses: As for `Ask`.
             further: Its `scale`, `survival_at`, `restricted_mean`, `rule` and `given`.
         """
-        if callable(estimator := naive):
-            naive = getattr(getattr(estimator, "function", estimator), "__name__", "estimator")
+        if callable(naive):
+            estimator, naive = naive, str(getattr(getattr(naive, "function", naive), "__name__", "estimator"))
             self._draft.estimators[self._label, naive] = estimator
         question = pose(
             self._label, exposure, outcome, naive, contrast, among, mediators, effect, doses, **further
