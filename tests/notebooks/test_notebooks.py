@@ -93,6 +93,14 @@ CLAIMS = {
         assert coverage.at[("EUR", "100"), "r² under 0.5"] < 0.95 - 4 * error
         assert coverage.at[("AFR", "None"), "r² under 0.5"] < 0.95 - 4 * error
     """,
+    "12-a-published-graph": """
+        assert [each.status for each in certificates] == ["identified", "identified", "unidentified"]
+        rmse = summary.set_index(["trap", "estimator"])["rmse"]
+        assert rmse["confounder", "doubly_robust"] < rmse["confounder", "by_the_graph"] / 3
+        assert rmse["collider", "by_the_graph"] < rmse["collider", "doubly_robust"] / 3
+        assert rmse["missing"].min() > 3 * rmse["collider", "by_the_graph"]
+        assert (learners["failures"] == 0).all() and learners["mse"][0] < learners["mse"][1] / 2
+    """,
 }
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

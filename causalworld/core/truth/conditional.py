@@ -53,7 +53,10 @@ def effects_given(
         each, _ = effects(Group(sites, first, count * POINTS), lent, first)
         found.append(each.reshape(len(each), count, POINTS))
     answers = np.concatenate(found, axis=1)
-    return points, answers.mean(1), answers.std(1, ddof=1) / repeats**0.5, repeats * POINTS
+    variances = answers.var(1, ddof=1) / repeats
+    # Where changes are rare, a point that shows none is no better known than the others.
+    variances = np.where(variances.all(1, keepdims=True), variances, variances.mean(1, keepdims=True))
+    return points, answers.mean(1), np.sqrt(variances), repeats * POINTS
 
 
 def _shared_causes(

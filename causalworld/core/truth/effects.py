@@ -54,8 +54,8 @@ class Effect:
 
     def __str__(self) -> str:
         if self.given:
-            low, high = np.quantile(self.value, [0.05, 0.95])
-            return f"{self.estimand}: {self.value.mean():.4g} on average, and {low:.4g} to {high:.4g} for 9 in 10"
+            spread = max(self.value.var() - np.mean(self.mcse**2), 0) ** 0.5
+            return f"{self.estimand}: {self.value.mean():.4g} on average, with an SD of {spread:.2g}"
         value, mcse = (", ".join(f"{each:.4g}" for each in np.ravel(of)) for of in (self.value, self.mcse))
         return f"{self.estimand}: {value} (Monte Carlo error {mcse})"
 

@@ -118,6 +118,12 @@ def test_an_effect_given_covariates_averages_over_the_rest(world):
     assert "given age, sex" in str(found)
 
 
+def test_a_point_at_which_nobody_changed_still_has_an_error(world):
+    found = world.effect(Ask("x", "over", (0, 0.2), given="sex"))
+    assert (found.value == 0).any() and found.mcse.min() > 0
+    assert found.value.std() == pytest.approx(found.mcse.mean(), rel=0.08)  # 4 errors of an SD
+
+
 def test_given_all_that_it_varies_with_an_effect_is_exact(world):
     found = world.effect(Ask("a", "z", given=("age", "v")))
     np.testing.assert_allclose(found.value, found.given["v"], atol=1e-6)
