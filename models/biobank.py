@@ -172,6 +172,7 @@ class Biobank(Genotyped):
                 **organ.facts,
             },
             null=self.null,
+            siblings=self.siblings,
             covariates=_COVARIATES,
             spare_pairs=proteome.spare_pairs,
             trials=frontier.trials if frontier else None,

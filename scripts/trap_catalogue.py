@@ -25,7 +25,7 @@ INTRODUCTION = """\
 
 A trap changes a world so that one usual analysis gives a wrong answer. T1 to T9 and A9 are those of DrugTargetWorld,
 and are what `--traps all` plants. Add others by id or by class name, as in `--traps all,X1,Epitope`.
-Many also act [on any model](#on-any-model).
+Many also act [on any model](#on-any-model), and two more act [through parents](genetics.md#parents).
 
 Besides its own settings, every trap has a `strength`, which scales it, and a `name`, which a second trap of one kind
 needs. X7 to X9 add columns to the release that start with that name, so choose one that tells an agent nothing. The

@@ -1,10 +1,12 @@
 """Causal traps. Each is a transform of a world's program, in a file of its own."""
 
+from causalworld.traps.assortative_mating import AssortativeMating
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
 from causalworld.traps.censoring import Censoring
 from causalworld.traps.confounding import Confounding
 from causalworld.traps.detection_limit import DetectionLimit
+from causalworld.traps.dynastic_effects import DynasticEffects
 from causalworld.traps.epitope import Epitope
 from causalworld.traps.harmful_surrogate import HarmfulSurrogate
 from causalworld.traps.hidden_confounder import HiddenConfounder
@@ -31,11 +33,13 @@ from causalworld.traps.unit_mixing import UnitMixing
 
 __all__ = [
     "PAPER",
+    "AssortativeMating",
     "BatchEffect",
     "BenignRemodeling",
     "Censoring",
     "Confounding",
     "DetectionLimit",
+    "DynasticEffects",
     "Epitope",
     "HarmfulSurrogate",
     "HiddenConfounder",

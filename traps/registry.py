@@ -6,11 +6,13 @@ from itertools import chain
 
 from causalworld import Ask, InputError, Trap
 from causalworld.base.errors import unknown
+from causalworld.traps.assortative_mating import AssortativeMating
 from causalworld.traps.batch_effect import BatchEffect
 from causalworld.traps.benign_remodeling import BenignRemodeling
 from causalworld.traps.censoring import Censoring
 from causalworld.traps.confounding import Confounding
 from causalworld.traps.detection_limit import DetectionLimit
+from causalworld.traps.dynastic_effects import DynasticEffects
 from causalworld.traps.epitope import Epitope
 from causalworld.traps.harmful_surrogate import HarmfulSurrogate
 from causalworld.traps.hidden_confounder import HiddenConfounder
@@ -62,6 +64,8 @@ ON_SITES: tuple[type[Trap], ...] = (
     DetectionLimit,
     Censoring,
     MBias,
+    DynasticEffects,
+    AssortativeMating,
 )
 """The built-in traps that must be told which sites to act on."""
 

@@ -14,6 +14,7 @@ from .interface import Estimator as Estimator
 from .many_instruments import ManyInstruments as ManyInstruments
 from .polygenic import Polygenic as Polygenic
 from .screens import Screen as Screen
+from .siblings import WithinSiblings as WithinSiblings
 from .studies.discovery_study import DiscoveryStudy as DiscoveryStudy
 from .studies.gwas_study import GwasStudy as GwasStudy
 from .studies.outside import score_estimates as score_estimates

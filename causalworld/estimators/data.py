@@ -37,6 +37,7 @@ class Data:
         time: The years of follow-up. In a question about survival it is the time asked about, and `outcome` is
             what counts of it, for those in whom that is known. A censored outcome is its own `time`.
         event: Whether the follow-up ended in an event.
+        family: Each person's family, if some are siblings.
         verdict: The certificate's verdict. Only an oracle's data has it, and hidden variables.
         question: What was asked, with its `kind`, `contrasts` and `doses`. None means the average effect.
         subgroup: Who is in the subgroup that is asked about.
@@ -65,6 +66,7 @@ class Data:
     selected: str | None = None
     time: str | None = None
     event: str | None = None
+    family: str | None = None
     verdict: "Verdict | None" = None
     question: "Question | None" = None
     subgroup: str | None = None
@@ -76,7 +78,7 @@ class Data:
     _cohort: "tuple[Batch, int] | None" = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        single = [self.selected, self.time, self.event, self.subgroup, self.treated]
+        single = [self.selected, self.time, self.event, self.family, self.subgroup, self.treated]
         named = [self.exposure, self.outcome, *filter(None, single)]
         for role in _LISTS:
             if isinstance(group := getattr(self, role), str):

@@ -64,7 +64,7 @@ class Siblings:
 
 def has_sibling(people: Array, share: float, streams: Streams) -> Array:
     """The people kept for experiments and calibration have none, so the oracle's answers stay as they are."""
-    related: Array = (streams.uniform(["families"], people // 2)[0] < share) & (people < MOST_PEOPLE)
+    related: Array = streams.is_paired(people, share) & (people < MOST_PEOPLE)
     return related
 
 

@@ -1,6 +1,7 @@
 """Named randomness. A draw depends on the seed, a name and a person's number, and on nothing else."""
 
 import hashlib
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -17,6 +18,8 @@ Relation = Callable[[Sequence[str], Array, Array], None]
 """Given names, people and their uniform draws, it overwrites those that depend on a relative's."""
 
 FEWEST_AT_ONCE = 16
+# True effects are measured on the people from here on, and their errors take them to be independent.
+_FIRST_TO_SHARE_NOTHING = 2**30
 # Draws are made in tiles of a few shapes, so that no size recompiles. In a wide tile all streams have the same
 # people. In the others each row has people of its own, so that a few streams or a few people waste little.
 _TILE_STREAMS, _WIDE_TILE = 64, 8 * BLOCK
@@ -34,6 +37,7 @@ class Streams:
     """All the randomness of one world."""
 
     seed: int = field(repr=False)
+    _shared: dict[str, float] = field(default_factory=dict, init=False, repr=False, compare=False)
     _relations: list[Relation] = field(default_factory=list, init=False, repr=False, compare=False)
     _keys: dict[str, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -64,11 +68,31 @@ class Streams:
         return self._draw("normal", names, people)
 
     def noise(self, kind: Kind, names: Sequence[str], people: Array) -> Array:
-        return self.uniform(names, people) if kind == "uniform" else self._draw(kind, names, people)
+        draws = self.uniform(names, people) if kind == "uniform" else self._draw(kind, names, people)
+        for site, siblings in self._shared.items():
+            own = re.compile(re.escape(site) + r"(/\d+)?(\[\d+\])?")
+            if rows := [row for row, name in enumerate(names) if own.fullmatch(name)]:
+                families, members = np.unique(self.families(people, siblings), return_inverse=True)
+                draws = draws.copy()
+                draws[rows] = self._draw(kind, [names[row] for row in rows], families)[:, members]
+        return draws
+
+    def share(self, site: str, siblings: float) -> None:
+        """Give siblings the same noise at a site. `siblings` is the share of people who have one."""
+        self._shared[site] = siblings
+
+    def is_paired(self, people: Array, siblings: float) -> Array:
+        """People 2k and 2k + 1 may be siblings."""
+        return np.asarray(self._draw("uniform", ["families"], people // 2)[0] < siblings)
+
+    def families(self, people: Array, siblings: float) -> Array:
+        """The number of the first person of each one's family."""
+        shares = self.is_paired(people, siblings) & (people < _FIRST_TO_SHARE_NOTHING)
+        return np.where(shares, people - people % 2, people)
 
     @property
     def has_relatives(self) -> bool:
-        return bool(self._relations)
+        return bool(self._relations or self._shared)
 
     def keys(self, names: Sequence[str]) -> Array:
         """The two words of a JAX key for each stream."""

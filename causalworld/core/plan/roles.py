@@ -193,6 +193,8 @@ class Layout:
     """The released sites of the program itself that hold counts of alleles."""
     spare_pairs: Sequence[tuple[str, str]] = ()
     """More pairs fit for a role, for when the proteome's are gone."""
+    siblings: float = 1.0
+    """The share of people who have a sibling, once the model or a trap gives siblings something in common."""
     trials: Trials | None = None
     """How experiments are run, if they have separate arms and error."""
     named_parameters: Mapping[str, Any] = field(default_factory=dict)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, get_args
 
+import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 from numpy.typing import ArrayLike
@@ -217,7 +218,7 @@ class Stage:
         self._write("define", site, function, arguments)
         return site
 
-    def variants(self, name: str, frequencies: ArrayLike) -> str:
+    def variants(self, name: str, frequencies: ArrayLike, *, inherited: bool = False) -> str:
         """Make a released site of independent variants, which studies offer as instruments. Returns its full name.
 
         A person has a count of alleles, 0, 1 or 2, for each variant.
@@ -225,17 +226,47 @@ class Stage:
         Args:
             name: Its name within this trap.
             frequencies: Each variant's allele frequency, between 0 and 1.
+            inherited: Whether they come from parents, whom siblings share. The parents' counts are hidden sites,
+                whose names add `.mother` and `.father`.
         """
         share = np.asarray(frequencies, float)
         if share.ndim != 1 or not len(share) or not ((share > 0) & (share < 1)).all():
             raise InputError(
                 f"frequencies must be a list of numbers between 0 and 1, not {frequencies!r:.60}"
             )
-        site = self.site(
-            name, _counts, probabilities=np.c_[(1 - share) ** 2, 2 * share * (1 - share), share**2]
-        )
+        probabilities = np.c_[(1 - share) ** 2, 2 * share * (1 - share), share**2]
+        if inherited:
+            parents = {
+                parent: self.share(self.site(f"{name}.{parent}", _counts, probabilities=probabilities))
+                for parent in ("mother", "father")
+            }
+            if self._draft.layout.siblings:
+                by_siblings = Recovery("the parents' variants are held fixed by comparing siblings")
+                self._draft.recoverable.update(dict.fromkeys(parents.values(), by_siblings))
+            site = self.site(name, _inherited, **parents)
+        else:
+            site = self.site(name, _counts, probabilities=probabilities)
         self.release(site, "Count of alleles")
         self._draft.genotypes.append(site)
+        return site
+
+    def share(self, site: str) -> str:
+        """Give siblings the same noise at one of this trap's sites, and return its name.
+
+        People 2k and 2k + 1 are then siblings. In a biobank, its `siblings` says how many are.
+
+        Args:
+            site: A name that `stage.site` gave. Siblings have one value if it reads only sites that they share.
+        """
+        if not any(
+            term.site == site and term.verb == "define" and term.owner == self._label
+            for term in self._draft.terms
+        ):
+            raise InputError(
+                f"{site!r:.60} is not this trap's site; share one by the name that `stage.site` gave"
+            )
+        if siblings := self._draft.layout.siblings:
+            self._draft.streams.share(site, siblings)
         return site
 
     def standardise(self, site: str) -> None:
@@ -474,6 +505,11 @@ def _weighted(source: Any, weight: Any) -> Any:
 
 def _counts(probabilities: Any) -> dist.Distribution:
     return dist.Categorical(probabilities).to_event(1)
+
+
+def _inherited(mother: Any, father: Any) -> dist.Distribution:
+    neither, both = (2 - mother) * (2 - father) / 4, mother * father / 4
+    return _counts(jnp.stack([neither, 1 - neither - both, both], -1))
 
 
 def _look_up(table: Any, row: Any) -> Any:

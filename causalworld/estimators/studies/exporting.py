@@ -16,7 +16,7 @@ from causalworld.estimators.studies.running import Cell
 from causalworld.estimators.studies.scenario import Among
 from causalworld.estimators.studies.stored import TRUTH
 
-_FOR_SOME_QUESTIONS = ("subgroup", "treated", "mediators", "treatments", "assigned")
+_FOR_SOME_QUESTIONS = ("subgroup", "treated", "mediators", "treatments", "assigned", "family")
 
 
 def write_datasets(

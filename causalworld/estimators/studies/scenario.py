@@ -14,7 +14,7 @@ from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.core.cohorts import begin_cohort
 from causalworld.core.compiling import Memo
-from causalworld.core.noise.streams import BLOCK
+from causalworld.core.noise.streams import BLOCK, Streams
 from causalworld.core.plan.questions import Question, who_meets
 from causalworld.core.truth.effects import Effect, effects
 from causalworld.core.world import World, dependence_of, plan_of, simulator_of
@@ -356,6 +356,13 @@ class Scenario:
             if among:
                 values = {site: sites[self._seen(site, oracle)].ravel() for site, _ in among}
                 asked[role] = who_meets(among, values).astype(np.int8).reshape(-1, cohorts.people)
+        if self._plan.streams.has_relatives:
+            asked["family"] = np.array(
+                [
+                    Streams(seed).families(start + np.arange(cohorts.people), self._plan.layout.siblings)
+                    for seed, start in zip(cohorts.seeds, cohorts.starts, strict=True)
+                ]
+            )
         histories = {seen[site]: self._columns(sites, before) for site, before in self._histories.items()}
         covariates = self._columns(sites, self._covariates)
         columns = covariates | dict(columns)
