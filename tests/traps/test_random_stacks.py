@@ -19,8 +19,12 @@ CONFOUNDERS = traps.HiddenConfounder, traps.Confounding, traps.MBias
 
 @st.composite
 def cases(draw):
-    model = draw(testing.graph_models(testing.graphs(max_nodes=4, max_hidden=1)))
     random = draw(st.randoms(use_true_random=True))
+    # In half of the cases least squares can judge the certificate.
+    if random.random() < 0.5:
+        model = cw.models.from_graph(draw(testing.graphs(max_nodes=4, max_hidden=0)))
+    else:
+        model = draw(testing.graph_models(testing.graphs(max_nodes=4, max_hidden=1)))
     nodes, seen = list(model.parents), list(model.observed)
     binary = nodes if model.equations == "discrete" else model.binary
     site, other = random.choice(seen), random.choice(nodes)
@@ -66,11 +70,21 @@ def check(case):
         # A certificate lets a reading's error take up to about a tenth of the effect.
         room = 0.15 * abs(truth.value) * any(isinstance(trap, traps.MeasurementError) for trap in stack)
         assert abs(fit.params[causes[0]] - truth.value) < 5 * fit.bse[causes[0]] + room
+    return certificate.verdict.strategy
 
 
 @pytest.mark.parametrize("examples", [4, pytest.param(60, marks=pytest.mark.slow)])
 def test_random_stacks_on_random_graphs(examples):
+    def holds(case):
+        check(case)
+
     seeded = settings(
         max_examples=examples, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
     )
-    settings(seeded, phases=["generate"])(given(cases())(check))()
+    settings(seeded, phases=["generate"])(given(cases())(holds))()
+
+
+def test_a_stack_that_adjustment_survives():
+    model = cw.models.from_graph("dag { Z -> X -> Y; Z -> Y }")
+    stack = [traps.MBias(**XY), traps.MissingValues(site="Y", on="Z"), traps.MeasurementError(site="Y")]
+    assert check((model, stack, 1)) == "adjustment"
