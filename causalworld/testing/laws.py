@@ -10,6 +10,7 @@ import numpy as np
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.casting import Candidate, Casting
 from causalworld.core.plan.model import Disease, compose
+from causalworld.core.plan.observations import reading_of
 from causalworld.core.plan.plan import Plan
 from causalworld.core.plan.planting import plant_in_order, reserved_places
 from causalworld.core.plan.terms import Term
@@ -62,6 +63,11 @@ def check_seeded(world: World, trap: Trap) -> None:
 def check_only_downstream(world: World, clean: World, trap: Trap) -> None:
     touched = {term.site for term in plan_of(world).terms if term.owner == trap.label}
     touched |= set(plan_of(world).standardised) - set(plan_of(clean).standardised)
+    # Traps that observe one site share its reading, whose sites bear only the first one's label.
+    observed = {each.site for each in plan_of(world).observations if each.owner == trap.label}
+    for site, recovery in world.recoverable.items():
+        if site in observed or recovery.through in map(reading_of, observed):
+            touched.update(filter(None, [recovery.through, recovery.complete]))
     downstream = closure(dependence_of(world).graph.succ, touched)
     planted, before = world.draw(_PEOPLE), clean.draw(_PEOPLE)
     gapped = {each.through for each in plan_of(world).gapped.values()}

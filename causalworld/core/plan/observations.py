@@ -57,7 +57,8 @@ def _replace_column(draft: Draft, column: str, observations: Sequence[Observatio
         if (bound := getattr(each, kind)) is not None
     }
     for place, error in enumerate(errors, 1):
-        site = f"{column}.measured{place}" if bounds or place < len(errors) else reading
+        turn = sum(each.owner == error.owner for each in errors[:place])
+        site = f"{error.owner}.{column}.read{turn}" if bounds or place < len(errors) else reading
         draft.terms.append(replace(error, site=site, inputs={**error.inputs, "value": Input(measured)}))
         measured = site
     given = {reading: f"{description}, as observed"}
