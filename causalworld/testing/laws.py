@@ -66,7 +66,7 @@ def check_only_downstream(world: World, clean: World, trap: Trap) -> None:
     # Traps that observe one site share its reading, whose sites bear only the first one's label.
     observed = {each.site for each in plan_of(world).observations if each.owner == trap.label}
     for site, recovery in world.recoverable.items():
-        if site in observed or recovery.through in map(reading_of, observed):
+        if site in observed or recovery.through in {*map(reading_of, observed)}:
             touched.update(filter(None, [recovery.through, recovery.complete]))
     downstream = closure(dependence_of(world).graph.succ, touched)
     planted, before = world.draw(_PEOPLE), clean.draw(_PEOPLE)
