@@ -68,6 +68,8 @@ class Program:
         self._pieces: dict[tuple[Key, bool], Piece] = {}
         self._ancestors: Memo[list[Key]] = Memo(1024)
         self._reached: Memo[frozenset[Key]] = Memo(1024)
+        self._noise: Memo[Mapping[Key, int]] = Memo(1024)
+        self._compiling: Memo[None] = Memo(1024)
 
     @cached_property
     def identity(self) -> Hashable:
@@ -98,7 +100,17 @@ class Program:
         return self._ancestors.get(wanted := tuple(keys), ordered)
 
     def noise(self, keys: Iterable[Key]) -> dict[Key, int]:
-        return {key: self.sites[key.of].noise[key] for key in self.ancestors(keys) if key.kind in NOISE}
+        def found() -> dict[Key, int]:
+            return {key: self.sites[key.of].noise[key] for key in self.ancestors(wanted) if key.kind in NOISE}
+
+        return dict(self._noise.get(wanted := tuple(keys), found))
+
+    def start_compiling(self, wanted: Sequence[Key], people: int) -> None:
+        def start() -> None:
+            for key in filter(self.makes, self.ancestors(wanted)):
+                self.piece(key, checked=True).compile(people)
+
+        self._compiling.get((people, *wanted), start)
 
     def reached(self, changed: Collection[Key]) -> frozenset[Key]:
         """The sites' values, and what lies between them, that are computed from any of these."""

@@ -1,8 +1,9 @@
 """Runs one world's program on numbered people, a batch at a time."""
 
 import math
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, get_args
 
@@ -38,7 +39,7 @@ class Batch:
     people: Array
     asked: slice
     """Which of them are asked for."""
-    left_alone: Run
+    left_alone: Run = field(init=False)
     setting: Sequence[str] = ()
     faulty: Array | None = None
     """While it is an array, faults are marked in it and not refused."""
@@ -88,10 +89,7 @@ class Runner:
         return min(fitting, _MOST_AT_ONCE)
 
     def start_compiling(self, wanted: Sequence[Key]) -> None:
-        program = self._drawing
-        for key in program.ancestors(wanted):
-            if program.makes(key):
-                program.piece(key, checked=True).compile(self.size)
+        self._drawing.start_compiling(wanted, self.size)
 
     def batches(self, start: int, count: int, arguments: Mapping[Key, Any] | None = None) -> Iterator[Batch]:
         """A block always starts at the same person, and has its noise once `prepare` has been called."""
@@ -215,21 +213,28 @@ class Runner:
         return self._stored[1] if self._stored else self.program
 
     def _arguments(self, moments: Any) -> dict[Key, Any]:
-        leaves = on_device(jax.tree.leaves(arguments_of(self.plan, moments)), self.plan.layout.double)
-        return dict(zip(self.program.arguments, leaves, strict=True))
+        fixed = on_device(jax.tree.leaves(arguments_of(self.plan, moments)[1]), self.plan.layout.double)
+        return dict(zip(self.program.arguments, [*self._numbers, *fixed], strict=True))
+
+    @cached_property
+    def _numbers(self) -> list[Any]:
+        return list(on_device(jax.tree.leaves(self.plan.numbers), self.plan.layout.double))
 
     def _batch(self, people: Array, asked: slice, arguments: Mapping[Key, Any]) -> Batch:
         def call(piece: Piece, inputs: Sequence[Any]) -> list[Any]:
             made = piece.compiled(self.size, *inputs)
             if piece.makes[-1].kind == "fault":
                 row, faults = self.program.faults[piece.makes[-1]]
-                if batch.faulty is None:
-                    faults.refuse(self.names[row], np.asarray(made[-1])[batch.asked], batch.setting)
+                if owner.faulty is None:
+                    faults.refuse(self.names[row], np.asarray(made[-1])[asked], owner.setting)
                 else:
-                    batch.faulty |= np.asarray(made[-1]) > 0
+                    owner.faulty |= np.asarray(made[-1]) > 0
             return made
 
-        batch = Batch(people, asked, Run(self._drawing, arguments, call, checked=True))
+        batch = Batch(people, asked)
+        # In a cycle, all its arrays would wait for the garbage collector, which does not know their size.
+        owner = weakref.proxy(batch)
+        batch.left_alone = Run(self._drawing, arguments, call, checked=True)
         if self._stored:
             self._stored[0].keep_quantiles(batch.left_alone, self.plan.streams, self._filled_up(people))
         return batch

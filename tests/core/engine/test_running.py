@@ -1,5 +1,7 @@
 """Running site by site changes no value, and repeats neither compiling nor computing."""
 
+import gc
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -104,3 +106,16 @@ def test_a_loop_with_several_results_and_constants_may_be_sites():
     assert {site: drawn[site].tolist() for site in expected} == {
         site: [value] * 3 for site, value in expected.items()
     }
+
+
+def test_a_draw_leaves_no_arrays_for_the_garbage_collector():
+    world = cw.World(DISEASE, seed=1)
+    world.draw(1)
+    gc.collect()
+    gc.disable()
+    try:
+        before = len(jax.live_arrays())
+        world.do({"bmi": lambda bmi: bmi + 1}).draw(20_000)
+        assert len(jax.live_arrays()) == before
+    finally:
+        gc.enable()
