@@ -129,11 +129,12 @@ class Proteome:
         sites: Mapping[str, Array],
         people: Array,
         forced: Forced,
+        visits: Sequence[Visit] = (),
     ) -> dict[str, Array]:
         columns: dict[str, Array] = {}
         rows = np.array([self.row[protein] for protein in proteins])
         genotypes = self.genotypes(rows, sites, people)
-        for visit in self._visits:
+        for visit in visits or self._visits:
             levels = self.levels(rows, genotypes, visit, sites, people, forced)
             for protein, *values in zip(proteins, *levels, strict=True):
                 columns.update(zip(_site_names(protein, visit), values, strict=True))

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat
 from causalworld.base.arrays import Array
 from causalworld.base.settings import Settings
 from causalworld.core.noise.streams import Streams, component_streams
-from causalworld.core.plan.roles import Locus, ModelStage, Protein
+from causalworld.core.plan.roles import Locus, ModelStage, Protein, Visit
 from causalworld.formats.ids import molecule_ids
 from causalworld.models.population import Share
 
@@ -37,6 +37,7 @@ class MarkerPanel:
         self.ids = molecule_ids(settings.count)
         order = [str(protein) for protein in streams.rng("markers").permutation(self.ids)]
         self.pairs = list(zip(order[:_PAIRS], order[_PAIRS : 2 * _PAIRS], strict=True))
+        self.reads = ()
         self.singles = order[2 * _PAIRS :]
         variants = dict(zip(self.ids, molecule_ids(settings.count, "VAR"), strict=True))
         self._variant = variants | {second: variants[first] for first, second in self.pairs}
@@ -55,6 +56,7 @@ class MarkerPanel:
         sites: Mapping[str, Array],
         people: Array,
         forced: Mapping[str, Callable[[Array], Array]],
+        visits: Sequence[Visit] = (),
     ) -> dict[str, Array]:
         settings, columns = self._settings, {}
         for protein in proteins:

@@ -129,6 +129,10 @@ class ProteinSource(Protocol):
     def pairs(self) -> Sequence[tuple[str, str]]:
         """Pairs fit for a role that share their cis variant, shuffled between and within."""
 
+    @property
+    def reads(self) -> Sequence[str]:
+        """The model's sites that the baseline's levels and assays are computed from."""
+
     def cast(self, stage: ModelStage, protein: str) -> Protein:
         """Give a protein, and its variant, sites of their own."""
 
@@ -138,8 +142,9 @@ class ProteinSource(Protocol):
         sites: Mapping[str, Array],
         people: Array,
         forced: Mapping[str, Callable[[Array], Array]],
+        visits: Sequence[Visit] = (),
     ) -> dict[str, Array]:
-        """Levels and assays of proteins outside the cast, named as their sites would be."""
+        """Levels and assays of proteins outside the cast, named as their sites would be. By default at every visit."""
 
 
 @dataclass(frozen=True)

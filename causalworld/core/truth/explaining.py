@@ -84,7 +84,7 @@ class _Explainer:
         self._world, self._plan, self._people = world, world.plan, np.arange(people)
         self._roles = self._plan.layout.visits[0].roles
         self._liability = self._roles["liability"]
-        self._draw = world.arms(0, people, world.sites)
+        self._draw = world.arms(0, people, self._needed_sites())
         self._sites = self._draw({})
         self._disease = centred(self._sites[self._liability])
         self._paths = BackDoors(self._plan, self._sites, self._with_everyone_at_the_mean_of(self._liability))
@@ -93,19 +93,24 @@ class _Explainer:
         layout, sites = self._plan.layout, _Reads(self._sites)
         outside = [protein for protein in proteins if protein not in self._plan.cast]
         values = self._sites | (
-            layout.proteome.background(outside, sites, self._people, {}) if outside else {}
+            layout.proteome.background(outside, sites, self._people, {}, layout.visits[:1]) if outside else {}
         )
-        # What only a later visit reads is no way to the baseline's liability.
-        later = tuple(visit.suffix for visit in layout.visits[1:])
-        shared = [
-            site for site in sites.read if site not in self._paths.variants and not site.endswith(later)
-        ]
+        shared = [site for site in sites.read if site not in self._paths.variants]
         loci = layout.loci.cis_dosages(proteins, self._sites, self._people) if layout.loci else {}
         for name in proteins:
             variant, dosage = loci.get(name, ("", np.zeros(len(self._people))))
             protein, (effect, without) = Protein(name, variant), self._effect_and_the_rest(name)
             level, assay = centred(values[protein.level()]), centred(values[protein.assay()])
             yield self._explained(protein, effect, _Centred(level, assay, centred(dosage), without), shared)
+
+    def _needed_sites(self) -> list[str]:
+        """The baseline's proteins with all that they read, and who is seen. The rest would double the memory."""
+        plan, roles = self._plan, ("liability", "ancestry", "selected")
+        later = [visit.suffix for visit in plan.layout.visits[1:]]
+        own = {site for site in plan.defined if not any(suffix in site for suffix in later)}
+        read = {at.site for term in plan.terms if term.site in own for at in term.inputs.values()}
+        needed = {*own, *read, *plan.layout.proteome.reads, *plan.enrolment, *map(self._roles.get, roles)}
+        return [site for site in self._world.sites if site in needed]
 
     def _with_everyone_at_the_mean_of(self, site: str) -> dict[str, Array]:
         return self._draw({site: float(self._sites[site].mean())})
