@@ -151,8 +151,9 @@ class Biobank(Genotyped):
             kind = partial(RegionalProteome, self.signals) if self.regions else Proteome
             proteome = kind(self.omics, self.proteins, self.tier.cis_scale, *shared)
         ancestries = len(population.ancestry_shares)
+        released = _RELEASED + organ.released + (("polygenic_variants",) if self.tier.polygenic_sd else ())
         parameters = _BiobankParameters(
-            genome.group_alleles(),
+            {site: genome.group_alleles(site) for site in genome.groups if site in released},
             self.liability.parameters(self.tier, weights, population.centres, genome, streams),
             self.participation.parameters(ancestries, population.centres, streams),
             organ.parameters,
@@ -161,7 +162,7 @@ class Biobank(Genotyped):
             visits,
             proteome,
             parameters,
-            released=_RELEASED + organ.released + (("polygenic_variants",) if self.tier.polygenic_sd else ()),
+            released=released,
             recoverable={**_RECOVERABLE, **organ.recoverable},
             weight_range=self.tier.weight_range,
             facts={

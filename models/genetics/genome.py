@@ -110,9 +110,9 @@ class Genome:
         variants = np.arange(*self._first_variant[block : block + 2])
         return variants, np.unpackbits(self._pool(int(block)), 0, len(variants), "little")
 
-    def group_alleles(self) -> dict[str, Array]:
-        """What `draw_group` needs of each group of desert variants."""
-        return {site: np.array([self.alleles(each) for each in group]) for site, group in self.groups.items()}
+    def group_alleles(self, site: str) -> Array:
+        """What `draw_group` needs of a group of desert variants."""
+        return np.array([self.alleles(each) for each in self.groups[site]])
 
     def cast(self, stage: ModelStage, variant: int) -> str:
         """Give a variant a site of its own, under the site of its block. `stage` is the model's."""

@@ -76,7 +76,7 @@ class Assignment:
     site: str
     given: Callable[[Any], Any] | Rule | _PersonValues
     categories: range | None
-    _is_checked: bool = field(default=False, init=False, repr=False)
+    _is_checked: bool = field(default=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Plain pickle takes no lambda, and no function from a notebook.
@@ -158,6 +158,11 @@ def checked(site: str, value: Any, categories: range | None = None) -> Intervent
 def per_person(site: str, values: Array, start: int) -> Assignment:
     """Values that the site itself has taken, for the people numbered from `start`."""
     return Assignment(site, _PersonValues(values, start), None)
+
+
+def shifted(site: str, by: float) -> Assignment:
+    """Each person's natural value and so much more. That needs no check that it treats each alone."""
+    return Assignment(site, lambda natural: natural + by, None, True)
 
 
 def check_reads(site: str, intervention: Intervention, sites: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
-from causalworld.core.engine.interventions import checked
+from causalworld.core.engine.interventions import shifted
 from causalworld.core.engine.simulator import Simulator
 from causalworld.core.noise.streams import BLOCK
 from causalworld.core.plan.claims import Driver, DriverDirection, Truth
@@ -105,10 +105,7 @@ def _responding(
     alone = draw({})
 
     def to(protein: str) -> dict[str, Array]:
-        lowered, raised = (
-            draw({level: checked(level, move) for level in levels[protein]})
-            for move in (lambda natural: natural - 1, lambda natural: natural + 1)
-        )
+        lowered, raised = (draw({level: shifted(level, by) for level in levels[protein]}) for by in (-1, 1))
         return {
             site: np.diff(np.array([lowered[site], alone[site], raised[site]], float), axis=0)
             for site in sites
