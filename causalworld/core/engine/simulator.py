@@ -15,7 +15,7 @@ from causalworld.base.errors import InputError, unknown
 from causalworld.core.engine.interventions import Intervention, check_reads, checked, reads_of
 from causalworld.core.engine.program import Site, value
 from causalworld.core.engine.runner import MOST_PEOPLE, REFERENCE_PEOPLE, Batch, Runner
-from causalworld.core.engine.summaries import SUMMARIES, log_probability, mean
+from causalworld.core.engine.summaries import SUMMARIES, bounds, log_probability, mean
 from causalworld.core.engine.trace import Key
 from causalworld.core.noise.streams import BLOCK
 from causalworld.core.plan.plan import Plan
@@ -52,7 +52,7 @@ class Simulator:
             piece := self.runner.program.piece(key)
         ).tree.num_leaves:
             return False
-        return key.kind is mean or any(read.kind != "argument" for read in piece.reads)
+        return key.kind is not bounds or any(read.kind != "argument" for read in piece.reads)
 
     def do(self, interventions: Mapping[str, Any]) -> Self:
         if not isinstance(interventions, Mapping):

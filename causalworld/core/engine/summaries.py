@@ -1,4 +1,4 @@
-"""What a site's distribution says of each person, given their parents. A simulator draws the first two like sites."""
+"""What a site's distribution says of each person, given their parents. A simulator draws the first three like sites."""
 
 from itertools import count
 from typing import Any
@@ -32,6 +32,8 @@ _WITH_A_MEAN = {
     dist.Weibull,
     dist.ZeroInflatedPoisson,
 }
+_CATEGORICAL = (dist.CategoricalProbs, dist.CategoricalLogits, dist.OrderedLogistic)
+_LOWEST_COUNTS = 4
 _BOUNDED = (
     dist.LeftTruncatedDistribution,
     dist.LogUniform,
@@ -52,6 +54,11 @@ def bounds_of(site: str) -> str:
     return f"bounds of {site}"
 
 
+def probabilities_of(site: str) -> str:
+    """The name of a discrete site's probabilities of 0, 1 and so on. A count has only its first few."""
+    return f"probabilities of {site}"
+
+
 def mean(distribution: dist.Distribution, value: Any, key: Any) -> Any:
     found = _mean(unwrapped(distribution)) if value.ndim == 1 else None
     return None if found is None else jnp.broadcast_to(found, value.shape).astype(float)
@@ -63,7 +70,19 @@ def bounds(distribution: dist.Distribution, value: Any, key: Any) -> Any:
     return jnp.stack([jnp.broadcast_to(end, value.shape) for end in _ends(distribution)], -1, dtype=float)
 
 
-SUMMARIES = {"mean": mean, "bounds": bounds}
+def probabilities(distribution: dist.Distribution, value: Any, key: Any) -> Any:
+    plain = unwrapped(distribution)
+    if type(plain) in _CATEGORICAL and value.ndim == 1:
+        return jnp.broadcast_to(plain.probs, (len(value), plain.probs.shape[-1])).astype(float)
+    if (average := mean(plain, value, key)) is None or not plain.support.is_discrete:
+        return None
+    if type(plain) not in _WITH_A_MEAN:
+        return jnp.stack([1 - average, average], -1)
+    logs = [log_probability(plain, jnp.full(value.shape, count), key) for count in range(_LOWEST_COUNTS)]
+    return jnp.exp(jnp.stack(logs, -1))
+
+
+SUMMARIES = {"mean": mean, "bounds": bounds, "probabilities": probabilities}
 
 
 def log_probability(distribution: dist.Distribution, value: Any, key: Any) -> Any:
@@ -107,7 +126,7 @@ def recovered_noise(distribution: dist.Distribution, value: Any, key: Any) -> li
 def _mean(distribution: dist.Distribution) -> Any:
     if type(distribution) in (dist.BernoulliProbs, dist.BernoulliLogits):
         return jnp.clip(distribution.probs, 0, 1)
-    if type(distribution) in (dist.CategoricalProbs, dist.CategoricalLogits, dist.OrderedLogistic):
+    if type(distribution) in _CATEGORICAL:
         return (distribution.probs * jnp.arange(distribution.probs.shape[-1])).sum(-1)
     if type(distribution) not in _WITH_A_MEAN:
         return None

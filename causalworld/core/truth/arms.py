@@ -1,9 +1,10 @@
 """The same people's outcomes under each intervention that a question needs, with as little noise as may be."""
 
+import copy
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,19 +12,24 @@ from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.core.engine.interventions import Intervention, checked, per_person
 from causalworld.core.engine.simulator import Simulator
-from causalworld.core.engine.summaries import bounds_of, mean_of
+from causalworld.core.engine.summaries import bounds_of, mean_of, probabilities_of
 from causalworld.core.noise.streams import BLOCK
 from causalworld.core.plan.questions import Question
 from causalworld.core.plan.terms import NaturalInput
 from causalworld.core.truth.slopes import Room, room_of
 
 Interventions = dict[str, Intervention]
+Arm = Interventions | Callable[["Group"], Interventions]
+"""One that depends on people's own values is a function of them."""
 Weights = Mapping[str, float]
 """An outcome that is a weighted sum of sites."""
 
 # Averaging over an event costs two more draws in each arm. Of more events than this, only the rare are worth it.
 _FEW_EVENTS = 2
 _RARE = 0.01
+_MOST_RARE, _MOST_NESTED = 8, 3
+# Below this, single precision keeps three decimals.
+_LARGE = 2**13
 
 
 class Sites:
@@ -75,7 +81,15 @@ class Sites:
                 "a site of its own, and compute the site from it"
             )
         is_held = question.mediators or question.rules or question.given
-        self.between = [] if is_held else self._discrete_between(causes - {*ends, *self.exposures})
+        reached = world.runner.program.reached([world.key(site) for site in self.exposures])
+        self._moved = {site for site in causes if world.key(site) in reached}
+        others = causes - {*ends, *self.exposures, *world.interventions}
+        noisy = sorted((site for site in others if world.site(site).noise), key=world.runner.rows.__getitem__)
+        self._events = self._unread(site for site in noisy if world.site(site).dtype.kind != "f")
+        self._on_the_way = [site for site in noisy if site in self._moved]
+        self.between = [
+            site for site in self._events if not is_held and site in self._moved and world.has(mean_of(site))
+        ]
         bounds = [] if question.sets_values else map(bounds_of, self.exposures)
         self.drawn = [
             *self.exposures,
@@ -94,19 +108,48 @@ class Sites:
     def is_drawn(self, outcome: Weights) -> bool:
         return any(self.read[site] == site for site in outcome)
 
-    def _discrete_between(self, causes: set[str]) -> list[str]:
-        """Those that the exposures move, and whose noise neither a subgroup nor a twin reads."""
+    @cached_property
+    def rare(self) -> dict[str, list[int]]:
+        """The events to average over that have a value rarer than 1%. Each has its usual value, and then those."""
+        world, found = self.world, {}
+        for site in self._events:
+            if world.has(name := probabilities_of(site)):
+                count = world.runner.program.piece(world.key(name)).computation.out_avals[0].shape[-1]
+                seen = (self._some_people[site][:, None] == np.arange(count)).mean(0)
+                rarest = [
+                    int(each) for each in np.argsort(seen, kind="stable")[:_MOST_RARE] if seen[each] < _RARE
+                ]
+                if rarest and seen.max() >= _RARE:
+                    found[site] = [int(seen.argmax()), *rarest]
+        return found
+
+    def require_precision(self) -> None:
+        """The outcome's own rounding is in the error. That of a site on the way to it would not show there."""
+        for site in self._on_the_way:
+            values = self._some_people[site]
+            size = np.median(np.abs(values))
+            if (
+                values.dtype == np.float32
+                and size > _LARGE
+                and np.spacing(size) > values.std(dtype=float) / 16
+            ):
+                raise InputError(
+                    f"{site!r} is about {size:.2g}, where single precision rounds away what moves it; "
+                    "give the model double=True, or subtract a constant from the site"
+                )
+
+    @cached_property
+    def _some_people(self) -> dict[str, Array]:
+        return self.world.arms(0, BLOCK, [*self._events, *self._on_the_way])({}, lenient=True)
+
+    def _unread(self, sites: Iterable[str]) -> list[str]:
+        """Those whose noise neither a subgroup nor a twin reads, nor mediators that are taken from another arm."""
         world = self.world
         reads = (read for term in world.plan.terms for read in term.inputs.values())
-        causes -= {read.site for read in reads if isinstance(read, NaturalInput)}
-        causes -= world.causes(dict(self.question.among))
-        first = min(map(world.sites.index, self.exposures), default=len(world.sites))
-        return [
-            site
-            for site in world.sites[first:]
-            if site in causes and world.site(site).dtype.kind != "f" and world.has(mean_of(site))
-            if world.causes([mean_of(site)]).intersection(self.exposures)
-        ]
+        taken = {read.site for read in reads if isinstance(read, NaturalInput)}
+        taken |= world.causes(dict(self.question.among))
+        taken |= world.causes(self.mediators) & self._moved
+        return [site for site in sites if site not in taken]
 
 
 class Group:
@@ -116,9 +159,14 @@ class Group:
         self.sites, self._start = sites, start
         # A whole block costs no more than a few people, and shows the exposure's range.
         self._people = max(people, BLOCK)
-        self._draw = sites.world.arms(start, self._people, list(dict.fromkeys(sites.drawn)))
-        self.left_alone = self._draw({})
+        drawn = [*sites.drawn, *sites.rare, *map(probabilities_of, sites.rare)]
+        self._draw = sites.world.arms(start, self._people, list(dict.fromkeys(drawn)))
+        self._stand_ins = self.left_alone
         self.members = sites.question.members(self.left_alone) & (np.arange(self._people) < people)
+
+    @cached_property
+    def left_alone(self) -> dict[str, Array]:
+        return self._draw({})
 
     def set_to(self, values: Mapping[str, Any]) -> Interventions:
         return {
@@ -130,12 +178,17 @@ class Group:
         arm: Interventions = {}
         for site in self.sites.exposures:
             drawn = self._draw(arm) if site in self.sites.follows_an_exposure else self.left_alone
-            arm[site] = per_person(site, (drawn[site] + move).astype(drawn[site].dtype), self._start)
+            arm[site] = self._own(site, drawn[site] + move)
         return arm
 
     def mediators_under(self, arm: Interventions) -> Interventions:
         drawn = self._draw(arm) if arm else self.left_alone
-        return {site: per_person(site, drawn[site], self._start) for site in self.sites.mediators}
+        return {site: self._own(site, drawn[site]) for site in self.sites.mediators}
+
+    def _own(self, site: str, values: Array) -> Intervention:
+        """Someone who could not have had an event has no value, and the event's effect on them is never used."""
+        finite = np.where(np.isnan(values), self._stand_ins[site], values)
+        return per_person(site, finite.astype(self._stand_ins[site].dtype), self._start)
 
     def room(self) -> Room:
         if not self.sites.exposures:
@@ -143,31 +196,52 @@ class Group:
         exposures = [self.left_alone[site] for site in self.sites.exposures]
         return room_of(exposures, [self.left_alone.get(bounds_of(site)) for site in self.sites.exposures])
 
-    def outcomes(self, arm: Interventions, lenient: bool = False) -> Array:
+    def outcomes(self, arm: Arm, lenient: bool = False) -> Array:
         """A row for each outcome, less the luck of each event on the way to it.
 
         That luck is the event's draw minus its mean, times what the event does. It has mean 0, and without it an
         event counts by its probability, even if it befalls nobody here.
         """
-        drawn = self._draw(arm, lenient=lenient) if arm else self.left_alone
+        return self._averaged(arm, self._events, lenient)
+
+    def _averaged(self, arm: Arm, events: Sequence[str], lenient: bool) -> Array:
+        setting, rare = arm(self) if callable(arm) else arm, self.sites.rare
+        drawn = self._draw(setting, lenient=lenient) if setting else self.left_alone
         outcomes = self._weighted(drawn)
-        for event in self._events:
-            without, given = (
-                self._weighted(self._draw(arm | {event: value}, lenient=True)) for value in (0.0, 1.0)
-            )
-            luck = drawn[event] - drawn[mean_of(event)].astype(float)
-            outcomes -= luck * np.nan_to_num(given - without, posinf=0, neginf=0)
+        # What one rare event does may hang on another.
+        is_nested = len(events) <= _MOST_NESTED and not rare.keys().isdisjoint(events)
+        for place, event in enumerate(events):
+            if event in setting:
+                continue
+            if event in rare:
+                usual, *values = rare[event]
+                chance = drawn[probabilities_of(event)].astype(float)
+                lucks = {value: (drawn[event] == value) - chance[:, value] for value in values}
+            else:
+                usual, lucks = 0, {1: drawn[event] - drawn[mean_of(event)].astype(float)}
+            if not (lucks := {value: luck for value, luck in lucks.items() if luck.any()}):
+                continue
+            later = events[place + 1 :] if is_nested else ()
+            without = self._with(event, usual)._averaged(arm, later, True)
+            for value, luck in lucks.items():
+                given = self._with(event, value)._averaged(arm, later, True)
+                outcomes -= luck * np.nan_to_num(given - without, posinf=0, neginf=0)
         return outcomes
+
+    def _with(self, event: str, value: int) -> Self:
+        """The same people, had the event taken this value."""
+        group = copy.copy(self)
+        group._draw = lambda arm, lenient=True: self._draw(arm | {event: float(value)}, lenient=True)
+        vars(group).pop("left_alone", None)
+        return group
 
     @cached_property
     def _events(self) -> list[str]:
         """A count that is seldom above 0 is as good as a yes or no."""
-        means = {site: self.left_alone[mean_of(site)].mean(dtype=float) for site in self.sites.between}
-        return [
-            site
-            for site, mean in means.items()
-            if mean <= 1 and (len(means) <= _FEW_EVENTS or min(mean, 1 - mean) < _RARE)
-        ]
+        sites = self.sites
+        few = sites.between if len(sites.between) <= _FEW_EVENTS else []
+        common = [site for site in few if self.left_alone[mean_of(site)].mean(dtype=float) <= 1]
+        return sorted({*common, *sites.rare}, key=sites.world.sites.index)
 
     def _weighted(self, drawn: Mapping[str, Array]) -> Array:
         read = self.sites.read

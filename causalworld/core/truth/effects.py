@@ -15,7 +15,7 @@ from causalworld.base.links import LINKS
 from causalworld.core.engine.simulator import Simulator
 from causalworld.core.noise.streams import BLOCK
 from causalworld.core.plan.questions import Contrast, Question, is_rule
-from causalworld.core.truth.arms import Group, Sites, Weights
+from causalworld.core.truth.arms import Arm, Group, Interventions, Sites, Weights
 from causalworld.core.truth.conditional import effects_given
 from causalworld.core.truth.means import HEAVIEST_TAIL, ROUNDING, Estimate, RunningMeans
 from causalworld.core.truth.scales import on_scale
@@ -75,6 +75,7 @@ def effects(
     """
     outcomes = [{question.outcome: 1.0}] if outcomes is None else outcomes
     sites = Sites(world, question, outcomes)
+    sites.require_precision()
     if question.given:
         return _given_covariates(sites, fewest)
     answers = [_Answers(question, sites.has_path(weights)) for weights in outcomes]
@@ -150,6 +151,8 @@ class _Answers:
         """The mean size of the outcome."""
         self.reach = 0.0
         """The answer of a person who crossed the outcome's whole range."""
+        self.rounding = 0.0
+        """The largest answer that rounding could hide."""
 
     @property
     def people(self) -> int:
@@ -158,6 +161,7 @@ class _Answers:
     def note(self, answers: Array, outcome: Array, is_drawn: bool, width: float = 1.0) -> None:
         self.has_moved |= self.question.asks_for_means or bool(answers.any())
         self.size = float(np.abs(outcome).mean())
+        self.rounding = ROUNDING * self.size / width
         self.reach = max(self.reach, (float(np.ptp(outcome)) or self.size or 1.0) / width)
         self.may_be_rare = is_drawn and 2 * len(np.unique(outcome.flat[:BLOCK])) < min(outcome.size, BLOCK)
 
@@ -172,7 +176,7 @@ class _Answers:
     def _on_the_mean(self) -> Estimate:
         if not self.has_moved:
             error = self.reach / self.people if self.has_path else 0.0
-            return Estimate(0.0, error, error if self.may_be_rare else 0.0, 0.0)
+            return Estimate(0.0, error + self.has_path * self.rounding, error * self.may_be_rare, 0.0)
         if self.slope:
             return self.slope.estimate()
         rows = [self.means.estimate(row, ROUNDING * self.size) for row in range(len(self.means.mean))]
@@ -216,10 +220,10 @@ def _settings(question: Question) -> list[dict[str, Any]]:
 
 
 def _compare(question: Question, group: Group, answers: Sequence[_Answers]) -> None:
-    arms = [group.set_to(setting) for setting in _settings(question)]
+    settings = [group.set_to(setting) for setting in _settings(question)]
+    arms: list[Arm] = [*settings]
     if question.mediators:
-        crossed = arms[1] | group.mediators_under(arms[0])
-        arms = [arms[0], crossed] if question.effect == "direct" else [crossed, arms[1]]
+        arms[question.effect == "direct"] = lambda people: settings[1] | people.mediators_under(settings[0])
     outcomes = np.stack([group.outcomes(arm) for arm in arms], 1)[..., group.members]
     for each, outcome, weights in zip(answers, outcomes, group.sites.outcomes, strict=True):
         _require_finite(question, weights, outcome)
@@ -230,13 +234,14 @@ def _compare(question: Question, group: Group, answers: Sequence[_Answers]) -> N
 
 
 def _differentiate(question: Question, group: Group, answers: Sequence[_Answers]) -> None:
-    held = group.mediators_under({}) if question.effect == "direct" else {}
-
     def outcomes_at(move: Array) -> Array:
-        arm = group.moved_by(move)
-        return group.outcomes(
-            group.mediators_under(arm) if question.effect == "indirect" else arm | held, lenient=True
-        )
+        def arm(people: Group) -> Interventions:
+            moved = people.moved_by(move)
+            if question.effect == "indirect":
+                return people.mediators_under(moved)
+            return moved | people.mediators_under({}) if question.effect == "direct" else moved
+
+        return group.outcomes(arm, lenient=True)
 
     room, members = group.room(), group.members
     quotients, bends, widths, centres = (
