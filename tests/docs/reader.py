@@ -20,7 +20,6 @@ from causalworld.cli import app
 NOT_RUN = {
     "make ": "it sets up .venv, and runs these very tests or the demo",
     "source .venv/bin/activate": "the tests' Python is first on the PATH instead",
-    "mkdir ../my-": "the page is followed in an empty folder already",
     "python3.12 -m venv ": "it downloads Harbor from PyPI",
     "harbor ": "it needs Harbor and Docker",
     "PYTHONPATH=export harbor ": "it needs Harbor; tests/benchmark/harbor runs it where there is one",
