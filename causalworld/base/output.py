@@ -13,6 +13,7 @@ from pathlib import Path
 from causalworld.base.errors import InputError
 
 SUMS = "sha256sums.txt"
+HELD = ".lock"
 
 _PARTIAL, _TEMPORARY = ".partial-", "causalworld-"
 _LOCK, _LOCKED = ".partial.lock", ".partial.locked"
@@ -53,6 +54,14 @@ def scratch_folder(remove: Remove = _remove) -> AbstractContextManager[Path]:
     return _scratch(temporary, _TEMPORARY, remove)
 
 
+def holding(folder: Path, refusal: str) -> AbstractContextManager[object]:
+    """Keep other commands out of a folder, for the length of a `with` block."""
+    try:
+        return _locking(folder, HELD)
+    except TimeoutError:
+        raise InputError(refusal) from None
+
+
 def is_litter(path: Path) -> bool:
     """Whether a file browser, a spreadsheet or Python leaves this in any folder that it opens."""
     return bool(_LITTER.fullmatch(path.name)) or any(name in _LITTER_FOLDERS for name in path.parts[-2:])
@@ -69,13 +78,11 @@ def _scratch(parent: Path, prefix: str, remove: Remove) -> Iterator[Path]:
         yield folder
 
 
-@contextmanager
-def _locking(scratch: Path) -> Iterator[None]:
+def _locking(folder: Path, name: str = _LOCK) -> AbstractContextManager[object]:
     """The system lets go of a lock when its process dies, however it dies."""
     import filelock  # here, so that --help does not wait for it
 
-    with filelock.FileLock(scratch / _LOCK, thread_local=False).acquire(blocking=False):
-        yield
+    return filelock.FileLock(folder / name, thread_local=False).acquire(blocking=False)
 
 
 def _clear_abandoned(parent: Path, prefix: str, remove: Remove) -> None:

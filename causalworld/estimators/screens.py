@@ -17,18 +17,10 @@ from causalworld.estimators import mr, scans
 from causalworld.estimators.estimate import Floats, neg_log10_p
 from causalworld.estimators.matrices import design
 from causalworld.estimators.slopes import Slopes
-from causalworld.formats.release import Release
+from causalworld.formats.release import COVARIATES, Release
 from causalworld.models.catalogue import tables_of
 from causalworld.models.release.phenotype import built_in_phenotype
 
-_COVARIATES = {
-    "age": "p21003_i0",
-    "male": "p31_i0",
-    "bmi": "p21001_i0",
-    "smoking": "p20116_i0",
-    "exercise": "p22040_i0",
-    "centre": "p54_i0",
-}
 # A release does not say where a gene is. A trans variant explains about a hundredth of a protein.
 _LEAST_CIS_R2 = 0.02
 _WINDOW_BP = 500_000
@@ -97,7 +89,7 @@ def cis_mr_coloc(release: Release) -> pd.DataFrame:
 
 SCREENS: Mapping[str, Screen] = MappingProxyType(
     {
-        "association": Screen(association, evidence="association", adjusts_for=_COVARIATES),
+        "association": Screen(association, evidence="association", adjusts_for=COVARIATES),
         "cis_mr": Screen(cis_mr, evidence="cis", adjusts_for="ancestry"),
         "cis_mr_coloc": Screen(cis_mr_coloc, evidence="cis", adjusts_for="ancestry"),
     }
@@ -113,7 +105,7 @@ class _Analysed:
 
     def __init__(self, release: Release) -> None:
         self._release = Release(release.path)  # A copy, or `_analysed` would never let go of it.
-        table = release.table("covariates", list(_COVARIATES.values())).set_axis(list(_COVARIATES), axis=1)
+        table = release.table("covariates", list(COVARIATES.values())).set_axis(list(COVARIATES), axis=1)
         self.covariates = table.where(table >= 0).astype({"smoking": "category", "centre": "category"})
         tables, assays = tables_of(release), release.table("proteomics").reindex(table.index)
         score = built_in_phenotype(release, tables, release.table(tables.routine))

@@ -13,6 +13,16 @@ from causalworld.base.errors import InputError, unknown
 from causalworld.base.output import is_litter
 from causalworld.formats.genotypes import BED_MAGIC, unpacked
 
+COVARIATES = {
+    "age": "p21003_i0",
+    "male": "p31_i0",
+    "bmi": "p21001_i0",
+    "smoking": "p20116_i0",
+    "exercise": "p22040_i0",
+    "centre": "p54_i0",
+}
+"""Each site's column in the table `covariates`."""
+
 
 class Release:
     """The files that an analyst is given.

@@ -5,7 +5,7 @@ from typing import Self
 
 import pandas as pd
 
-from causalworld.formats.release import Release
+from causalworld.formats.release import COVARIATES, Release
 from causalworld.models.catalogue import tables_of
 from causalworld.models.release.declaration import DiseaseTables
 from causalworld.models.release.phenotype import built_in_phenotype
@@ -13,15 +13,7 @@ from causalworld.models.release.phenotype import built_in_phenotype
 FEWEST_PEOPLE = 30
 """With fewer, a comparison or a scan is left out."""
 
-_COVARIATES = {
-    "p21003_i0": "age",
-    "p31_i0": "male",
-    "p21001_i0": "bmi",
-    "p20116_i0": "smoking",
-    "p22040_i0": "exercise",
-    "p54_i0": "centre",
-    "imaged": "imaged",
-}
+_COVARIATES = {column: site for site, column in COVARIATES.items()} | {"imaged": "imaged"}
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel, NonNegativeInt
 
 from causalworld.base.errors import InputError, unknown
-from causalworld.base.output import new_path
+from causalworld.base.output import holding, new_path
 from causalworld.benchmark.formats import Stored, read_log, read_stored
-from causalworld.benchmark.host import holding
 from causalworld.benchmark.oracle.journal import Journal, sync
 from causalworld.benchmark.oracle.laboratory import PRICES, Laboratory, Payload, dollars
 from causalworld.core.experiments.kinds import EXPERIMENTS

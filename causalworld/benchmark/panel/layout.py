@@ -9,9 +9,9 @@ from typing import Annotated, Literal, get_args
 from pydantic import BaseModel, Field
 
 from causalworld.base.errors import InputError, unknown
+from causalworld.base.output import holding
 from causalworld.benchmark.episodes.record import RESULT, SCORE
 from causalworld.benchmark.formats import Stored, read_stored
-from causalworld.benchmark.host import holding
 from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice, rubric_of
 
 INDEX = "panel.json"

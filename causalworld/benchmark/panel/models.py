@@ -12,12 +12,12 @@ from itertools import product
 from pathlib import Path
 
 from causalworld.base.errors import InputError
+from causalworld.base.output import holding
 from causalworld.base.progress import Progress, unreported
 from causalworld.benchmark.episodes import Endpoint, Episode, Limits, Result, play
 from causalworld.benchmark.episodes.chat import player_at
 from causalworld.benchmark.episodes.record import RESULT
 from causalworld.benchmark.formats import read_stored
-from causalworld.benchmark.host import holding
 from causalworld.benchmark.oracle.laboratory import BUDGETS, dollars
 from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score, rubric_for
 from causalworld.benchmark.rubric.rubrics import RubricChoice

@@ -65,7 +65,7 @@ def _name(estimator: Any) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def listed_traps(given: Any, context: ValidationInfo) -> list[Trap | None]:
+def _listed_traps(given: Any, context: ValidationInfo) -> list[Trap | None]:
     traps: list[Trap | None] = []
     for each in several(given):
         word = each.strip().casefold() if isinstance(each, str) else None
@@ -94,3 +94,6 @@ def _all_traps(model: Model) -> list[Trap | None]:
 def refuse_repeats(kind: str, values: Sequence[object]) -> None:
     if repeated := [value for value, count in Counter(values).items() if count > 1]:
         raise InputError(f"the {kind} {repeated[0]} is given twice")
+
+
+Traps = Annotated[tuple[InstanceOf[Trap] | None, ...], BeforeValidator(_listed_traps), Field(min_length=1)]

@@ -7,17 +7,16 @@ from functools import lru_cache, partial
 from itertools import product
 from numbers import Real
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, Field, InstanceOf, model_validator
+from pydantic import Field
 
 from causalworld.base.errors import InputError
 from causalworld.base.output import new_path
 from causalworld.base.progress import Progress, unreported
 from causalworld.core.plan.ask import Ask
-from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World
 from causalworld.estimators import mr
 from causalworld.estimators.estimate import Estimate
@@ -27,7 +26,7 @@ from causalworld.estimators.mr.pairs import Columns, write_ld, write_traits
 from causalworld.estimators.studies import choices
 from causalworld.estimators.studies.batches import fit_row, labels_of, world_of_variation
 from causalworld.estimators.studies.grid import Variation, in_words, variations
-from causalworld.estimators.studies.running import BaseStudy, Cell, Fit
+from causalworld.estimators.studies.running import Cell, Fit, ReplicatedStudy
 from causalworld.estimators.studies.stored import TRUTH, design_of, write_design
 from causalworld.models.genetics.responses import ordinary_values
 
@@ -67,7 +66,7 @@ class _Question(NamedTuple):
     truth: dict[str, Any]
 
 
-class GwasStudy(BaseStudy):
+class GwasStudy(ReplicatedStudy):
     """Each trap is added to `model` in turn, and each estimator gets `world.gwas` of the protein that it asks about.
 
     The truth is the protein's slope on the outcome in that sample's ancestry, in log odds if the outcome is 0 or 1.
@@ -95,24 +94,11 @@ class GwasStudy(BaseStudy):
         choices.named(estimator, {"wald_ratio": mr.wald_ratio, "ivw": clumped_ivw}),
         Field(min_length=1, validate_default=True),
     ] = ("wald_ratio", "ivw")  # type: ignore[assignment]
-    traps: Annotated[
-        tuple[InstanceOf[Trap] | None, ...], BeforeValidator(choices.listed_traps), Field(min_length=1)
-    ] = (None,)
+    traps: choices.Traps = (None,)
     replicates: Annotated[int, Field(ge=1, le=choices.MOST_DATASETS)] = 200
     seed: Annotated[int, Field(ge=0)] = 0
     worlds: choices.Worlds = 1
     grid: choices.Grid | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _one_replicate_a_world(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return given if given.get("worlds", 1) == 1 else {"replicates": 1} | given
-
-    @model_validator(mode="after")
-    def _can_run(self) -> Self:
-        if not 2 <= self.worlds * self.replicates <= choices.MOST_DATASETS:
-            raise InputError(f"worlds times replicates must be from 2 to {choices.MOST_DATASETS:,}")
-        return self
 
     def export(
         self, folder: str | Path, columns: Columns = "gwas-ssf", *, progress: Progress = unreported

@@ -9,20 +9,21 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import model_validator
 from threadpoolctl import threadpool_limits
 
+from causalworld.base.errors import InputError
 from causalworld.base.progress import Progress, unreported
 from causalworld.base.settings import Settings
 from causalworld.core.compiling import Memo
 from causalworld.core.engine.capture import tracing_once
 from causalworld.estimators.mapped import has_accelerator
 from causalworld.estimators.pool import run_tasks
-from causalworld.estimators.studies.choices import refuse_repeats
+from causalworld.estimators.studies.choices import MOST_DATASETS, refuse_repeats
 from causalworld.estimators.studies.grid import Variation
 from causalworld.estimators.studies.stored import Journal, design_of
 from causalworld.estimators.studies.summary import summarise
@@ -157,6 +158,25 @@ class BaseStudy(Settings):
                 if len(parts[number]) == len(starts[number]):
                     results[number] = keep(_in_order(parts.pop(number)))
         return _in_order(results)
+
+
+class ReplicatedStudy(BaseStudy):
+    """One that draws several datasets from a world."""
+
+    if TYPE_CHECKING:  # Each kind declares these in its own order.
+        worlds: int
+        replicates: int
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_replicate_a_world(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given if given.get("worlds", 1) in (1, "1") else {"replicates": 1} | given
+
+    @model_validator(mode="after")
+    def _has_enough_datasets(self) -> Self:
+        if not 2 <= self.worlds * self.replicates <= MOST_DATASETS:
+            raise InputError(f"worlds times replicates must be at least 2 and at most {MOST_DATASETS:,}")
+        return self
 
 
 def _in_order(parts: dict[int, pd.DataFrame]) -> pd.DataFrame:

@@ -10,11 +10,10 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-import filelock
 import pandas as pd
 
 from causalworld.base.errors import InputError
-from causalworld.base.output import is_litter, new_path
+from causalworld.base.output import HELD, holding, is_litter, new_path
 from causalworld.base.settings import Settings
 from causalworld.core.plan.model import Disease, Model
 from causalworld.core.plan.trap import Trap
@@ -27,7 +26,6 @@ RESULTS = "fits.parquet"
 TRUTH = "truth.json"
 
 _DESIGN = "study.json"
-_LOCK = ".lock"
 _BATCH = re.compile(r"cell(\w+)-from(\d+)\.parquet")
 _SETTINGS_OF_CELLS = ("model", "traps", "strengths", "participants", "grid")
 
@@ -111,17 +109,13 @@ class Journal:
         is_new, is_a_study = not folder.exists(), (folder / _DESIGN).exists()
         if folder.is_file() or not (is_a_study or all(map(is_litter, folder.glob("[!.]*")))):
             raise InputError(f"{folder} holds other files; a study needs a folder of its own")
-        try:
-            held = filelock.FileLock(folder / _LOCK, thread_local=False).acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"another study is running in {folder}; wait, or use another folder") from None
-        with held:
+        with holding(folder, f"another study is running in {folder}; wait, or use another folder"):
             try:
                 if (folder / _DESIGN).exists():
                     self._find_finished(read_design(folder))
                 yield
             finally:  # A study that never starts leaves nothing.
-                if is_new and {path.name for path in folder.iterdir()} <= {_LOCK}:
+                if is_new and {path.name for path in folder.iterdir()} <= {HELD}:
                     shutil.rmtree(folder)
 
     def read(self, cell: int, first: int) -> pd.DataFrame:

@@ -12,7 +12,6 @@ from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 from causalworld.base.errors import InputError, unknown
 from causalworld.base.output import new_path
 from causalworld.base.progress import Progress, unreported
-from causalworld.core.plan.trap import Trap
 from causalworld.core.truth.effects import FIRST_RESERVED_PERSON
 from causalworld.core.world import World
 from causalworld.estimators.catalogue import BUILT_IN
@@ -23,7 +22,7 @@ from causalworld.estimators.studies import choices
 from causalworld.estimators.studies.batches import cohorts_of, fit_cohorts, has_one_structure, scenario_of
 from causalworld.estimators.studies.exporting import write_datasets
 from causalworld.estimators.studies.grid import is_shown_as, variations
-from causalworld.estimators.studies.running import BaseStudy, Cell, Fit
+from causalworld.estimators.studies.running import Cell, Fit, ReplicatedStudy
 from causalworld.estimators.studies.scenario import Among, stride
 from causalworld.estimators.studies.stored import design_of, write_design
 
@@ -31,7 +30,7 @@ _PEOPLE_IN_A_BATCH, _MOST_COHORTS_IN_A_BATCH = 250_000, 25
 _PEOPLE_IN_A_CHEAP_BATCH, _FEWEST_CHEAP_BATCHES = 2**24, 16
 
 
-class Study(BaseStudy):
+class Study(ReplicatedStudy):
     """Each trap is added to `model` in turn, and its question is put to each estimator.
 
     Args:
@@ -63,9 +62,7 @@ class Study(BaseStudy):
         choices.named(Estimator, BUILT_IN),
         Field(min_length=1, validate_default=True),
     ] = ("association", "covariate_adjustment", "wald_ratio")  # type: ignore[assignment]
-    traps: Annotated[
-        tuple[InstanceOf[Trap] | None, ...], BeforeValidator(choices.listed_traps), Field(min_length=1)
-    ] = (None,)
+    traps: choices.Traps = (None,)
     strengths: Annotated[tuple[float, ...], BeforeValidator(choices.several)] = ()
     participants: choices.Participants = (10_000,)
     replicates: Annotated[int, Field(ge=1, le=100_000)] = 200
@@ -75,17 +72,8 @@ class Study(BaseStudy):
     worlds: choices.Worlds = 1
     grid: choices.Grid | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _one_cohort_a_world(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return given if given.get("worlds", 1) in (1, "1") else {"replicates": 1} | given
-
     @model_validator(mode="after")
     def _can_run(self) -> Self:
-        if not 2 <= self.worlds * self.replicates <= choices.MOST_DATASETS:
-            raise InputError(
-                f"worlds times replicates must be at least 2 and at most {choices.MOST_DATASETS:,}"
-            )
         if self.replicates * stride(max(self.participants)) > FIRST_RESERVED_PERSON:
             raise InputError(f"replicates times participants may be at most {FIRST_RESERVED_PERSON:,}")
         if any(estimator.function is latent_confounder for estimator in self.estimators.values()):
