@@ -28,7 +28,7 @@ _COVARIATES = {
     "p31": ("Sex", "0=female; 1=male"),
     "p21001": ("Body mass index, kg/m2", ""),
     "p20116": ("Smoking status", "0=never; 1=previous; 2=current"),
-    "p22040": ("Exercise, hours a week", ""),
+    "p22040": ("Exercise, hours a week (UK Biobank has MET minutes)", ""),
     "p54": ("Assessment centre", "a number for each centre"),
 }
 _YES_OR_NO = "0=no; 1=yes"
