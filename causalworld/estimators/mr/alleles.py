@@ -108,13 +108,16 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
             "other_allele, or remove eaf.outcome if the populations differ so much",
         )
     turned = open_strand & opposite
-    unsettled = open_strand & ~clear & ((signs < 0) | (abs(ours - theirs) > 2 * _NEAR_HALF) | turned.any())
+    # One row that had to be turned shows that nobody has harmonised the file.
+    is_raw = turned.any() or (has_alleles & (signs < 0)).any()
+    unsettled = open_strand & ~clear & ((abs(ours - theirs) > 2 * _NEAR_HALF) | is_raw)
     if tested.mean() > 0.1:  # They may be the rarer allele's, or another population's.
         unsettled |= turned
     lacks_alleles = ~has_alleles & (has_alleles & (signs < 0)).any()
 
     shown = pd.Series(map("its frequencies are {:.3g} and {:.3g}".format, ours, theirs), ours.index, object)
     remarks = ("used, though " + shown + "; check its effect allele").where(opposite, "")
+    remarks[open_strand & ~clear] = "palindromic, and used as it is, though no frequencies show its strand"
     remarks = remarks.mask(turned, "palindromic, and turned round to the other strand, since " + shown)
     remarks[unsettled] = "palindromic, and its frequencies do not show its strand"
     remarks[lacks_alleles] = "its alleles are missing, and other variants' had to be turned round"

@@ -71,7 +71,7 @@ def test_a_row_that_is_commented_out_or_not_known_to_be_kept_is_named(tmp_path):
         ("AT", (0.1, 0.9), 0.1),
         ("TA", (0.1, 0.9), 0.1),
         ("TA", (0.1, 0.1), -0.1),
-        ("AT", (0.49, 0.51), -0.1),
+        ("AT", (0.49, 0.51), None),
         ("TA", (0.49, 0.51), None),
         ("AT", (0.1, 0.55), None),
     ],
@@ -83,6 +83,18 @@ def test_frequencies_decide_a_palindromes_strand(tmp_path, alleles, frequencies,
     found = read(tmp_path, table)
     assert found.exposures["exposure"].beta_outcome[2:].tolist() == ([beta] if beta else [])
     assert ("v3" in found.left_out) == (beta is None)
+
+
+@pytest.mark.parametrize("frequencies", [(None, None), (0.1, None), (0.49, 0.51)])
+def test_a_palindrome_of_unknown_strand_is_noted_or_left_out_if_other_alleles_differ(tmp_path, frequencies):
+    table = frame("palindrome.csv")
+    alleles = ["effect_allele.outcome", "other_allele.outcome"]
+    table[alleles] = table[["effect_allele.exposure", "other_allele.exposure"]].to_numpy()
+    table[["eaf.exposure", "eaf.outcome"]] = np.nan
+    table.loc[2, ["eaf.exposure", "eaf.outcome"]] = np.array(frequencies, float)
+    assert list(read(tmp_path, table).notes) == ["v3"]
+    table.loc[0, alleles] = table.loc[0, alleles].to_numpy()[::-1]
+    assert list(read(tmp_path, table).left_out) == ["v3"]
 
 
 def test_once_strands_differ_no_palindrome_is_taken_on_trust(tmp_path):
