@@ -11,6 +11,7 @@ import networkx as nx
 from causalworld.base.errors import InputError
 from causalworld.core.plan.questions import Question
 from causalworld.core.world import plan_of
+from causalworld.identification.certificates.certificate import NO_POSITIVITY
 from causalworld.identification.certificates.checking import check, sites_used
 from causalworld.identification.certificates.effects import is_relevant, protein_of
 from causalworld.identification.certificates.estimands import Criteria, noted, withdrawn
@@ -19,6 +20,8 @@ from causalworld.identification.certificates.program import TrueGraph
 from causalworld.identification.graphs.graph import CausalGraph
 from causalworld.identification.graphs.walks import Neighbours, closure, first_beyond, induced
 from causalworld.identification.verdict import Instrument, Verdict, listed
+
+_MOST_CODES = 64
 
 
 class Decision(NamedTuple):
@@ -245,7 +248,7 @@ class AnalystView:
                 found, f"has no criterion for such a question with only a reading of {listed(read)}"
             )
         if gap := find_gap(self.program, self.question, found, self._histories(found)):
-            said = f"rejects for want of positivity ({gap.words}): {found.how}"
+            said = f"{NO_POSITIVITY} ({gap.words}): {found.how}"
             spared = gap.nodes - barred - set(self.question.exposures)
             return (
                 noted(self._decide(barred | spared, instruments), said) if spared else withdrawn(found, said)
@@ -315,7 +318,7 @@ def under_suspicion(program: TrueGraph, question: Question) -> list[nx.DiGraph]:
 
     They differ where the supposed effect truly is the cause. The truth lies in the first.
     """
-    world, graph = program.world, program.graph
+    world, graph = program.world, _with_stand_ins(program, question)
     as_it_is, forward = graph.copy(), graph.copy()
 
     def suspect(cause: str, effect: str) -> None:
@@ -347,6 +350,42 @@ def under_suspicion(program: TrueGraph, question: Question) -> list[nx.DiGraph]:
                 if not reaches(*link):
                     suspect(*link)
     return [as_it_is, forward]
+
+
+def _with_stand_ins(program: TrueGraph, question: Question) -> nx.DiGraph:
+    """What reads a hidden node that columns give exactly might as well read those columns."""
+    graph, skipped = program.graph.copy(), program.computed - program.observed
+    for node in sorted(program.exact_columns):
+        columns = program.stand_ins(
+            node, named := {*question.exposures, *question.mediators, question.outcome}
+        )
+        # The steps from the node to those columns stay as they are.
+        on_the_way = closure(graph.pred, columns & program.exact_columns[node] - named, skipped)
+        edges = [
+            (cause, effect)
+            for cause in closure(graph.succ, [node], on_the_way - columns)
+            for effect in graph.succ[cause]
+            if effect not in on_the_way
+        ]
+        effects = {effect for _, effect in edges}
+        if columns and columns.isdisjoint(closure(graph.succ, effects)):
+            inputs = {cause: program.inputs(cause) if cause != node else set() for cause, _ in edges}
+            graph.remove_edges_from(edges)
+            for cause, effect in edges:
+                graph.add_edges_from((each, effect) for each in sorted(columns | inputs[cause] - {node}))
+    return graph
+
+
+def telling_columns(program: TrueGraph, question: Question, graph: CausalGraph) -> set[str]:
+    """Columns that may tell an analyst a hidden confounder exactly. A graph cannot show that, so it proves nothing."""
+    dag, named = graph.to_networkx(), [*question.exposures, *question.mediators, question.outcome]
+    found = set[str]()
+    for node in closure(dag.pred, set(named[:-1]) & set(dag), graph.hidden) & program.exact_columns.keys():
+        columns = program.exact_columns[node].difference(named)
+        if len(set(dag.succ[node]) - columns) > 1:
+            found |= program.stand_ins(node, named)
+            found |= {name for name, each in program.sample(columns).items() if len(set(each)) > _MOST_CODES}
+    return found
 
 
 def _merged(neighbours: Iterable[Neighbours]) -> Neighbours:

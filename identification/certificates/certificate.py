@@ -12,6 +12,7 @@ from causalworld.identification.proofs.counterexamples import Counterexample
 from causalworld.identification.statement import Record, Statement, heading_of, html_table, rows_of
 from causalworld.identification.verdict import Instrument, Status, Verdict, listed
 
+NO_POSITIVITY = "rejects for want of positivity"
 SUMMARY_COLUMNS = ("Trap", "Effect of", "Status", "Strategy", "Experiment")
 
 
@@ -131,9 +132,10 @@ class Certificate(Statement):
             return "none exists: a twin yields the same data"
         if self.failed_assumptions:
             return f"none holds: it is false here that {self.failed_assumptions[0]}"
-        return (
-            "none exists: the graph has a counterexample" if self.counterexample else "the graph shows none"
-        )
+        if self.counterexample:
+            return "none exists: the graph has a counterexample"
+        lacks_positivity = any(each.said.startswith(NO_POSITIVITY) for each in self.verdict.findings)
+        return "none holds: positivity fails" if lacks_positivity else "the graph shows none"
 
     @property
     def question(self) -> str:

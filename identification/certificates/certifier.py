@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.core.world import World, plan_of
-from causalworld.identification.certificates.analyst import AnalystView, Decision
+from causalworld.identification.certificates.analyst import AnalystView, Decision, telling_columns
 from causalworld.identification.certificates.certificate import Certificate, Certificates, Witness
 from causalworld.identification.certificates.checking import sites_used
 from causalworld.identification.certificates.estimands import withdrawn
@@ -16,7 +16,7 @@ from causalworld.identification.certificates.settling import cheapest_experiment
 from causalworld.identification.certificates.twins import found_twin, offered_twin, planted, witnesses
 from causalworld.identification.graphs.graph import CausalGraph
 from causalworld.identification.proofs.counterexamples import Counterexample, model_pair
-from causalworld.identification.verdict import Verdict
+from causalworld.identification.verdict import Verdict, listed
 
 
 def certify(world: World, trap: str | None = None, *, imaging: str = "measurements") -> Certificates:
@@ -71,6 +71,8 @@ def _certificate(
     verdict, checked, failed = decided(view)
     if not witness and not verdict.strategy and (found := found_twin(program, question)):
         witness, verdict = found[1], _overruled(verdict)
+    if not witness and not verdict.strategy and (told := telling_columns(program, question, view.graphs[0])):
+        verdict = withdrawn(verdict, f"proves nothing, since {listed(told)} may give a hidden cause exactly")
     selected = view.among_selected()
     nodes = {*sites_used(verdict), *question.sites}
     graphs = [replace(graph, selected=program.enrolment).around(nodes) for graph in view.graphs]

@@ -11,6 +11,7 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
+from causalworld.base.relations import is_function_of
 from causalworld.core.engine.dependence.sites import Dependence, Origin
 from causalworld.core.plan.questions import Question, who_meets
 from causalworld.core.plan.roles import DATA_ROW
@@ -21,6 +22,7 @@ from causalworld.identification.graphs.walks import closure, first_beyond
 
 MOST_COMPONENTS = 100
 PEOPLE = 16_384
+_PEOPLE_FOR_FUNCTIONS, _MOST_SOURCES = 2_048, 4
 _SHARED = ".shared_noise"
 
 
@@ -155,6 +157,36 @@ class TrueGraph:
         nodes = set(graph) - skipped
         edges = [(cause, node) for node in nodes for cause in first_beyond(graph.pred, node, skipped)]
         return CausalGraph(edges, nodes=nodes, hidden=nodes - self.observed, suspect=self.suspect & nodes)
+
+    @cached_property
+    def exact_columns(self) -> dict[str, set[str]]:
+        """For a hidden node, the released ones that are computed from it with no noise."""
+        found, released = defaultdict[str, set[str]](set), set(self.world.released)
+        for node in self.computed & self.observed:
+            if self.site_of(node) in released and self._is_one_number(node):
+                for cause in filter(self._is_one_number, self.inputs(node) - self.observed - {self.row}):
+                    found[cause].add(node)
+        return dict(found)
+
+    def stand_ins(self, node: str, unused: Iterable[str]) -> set[str]:
+        """The observed nodes from which a hidden one can be computed, as when it is released in other units."""
+        columns = self.exact_columns[node].difference(unused)
+        others = {each for column in columns for each in self.inputs(column) & self.observed}
+        for sources in *([each] for each in sorted(columns)), sorted(columns | others):
+            if 0 < len(sources) <= _MOST_SOURCES and all(map(self._is_one_number, sources)):
+                table = np.array([*self.sample([*sources, node], _PEOPLE_FOR_FUNCTIONS).values()], float)
+                if np.isfinite(table).all() and is_function_of(table[:-1], table[-1]):
+                    return set(sources)
+        return set()
+
+    def inputs(self, node: str) -> set[str]:
+        """Its parents, with hidden computed ones seen through."""
+        return first_beyond(self.graph.pred, node, self.computed - self.observed)
+
+    def _is_one_number(self, node: str) -> bool:
+        return node in self.places and (
+            self.places[node][1] is not None or not simulator_of(self.world).site(self.places[node][0]).shape
+        )
 
     def noise_of(self, nodes: Iterable[str]) -> set[str]:
         """The nearest nodes with noise of their own, of which these are functions."""

@@ -14,7 +14,7 @@ from causalworld.core.plan.trap import Trap
 from causalworld.core.plan.twin import FoundTwin
 from causalworld.core.truth.effects import effects
 from causalworld.core.world import World, plan_of, simulator_of
-from causalworld.identification.certificates.analyst import under_suspicion, with_contrast
+from causalworld.identification.certificates.analyst import telling_columns, under_suspicion, with_contrast
 from causalworld.identification.certificates.certificate import Witness
 from causalworld.identification.certificates.program import TrueGraph
 from causalworld.identification.graphs.graph import CausalGraph
@@ -63,6 +63,8 @@ def twin_world(world: World, trap: str) -> World:
 def found_twin(program: TrueGraph, question: Question) -> tuple[World, Witness] | None:
     """A twin that no author supplied, with the evidence."""
     world, graph = program.world, program.marked(under_suspicion(program, question)[0])
+    if telling_columns(program, question, graph):
+        return None
     earlier = sum(isinstance(trap, FoundTwin) for trap in world.traps)
     for exposure in question.exposures:
         for site in _targets(program, graph, exposure, question.outcome):

@@ -57,8 +57,7 @@ def test_a_released_copy_of_the_exposure_is_not_adjusted_for():
 
     (certificate,) = certify(planted(mechanism), "Z1")
     assert "Z1.copy" in certificate.verdict.findings[0].said
-    assert (certificate.status, certificate.witness) == ("unidentified", None)
-    assert certificate.how == "the graph shows none"
+    assert (certificate.status, certificate.proof) == ("unidentified", "twin")
 
 
 def test_an_edge_too_weak_to_move_the_exposure_makes_no_instrument():

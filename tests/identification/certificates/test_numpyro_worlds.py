@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import numpyro.distributions as dist
 import pytest
-from numpyro import plate, sample
+from numpyro import deterministic, plate, sample
 from support import tutorials
 
 import causalworld as cw
@@ -124,3 +124,42 @@ def test_no_effect_that_do_finds_lacks_a_path(model, data):
         after = world.do({cause: natural[cause][::-1]}).draw(512)
         moved = {site for site in natural if not np.array_equal(natural[site], after[site])}
         assert moved - {cause} == nx.descendants(graph, cause)
+
+
+def with_a_column(formula):
+    def model(n):
+        with plate("people", n):
+            age, c, d = (sample(name, dist.Normal()) for name in ("age", "c", "d"))
+            twice = deterministic("twice", 2 * c)
+            t = sample("t", dist.Bernoulli(logits=c))
+            deterministic("column", formula(c=twice / 2, d=d, age=age, t=t))
+            sample("y", dist.Normal(twice / 2 + t))
+
+    return certified(from_numpyro(model, size="n", observed=["age", "column", "t", "y"]), "t", "y")
+
+
+@pytest.mark.parametrize(
+    ("formula", "adjusted"),
+    [
+        (lambda c, **_: 10 * c + 3, {"column"}),
+        (lambda c, **_: jnp.exp(c / 2), {"column"}),
+        (lambda c, age, **_: c + age, {"column", "age"}),
+    ],
+)
+def test_a_confounder_that_columns_give_exactly_is_adjusted_for_through_them(formula, adjusted):
+    assert set(with_a_column(formula).verdict.adjustment_set) == adjusted
+
+
+def test_no_proof_is_claimed_where_a_column_may_give_the_confounder():
+    found = with_a_column(lambda c, t, **_: c + t)
+    assert (found.status, found.proof, found.verdict.complete) == ("unidentified", None, False)
+    assert with_a_column(lambda c, **_: c > 0).proof == "twin"
+
+
+def test_the_summary_names_a_want_of_positivity():
+    def model(n):
+        with plate("people", n):
+            age = sample("age", dist.Normal())
+            sample("y", dist.Normal(age + sample("t", dist.Bernoulli(0.5 * (age > 0)))))
+
+    assert certified(from_numpyro(model, size="n"), "t", "y").how == "none holds: positivity fails"
