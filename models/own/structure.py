@@ -118,6 +118,11 @@ def _axis(name: str, site: ModelStatement, larger: tuple[int, ...]) -> int | Non
         raise InputError(f"{name!r} is a param with a value for each person; draw it with numpyro.sample")
     if list(grown.values()) == [(FEW, _MORE)] and min(grown) < len(site.shape) - site.event_dim:
         return min(grown)
+    if len(grown) > 1 and max(grown) < len(site.shape) - site.event_dim and site.kind == "sample":
+        raise InputError(
+            f"{name!r} has a value for each pair of people. A column of shape (N, 1) does that when it meets one of "
+            "shape (N,), or a plate; pass it as column[:, 0]"
+        )
     if grown and site.kind == "sample":
         raise InputError(
             f"{name!r} draws people together, as a Gaussian process or a random walk over rows does, so they "
