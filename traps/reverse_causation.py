@@ -19,5 +19,7 @@ class ReverseCausation(DecoyTrap):
 
     def plant(self, stage: Stage) -> None:
         exposure, outcome = self._sites(stage, "reverse_causation")
-        self._add_to_exposure(stage, exposure, lambda at: self.outcome or at["liability"], self.on_decoy)
+        self._add_to_exposure(
+            stage, exposure, lambda at: self.outcome or stage._in_sds(at["liability"]), self.on_decoy
+        )
         stage.ask(exposure, outcome)

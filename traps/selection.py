@@ -22,8 +22,9 @@ class Selection(DecoyTrap):
     def plant(self, stage: Stage) -> None:
         exposure, outcome = self._sites(stage, "selection")
         score = stage.site("enrolled", even_odds) if self.exposure else stage["selection"]
-        for site, weight in (outcome, self.liability_on_selection), (exposure, self.decoy_on_selection):
-            stage.add(score, stage.z(site) if self.exposure else site, self.strength * weight)
+        causes = map(stage.z, (outcome, exposure)) if self.exposure else (stage._in_sds(outcome), exposure)
+        for cause, weight in zip(causes, (self.liability_on_selection, self.decoy_on_selection), strict=True):
+            stage.add(score, cause, self.strength * weight)
         if self.exposure:
             stage.enrol(score)
         stage.ask(exposure, outcome, "association" if self.exposure else "association_among_selected")

@@ -25,7 +25,8 @@ class Treatment(DecoyTrap):
 
     def plant(self, stage: Stage) -> None:
         treatment = stage.site("treated", even_odds) if self.exposure else stage["treatment"]
-        stage.add_log_odds(treatment, self.outcome or stage["liability"], self.strength * self.on_treatment)
+        severity = self.outcome or stage._in_sds(stage["liability"])
+        stage.add_log_odds(treatment, severity, self.strength * self.on_treatment)
         if self.exposure:
             stage.release(treatment)
         exposure, outcome = self._sites(stage, "reverse_causation")

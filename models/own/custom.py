@@ -15,7 +15,7 @@ from causalworld.models.own.own_model import OwnModel
 class Custom(OwnModel):
     """Your own NumPyro program for one person, as a disease model. Proteins are added to it.
 
-    Its sites are left on their own scale, so drivers' weights and traps' settings are in their units. For a model
+    Its sites are left on their own scale, so what drivers and traps add to them is in their units. For a model
     with priors, plates or data, use `from_numpyro`.
 
     Args:

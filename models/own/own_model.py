@@ -28,7 +28,7 @@ from causalworld.models.own.parameters import ParameterDrawer
 from causalworld.models.own.people import ModelInputs, draw_people
 from causalworld.models.own.structure import structure_of
 
-_derived: Memo[dict[str, dict[str, str]]] = Memo()
+_derived: Memo[dict[str, dict[tuple[str, ...], str]]] = Memo()
 
 
 class _Traced(NamedTuple):
@@ -50,7 +50,7 @@ class _NoProteins:
 
 
 class OwnModel(Disease):
-    """Its sites are left on their own scale, so drivers' weights and traps' settings are in their units."""
+    """Its sites are left on their own scale, so what drivers and traps add to them is in their units."""
 
     function: Callable[..., object]
     roles: Mapping[str, str] = Field(default_factory=dict)
@@ -137,7 +137,11 @@ class OwnModel(Disease):
                 f"{both[0]!r} is the name of both a column and a site; rename the site or the argument"
             )
         named = tuple((name, tuple(sites)) for name, sites in columns.items())
-        observed = (*rows, *structure.observed) if self.observed is None else self.observed
+        observed = (*rows, *structure.observed)
+        if self.observed is not None:
+            observed = tuple(
+                site for name in self.observed for site in _parts(name, [*rows, *structure.people])
+            )
         layout = {
             "released": tuple(dict.fromkeys([*observed, *self._genotypes])),
             "recoverable": {
@@ -165,9 +169,16 @@ class OwnModel(Disease):
             weight_range=self.weight_range,
             facts=facts | {"driver_weights": draw_weights(self.drivers, self._tier, streams)},
             loci=panel,
+            has_own_units=True,
             **others,
         )
 
     @property
     def _tier(self) -> Tier:
         return Tier(weight_range=self.weight_range)
+
+
+def _parts(name: str, sites: Sequence[str]) -> list[str]:
+    """The bare name of a site in a `scan`, or of a table of columns, stands for each of its sites."""
+    parts = [site for site in sites if site.startswith(f"{name}[")]
+    return parts if parts and name not in sites else [name]

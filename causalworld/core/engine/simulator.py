@@ -165,7 +165,7 @@ class Simulator:
         for site in setting:
             self._settable(site)
             for derived, relation in self.plan.layout.derived.get(site, {}).items():
-                if derived not in setting:
+                if setting.keys().isdisjoint(derived):
                     raise InputError(
                         f"{relation}, so {site!r} cannot be set alone; compute the one from the other inside the "
                         "model, or set both"

@@ -210,7 +210,9 @@ class Layout:
     """Whether the world is computed in double precision."""
     coded: tuple[str, ...] = ()
     """The columns of data that hold whole numbers, or only 0 and 1."""
-    derived: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """For a column of data, each column that was computed from it, and how."""
+    derived: Mapping[str, Mapping[tuple[str, ...], str]] = field(default_factory=dict)
+    """For a column of data, each relation that it is in: the columns of which one must be set with it, and why."""
+    has_own_units: bool = False
+    """Whether the liability is left on a user's scale, and not at SD 1."""
     further_truth: Callable[[Any], Mapping[str, Any]] | None = None
     """Given the `World`, it measures the fields of `Truth` that only some models have."""

@@ -448,6 +448,10 @@ class Stage:
             raise NotApplicable("the model has no 'selected' role, to say who is examined")
         self._draft.questions.append(question)
 
+    def _in_sds(self, liability: str) -> str | Input:
+        """A biobank's is standardised already, and doing so again would change the last bits of stored worlds."""
+        return self.z(liability) if self._draft.layout.has_own_units else liability
+
     def _write(
         self, verb: Verb, site: str, function: Callable[..., Any], arguments: Mapping[str, Any]
     ) -> None:

@@ -224,6 +224,7 @@ def own_key(x, y):
         (lambda x, y: sample("y", dist.Normal(x - x.min()), obs=y), {"x": GROUP + 1}, "on other people"),
         (lambda x, y: sample("y", dist.Normal(x / x.max()), obs=y), {"x": FLAG}, "on other people"),
         (gaussian_process, {}, "'y' draws people together"),
+        (lambda x, y: sample("y", dist.Normal(x), obs=y), {"x": FLAG[:, None]}, "shape (N, 1)"),
         (time_series, {}, "more sites for more people"),
         (with_a_factor, {}, "'likelihood' is a factor"),
         (pooled, {}, "'mean' is shared by everyone"),
@@ -258,3 +259,15 @@ def test_do_says_what_it_can_set():
 def test_a_misspelt_argument_is_named(options):
     with pytest.raises(cw.InputError, match="unknown argument 'z'; known: x, y"):
         from_numpyro(centred, {"x": X, "y": Y}, **options)
+
+
+def test_a_bare_name_observes_every_step_of_a_scan():
+    def visits(n):
+        def step(level, _):
+            with numpyro.plate("people", n):
+                return sample("level", dist.Normal(level)), None
+
+        scan(step, jnp.zeros(n), None, length=2)
+
+    world = cw.World(from_numpyro(visits, size="n", observed=["level"]), seed=1)
+    assert world.released == ("level[0]", "level[1]")

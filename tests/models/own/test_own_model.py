@@ -198,3 +198,20 @@ def test_only_a_bernoulli_has_log_odds():
 def test_it_is_no_biobank(smokers, tmp_path):
     with pytest.raises(cw.InputError, match="no biobank"):
         smokers.save(tmp_path / "world")
+
+
+def test_a_setting_per_sd_of_the_liability_is_met_on_any_scale():
+    def breathing():
+        sample("volume", dist.Normal(3000.0, 400.0))
+        sample("treated", dist.Bernoulli(logits=0.0))
+        sample("seen", dist.Delta(1 * (sample("score", dist.Normal()) > 0)))
+
+    roles = {"liability": "volume", "treatment": "treated", "selection": "score", "selected": "seen"}
+    disease = cw.models.custom(function=breathing, roles=roles, observed=["volume", "treated", "seen"])
+    world = cw.World(cw.compose(disease, traps.ReverseCausation(), traps.Selection(), traps.Treatment()), 1)
+    decoy = next(each.molecule for each in world.truth.decoys if each.trap == "T2")
+    people = world.sample(10_000)
+    # Five standard errors. A logistic slope of 1 gives a correlation of 0.413.
+    expected = {decoy: 0.5 / 1.25**0.5, "score": 0.55 / (1 + 2 * 0.55**2) ** 0.5, "treated": 0.413}
+    for site, correlation in expected.items():
+        assert people[site].corr(people["volume"]) == pytest.approx(correlation, abs=0.042)
