@@ -74,5 +74,7 @@ def is_function_of(sources: Array, target: Array) -> bool:
     if len(sources) == 1 and is_unusual(target).sum() >= FEWEST and follow(sources[0], target[None])[0]:
         return True
     if (count := combinations_in(sources)) * FEWEST <= len(target):
-        return int(is_unusual(target).sum()) >= FEWEST and count == combinations_in(np.vstack([sources, target]))
+        return int(is_unusual(target).sum()) >= FEWEST and count == combinations_in(
+            np.vstack([sources, target])
+        )
     return predicts(span(polynomials(sources, len(target))), target)

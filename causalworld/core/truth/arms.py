@@ -85,7 +85,8 @@ class Sites:
         self._moved = {site for site in causes if world.key(site) in reached}
         others = causes - {*ends, *self.exposures, *world.interventions}
         noisy = sorted((site for site in others if world.site(site).noise), key=world.runner.rows.__getitem__)
-        self._events = self._unread(site for site in noisy if world.site(site).dtype.kind != "f")
+        self._discrete = [site for site in noisy if world.site(site).dtype.kind != "f"]
+        self._events = self._unread(self._discrete)
         self._on_the_way = [site for site in noisy if site in self._moved]
         self.between = [
             site for site in self._events if not is_held and site in self._moved and world.has(mean_of(site))
@@ -123,6 +124,16 @@ class Sites:
                     found[site] = [int(seen.argmax()), *rarest]
         return found
 
+    @cached_property
+    def must_be_seen(self) -> dict[str, int]:
+        """The rare events that cannot be averaged over, each with its usual value."""
+        found = {}
+        for site in self._discrete:
+            usual = np.median(values := self._some_people[site])
+            if site not in self._events and np.mean(values != usual) < _RARE:
+                found[site] = int(usual)
+        return found
+
     def require_precision(self) -> None:
         """The outcome's own rounding is in the error. That of a site on the way to it would not show there."""
         for site in self._on_the_way:
@@ -140,7 +151,7 @@ class Sites:
 
     @cached_property
     def _some_people(self) -> dict[str, Array]:
-        return self.world.arms(0, BLOCK, [*self._events, *self._on_the_way])({}, lenient=True)
+        return self.world.arms(0, BLOCK, [*self._discrete, *self._on_the_way])({}, lenient=True)
 
     def _unread(self, sites: Iterable[str]) -> list[str]:
         """Those whose noise neither a subgroup nor a twin reads, nor mediators that are taken from another arm."""
@@ -159,7 +170,7 @@ class Group:
         self.sites, self._start = sites, start
         # A whole block costs no more than a few people, and shows the exposure's range.
         self._people = max(people, BLOCK)
-        drawn = [*sites.drawn, *sites.rare, *map(probabilities_of, sites.rare)]
+        drawn = [*sites.drawn, *sites.must_be_seen, *sites.rare, *map(probabilities_of, sites.rare)]
         self._draw = sites.world.arms(start, self._people, list(dict.fromkeys(drawn)))
         self._stand_ins = self.left_alone
         self.members = sites.question.members(self.left_alone) & (np.arange(self._people) < people)

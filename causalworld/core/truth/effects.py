@@ -3,6 +3,7 @@
 Studies, certificates and `check_trap` all take their truth from here.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -28,6 +29,7 @@ _PEOPLE_AT_ONCE = 16 * BLOCK
 _RELATIVE_ERROR = 0.002
 # With fewer people than this, a small spread may be luck.
 _FEWEST_TO_JUDGE_BY = 100
+_FEWEST_EVENTS = 5
 _ENOUGH_TO_JUDGE_A_TAIL = 128 * BLOCK
 
 
@@ -79,8 +81,10 @@ def effects(
     if question.given:
         return _given_covariates(sites, fewest)
     answers = [_Answers(question, sites.has_path(weights)) for weights in outcomes]
-    drawn = 0
-    while drawn < fewest or (drawn < most and not all(each.is_precise(good_enough) for each in answers)):
+    drawn, unseen = 0, Counter(dict.fromkeys(sites.must_be_seen, _FEWEST_EVENTS))
+    while drawn < fewest or (
+        drawn < most and (unseen or not all(each.is_precise(good_enough) for each in answers))
+    ):
         count = min(max(fewest - drawn, drawn), _PEOPLE_AT_ONCE, most - drawn)
         group = Group(sites, FIRST_RESERVED_PERSON + drawn, count)
         if not drawn:
@@ -92,6 +96,12 @@ def effects(
             with np.errstate(invalid="ignore", over="ignore"):
                 (_compare if question.sets_values else _differentiate)(question, group, answers)
         drawn += count
+        unseen -= Counter(
+            {
+                site: int((group.left_alone[site][:count] != usual).sum())
+                for site, usual in sites.must_be_seen.items()
+            }
+        )
         for each, weights in zip(answers, outcomes, strict=True):
             if each.slope and each.people > 1 and (fault := each.slope.fault):
                 raise InputError(
@@ -102,6 +112,11 @@ def effects(
         raise InputError(
             f"fewer than two of {drawn:,} people answer to the question {question}; "
             "widen the subgroup, or give a continuous site a range such as (60, None)"
+        )
+    if unseen and any(each.has_path for each in answers):
+        raise InputError(
+            f"{min(unseen)!r} is too rare to be seen in {drawn:,} people, and cannot be averaged over, since the "
+            f"subgroup or a mediator of {question} depends on it; ask for more people, or leave those out"
         )
     estimates = [each.estimate() for each in answers]
     if any(np.isnan(each.value).any() for each in estimates):

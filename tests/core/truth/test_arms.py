@@ -58,6 +58,18 @@ def test_a_rare_cause_counts_by_its_probability(world, ask, truth):
     assert abs(effect.value - truth) <= 5 * effect.mcse + 1e-4 < 0.1 * truth
 
 
+@pytest.mark.parametrize(
+    "ask",
+    [
+        Ask("t", "cost", among={"dose": (0, None)}),
+        Ask("t", "after_shock", mediators="shock", effect="indirect"),
+    ],
+)
+def test_an_event_that_is_neither_averaged_over_nor_seen_is_refused(world, ask):
+    with pytest.raises(cw.InputError, match="is too rare to be seen in 8,000 people"):
+        world.effect(ask, people=8_000)
+
+
 def test_an_event_that_do_has_set_is_not_averaged_over(world):
     assert world.do({"allergic": 0}).effect(Ask("t", "cost"), people=100).value == pytest.approx(-0.5)
 
