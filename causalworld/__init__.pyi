@@ -3,6 +3,7 @@ from . import identification as identification
 from . import models as models
 from . import traps as traps
 from .base.errors import InputError as InputError
+from .core.batches.worlds import Worlds as Worlds
 from .core.engine.interventions import Rule as Rule
 from .core.inference.handler import observe as observe
 from .core.plan.ask import Ask as Ask

@@ -30,10 +30,12 @@ def compiler_options(use: Use) -> dict[str, Any]:
     # The first pass removes barriers, and sharing a short loop among threads costs more than it saves.
     passes = "cse_barrier_expander" if use == "once" else "cse_barrier_expander,cpu-parallel-task-assigner"
     options: dict[str, Any] = {"xla_disable_hlo_passes": passes}
-    if use == "noise":
-        return options | {"xla_cpu_prefer_vector_width": 512}
-    if jax.__version_info__ < (0, 11):
+    if use != "once":
+        options["xla_cpu_prefer_vector_width"] = 512
+    elif jax.__version_info__ < (0, 11):
         options["xla_cpu_use_fusion_emitters"] = False
+    if use == "noise":
+        return options
     # Unoptimised, hundreds of tiny loops compile seven times as fast and run half as fast.
     level = 0 if use == "once" else 1
     return options | {"xla_backend_optimization_level": level, "xla_cpu_parallel_codegen_split_count": 1}

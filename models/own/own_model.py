@@ -97,7 +97,13 @@ class OwnModel(Disease):
         inputs, drawer, layout = retraced(self, self._traced)
         parameters = drawer(streams)
         return self._layout(
-            streams, parameters=replace(inputs, parameters=parameters), named_parameters=parameters, **layout
+            streams,
+            parameters=replace(inputs, parameters=parameters),
+            named_parameters=parameters,
+            parameters_of=None
+            if self.roles
+            else lambda seeds: replace(inputs, parameters=drawer.of_seeds(seeds)),
+            **layout,
         )
 
     def program(self, parameters: Any) -> None:

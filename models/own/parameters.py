@@ -1,7 +1,7 @@
 """Draws one world's parameters, from their priors or from a posterior."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
-from causalworld.core.compiling import Memo, compile_aside, on_device
+from causalworld.core.compiling import Memo, compile_aside, on_device, tracing
 from causalworld.core.engine.capture import explained, naming
 from causalworld.core.engine.checks import check_operations, stray_noise
 from causalworld.core.engine.faults import Faults
@@ -20,10 +20,12 @@ from causalworld.core.engine.trace import Key, Trace, placeholder
 from causalworld.core.engine.weaving import Message
 from causalworld.core.noise.distributions import LEAST_UNIFORM, Shape, draw, sample_from
 from causalworld.core.noise.generators import Kind, of_parameters
-from causalworld.core.noise.streams import Streams
+from causalworld.core.noise.streams import Streams, keys_of
 from causalworld.models.own.arrays import Arrays, draws_of
 from causalworld.models.own.calls import Call, Intercept, dtype_of, shape_of
 from causalworld.models.own.structure import FEW, ModelStructure
+
+_NUMBERS_AT_ONCE = 2**20
 
 _compiled: Memo[tuple[Future[Any], Faults]] = Memo()
 
@@ -67,42 +69,75 @@ class ParameterDrawer:
         self._noise = [key for key in piece.reads if key.kind == "uniform"]
         self._sizes = [math.prod(self._shapes[key]) for key in self._noise]
         self.streams = [*(f"parameter/{key.of}" for key in self._noise), "posterior"]
-        self._run, self._indexes = _compiled.get((trace.identity, piece.reads), partial(self._compile, trace))
+        self._identity = trace.identity, piece.reads
+        self._run, self._indexes = _compiled.get(self._identity, partial(self._check_and_compile, trace))
 
     def __call__(self, streams: Streams) -> dict[str, Any]:
         with jax.enable_x64(self._piece.double):
-            made, code = self._run.result()(*self._inputs(streams.keys(self.streams)))
-        self._indexes.refuse("a parameter", code)
+            return self._checked(
+                self._indexes, *self._run.result()(*self._inputs(streams.keys(self.streams)))
+            )
+
+    def of_seeds(self, seeds: Sequence[int]) -> dict[str, Array]:
+        """The same for many worlds, but for rounding."""
+        keys = keys_of(seeds, self.streams)
+        at_once = int(
+            np.clip(_NUMBERS_AT_ONCE // max(sum(self._sizes), *map(len, self._data.values()), 1), 1, 256)
+        )
+        parts = [
+            self._inputs(keys.take(range(first, first + at_once), 0, mode="clip"))
+            for first in range(0, len(keys), at_once)
+        ]
+        run, indexes = _compiled.get((*self._identity, at_once), partial(self._compile, parts[0], at_once))
+        with jax.enable_x64(self._piece.double):
+            drawn = jax.device_get([run.result()(*part) for part in parts])
+        return self._checked(indexes, *jax.tree.map(lambda *each: np.concatenate(each)[: len(keys)], *drawn))
+
+    def _checked(self, indexes: Faults, made: Sequence[Any], code: Any) -> dict[str, Any]:
+        indexes.refuse("a parameter", code)
         results = dict(zip(self._piece.makes, made, strict=True))
         for name, faults in self._faults.items():
             faults.refuse(name, results[Key("fault", name)])
         return {name: results[Key("value", name)] for name in self._structure.parameters}
 
     def _inputs(self, keys: Array) -> list[Any]:
-        """`keys` has the key of each of `streams`."""
+        """`keys` has the key of each of `streams`, for one world or along a first axis for many."""
         owners = np.repeat(np.arange(len(self._noise)), self._sizes)
         parts = np.array([key.part for key in self._noise], np.uint32)[owners]
         places = np.concatenate([np.arange(size, dtype=np.uint32) for size in (0, *self._sizes)])
-        noise = np.split(of_parameters(keys[owners], parts, places), np.cumsum(self._sizes)[:-1])
-        inputs = {key: each.reshape(self._shapes[key]) for key, each in zip(self._noise, noise, strict=False)}
+        noise = np.split(of_parameters(keys[..., owners, :], parts, places), np.cumsum(self._sizes)[:-1], -1)
+        inputs = {
+            key: each.reshape(keys.shape[:-2] + self._shapes[key])
+            for key, each in zip(self._noise, noise, strict=False)
+        }
         inputs |= {
-            Key("draw", name): draws[keys[-1, 0] % len(draws)] for name, draws in self._posterior.items()
+            Key("draw", name): draws[keys[..., -1, 0] % len(draws)] for name, draws in self._posterior.items()
         }
         inputs |= {Key("column", name): column for name, column in self._data.items()}
         return [inputs[key] for key in self._piece.reads]
 
-    def _compile(self, trace: Trace) -> tuple[Future[Any], Faults]:
-        again, indexes = self._traced()[0], Faults()
+    def _check_and_compile(self, trace: Trace) -> tuple[Future[Any], Faults]:
+        again = self._traced()[0]
         for name in self._structure.parameters:
             piece, other = (each.piece(Key("value", name)) for each in (trace, again))
             check_operations(name, piece)
             if piece.fingerprint.digest != other.fingerprint.digest:
                 raise stray_noise(name)
+        return self._compile(self._inputs(Streams(0).keys(self.streams)))
 
-        def parameters(*inputs: Any) -> Any:
+    def _compile(self, inputs: Sequence[Any], worlds: int | None = None) -> tuple[Future[Any], Faults]:
+        indexes, axes = Faults(), [None if key.kind == "column" else 0 for key in self._piece.reads]
+
+        def parameters(inputs: Sequence[Any], _: Any = None) -> Any:
             return indexes.run(self._piece, inputs), indexes.code
 
-        return compile_aside(parameters, "once", *self._inputs(Streams(0).keys(self.streams))), indexes
+        def of_each(*inputs: Any) -> Any:
+            if worlds is None:
+                return parameters(inputs)
+            return jax.vmap(parameters, (axes, 0))(list(inputs), jnp.zeros(worlds))
+
+        with tracing(self._piece.double):
+            return compile_aside(of_each, "once", *inputs), indexes
 
     def _traced(self) -> tuple[Trace, dict[str, Faults]]:
         call, structure, results, faults = self._call, self._structure, {}, dict[str, Faults]()

@@ -158,8 +158,8 @@ def strengthen_t8(recipe):
     ("damage", "message"),
     [
         (
-            lambda sealed: edit_json(sealed / "manifest.json", lambda it: it.update(format_version=2)),
-            "has format 2",
+            lambda sealed: edit_json(sealed / "manifest.json", lambda it: it.update(format_version=99)),
+            "has format 99",
         ),
         (lambda sealed: (sealed / "manifest.json").write_text("{"), "manifest.json is damaged"),
         (lambda sealed: edit_json(sealed / "manifest.json", flip_direction), "the opposite of its weights"),

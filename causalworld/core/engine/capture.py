@@ -5,6 +5,7 @@ same computation. Our own code reads only its arguments, so its wiring is enough
 """
 
 import math
+import re
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
@@ -203,12 +204,12 @@ def explained() -> Iterator[None]:
         ]
         where = f" in {own[-1].name}, at `{own[-1].line or f'line {own[-1].lineno}'}`" if own else ""
         cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-        raise InputError(f"the program cannot be traced{where}: {cause}; {_remedy(error)}") from error
+        raise InputError(f"the program cannot be traced{where}: {cause}; {_remedy(error, where)}") from error
 
 
-def _remedy(error: Exception) -> str:
-    if "unique" in str(error):
-        return "count groups with np.unique, or pass their number in `arguments`"
+def _remedy(error: Exception, line: str) -> str:
+    if re.search("unique|`int` function|__index__", str(error)) or "unique" in line:
+        return "number groups from 0 beforehand, and count them with len(np.unique(group)) or in `arguments`"
     if isinstance(error, jax.errors.JAXTypeError | jax.errors.JAXIndexError) or "truth value" in str(error):
         return "sites and columns are traced, as under jit, so use jnp and jnp.where in place of np and `if`"
     if isinstance(error, AttributeError):

@@ -4,13 +4,14 @@ A world runs each person alone, so code is right only if a person alone gets wha
 Indexes and parameters depend on the people, and `faults` checks those as they are drawn.
 """
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import Literal
+from jax.extend.core import Literal, jaxprs_in_params
 
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
@@ -24,7 +25,7 @@ from causalworld.core.engine.trace import Key, Piece, equations_of
 from causalworld.core.plan.plan import Plan
 
 # A prime, and so unlike the length of a user's vectors.
-CROWD = 53
+CROWD = 2003
 _ROUNDING = 1e-4
 _CHANGING = "its numbers change from run to run, as those of NumPy's or Python's generators do"
 
@@ -120,7 +121,21 @@ def _check_crowd(
         shared = (each for each in crowd.piece(key).reads if each.kind == "shared")
         return _keeps_people_apart(program.piece(key), crowd.piece(key)) and all(map(is_plain, shared))
 
+    @cache
+    def mixes(key: Key) -> bool:
+        shared = (each for each in crowd.piece(key).reads if each.kind == "shared")
+        return _mixes_people(crowd.piece(key).computation) or any(map(mixes, shared))
+
     rows = [row for row in rows if not is_plain(Key("parameters", row))]
+    # Some people may all agree by chance, as on a rare disease, so this is judged by the operations.
+    if not any(
+        CROWD in each.aval.shape
+        for equation in equations_of(program.trace.computation)
+        for each in equation.outvars
+    ):
+        for row in rows:
+            if mixes(Key("parameters", row)):
+                raise _reads_others(names[row])
     if not (wanted := [Key("parameters", row) for row in rows]):
         return
     given = [key for each in (program, crowd) for key in _inputs(each, wanted)]
@@ -162,6 +177,28 @@ def _keeps_people_apart(alone: Piece, crowd: Piece) -> bool:
             ):
                 return False
     return True
+
+
+def _mixes_people(computation: Any) -> bool:
+    """Whether it sums, sorts or gathers people into groups. When a loop stops is no matter, and is tried in numbers."""
+    for equation in getattr(computation, "jaxpr", computation).eqns:
+        name, params = equation.primitive.name, equation.params
+        shapes, axes = [atom.aval.shape for atom in equation.invars], []
+        if name.startswith(("reduce_", "arg", "cum")) or name == "sort":
+            axes = [
+                *params.get("axes", ()),
+                *(params[each] for each in ("axis", "dimension") if each in params),
+            ]
+        elif name == "dot_general":
+            axes = params["dimension_numbers"][0][0]
+        elif name.startswith("scatter") and math.prod(shapes[0]) % CROWD and not math.prod(shapes[1]) % CROWD:
+            return True
+        inner = [params["body_jaxpr"]] if name == "while" else jaxprs_in_params(params)
+        if any(shapes[0][axis] and not shapes[0][axis] % CROWD for axis in axes) or any(
+            map(_mixes_people, inner)
+        ):
+            return True
+    return False
 
 
 def _steps(piece: Piece) -> list[Any]:

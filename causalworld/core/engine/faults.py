@@ -1,4 +1,4 @@
-"""What can be wrong with one person's numbers: an index out of range, or an impossible parameter.
+"""What can be wrong with one person's numbers: an index out of range, an overflow, or an impossible parameter.
 
 JAX would go on with the nearest element or a meaningless value. An intervention can cause either, so users' sites
 are checked whenever they are computed.
@@ -41,8 +41,8 @@ class Faults:
             raise InputError(f"{when}{site!r} {self.messages[codes[codes > 0].min() - 1]}")
 
     def run(self, piece: Piece, inputs: Sequence[Any]) -> list[Any]:
-        """What the piece makes, with each of its indexes checked."""
-        if not has_indexes(piece):
+        """What the piece makes, with each of its indexes and products checked."""
+        if not has_checks(piece):
             return piece(*inputs)
         made, self.code = self._evaluated(piece.computation, inputs, self.code)
         return list(piece.tree.unflatten(made))
@@ -96,11 +96,21 @@ class Faults:
                 eqns=[equation],
                 debug_info=program.debug_info.with_unknown_names(),
             )
-            if not _indexes(equation) and any(map(_indexes, equations_of(alone))):
+            if not _is_checked(equation) and any(map(_is_checked, equations_of(alone))):
                 made, code = self._through(equation, read(equation.invars), code)
             else:
                 made = jax.core.eval_jaxpr(alone, [], *read(given))
-            if _indexes(equation):
+            if _may_overflow(equation):
+                exact = equation.primitive.bind(
+                    *(jnp.asarray(each, float) for each in read(equation.invars)), **equation.params
+                )
+                code = self._noted(
+                    code,
+                    jnp.abs(exact) >= 2.0**31,
+                    "multiplies whole numbers past two thousand million, where they overflow; make them floats "
+                    "first, as with x.astype(float)",
+                )
+            elif _indexes(equation):
                 for index, length, most in _ranges(equation, read(equation.invars)):
                     code = self._noted(
                         code,
@@ -147,8 +157,8 @@ class Faults:
         return self._evaluated(params.get("jaxpr") or params["call_jaxpr"], inputs, code)
 
 
-def has_indexes(piece: Piece) -> bool:
-    return any(map(_indexes, equations_of(piece.computation)))
+def has_checks(piece: Piece) -> bool:
+    return any(map(_is_checked, equations_of(piece.computation)))
 
 
 def scan_layout(equation: Any) -> tuple[int, int]:
@@ -160,6 +170,16 @@ def scan_layout(equation: Any) -> tuple[int, int]:
         for pair in ((equation.outvars, body.out_avals), (equation.invars, body.in_avals))
     )
     return unscanned - carried, carried
+
+
+def _is_checked(equation: Any) -> bool:
+    return _may_overflow(equation) or _indexes(equation)
+
+
+def _may_overflow(equation: Any) -> bool:
+    """NumPy's whole numbers have 64 bits, so a column's square is right in the user's own runs."""
+    is_product = equation.primitive.name in ("mul", "integer_pow", "square", "reduce_prod")
+    return is_product and equation.outvars[0].aval.dtype == np.int32
 
 
 def _indexes(equation: Any) -> bool:

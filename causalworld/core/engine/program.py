@@ -10,7 +10,7 @@ import numpy as np
 
 from causalworld.core.compiling import Memo, tracing
 from causalworld.core.engine.copies import with_arrays
-from causalworld.core.engine.faults import Faults, has_indexes
+from causalworld.core.engine.faults import Faults, has_checks
 from causalworld.core.engine.trace import NOISE, Key, Piece, Trace, placeholder
 from causalworld.core.plan.plan import SiteKey
 
@@ -142,7 +142,7 @@ class Program:
         row = self.row_of(key) if checked else key.of
         is_checked = checked and self.sites[row].is_checked
         if is_checked and (key.kind == "shared" or not self.sites[row].noise):
-            is_checked = has_indexes(self.piece(key))
+            is_checked = has_checks(self.piece(key))
         if checked and not is_checked:
             return self.piece(key)
         if not is_checked and not callable(key.kind):

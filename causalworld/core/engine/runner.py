@@ -25,7 +25,7 @@ from causalworld.core.plan.plan import Plan
 
 # People are numbered from 0. Those past this limit are kept for experiments and for calibration.
 MOST_PEOPLE = 2**31
-_FIRST_REFERENCE_PERSON = MOST_PEOPLE + 2**30
+FIRST_REFERENCE_PERSON = MOST_PEOPLE + 2**30
 REFERENCE_PEOPLE = 32 * BLOCK
 _SETTLED = 1e-4
 # A call costs more than one block's work. A batch is smaller only if a person has very many numbers.
@@ -162,7 +162,7 @@ class Runner:
         if not sites:
             return moments
         wanted = [value(self.rows[site]) for site in sites]
-        batches = list(self.batches(_FIRST_REFERENCE_PERSON, REFERENCE_PEOPLE, self._arguments(moments)))
+        batches = list(self.batches(FIRST_REFERENCE_PERSON, REFERENCE_PEOPLE, self._arguments(moments)))
         keys = self.program.arguments[-moments.size :]
         for batch in batches:
             self.prepare(batch, wanted)

@@ -107,7 +107,8 @@ class Piece:
                 shape[axis] *= people // self.width
             inputs.append(jax.ShapeDtypeStruct(shape, like.dtype, weak_type=like.weak_type))
         with tracing(self.double):
-            return compile_aside(piece, "once", _ZERO, *inputs)
+            is_solved = any(each.primitive.name == "in_double" for each in equations_of(self.computation))
+            return compile_aside(piece, "often" if is_solved else "once", _ZERO, *inputs)
 
 
 _ZERO = np.float32(0)

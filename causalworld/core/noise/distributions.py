@@ -4,7 +4,9 @@ A distribution is either a function of one array of noise, or is built of others
 seeds, so a rule that has been released may change what it draws only by rounding.
 """
 
+import math
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any, NamedTuple, get_args
 
 import jax
@@ -187,7 +189,19 @@ _RARER = _counted(quantiles.Binomial, lambda d: [d.total_count, jnp.minimum(d.pr
 
 
 def _binomial(d: dist.Distribution, u: Any) -> Any:
-    """It counts the rarer of successes and failures."""
+    """It counts the rarer of successes and failures, unless the trials are a few that everyone has."""
+    if (
+        not isinstance(trials := d.total_count, jax.core.Tracer)
+        and np.size(trials) == 1
+        and np.max(trials) <= 8
+    ):
+        trials, p = int(np.max(trials)), d.probs
+        masses = (
+            math.comb(trials, count) * p**count * (1 - p) ** (trials - count) for count in range(trials)
+        )
+        return sum(
+            ((u > below).astype(np.int32) for below in accumulate(masses)), jnp.zeros(u.shape, np.int32)
+        )
     rarer = _RARER.value(d, jnp.where(d.probs > 0.5, 1 - u, u))
     return jnp.where(d.probs > 0.5, jnp.asarray(d.total_count, np.int32) - rarer, rarer)
 

@@ -13,14 +13,17 @@ import numpy as np
 Kind = Literal["normal", "uniform", "high", "low"]
 """A standard normal, a number between 0 and 1, or one of the two words by which a row of data is resampled."""
 
-BLOCK = 1024
+BLOCK, GROUP = 1024, 256
 _ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
 
 
-def of_people(kind: Kind, key: Any, person: Any) -> Any:
-    """Each person's number is the counter, so anyone can be drawn without those before them."""
+def of_people(kind: Kind, key: Any, person: Any, in_groups: bool = False) -> Any:
+    """Each person's number is the counter, so anyone can be drawn without those before them.
+
+    With `in_groups`, the people along the last axis are known to be in one block.
+    """
     if kind in ("high", "low"):
-        return _word(key, person, kind == "low")
+        return _word(key, person, person[..., :1] if in_groups else person, kind == "low")
     uniform = ((_philox(key, person) >> 9).astype(np.float32) + 0.5) * 2.0**-23
     if kind == "uniform":
         return uniform
@@ -61,8 +64,9 @@ def _threefry(key: tuple[Any, Any], high: Any, low: Any) -> tuple[Any, Any]:
     return high, low
 
 
-def _word(key: Any, person: Any, is_low: bool) -> Any:
+def _word(key: Any, person: Any, in_block: Any, is_low: bool) -> Any:
     """Each block of people has a key of its own, since stored studies resampled their rows so."""
-    zero, place = np.uint32(0), person % BLOCK
-    first, second = (of_people("uniform", key, person - place + each).view(np.uint32) for each in range(2))
-    return jnp.bitwise_xor(*_threefry(_threefry((first, second), zero, np.uint32(is_low)), zero, place))
+    zero, start = np.uint32(0), in_block - in_block % BLOCK
+    first, second = (of_people("uniform", key, start + each).view(np.uint32) for each in range(2))
+    own = jax.lax.optimization_barrier(_threefry((first, second), zero, np.uint32(is_low)))
+    return jnp.bitwise_xor(*_threefry(own, zero, person % BLOCK))

@@ -9,14 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
-from jax.scipy.special import betainc, betaln, gammainc, gammaincc, gammaln, ndtr, ndtri, xlog1py, xlogy
+from jax.scipy.special import betaln, gammainc, gammaincc, gammaln, ndtr, ndtri, xlog1py, xlogy
 
 LARGEST_SCORE = 5.5
 """No normal noise lies further out."""
 
 _KNOTS = np.linspace(-LARGEST_SCORE, LARGEST_SCORE, 177)
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
-_WIDEST_SUMMED, _TERMS_AT_ONCE = 50, 8
+_WIDEST_SUMMED, _TERMS_AT_ONCE, _FEW_TERMS = 50, 8, 40
 
 # To all that reads a trace, each quantile is one operation on each element, whatever loops it takes.
 _in_double = Primitive("in_double")
@@ -60,6 +60,45 @@ mlir.register_lowering(_in_double, _lowered)
 batching.primitive_batchers[_in_double] = _batched
 
 
+def betainc(a: Any, b: Any, x: Any) -> Any:
+    """By its continued fraction. JAX's own seeks the last bit, which takes a hundred times as long."""
+    log_beta, is_flipped = betaln(a, b), x > (a + 1) / (a + b + 2)
+    front = jnp.exp(xlogy(a, x) + xlog1py(b, -x) - log_beta)
+    a, b, x = jnp.where(is_flipped, b, a), jnp.where(is_flipped, a, b), jnp.where(is_flipped, 1 - x, x)
+
+    def improved(state: Any) -> Any:
+        above, below, fraction, is_open, m = state
+        even = m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m))
+        odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1))
+        above, below = fraction + even * above, 1 + even * below
+        scale = 1 / (below + odd)
+        better = jnp.where(is_open, (above + odd * fraction) * scale, fraction)
+        return above * scale, below * scale, better, jnp.abs(better - fraction) > 1e-11 * fraction, m + 1
+
+    first = 1 / (1 - (a + b) * x / (a + 1))
+    state = first, first, first, jnp.ones(first.shape, bool), 1.0
+    part = (
+        front * jax.lax.while_loop(lambda state: state[3].any() & (state[4] < 5000), improved, state)[2] / a
+    )
+    return jnp.where(is_flipped, 1 - part, part)
+
+
+def _gamma_series(a: Any, y: Any) -> Any:
+    """The lower incomplete gamma at exp(y). It is quicker than JAX's, and less exact in the far upper tail."""
+    x = jnp.exp(y := jnp.minimum(y, jnp.log(a + 10 * jnp.sqrt(a) + 30)))
+
+    def added(state: Any) -> Any:
+        term, total, count = state
+        above, below, part = jnp.ones_like(x), jnp.ones_like(x), jnp.zeros_like(x)
+        for step in range(1, 2 * _TERMS_AT_ONCE + 1):
+            above, below, part = above * x, below * (a + count + step), part * (a + count + step) + above * x
+        return term * above / below, total + term * part / below, count + 2 * _TERMS_AT_ONCE
+
+    state = jnp.ones_like(x), jnp.ones_like(x), 0.0
+    total = jax.lax.while_loop(lambda state: (state[0] > 1e-17 * state[1]).any(), added, state)[1]
+    return jnp.minimum(total * jnp.exp(a * y - x - gammaln(a + 1)), 1)
+
+
 # Continuous families. Each is on the scale on which it is nearly normal, and has a bracket and a first guess.
 
 
@@ -77,8 +116,9 @@ class LogGamma:
         a, is_large = self.shape, self.shape > 1e4
         # Wilson and Hilferty's form errs by under 1e-6 there, where the series would take thousands of terms.
         large = ndtr(jnp.sqrt(9 * a) * (jnp.exp((y - jnp.log(a)) / 3) - 1 + 1 / (9 * a)))
-        series = gammainc(jnp.where(is_large, 1, a), jnp.exp(jnp.where(is_large, 0, y)))
-        return jnp.where(is_large, large, jnp.where(y < -40, jnp.exp(a * y - gammaln(a + 1)), series))
+        return jnp.where(is_large, large, self._series(jnp.where(is_large, 1, a), jnp.where(is_large, 0, y)))
+
+    _series = staticmethod(_gamma_series)
 
     def log_density(self, y: Any) -> Any:
         return self.shape * y - jnp.exp(y) - gammaln(self.shape)
@@ -166,8 +206,12 @@ class _Truncated:
         return self._whole.log_density(y) - jnp.log(self._mass)
 
 
+class _LogGammaWithTail(LogGamma):
+    _series = staticmethod(lambda a, y: gammainc(a, jnp.exp(y)))
+
+
 class TruncatedLogGamma(_Truncated):
-    whole = LogGamma
+    whole = _LogGammaWithTail
 
 
 class TruncatedArcsinhStudent(_Truncated):
@@ -181,7 +225,7 @@ def normal_score(family: type, y: Any, *parameters: Any) -> Any:
 def quantile(family: type, score: Any, *parameters: Any) -> Any:
     """The value that has this normal score. Where many people share their parameters, it is interpolated."""
     shape = np.broadcast_shapes(*(each.shape for each in parameters))
-    if score.size < 2 * len(_KNOTS) * np.prod(shape):
+    if score.size < len(_KNOTS) * np.prod(shape):
         return _solved(family(*parameters), score)
     shared = family(*(jnp.broadcast_to(each, shape)[..., None] for each in parameters))
     step, values = _KNOTS[1] - _KNOTS[0], _solved(shared, _KNOTS)
@@ -269,8 +313,24 @@ def count_noise(family: type, count: Any, within: Any, *parameters: Any) -> Any:
 
 
 def count_quantile(family: type, uniform: Any, *parameters: Any) -> Any:
-    """A running sum of the probabilities, from where they stop being negligible."""
+    """Most counts are small, and for those a fixed number of terms is many times quicker than a loop."""
     counts = family(*jnp.broadcast_arrays(*parameters))
+    mean, dispersion = counts.mean, counts.dispersion
+    term, factor, totals = jnp.ones_like(mean), mean / (1 + dispersion * mean), [jnp.ones_like(mean)]
+    for count in range(_FEW_TERMS):
+        growth = jnp.maximum(1 + dispersion * count, 0) if family is not Poisson else 1
+        term *= factor * (growth * (1 / (count + 1)))
+        totals.append(totals[-1] + term)
+    reached = uniform * totals[-1]
+    small = sum((reached > total).astype(float) for total in totals[:-1])
+    small = jnp.where(term < 1e-9 * totals[-1], small, -1)
+    return jax.lax.cond(
+        (small < 0).any(), lambda: jnp.where(small < 0, _summed(counts, uniform), small), lambda: small
+    )
+
+
+def _summed(counts: Any, uniform: Any) -> Any:
+    """A running sum of the probabilities, from where they stop being negligible."""
     mean, dispersion = counts.mean, counts.dispersion
     sd = jnp.sqrt(mean + dispersion * mean**2)
     is_wide, first = sd > _WIDEST_SUMMED, jnp.maximum(jnp.floor(mean - 7.5 * sd), 0)

@@ -40,6 +40,7 @@ class Streams:
     _shared: dict[str, float] = field(default_factory=dict, init=False, repr=False, compare=False)
     _relations: list[Relation] = field(default_factory=list, init=False, repr=False, compare=False)
     _keys: dict[str, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _generators: set[str] = field(default_factory=set, init=False, repr=False, compare=False)
 
     def relate(self, relation: Relation) -> None:
         """Tie some people's uniform draws to those of others. For a model to call while it lays out a world.
@@ -50,9 +51,10 @@ class Streams:
 
     def rng(self, name: str) -> np.random.RandomState:
         """A generator for the world's parameters."""
+        self._generators.add(name)
         # NumPy promises that RandomState never changes its draws, and stored worlds rely on that.
         rng = np.random.RandomState(np.random.MT19937(_Unseeded()))  # type: ignore[arg-type]
-        rng.seed(np.frombuffer(self._digest(name), "<u4"))
+        rng.seed(np.frombuffer(_digest(self.seed, name), "<u4"))
         return rng
 
     def uniform(self, names: Sequence[str], people: Array) -> Array:
@@ -94,16 +96,17 @@ class Streams:
     def has_relatives(self) -> bool:
         return bool(self._relations or self._shared)
 
+    @property
+    def has_given_generators(self) -> bool:
+        return bool(self._generators)
+
     def keys(self, names: Sequence[str]) -> Array:
         """The two words of a JAX key for each stream."""
         return np.frombuffer(b"".join(map(self._key, names)), "<u4").reshape(-1, 2)
 
-    def _digest(self, name: str) -> bytes:
-        return hashlib.sha256(f"{self.seed}/{name}".encode()).digest()
-
     def _key(self, name: str) -> bytes:
         if name not in self._keys:
-            self._keys[name] = self._digest(name)[:8]
+            self._keys[name] = _digest(self.seed, name)[:8]
         return self._keys[name]
 
     def _draw(self, kind: Kind, names: Sequence[str], people: Array) -> Array:
@@ -127,6 +130,16 @@ class Streams:
         for some, drawn in zip(filled_up, tiles, strict=True):
             draws.reshape(-1, width)[some] = drawn
         return draws[:, : len(people)]
+
+
+def keys_of(seeds: Sequence[int], names: Sequence[str]) -> Array:
+    """What `Streams.keys` gives, in each of many worlds."""
+    digests = b"".join([_digest(seed, name) for seed in map(str, seeds) for name in names])
+    return np.frombuffer(digests, "<u4").reshape(len(seeds), len(names), 8)[..., :2]
+
+
+def _digest(seed: int | str, name: str) -> bytes:
+    return hashlib.sha256(f"{seed}/{name}".encode()).digest()
 
 
 @cache

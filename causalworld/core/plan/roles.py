@@ -216,3 +216,8 @@ class Layout:
     """Whether the liability is left on a user's scale, and not at SD 1."""
     further_truth: Callable[[Any], Mapping[str, Any]] | None = None
     """Given the `World`, it measures the fields of `Truth` that only some models have."""
+    parameters_of: Callable[[Sequence[int]], Any] | None = None
+    """Given where a seed changes nothing here but `parameters`. It gives those of many seeds, along a first axis.
+
+    An array that no seed changes is given as the very object that `parameters` holds.
+    """

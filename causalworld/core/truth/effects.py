@@ -143,7 +143,7 @@ def _given_covariates(sites: Sites, people: int) -> list[Effect]:
     question = _with_contrast(sites.world, sites.question, group.left_alone)
     if not question.contrast:
         raise InputError(f"say which two values of {question.exposure} to compare, such as contrast=(0, 1)")
-    arms = [group.set_to(setting) for setting in _settings(question)]
+    arms = [group.set_to(setting) for setting in settings_of(question)]
     given, values, errors, people = effects_given(sites, arms, FIRST_RESERVED_PERSON, people)
     found = []
     for value, error, weights in zip(values, errors, sites.outcomes, strict=True):
@@ -211,14 +211,14 @@ def _with_contrast(world: Simulator, question: Question, left_alone: Mapping[str
     if not question.sets_values:
         is_binary = [np.isin(values, (0, 1)).all() for values in seen.values()]
         if seen and all(is_binary):
-            return replace(question, contrast=(0, 1), then=tuple((site, (0, 1)) for site, _ in question.then))
+            return with_contrast(question, (0, 1))
         if any(is_binary) or any(values.dtype.kind != "f" for values in seen.values()):
             raise InputError(
                 f"{' or '.join(question.exposures)} takes whole numbers, which may be categories; "
                 "say which two to compare, such as contrast=(0, 1)"
             )
         return question
-    for site, value in (setting for arm in _settings(question) for setting in arm.items()):
+    for site, value in (setting for arm in settings_of(question) for setting in arm.items()):
         if is_rule(value):  # `do` refuses a category that does not exist, and a rule that reads a later site.
             world.do({site: value}).draw(BLOCK, sites=seen)
         elif site in seen and value not in seen[site]:
@@ -226,7 +226,14 @@ def _with_contrast(world: Simulator, question: Question, left_alone: Mapping[str
     return question
 
 
-def _settings(question: Question) -> list[dict[str, Any]]:
+def with_contrast(question: Question, contrast: Contrast | None) -> Question:
+    """For each exposure, if the question has none of its own."""
+    if question.sets_values or not contrast:
+        return question
+    return replace(question, contrast=contrast, then=tuple((site, contrast) for site, _ in question.then))
+
+
+def settings_of(question: Question) -> list[dict[str, Any]]:
     """The exposures' values at each dose, or in each of the two arms; or their rules."""
     if question.rules:
         return [dict(zip(question.exposures, question.rules, strict=True))]
@@ -235,7 +242,7 @@ def _settings(question: Question) -> list[dict[str, Any]]:
 
 
 def _compare(question: Question, group: Group, answers: Sequence[_Answers]) -> None:
-    settings = [group.set_to(setting) for setting in _settings(question)]
+    settings = [group.set_to(setting) for setting in settings_of(question)]
     arms: list[Arm] = [*settings]
     if question.mediators:
         arms[question.effect == "direct"] = lambda people: settings[1] | people.mediators_under(settings[0])
@@ -301,6 +308,6 @@ def _in_words(question: Question, weights: Weights) -> str:
         return f"mean of {outcome} at {question.exposure} = {doses}{question.qualifiers}"
     change = f"one unit of {' and '.join(question.exposures)}"
     if question.contrast:
-        first, second = (", ".join(f"{value:g}" for value in arm.values()) for arm in _settings(question))
+        first, second = (", ".join(f"{value:g}" for value in arm.values()) for arm in settings_of(question))
         change = f"{', '.join(question.exposures)} = {second} against {first}"
     return f"effect of {change} on {outcome}{question.qualifiers}"

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from causalworld.base.arrays import Array
+from causalworld.core.batches.stack import differs_only_by_parameters
 from causalworld.core.plan.ask import Ask
-from causalworld.core.world import World
+from causalworld.core.world import World, plan_of
 from causalworld.estimators.batch import Batch
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import FIGURES, Estimate, Estimates
@@ -35,28 +36,42 @@ _NOT_ON_ITS_SCALE = Estimate.not_applicable("the model has no follow-up, or the 
 def scenario_of(cell: Cell, world: int, among: Among | None) -> Scenario:
     """The first world's serves them all, if they are known to have the same sites."""
     is_long = cell.participants * len(cell.cohorts) >= _WORTH_OPTIMISING
-    seed = cell.seed_of(0 if has_one_structure(cell.variation) else world)
-    return _scenario(cell.variation, seed, among, is_long, cell.worlds == 1)
+    if cell.worlds > 1 and has_one_structure(cell.variation):
+        return _scenario(cell.variation, cell.seed, among, True, False, cell.participants * cell.replicates)
+    return _scenario(cell.variation, cell.seed_of(world), among, is_long, cell.worlds == 1, None)
 
 
+@lru_cache(maxsize=8)
 def has_one_structure(variation: Variation) -> bool:
     """Proteins are cast by the seed, and a user's trap may plant by it too."""
     disease, traps = variation.model.disease, (*variation.model.traps, *filter(None, [variation.trap]))
-    return (
-        isinstance(disease, OwnModel)
-        and not disease.roles
-        and all(type(trap) in (Ask, Polygenic) for trap in traps)
-    )
+    if not isinstance(disease, OwnModel) or disease.roles:
+        return False
+    are_known = all(type(trap) in (Ask, Polygenic) for trap in traps)
+    return are_known or differs_only_by_parameters(plan_of(world_of_variation(variation, 0)))
 
 
 @lru_cache(maxsize=8)
 def _scenario(
-    variation: Variation, seed: int, among: Among | None, is_long: bool, is_only_world: bool
+    variation: Variation,
+    seed: int,
+    among: Among | None,
+    is_long: bool,
+    is_only_world: bool,
+    people: int | None,
 ) -> Scenario:
     """Kept between tasks, since a world is calibrated and its truth measured."""
     world, trap = partial(world_of_variation, variation), variation.trap.label if variation.trap else None
     kind = BiobankScenario if isinstance(variation.model.disease, Biobank) else Scenario
-    return kind(world(seed), trap, among, is_long=is_long, is_only_world=is_only_world, other_world=world)
+    return kind(
+        world(seed),
+        trap,
+        among,
+        is_long=is_long,
+        is_only_world=is_only_world,
+        people=people,
+        other_world=world,
+    )
 
 
 def world_of_variation(variation: Variation, seed: int) -> World:
@@ -64,9 +79,9 @@ def world_of_variation(variation: Variation, seed: int) -> World:
     return world_of(model, seed, trap.replace(strength=_VANISHING) if trap and not trap.strength else trap)
 
 
-def cohorts_of(cell: Cell, numbers: range) -> Cohorts:
+def cohorts_of(cell: Cell, numbers: range, together: tuple[int, ...] = ()) -> Cohorts:
     worlds, replicates = np.divmod(np.arange(numbers.start, numbers.stop), cell.replicates)
-    return Cohorts(cell.participants, list(map(cell.seed_of, worlds.tolist())), replicates)
+    return Cohorts(cell.participants, list(map(cell.seed_of, worlds.tolist())), replicates, together)
 
 
 def labels_of(cell: Cell, cohort: int, dose: float | None, oracle: bool) -> dict[str, Any]:
@@ -120,21 +135,27 @@ def _table(batches: Sequence[_Fits], replicates: int) -> pd.DataFrame:
     return pd.DataFrame(columns | dict(zip(names, [*numbers.T, *words.T], strict=True)))
 
 
-def _batches(cell: Cell, cohorts: range, among: Among | None) -> Iterator[tuple[Scenario, range]]:
+def _batches(cell: Cell, cohorts: range, among: Among | None) -> Iterator[tuple[Scenario, range, Cohorts]]:
     while cohorts:
         world, replicate = divmod(cohorts.start, cell.replicates)
         scenario = scenario_of(cell, world, among)
-        size = scenario.cohorts_at_once(cell.participants)
-        size = size if has_one_structure(cell.variation) else min(size, cell.replicates - replicate)
-        yield scenario, cohorts[:size]
-        cohorts = cohorts[size:]
+        some = cohorts[: scenario.worlds_together * cell.replicates - replicate]
+        together = tuple(map(cell.seed_of, range(world, some[-1] // cell.replicates + 1)))
+        for first in range(0, len(some), size := scenario.cohorts_at_once(cell.participants)):
+            yield scenario, some[first : first + size], cohorts_of(cell, some[first : first + size], together)
+        cohorts = cohorts[len(some) :]
 
 
 def _begin(
-    fitters: Mapping[str, BatchFitter], cell: Cell, scenario: Scenario, numbers: range, is_first: bool
+    fitters: Mapping[str, BatchFitter],
+    cell: Cell,
+    scenario: Scenario,
+    numbers: range,
+    cohorts: Cohorts,
+    is_first: bool,
 ) -> Callable[[], _Fits]:
     """Start to draw one batch. Call the result to fit it."""
-    cohorts, estimators = cohorts_of(cell, numbers), [each.estimator for each in fitters.values()]
+    estimators = [each.estimator for each in fitters.values()]
     scales = scenario.scales
     # The truths first, or they would wait their turn behind the cohorts.
     aims = dict.fromkeys((each.scale, each.oracle) for each in estimators if each.scale in scales)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from causalworld.base.arrays import Array
 from causalworld.base.least_squares import LeastSquares
+from causalworld.core.batches.stack import stacked
 from causalworld.core.compiling import Memo
 from causalworld.core.truth.effects import FIRST_RESERVED_PERSON
 from causalworld.core.world import World, plan_of, simulator_of
@@ -16,7 +17,7 @@ from causalworld.estimators.batch import Batch
 from causalworld.estimators.interface import Scale
 from causalworld.estimators.matrices import design
 from causalworld.estimators.studies.molecules import PROTEOME, Molecules
-from causalworld.estimators.studies.scenario import Cohorts, Scenario, WeightedSum, stacked
+from causalworld.estimators.studies.scenario import Cohorts, Scenario, WeightedSum
 from causalworld.models.release.cohort import Cohort
 from causalworld.models.release.writing import ReleasedBiobank
 

@@ -12,11 +12,12 @@ import numpy as np
 from causalworld import identification
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
-from causalworld.core.cohorts import begin_cohort
+from causalworld.core.batches.effects import ManyEffects
+from causalworld.core.batches.stack import Stack, stacked, worlds_in_a_stack
 from causalworld.core.compiling import Memo
 from causalworld.core.noise.streams import BLOCK, Streams
 from causalworld.core.plan.questions import Question, who_meets
-from causalworld.core.truth.effects import Effect, effects
+from causalworld.core.truth.effects import Effect, effects, with_contrast
 from causalworld.core.world import World, dependence_of, plan_of, simulator_of
 from causalworld.estimators.batch import Batch
 from causalworld.estimators.data import copy_of, roles_of
@@ -58,6 +59,8 @@ class Cohorts:
     people: int
     seeds: Sequence[int]
     replicates: Array
+    together: tuple[int, ...] = ()
+    """The seeds of these worlds and others, whose parameters and truths are best found at once."""
 
     @property
     def starts(self) -> Array:
@@ -76,7 +79,8 @@ class Estimand(NamedTuple):
 class Scenario:
     """For any model: the table has every released site. With no `trap`, it asks about the strongest driver.
 
-    It serves `world`, and any that `other_world` makes of a seed. Those must have the same sites and questions.
+    It serves `world`. Given the `people` that are drawn of each world, it serves any that `other_world` makes of a
+    seed, and those must have the same sites and questions.
     """
 
     scales: tuple[Scale, ...] = ("mean",)
@@ -91,6 +95,7 @@ class Scenario:
         *,
         is_long: bool,
         is_only_world: bool,
+        people: int | None,
         other_world: Callable[[int], World],
     ) -> None:
         questions = [question for question in world.questions if question.trap == trap]
@@ -109,11 +114,15 @@ class Scenario:
             among == "selected" if among else self.question.naive == "association_among_selected"
         )
         # Over many worlds the truths' errors average out, so each may start from fewer people.
-        self._fewest = 16 * BLOCK if is_only_world else BLOCK
-        self.world_of = lru_cache(2 * _MOST_COHORTS_AT_ONCE)(
+        self._fewest = 16 * BLOCK if is_only_world or people else BLOCK
+        self.world_of = world_of = lru_cache(2 * _MOST_COHORTS_AT_ONCE)(
             lambda seed: world if seed == world.seed else other_world(seed)
         )
-        self._effects: dict[tuple[int, str], Effect] = {}
+        self._effects: dict[str, Effect] = {}
+        self._many: dict[str, Callable[[Stack], tuple[Array, Array]]] = {}
+        self.worlds_together = worlds_in_a_stack(self._plan) if people else 1
+        self._people, simulator = people, simulator_of(world)
+        self._stack = lru_cache(2)(partial(Stack, simulator, lambda seed: simulator_of(world_of(seed))))
         self._verdict = lru_cache(1)(partial(_verdict, self.world_of, trap))
 
     def cohorts_at_once(self, people: int) -> int:
@@ -182,35 +191,45 @@ class Scenario:
 
     def _draw(self, cohorts: Cohorts, sites: Collection[str]) -> Callable[[], dict[str, Array]]:
         """Call the result for each site, shaped (cohorts, people, ...). The arrays are only read."""
-        begun: list[Callable[[], dict[str, Array]]] = [
-            begin_cohort(simulator_of(world), cohorts.people, start, sites)
-            if self._is_long
-            else partial(world.draw, cohorts.people, start=start, sites=sites)
-            for world, start in zip(map(self.world_of, cohorts.seeds), cohorts.starts.tolist(), strict=True)
-        ]
-        return lambda: stacked([wait() for wait in begun])
+        if self._is_long:
+            stack, worlds = self._worlds(cohorts)
+            return stack.begin_cohorts(worlds, cohorts.starts, cohorts.people, sorted(sites))
+        drawn = zip(map(self.world_of, cohorts.seeds), cohorts.starts.tolist(), strict=True)
+        return lambda: stacked(
+            [world.draw(cohorts.people, start=start, sites=sites) for world, start in drawn]
+        )
+
+    def _worlds(self, cohorts: Cohorts) -> tuple[Stack, Array]:
+        """With the place in it of each cohort's world."""
+        places = {seed: place for place, seed in enumerate(cohorts.together or dict.fromkeys(cohorts.seeds))}
+        return self._stack(tuple(places) if self._people else None), np.array(
+            [places[seed] for seed in cohorts.seeds]
+        )
 
     # The truth
 
     def _truths(self, cohorts: Cohorts, target: WeightedSum) -> tuple[Array, Array]:
         """The true answer and its Monte Carlo error, each shaped (cohorts, doses)."""
-        wanted = {self.world.seed, *cohorts.seeds}
-        self._effects = {key: effect for key, effect in self._effects.items() if key[0] in wanted}
-        found = [self._effect(target, seed) for seed in cohorts.seeds]
-        values, errors = [each.value for each in found], [each.mcse for each in found]
-        return np.reshape(values, (len(found), -1)), np.reshape(errors, (len(found), -1))
+        first, shape = self._effect(target), (len(cohorts.seeds), len(self.doses))
+        if not self._people:
+            return np.broadcast_to(first.value, shape), np.broadcast_to(first.mcse, shape)
+        if target.name not in self._many:
+            simulator, question = simulator_of(self.world), replace(self.question, given=())
+            self._many[target.name] = lru_cache(1)(
+                ManyEffects(simulator, question, target.weights, first, self._people)
+            )
+        stack, worlds = self._worlds(cohorts)
+        values, errors = self._many[target.name](stack)
+        return values[worlds], errors[worlds]
 
-    def _effect(self, target: WeightedSum, seed: int | None = None) -> Effect:
-        """By default in its own world, which settles for the others whether the exposure is binary."""
-        key = self.world.seed if seed is None else seed, target.name
-        if key not in self._effects:
-            self._effects[key] = self._measure(key[0], target)
-        return self._effects[key]
+    def _effect(self, target: WeightedSum) -> Effect:
+        """In its own world, which settles for the others whether the exposure is binary."""
+        if target.name not in self._effects:
+            self._effects[target.name] = self._measure(target)
+        return self._effects[target.name]
 
-    def _measure(self, seed: int, target: WeightedSum) -> Effect:
-        simulator = simulator_of(self.world_of(seed))
-        question = self.question if seed == self.world.seed else self._settled(target)
-        question = replace(question, given=())
+    def _measure(self, target: WeightedSum) -> Effect:
+        simulator, question = simulator_of(self.world), replace(self.question, given=())
         measure = cache(lambda: effects(simulator, question, [target.weights], fewest=self._fewest)[0])
 
         def if_always_null() -> list[Effect]:
@@ -231,8 +250,7 @@ class Scenario:
         question = self.question
         if question.sets_values or question.exposure in self.world.cast:
             return question
-        contrast = self._effect(target).contrast
-        return replace(question, contrast=contrast, then=tuple((site, contrast) for site, _ in question.then))
+        return with_contrast(question, self._effect(target).contrast)
 
     def _target(self, scale: Scale, oracle: bool) -> WeightedSum:
         # A measurement is in the units of what it measures, and an artefact in it is no effect.
@@ -425,16 +443,6 @@ class Scenario:
 
 def _verdict(world_of: Callable[[int], World], trap: str | None, seed: int) -> "identification.Verdict":
     return next(each.verdict for each in identification.certify(world_of(seed), trap) if each.trap == trap)
-
-
-def stacked(cohorts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
-    """With the cohorts first. In memory the people are last, so that each column is contiguous."""
-    if len(cohorts) == 1:
-        return {name: values[None] for name, values in cohorts[0].items()}
-    return {
-        name: np.moveaxis(np.array([np.moveaxis(each[name], 0, -1) for each in cohorts]), -1, 1)
-        for name in cohorts[0]
-    }
 
 
 def stride(participants: int) -> int:

@@ -84,11 +84,14 @@ def _measures(fits: pd.DataFrame) -> dict[str, Any]:
     # A learner of effects given covariates need give no interval.
     judged = np.isnan(mse) | ~np.isnan(lower)
     is_real, is_null = judged & (abs(truth) > 0), judged & (truth == 0)
+    coverage, coverage_mcse = rate((ok & (lower <= truth) & (truth <= upper))[judged], units[judged])
+    # It widens the errors that an interval must hold, and a right one at 95% then misses this much more often.
+    lost = 0.115 * variance[ok & (se > 0)].sum() / ((se[ok & (se > 0)] ** 2).sum() or 1)
     measures = {
         "bias": (bias, bias_mcse),
         "bias_to_null": (to_null, to_null_mcse),
         "rmse": root(*mean(errors**2 - variance, units)),
-        "coverage": rate((ok & (lower <= truth) & (truth <= upper))[judged], units[judged]),
+        "coverage": (coverage, np.hypot(coverage_mcse, min(lost, 1))),
         "power": rate(discovered[is_real], units[is_real]),
         "false_discoveries": rate(discovered[is_null], units[is_null]),
         "failures": rate(status == "failed", units),

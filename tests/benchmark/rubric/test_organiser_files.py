@@ -67,7 +67,7 @@ def test_a_missing_log_is_an_error(desk):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda desk: desk.seal(format_version=2), "has format 2"),
+        (lambda desk: desk.seal(format_version=99), "has format 99"),
         (lambda desk: desk.seal(baseline=float("nan")), "damaged"),
         (lambda desk: (desk.sealed / "manifest.json").unlink(), "not a world"),
         (lambda desk: (desk.sealed / "manifest.json").write_text("{"), "damaged"),

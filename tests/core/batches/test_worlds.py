@@ -1,0 +1,151 @@
+import pickle
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+from numpyro import deterministic, plate, sample
+from scipy import special
+
+import causalworld as cw
+from causalworld.core.batches import effects as many
+from causalworld.core.batches.effects import SHARE_OF_ERROR
+from causalworld.core.engine.capture import tracing_once
+from causalworld.estimators import Study
+
+SEEDS, PEOPLE = range(300), 1000
+TABLE = {"age": np.linspace(-1, 3, 50)}
+
+
+def model(age):
+    a, b = sample("a", dist.Uniform(0.2, 1)), sample("b", dist.Uniform(-1, 1))
+    with plate("people", len(age)):
+        g = sample("g", dist.Binomial(2, 0.3).expand([3]).to_event(1))
+        t = sample("t", dist.Bernoulli(logits=age + g[:, 0]))
+        x = sample("x", dist.Normal(b, 1))
+        m = sample("m", dist.Normal(a * t + age, 1))
+        visits = sample("visits", dist.Poisson(jnp.exp(a * x / 2)))
+        sample("y", dist.Normal(b * t * age + 2 * m + a * x**2 + 3 * visits, 1))
+        deterministic("jump", (x + m - age - a * t > 0).astype(float))
+
+
+MODEL = cw.models.from_numpyro(model, TABLE, observed=["age", "g", "t", "x", "visits", "y"])
+
+
+def parameters(seeds):
+    drawn = [cw.World(MODEL, seed).parameters for seed in seeds]
+    return (np.array([each[name] for each in drawn]) for name in "ab")
+
+
+@pytest.fixture(scope="module")
+def a_and_b():
+    with tracing_once():
+        return tuple(parameters(SEEDS))
+
+
+@pytest.fixture
+def alone(monkeypatch):
+    """The worlds whose truth was measured one at a time."""
+    calls, effects = [], many.effects
+    monkeypatch.setattr(
+        many, "effects", lambda *given, **named: calls.append(given) or effects(*given, **named)
+    )
+    return calls
+
+
+@pytest.mark.parametrize(
+    ("question", "closed_form"),
+    [
+        (cw.Ask("t", "y"), lambda a, b: b + 2 * a),
+        (cw.Ask("t", "y", among={"age": (1, None)}), lambda a, b: b * TABLE["age"][25:].mean() + 2 * a),
+        (cw.Ask("t", "y", mediators="m", effect="direct"), lambda a, b: b),
+        (cw.Ask("x", "y"), lambda a, b: 2 * a * b + 1.5 * a * np.exp(a * b / 2 + a**2 / 8)),
+        (cw.Ask("t", "m", doses=[0, 1]), lambda a, b: 1 + np.outer(a, [0, 1])),
+    ],
+)
+def test_truths_are_unbiased_and_their_errors_are_right(a_and_b, alone, question, closed_form):
+    drawn = cw.Worlds(MODEL, question, people=PEOPLE, sites=["t"])[SEEDS]
+    scores = ((drawn.truth - closed_form(*a_and_b)) / drawn.truth_mcse).reshape(len(SEEDS), -1)
+    assert not alone
+    assert np.all(np.abs(scores.mean(0)) < 4 / len(SEEDS) ** 0.5)  # 4 SE
+    assert np.all(np.abs(scores.std(0) - 1) < 4 / (2 * len(SEEDS)) ** 0.5)  # 4 SE
+
+
+def test_an_effect_that_everyone_shares_is_exact_and_no_path_is_zero(a_and_b):
+    drawn = cw.Worlds(MODEL, cw.Ask("t", "m"), people=10, sites=["t"])[SEEDS]
+    assert np.all(np.abs(drawn.truth - a_and_b[0]) <= drawn.truth_mcse) and drawn.truth_mcse.max() < 1e-5
+    none = cw.Worlds(MODEL, cw.Ask("x", "m"), people=10, sites=["t"])[range(5)]
+    assert not none.truth.any() and not none.truth_mcse.any()
+
+
+def test_a_slope_across_a_jump_is_not_taken_for_zero(alone):
+    drawn, (_, b) = (
+        cw.Worlds(MODEL, cw.Ask("x", "jump"), people=PEOPLE, sites=["t"])[range(3)],
+        parameters(range(3)),
+    )
+    assert len(alone) == 3
+    assert np.all(
+        np.abs(drawn.truth - np.exp(-(b**2) / 4) / np.sqrt(4 * np.pi)) < 4 * drawn.truth_mcse
+    )  # 4 SE
+
+
+def test_a_rare_cause_that_changes_the_effect_is_not_missed():
+    def rare(n):
+        with plate("people", n):
+            allergic, t = sample("allergic", dist.Bernoulli(0.002)), sample("t", dist.Bernoulli(0.5))
+            sample("y", dist.Normal(t * (1 - 500 * allergic) / 100, 1))
+
+    drawn = cw.Worlds(cw.models.from_numpyro(rare, size="n"), cw.Ask("t", "y"), people=100)[range(40)]
+    assert np.all(np.abs(drawn.truth) < 4.5 * drawn.truth_mcse + 1e-7)  # 4.5 SE, and the rounding of 0.002
+
+
+def test_a_few_people_in_a_tail_do_not_make_the_effect_seem_exact():
+    def tail(n):
+        with plate("people", n):
+            z, t = sample("z", dist.Normal()), sample("t", dist.Bernoulli(0.5))
+            sample("y", dist.Normal(t * (1 + 200 * (z > 3)), 1))
+
+    drawn = cw.Worlds(cw.models.from_numpyro(tail, size="n"), cw.Ask("t", "y"), people=100)[range(8)]
+    assert np.all(np.abs(drawn.truth - (1 + 200 * special.ndtr(-3))) < 4 * drawn.truth_mcse)  # 4 SE
+
+
+def test_cohorts_are_each_worlds_own_whatever_else_is_drawn():
+    worlds = cw.Worlds(MODEL, cw.Ask("t", "y"), people=1500)
+    many, few = worlds[SEEDS], pickle.loads(pickle.dumps(worlds))[[299, 7]]
+    assert np.array_equal(many.truth[[299, 7]], few.truth)
+    for site, values in cw.World(MODEL, 299).draw(1500, sites=many.sites).items():
+        assert np.array_equal(many.sites[site][[299, 7]], few.sites[site])
+        assert np.allclose(few.sites[site][0], values, atol=1e-4)
+
+
+def test_a_studys_truths_are_finer_than_its_estimates():
+    study = Study(
+        model=MODEL,
+        traps=cw.Ask("t", "y"),
+        estimators=["covariate_adjustment"],
+        worlds=40,
+        participants=PEOPLE,
+    )
+    fits = study.fits(workers=1)
+    assert (fits["truth_mcse"] / fits["se"]).mean() < SHARE_OF_ERROR
+    assert fits.head(3).equals(study.replace(worlds=3).fits(workers=1))
+
+
+def test_a_fault_in_one_world_is_named():
+    def risky(n):
+        p = sample("p", dist.Uniform(0, 1.02))
+        with plate("people", n):
+            sample("y", dist.Normal(sample("t", dist.Bernoulli(p))))
+
+    worlds = cw.Worlds(cw.models.from_numpyro(risky, size="n"), cw.Ask("t", "y"), people=100)
+    with pytest.raises(cw.InputError, match="'t' has an impossible parameter"):
+        worlds[SEEDS]
+
+
+def test_what_is_no_one_array_is_refused():
+    with pytest.raises(cw.InputError, match="casts other proteins"):
+        cw.Worlds(
+            cw.models.cardiac(drivers=1, proteins=100, variants=512), cw.Ask("bmi", "liability"), people=10
+        )
+    with pytest.raises(cw.InputError, match="a list or a range"):
+        cw.Worlds(MODEL, cw.Ask("t", "m"), people=10)[3]
