@@ -41,6 +41,7 @@ class _Traced(NamedTuple):
 
 class _NoProteins:
     ids: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise NotApplicable('the model has no roles, and so no proteins; give it roles={"liability": site}')
