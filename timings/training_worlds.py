@@ -7,7 +7,6 @@ finds no compiled program on disk. One that does find them is timed too.
 """
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,6 +14,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from causalworld.formats.recipe import Recipe
 from causalworld.recipes import build
@@ -40,10 +41,15 @@ def warm(out: Path) -> None:
     build(recipe).save(out, **recipe.presentation)
 
 
-def seconds(make: Callable[[Path], None], out: Path) -> float:
-    start = time.perf_counter()
+def clocks() -> np.ndarray:
+    """The clock, and the CPU time of this process and its children."""
+    return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+
+def seconds(make: Callable[[Path], None], out: Path) -> np.ndarray:
+    start = clocks()
     make(out)
-    return time.perf_counter() - start
+    return clocks() - start
 
 
 def main() -> None:
@@ -57,13 +63,15 @@ def main() -> None:
             colds.append(seconds(generate, folder / f"cold{run}"))
             cached.append(seconds(generate, folder / f"cached{run}"))
             warms += [seconds(warm, folder / f"warm{run}-{each}") for each in range(WARM_RUNS // COLD_RUNS)]
-    slow, fast = statistics.median(colds), statistics.median(warms)
+    slow, on_disk, fast = (np.median(each, axis=0) for each in (colds, cached, warms))
     print(f"{PEOPLE:,} people, {PROTEINS} proteins, {VARIANTS} variants; {os.cpu_count()} cores")
-    print(f"cold  {slow:6.2f} s  (median of {COLD_RUNS})")
-    print(f"      {statistics.median(cached):6.2f} s  with compiled programs on disk")
-    print(f"warm  {fast:6.2f} s  (median of {WARM_RUNS})")
-    print(f"ratio {slow / fast:6.1f}    (target: at least {TARGET})")
-    sys.exit(slow / fast < TARGET)
+    print("cold  {:6.2f} s  {:6.2f} s of CPU  (median of {})".format(*slow, COLD_RUNS))
+    print("      {:6.2f} s  {:6.2f} s of CPU  with compiled programs on disk".format(*on_disk))
+    print("warm  {:6.2f} s  {:6.2f} s of CPU  (median of {})".format(*fast, WARM_RUNS))
+    print(
+        "ratio {:6.1f}    {:6.1f}           (target: at least {} by the clock)".format(*slow / fast, TARGET)
+    )
+    sys.exit(int(slow[0] / fast[0] < TARGET))
 
 
 if __name__ == "__main__":
