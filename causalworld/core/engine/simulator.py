@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -30,10 +30,12 @@ class Simulator:
     """Where it takes sites, it also takes their summaries, such as `mean_of(site)`."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.runner = plan, Runner(plan)
+        self.plan = plan
+        self.runner = runner = Runner(plan)
         self.interventions: dict[str, Intervention] = {}
         self._categories: dict[str, range] = {}
-        self._experiments: list[Batch] = []
+        self._batches: Callable[[int, int], list[Batch]] = lambda *people: list(runner.batches(*people))
+        self._kept_batches = cache(self._batches)
 
     @cached_property
     def sites(self) -> tuple[str, ...]:
@@ -96,13 +98,17 @@ class Simulator:
 
     def arms(self, start: int, people: int, sites: Sequence[str]) -> Arm:
         """Draws some people's noise once, and then their sites under any interventions."""
-        batches = list(self.runner.batches(start, people))
-        return partial(self._results, batches, sites)
+        return partial(self._results, self._batches(start, people), sites)
+
+    def keeping_people(self) -> Self:
+        """For many questions in a row. What `arms` draws of some people is kept for as long as this copy is."""
+        simulator = copy.copy(self)
+        simulator._batches = cache(self._batches)
+        return simulator
 
     def experiment(self, sites: Sequence[str]) -> dict[str, Array]:
         """Every experiment has the same block of people, who are in no cohort."""
-        self._experiments[:] = self._experiments or self.runner.batches(_FIRST_SUBJECT_OF_EXPERIMENTS, BLOCK)
-        return self._results(self._experiments, sites, {})
+        return self._results(self._kept_batches(_FIRST_SUBJECT_OF_EXPERIMENTS, BLOCK), sites, {})
 
     def log_probabilities(
         self, drawn: Mapping[str, Array], sites: Iterable[str]

@@ -57,7 +57,7 @@ class Weight:
 
 
 def truth_of(world: Simulator) -> Truth:
-    plan = world.plan
+    plan, world = world.plan, world.keeping_people()
     _require_the_others_inert(world)
     drivers = tuple(_measured_driver(world, driver, rises) for driver, rises in _drivers_responses(world))
     return Truth(drivers=drivers, decoys=plan.decoys, pairs=plan.pairs, surrogates=plan.surrogates)
@@ -69,7 +69,7 @@ def check_stored(world: Simulator, stored: Truth) -> None:
     roles = [each.molecule for each in stored.drivers], stored.decoys, stored.pairs, stored.surrogates
     if roles != ([each.protein for each in plan.drivers], plan.decoys, plan.pairs, plan.surrogates):
         raise InputError("it gives other proteins a role")
-    sd = world.sd(plan.layout.visits[0]["liability"])
+    sd, world = world.sd(plan.layout.visits[0]["liability"]), world.keeping_people()
     for (planted, rises), driver in zip(_drivers_responses(world), stored.drivers, strict=True):
         weights = driver.weight, driver.late_weight
         stated = np.array([planted.weight, planted.late_weight], float) / sd

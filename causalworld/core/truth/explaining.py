@@ -71,7 +71,7 @@ def explain(
 
     Those that are `harmless` are taken to have no effect, which saves intervening on them.
     """
-    explainer = _Explainer(world, people, harmless)
+    explainer = _Explainer(world.keeping_people(), people, harmless)
     groups = [
         proteins[first : first + _PROTEINS_AT_ONCE] for first in range(0, len(proteins), _PROTEINS_AT_ONCE)
     ]
@@ -219,9 +219,9 @@ class _Explainer:
         """The trap that links the site to this protein or, if it is a variant or the basal level, to anything."""
         own = {protein.basal(), protein.level(), protein.assay()} - {site}
         is_its_own = site in self._paths.variants or site == protein.basal()
-        for term in self._plan.terms:
+        for term in (term for term in self._plan.terms if term.owner):
             ends = {term.site, *(at.site for at in term.inputs.values())}
-            if term.owner and site in ends and (is_its_own or ends & own):
+            if site in ends and (is_its_own or ends & own):
                 return term.owner
         return None
 
