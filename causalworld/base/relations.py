@@ -61,7 +61,7 @@ def span(terms: Array) -> Array:
 def predicts(basis: Array, target: Array) -> bool:
     """Whether a fit to the other people gives nearly everyone's value. No outlier or common value can carry it."""
     unusual = is_unusual(target)
-    if min(np.count_nonzero(unusual), len(target) - len(basis)) < FEWEST:
+    if min(int(unusual.sum()), len(target) - len(basis)) < FEWEST:
         return False
     centred = target - np.median(target)
     misses = np.abs(centred - basis @ centred @ basis) / (1 - (basis**2).sum(0)).clip(1e-9)
