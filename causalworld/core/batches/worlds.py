@@ -74,6 +74,11 @@ class Worlds:
         return _unpickled, self._arguments
 
     def __getitem__(self, seeds: Iterable[int]) -> Draws:
+        """Draw a cohort and a truth from the world of each seed.
+
+        Args:
+            seeds: A list or a range.
+        """
         if not isinstance(seeds, Iterable) or not (
             seeds := [whole_number("a seed", each, 0, 2**256) for each in seeds]
         ):
