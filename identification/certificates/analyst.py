@@ -30,6 +30,8 @@ class Decision(NamedTuple):
     verdict: Verdict
     check: str | None = None
     failed: tuple[str, ...] = ()
+    misread: str | None = None
+    """A site of the question for which its reading cannot stand."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,8 @@ class AnalystView:
             second = self._checked(self._by_instrument(verdict, self._cis_variant or self.instruments))
         failed = f"{found.failed} ({found.said})"
         said = f"rejects a strategy, since it is false here that {failed}"
-        return Decision(noted(second.verdict, said), second.check, (failed, *second.failed))
+        misread = found.misread if found.misread in question.sites else second.misread
+        return Decision(noted(second.verdict, said), second.check, (failed, *second.failed), misread)
 
     def verdict(self) -> Verdict:
         """The best verdict. Of equal ones, that which adjusts for no noisy reading and uses the cis variant."""

@@ -78,8 +78,8 @@ class Certificate(Statement):
             the truth.
         asked: The whole question, with its subgroup, mediators, doses or later treatments.
         sensitivity: What an omitted confounder could do. Only for the average effect of a continuous exposure.
-        counterexample: Two models on `graph` that agree on all that is observed. It stands in where there is no
-            twin.
+        counterexample: Two models on `graph` that agree on all that is observed, and differ in the effect. It
+            stands in where there is no twin. It does not rule out an analysis that assumes more than the graph.
         check: What the strategy gave on the analyst's columns, beside the truth. None if there is no strategy.
         failed_assumptions: For each strategy that the graph allows and that missed the truth, what it assumes and is
             false in this world, with the numbers.
@@ -133,7 +133,7 @@ class Certificate(Statement):
         if self.failed_assumptions:
             return f"none holds: it is false here that {self.failed_assumptions[0]}"
         if self.counterexample:
-            return "none exists: the graph has a counterexample"
+            return "none follows from the graph alone, which has a counterexample"
         lacks_positivity = any(each.said.startswith(NO_POSITIVITY) for each in self.verdict.findings)
         return "none holds: positivity fails" if lacks_positivity else "the graph shows none"
 

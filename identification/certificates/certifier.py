@@ -12,10 +12,9 @@ from causalworld.identification.certificates.checking import sites_used
 from causalworld.identification.certificates.estimands import withdrawn
 from causalworld.identification.certificates.omitted import sensitivity_of
 from causalworld.identification.certificates.program import TrueGraph
+from causalworld.identification.certificates.refuting import refutation
 from causalworld.identification.certificates.settling import cheapest_experiment
 from causalworld.identification.certificates.twins import found_twin, offered_twin, planted, witnesses
-from causalworld.identification.graphs.graph import CausalGraph
-from causalworld.identification.proofs.counterexamples import Counterexample, model_pair
 from causalworld.identification.verdict import Verdict, listed
 
 
@@ -68,19 +67,20 @@ def _certificate(
     def decided(of: AnalystView) -> Decision:
         return Decision(_overruled(of.verdict())) if witness else of.decision()
 
-    verdict, checked, failed = decided(view)
+    verdict, checked, failed, misread = decided(view)
     if not witness and not verdict.strategy and (found := found_twin(program, question)):
         witness, verdict = found[1], _overruled(verdict)
-    if not witness and not verdict.strategy and (told := telling_columns(program, question, view.graphs[0])):
-        verdict = withdrawn(verdict, f"proves nothing, since {listed(told)} may give a hidden cause exactly")
     selected = view.among_selected()
     nodes = {*sites_used(verdict), *question.sites}
     graphs = [replace(graph, selected=program.enrolment).around(nodes) for graph in view.graphs]
-    graph, models = (
-        _counterexample(view, graphs)
-        if verdict.complete and not verdict.strategy and not witness
-        else (graphs[0], None)
-    )
+    graph, models = graphs[0], None
+    if not witness and not verdict.strategy:
+        if told := telling_columns(program, question, view.graphs[0]):
+            verdict = withdrawn(
+                verdict, f"proves nothing, since {listed(told)} may give a hidden cause exactly"
+            )
+        elif refuted := refutation(view, verdict, graphs, misread):
+            (graph, models), verdict = refuted, _overruled(verdict)
     # An experiment sets a protein at every visit.
     sets_one = set(question.exposures) <= set(plan_of(program.world).sites_set_by(question.exposure))
     is_average = sets_one and question.is_plain and replace(question, then=()).kind == "average"
@@ -105,16 +105,6 @@ def _certificate(
         check=checked,
         failed_assumptions=failed,
     )
-
-
-def _counterexample(
-    view: AnalystView, graphs: list[CausalGraph]
-) -> tuple[CausalGraph, Counterexample | None]:
-    """The first graph that has one, and it."""
-    for graph in graphs:
-        if (models := model_pair(graph, view.question.exposures, view.question.outcome)) and models.fits:
-            return graph, models.record()
-    return graphs[0], None
 
 
 def _overruled(verdict: Verdict) -> Verdict:

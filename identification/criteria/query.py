@@ -36,6 +36,9 @@ class Query:
     A node that is both set and given in the target is given at the value that it had in fact. `mediators` are as
     they would be under the treatment's other value. If the data were not `stated`, there is one table of the
     observed nodes, and the question is about the people in it, who are those `selected`.
+
+    With `mean_effect`, only a counterexample is sought, and it must differ in what setting the treatments from 0 to 1
+    adds to the outcome's mean. The given nodes then mark a subgroup of the world left alone.
     """
 
     graph: CausalGraph
@@ -44,6 +47,7 @@ class Query:
     missing: Mapping[str, str]
     mediators: tuple[str, ...]
     stated: bool
+    mean_effect: bool = False
 
     @classmethod
     def pose(
@@ -146,6 +150,8 @@ class Query:
     @cached_property
     def starred(self) -> set[str]:
         """The nodes that see the treatment's other value."""
+        if self.mean_effect:
+            return closure(self.dag.pred, self.target.given, self.moved) & self.moved
         if self.of_the_treated:
             return set(self.target.do)
         nearest = {node for each in self._direct for node in self.dag.pred[each] if node in self.mediators}

@@ -7,7 +7,7 @@ all bits flow into them, which setting a treatment upsets. In the second they ig
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -20,7 +20,6 @@ from causalworld.base.errors import InputError
 from causalworld.identification.criteria.query import Query
 from causalworld.identification.formulas.notation import as_text
 from causalworld.identification.graphs.districts import Hedge, Projection
-from causalworld.identification.graphs.graph import CausalGraph
 from causalworld.identification.graphs.walks import closure, induced
 from causalworld.identification.limits import MOST_CELLS
 from causalworld.identification.statement import Record
@@ -65,7 +64,7 @@ class Counterexample(Record):
         effects: What that adds to the outcome's mean in each network, or else each one's value of `quantity`.
         hedge: In an exact pair, the confounded nodes that are to blame.
         models: The two networks, each with a table for every node.
-        quantity: In a numerical pair, a probability that is asked for and on which they differ.
+        quantity: In a numerical pair, the probability or the effect on which they differ.
         tolerance: The share of each probability in the data by which they may differ. It is 0 if they are exact.
     """
 
@@ -102,7 +101,7 @@ class ModelPair:
     """A `Counterexample` before its tables are made, which is cheap at any size."""
 
     models: tuple[BitModel, BitModel]
-    hedge: Hedge
+    hedge: frozenset[str]
     treatment: str
     effects: tuple[float, float]
 
@@ -123,7 +122,7 @@ class ModelPair:
             raise InputError(
                 f"the counterexample's tables would hold at least 2^{self.cells.bit_length() - 1} cells, and "
                 f"the limit is {MOST_CELLS:,}; the effect is not identifiable, by the hedge "
-                f"{listed(self.hedge.outer)}"
+                f"{listed(self.hedge)}"
             )
         return [
             {node: (_parents(model, node), _table(model, node)) for node in model} for model in self.models
@@ -148,20 +147,15 @@ class ModelPair:
         return tuple(lines(first)), tuple(lines(second))
 
     def record(self) -> Counterexample:
-        hedge, models = tuple(sorted(self.hedge.outer)), node_tables(self.tables())
+        hedge, models = tuple(sorted(self.hedge)), node_tables(self.tables())
         return Counterexample(treatment=self.treatment, effects=self.effects, hedge=hedge, models=models)
-
-
-def model_pair(
-    graph: CausalGraph, treatment: Hashable | Iterable[Hashable], outcome: Hashable
-) -> ModelPair | None:
-    """The counterexample for one complete table, or None if the graph has no hedge."""
-    return exact_pair(Query.pose(graph, treatment, outcome))
 
 
 def exact_pair(query: Query) -> ModelPair | None:
     """From a hedge on which no source experiments. Nodes that are given, held or indicators are left to chance."""
     target, sources = query.target, query.sources
+    if query.mean_effect and query.twice_needed:
+        return _across_worlds(query)
     if not target.do or query.hidden.isdisjoint(query.relevant):
         return None
     held = (node for source in sources for node, _ in source.held)
@@ -172,6 +166,33 @@ def exact_pair(query: Query) -> ModelPair | None:
         if hedge := projection.hedge(set(projection.order).difference(*(source.do for source in sources))):
             return _from_hedge(query, dag, projection, _smallest(projection, hedge))
     return None
+
+
+def _across_worlds(query: Query) -> ModelPair | None:
+    """A node decides the subgroup as it is, and the outcome as it would be. It is a fair coin in both models.
+
+    In the first it flips with the treatment, which no data can show. Its noise, and that of the nodes on the way to
+    it, are nodes of their own, so that the tables say what each person would do.
+    """
+    dag, (treatment,), (outcome,), given = query.dag, query.target.do, query.target.of, query.target.given
+    *_, fork = (node for node in nx.topological_sort(dag) if node in query.twice_needed)
+    way, onward = nx.shortest_path(dag, treatment, fork), nx.single_source_shortest_path(dag, fork)
+    if not set(given).isdisjoint(way[:-1]):
+        return None
+    to_subgroup = min((onward[node] for node in given if node in onward), key=len)
+    relays = [*nx.utils.pairwise(onward[outcome]), *nx.utils.pairwise(to_subgroup)]
+    flip = 0.5 ** (2 + len(relays).bit_length())
+
+    def parity(flip: float, *reads: str) -> dict[str, Parity]:
+        return {"own": Parity(tuple(Bit(node, "own") for node in reads), flip)}
+
+    first = {node: parity(1 - flip if node == treatment else 0.5) for node in dag}
+    first |= {node: parity(flip, parent) for parent, node in relays}
+    for parent, node in nx.utils.pairwise(way):
+        noise = f"noise of {node}"
+        first |= {noise: parity(0.5 if node == fork else flip), node: parity(0, parent, noise)}
+    models = first, first | {fork: parity(0, f"noise of {fork}")}
+    return ModelPair(models, frozenset(), treatment, ((1 - 2 * flip) ** (len(relays) + 1), 0.0))
 
 
 def _from_hedge(query: Query, dag: nx.DiGraph, projection: Projection, hedge: Hedge) -> ModelPair:
@@ -217,7 +238,7 @@ def _from_hedge(query: Query, dag: nx.DiGraph, projection: Projection, hedge: He
     felt = min(node for node in projection.treatments if inward.get(node) in flowing)
     flips = len(onward) + 1 + sum(len(ends & flowing) == 1 for _, ends in coins)
     models = assembled(first), assembled(second)
-    return ModelPair(models, hedge, felt, ((1 - 2 * flip) ** flips, 0.0))
+    return ModelPair(models, hedge.outer, felt, ((1 - 2 * flip) ** flips, 0.0))
 
 
 class _Wiring:

@@ -5,12 +5,13 @@ data show. A step that way, and Gauss-Newton steps back to the same data, give t
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from itertools import islice
+from itertools import cycle, islice, pairwise
 from math import prod
 from typing import Any
 
+import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
@@ -80,13 +81,17 @@ def _shapes(
     binary.difference_update(query.target.do)
     named = query.target.nodes.union(*(each.given for each in query.sources), binary & query.relevant)
     edges = sum(len(query.dag.pred[node]) for node in nodes)
-    for draw in range(_MOST_EDGES_DRAWN // (edges + 1)):
+    backbones = _backbones(query, named) if query.mean_effect else [set()]
+    for draw, always in zip(range(_MOST_EDGES_DRAWN // (edges + 1)), cycle(backbones)):
         # Every other draw keeps a few edges, however many the graph has.
         kept = (
             1 if not draw else random.uniform(0.5, 1) if draw % 2 else random.uniform(3, 12) / max(edges, 13)
         )
         rich = random.uniform(0, 0.5) * (draw > 3)
-        parents = {node: [each for each in query.dag.pred[node] if random.random() < kept] for node in nodes}
+        parents = {
+            node: [each for each in query.dag.pred[node] if random.random() < kept or (each, node) in always]
+            for node in nodes
+        }
         causes = Counter(each for node in closure(parents, named) for each in parents[node])
         noise = {node for node in query.hidden & causes.keys() if causes[node] == 1 and not parents[node]}
         used = sorted(closure(parents, named) - noise)
@@ -95,6 +100,22 @@ def _shapes(
         if draw > 10 and draw % 3 == 0 and (free := sorted(states.keys() - binary)):
             states[free[random.integers(len(free))]] = int(random.integers(3, 10))
         yield parents, states
+
+
+def _backbones(query: Query, named: Set[str]) -> list[set[tuple[str, str]]]:
+    """Shortest paths among the named nodes, and then with one cause of a condition too.
+
+    In a large graph, few draws would otherwise keep the paths by which an effect could differ.
+    """
+    dag, target = query.dag, query.target
+
+    def paths(start: str) -> set[tuple[str, str]]:
+        ways = nx.single_source_shortest_path(dag, start)
+        return {edge for end in named & ways.keys() for edge in pairwise(ways[end])}
+
+    among = set[tuple[str, str]]().union(*map(paths, named))
+    causes = {cause for node in named - {*target.do, *target.of} for cause in dag.pred[node]} - named
+    return [among, *(among | paths(cause) for cause in sorted(causes))]
 
 
 class _Family:
@@ -132,8 +153,13 @@ class _Family:
             if node not in target.do or node in query.starred
         ]
         held = {other.get(node, node): value for node, value in target.held}
-        self.conditions = [*target.do, *(node for node in target.given if node not in other), *other.values()]
+        self.conditions = [*target.do, *(node for node in target.given if node not in other)]
+        self.conditions += [] if query.mean_effect else other.values()
         self.target = self._term(used, at, target.of, self.conditions, held)
+        axes = [*self.conditions, *target.of]
+        self.rows = dict(
+            zip(axes, np.unravel_index(self.target.cells, [self.states[n] for n in axes]), strict=True)
+        )
 
     def _entries(self, node: str, at: Mapping[str, Indices]) -> Indices:
         axes = [at[each] for each in [*self.parents[node], node]]
@@ -168,13 +194,19 @@ class _Family:
         logs, slopes = map(np.concatenate, zip(*(term.measure(tables) for term in terms), strict=True))
         return logs, slopes - _totals(slopes.T, self.widths).T * tables
 
+    def _asked(self, logits: Array) -> tuple[Array, Array]:
+        """The target's probabilities, or else the one mean effect, and their derivatives by the logits."""
+        logs, slopes = self._measure([self.target], logits)
+        values, target = np.exp(logs), self.query.target
+        if not self.query.mean_effect:
+            return values, slopes * values[:, None]
+        arms = np.array([self.rows[node] for node in target.do])
+        terms = values * self.rows[target.of[0]] * (1.0 * (arms == 1).all(0) - (arms == 0).all(0))
+        return terms.sum(keepdims=True), terms[None] @ slopes
+
     def pair(self, random: np.random.Generator) -> NumericalPair | None:
         first = random.normal(0, 1, self.widths.sum())
-        (shown, slopes), (asked, gradients) = (
-            self._measure(self.data, first),
-            self._measure([self.target], first),
-        )
-        gradients = gradients * np.exp(asked)[:, None]
+        (shown, slopes), (asked, gradients) = (self._measure(self.data, first), self._asked(first))
         free = gradients.T - _least_norm(slopes, slopes @ gradients.T, 1e-10)
         gains = np.linalg.norm(free, axis=0)
         best = int(gains.argmax())
@@ -186,11 +218,11 @@ class _Family:
                 logs, slopes = self._measure(self.data, second)
                 error = np.abs(logs - shown).max()
                 if error < TOLERANCE / 10:
-                    values = np.exp([asked[best], self._measure([self.target], second)[0][best]]).tolist()
+                    values = float(asked[best]), float(self._asked(second)[0][best])
                     if abs(values[1] - values[0]) < _SMALLEST_GAP:
                         break
                     models = self._tables(first), self._tables(second)
-                    return NumericalPair(models, self._quantity(best), (values[0], values[1]))
+                    return NumericalPair(models, self._quantity(best), values)
                 second = second - _least_norm(slopes, logs - shown, error**2 + 1e-12)
         return None
 
@@ -203,10 +235,9 @@ class _Family:
         }
 
     def _quantity(self, row: int) -> str:
-        target, axes = self.query.target, [*self.conditions, *self.query.target.of]
-        cell = dict(
-            zip(axes, np.unravel_index(self.target.cells[row], [self.states[n] for n in axes]), strict=True)
-        )
+        target, cell = self.query.target, {node: values[row] for node, values in self.rows.items()}
+        if self.query.mean_effect:
+            return f"the effect of {' and '.join(target.do)}"
 
         def spelt(nodes: Sequence[str], star: bool = False) -> str:
             values = cell | ({target.do[0]: cell[_OTHER]} if star and _OTHER in cell else {})

@@ -266,7 +266,7 @@ def decide(query: Query) -> Verdict:
             True,
         )
     if proof:
-        return noted(f"shows by the hedge {listed(proof.hedge.outer)} that no formula exists", True)
+        return noted(f"shows by the hedge {listed(proof.hedge)} that no formula exists", True)
     if query.twice_needed:
         return noted(
             f"finds that the answer depends on {listed(query.twice_needed)} under two treatments at once",

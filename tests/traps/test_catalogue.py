@@ -24,6 +24,7 @@ def page():
 def test_the_page_is_what_the_code_gives(page):
     stale = "docs/traps.md is stale: run python scripts/trap_catalogue.py"
     assert (ROOT / "docs/traps.md").read_text(encoding="utf-8") == page, stale
+    assert "no strategy found" not in page
     drawings = re.findall(r"\((graphs/\w+\.svg)\)", page)
     assert len(drawings) == 20 and all((ROOT / "docs" / each).is_file() for each in drawings)
 
@@ -36,8 +37,8 @@ def test_the_page_is_what_the_code_gives(page):
         ("X3", "pleiotropy", "identified"),
         ("X4", "confounding", "identified"),
         ("X5", "reverse_causation", "needs an instrument"),
-        ("X6", "selection", "(unidentified|no strategy found)"),
-        ("X7", "selection", "no strategy found"),
+        ("X6", "selection", "unidentified"),
+        ("X7", "selection", "unidentified"),
         ("X10", "mixed", "identified"),
     ],
 )

@@ -8,6 +8,7 @@ import pytest
 import statsmodels.api as sm
 from numpyro import plate, sample
 from scipy import special, stats
+from testing.effects import check_effects
 
 import causalworld as cw
 from causalworld import traps
@@ -77,7 +78,9 @@ def test_error_in_the_outcome_misleads_only_if_it_is_differential():
 def test_misclassification_scales_a_risk_difference():
     world = planted(traps.Misclassification(site="ill", exposure="treated", outcome="ill"))
     assert_slope(seen(world), "ill.observed", ["treated"], 0.4 * (0.8 + 0.9 - 1), 0.4)
-    assert certificate(world).status == "unidentified"
+    found = certificate(world)
+    assert (found.status, found.graph.hidden) == ("unidentified", {"ill"})
+    check_effects(found.counterexample, "treated", "ill", hidden=["ill"])
     with pytest.raises(cw.InputError, match=r"'x\.observed' has an impossible"):
         planted(traps.Misclassification(site="x")).draw(10)
 
@@ -89,7 +92,7 @@ def test_gaps_that_follow_the_outcome_shift_the_complete_cases():
     kept = 0.7, special.expit(special.logit(0.7) - 1.5)
     low, high = (risk * kept[1] / (risk * kept[1] + (1 - risk) * kept[0]) for risk in (0.2, 0.6))
     assert_slope(people, "ill.observed", ["treated"], high - low, 0.4)
-    assert (certificate(world).status, certificate(world).proof) == ("unidentified", None)
+    assert (certificate(world).status, certificate(world).proof) == ("unidentified", "counterexample")
 
 
 @pytest.mark.parametrize(("site", "on"), [("y", None), ("y", "x"), ("x", "x"), ("later", "y")])

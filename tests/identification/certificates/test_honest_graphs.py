@@ -2,6 +2,7 @@
 
 import numpyro.distributions as dist
 import pytest
+from testing.effects import check_effects
 from testing.toy import TOY, normal
 
 import causalworld as cw
@@ -133,7 +134,12 @@ def test_the_traps_of_epidemiology_get_the_verdicts_of_their_own_estimands():
     everyone = cw.Ask("X8.therapy", "X8.died", name="everyone")
     of = {each.trap: each for each in certify(cw.World(cw.compose(TOY, *traps, everyone), 0))}
 
-    assert (of["X7"].status, of["X7"].verdict.complete) == ("unidentified", False)
+    assert (of["X7"].status, of["X7"].proof, of["X7"].verdict.complete) == (
+        "unidentified",
+        "counterexample",
+        True,
+    )
+    check_effects(of["X7"].counterexample, of["X7"].exposure, of["X7"].outcome, among=["X7.case"])
     assert of["X8"].verdict.adjustment_set == ("X8.outlived_wait",)
     assert "nobody with X8.outlived_wait = 0 has X8.therapy = 1" in of["everyone"].verdict.findings[0].said
     assert of["everyone"].status != "identified"
@@ -143,9 +149,15 @@ def test_the_traps_of_epidemiology_get_the_verdicts_of_their_own_estimands():
 def test_enrolment_on_the_disease_leaves_no_protein_identified():
     world = cw.World(cw.compose(TOY, cw.traps.SurvivorBias()), 0)
     assert world_graph(world).selected == {"X6.survived"}
-    assert [(each.status, each.verdict.population) for each in certify(world)] == [
-        ("unidentified", "everyone")
-    ] * 2
+    first, second = certify(world)
+    for each in first, second:
+        assert (each.status, each.verdict.population, each.proof) == (
+            "unidentified",
+            "everyone",
+            "counterexample",
+        )
+        assert "from the graph alone" in each.how
+        check_effects(each.counterexample, each.exposure, each.outcome, enrolled=["X6.survived"])
 
 
 def test_enrolment_on_a_covariate_needs_a_census_and_someone_of_each_kind():
@@ -159,4 +171,6 @@ def test_enrolment_on_a_covariate_needs_a_census_and_someone_of_each_kind():
     assert some.verdict.adjustment_set == ("weight",)
     assert "the distribution of {weight} is known in the population asked about" in some.assumptions
     none = enrolling(lambda weight: dist.Bernoulli(0.5 * (weight < 1)))
+    assert some.verdict.population == none.verdict.population == "everyone"
+    assert none.counterexample is None
     assert none.status != "identified" and "nobody enrolled with weight from" in none.verdict.findings[0].said

@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalworld.identification import counterexample, find_instrument, identify, identify_among
+from causalworld.identification.criteria.query import Query
 from causalworld.identification.graphs import districts
-from causalworld.identification.proofs.counterexamples import model_pair
+from causalworld.identification.proofs.counterexamples import exact_pair
 from causalworld.testing import check_counterexample, graphs
 
 EXAMPLES = 200
@@ -109,7 +110,7 @@ def test_every_returned_strategy_recovers_the_effect(most_selected):
         verdict = identify(graph, "X", "Y")
         assert LinearModel(graph).bears_out(verdict)
         assert nodes_used(verdict) <= set(covariates(graph))
-        by_criteria = not graph.selected or bool(model_pair(graph, "X", "Y"))
+        by_criteria = not graph.selected or bool(exact_pair(Query.pose(graph, "X", "Y")))
         assert identify_among([graph], "X", "Y").complete == by_criteria <= verdict.complete
         if verdict.complete and not (by_criteria or verdict.formula):
             check_counterexample(counterexample(graph, "X", "Y"), graph, "X", "Y")

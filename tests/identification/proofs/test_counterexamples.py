@@ -6,7 +6,8 @@ from support.chains import NAPKIN, dag
 
 from causalworld import InputError
 from causalworld.identification import counterexample, identify
-from causalworld.identification.proofs.counterexamples import model_pair
+from causalworld.identification.criteria.query import Query
+from causalworld.identification.proofs.counterexamples import exact_pair
 from causalworld.testing import check_counterexample
 
 
@@ -63,7 +64,7 @@ def test_awkward_graphs(graph):
 
 def test_tables_past_the_limit_are_refused_before_they_are_made():
     graph = side_by_side(48)
-    assert not model_pair(graph, "X", "Y").fits
+    assert not exact_pair(Query.pose(graph, "X", "Y")).fits
     with pytest.raises(InputError, match=r"at least 2\^49 cells, and the limit is 4,000,000"):
         counterexample(graph, "X", "Y")
 

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from support.chains import checked_bounds
 
 from causalworld.identification import CausalGraph, counterexample, identify, identify_among
-from causalworld.identification.proofs.counterexamples import model_pair
+from causalworld.identification.criteria.query import Query
+from causalworld.identification.proofs.counterexamples import exact_pair
 from causalworld.testing import check_counterexample, check_formula, discrete_models
 from causalworld.testing.enumeration import Enumeration
 from causalworld.testing.networks import random_model
@@ -41,7 +42,7 @@ def random_question(draws):
 
 
 def check_pair(graph, treatments):
-    pair = model_pair(graph, treatments, "Y")
+    pair = exact_pair(Query.pose(graph, treatments, "Y"))
     networks = counterexample(graph, treatments, "Y")
     check_counterexample(networks, graph, treatments, "Y")
     for network, effect in zip(networks, pair.effects, strict=True):
@@ -63,8 +64,8 @@ def test_every_verdict_is_proved(count):
         verdict = identify(graph, treatments, "Y")
         if verdict.status == "identified":
             check_formula(verdict.formula, model, treatments, "Y", selected=graph.selected)
-            assert model_pair(graph, treatments, "Y") is None
-        elif model_pair(graph, treatments, "Y"):
+            assert exact_pair(Query.pose(graph, treatments, "Y")) is None
+        elif exact_pair(Query.pose(graph, treatments, "Y")):
             assert verdict.complete
             check_pair(graph, treatments)
         elif verdict.complete:
