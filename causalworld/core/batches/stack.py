@@ -109,9 +109,7 @@ class Stack:
         def cohorts() -> dict[str, Array]:
             drawn, faults = wait()
             if faults.any():
-                one_by_one(
-                    np.flatnonzero(faults.reshape(len(worlds), -1)[:, :people].any(1))
-                )  # It says what is wrong.
+                one_by_one(np.flatnonzero(faults.reshape(len(worlds), -1).any(1)))  # It says what is wrong.
             joined = (np.moveaxis(each, -1, 1) for each in drawn)
             return {
                 site: each.reshape(len(worlds), -1, *each.shape[2:])[:, :people]
@@ -160,7 +158,7 @@ class Stack:
 
         def run(first: int) -> Any:
             with jax.enable_x64(program.trace.double):
-                return jax.device_get(compiled.result()(*inputs(first)))
+                return jax.tree.map(np.asarray, compiled.result()(*inputs(first)))
 
         parts = [_background().submit(run, first) for first in range(0, len(worlds), at_once)]
         return lambda: jax.tree.map(
@@ -205,7 +203,7 @@ def faults_of(*runs: Run) -> Any:
 class _Cohort(tuple[Key, ...]):
     def __call__(self, run: Run, people: int) -> Any:
         sites = [jnp.moveaxis(run[key], 0, -1) for key in self]
-        return sites, jnp.broadcast_to(faults_of(run), people)
+        return sites, faults_of(run).any()
 
 
 class _Calibration(tuple[tuple[Key, bool], ...]):

@@ -16,7 +16,7 @@ LARGEST_SCORE = 5.5
 
 _KNOTS = np.linspace(-LARGEST_SCORE, LARGEST_SCORE, 177)
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
-_WIDEST_SUMMED, _TERMS_AT_ONCE, _FEW_TERMS = 50, 8, 40
+_WIDEST_SUMMED, _TERMS_AT_ONCE = 50, 8
 
 # To all that reads a trace, each quantile is one operation on each element, whatever loops it takes.
 _in_double = Primitive("in_double")
@@ -313,41 +313,36 @@ def count_noise(family: type, count: Any, within: Any, *parameters: Any) -> Any:
 
 
 def count_quantile(family: type, uniform: Any, *parameters: Any) -> Any:
-    """Most counts are small, and for those a fixed number of terms is many times quicker than a loop."""
+    """A running sum of the probabilities, from where they stop being negligible."""
     counts = family(*jnp.broadcast_arrays(*parameters))
     mean, dispersion = counts.mean, counts.dispersion
-    term, factor, totals = jnp.ones_like(mean), mean / (1 + dispersion * mean), [jnp.ones_like(mean)]
-    for count in range(_FEW_TERMS):
-        growth = jnp.maximum(1 + dispersion * count, 0) if family is not Poisson else 1
-        term *= factor * (growth * (1 / (count + 1)))
-        totals.append(totals[-1] + term)
-    reached = uniform * totals[-1]
-    small = sum((reached > total).astype(float) for total in totals[:-1])
-    small = jnp.where(term < 1e-9 * totals[-1], small, -1)
-    return jax.lax.cond(
-        (small < 0).any(), lambda: jnp.where(small < 0, _summed(counts, uniform), small), lambda: small
-    )
-
-
-def _summed(counts: Any, uniform: Any) -> Any:
-    """A running sum of the probabilities, from where they stop being negligible."""
-    mean, dispersion = counts.mean, counts.dispersion
-    sd = jnp.sqrt(mean + dispersion * mean**2)
+    sd, factor = jnp.sqrt(mean + dispersion * mean**2), mean / (1 + dispersion * mean)
     is_wide, first = sd > _WIDEST_SUMMED, jnp.maximum(jnp.floor(mean - 7.5 * sd), 0)
-    log_mass = jax.lax.cond((first > 0).any(), lambda: counts.log_mass(first), lambda: counts.log_at_zero)
-    mass, factor = jnp.where(is_wide, 0, jnp.exp(log_mass)), mean / (1 + dispersion * mean)
 
-    def added(state: Any) -> Any:
-        found, count, mass, total = state
-        for _ in range(_TERMS_AT_ONCE):
-            mass, count = mass * factor * (1 + dispersion * count) / (count + 1), count + 1
-            found, total = found + ((uniform > total) & (mass > 0)), total + mass
-        return found, count, mass, total
+    def summed(first: Any, mass: Any, terms: int) -> Any:
+        def added(state: Any) -> Any:
+            found, count, mass, total = state
+            for _ in range(terms):
+                mass, count = mass * (factor * ((1 + dispersion * count) / (count + 1))), count + 1
+                found, total = found + ((uniform > total) & (mass > 0)), total + mass
+            return found, count, mass, total
 
-    start = jnp.broadcast_to(first, np.broadcast_shapes(first.shape, uniform.shape)), first, mass, mass
-    summed = jax.lax.while_loop(lambda state: ((uniform > state[3]) & (state[2] > 0)).any(), added, start)[0]
+        start = jnp.broadcast_to(first, np.broadcast_shapes(mean.shape, uniform.shape)), first, mass, mass
+        return jax.lax.while_loop(lambda state: ((uniform > state[3]) & (state[2] > 0)).any(), added, start)[
+            0
+        ]
+
+    def large() -> Any:
+        mass = jnp.where(
+            is_wide, 0, jnp.exp(jnp.where(first > 0, counts.log_mass(first), counts.log_at_zero))
+        )
+        return jnp.where(is_wide, _wide(counts, sd, uniform), summed(first, mass, _TERMS_AT_ONCE // 2))
+
+    # Where everyone starts from 0, one division serves them all.
     return jax.lax.cond(
-        is_wide.any(), lambda: jnp.where(is_wide, _wide(counts, sd, uniform), summed), lambda: summed
+        (is_wide | (first > 0)).any(),
+        large,
+        lambda: summed(jnp.zeros(()), jnp.exp(counts.log_at_zero), _TERMS_AT_ONCE),
     )
 
 

@@ -157,15 +157,15 @@ def _begin(
     """Start to draw one batch. Call the result to fit it."""
     estimators = [each.estimator for each in fitters.values()]
     scales = scenario.scales
-    # The truths first, or they would wait their turn behind the cohorts.
-    aims = dict.fromkeys((each.scale, each.oracle) for each in estimators if each.scale in scales)
-    estimands = {aim: scenario.estimands(cohorts, *aim) for aim in aims}
+    # The cohorts first, so that they are compiled and drawn while the truths are.
     begun = {
         oracle: scenario.begin(
             cohorts, oracle, roles_read(*(each for each in estimators if each.oracle == oracle))
         )
         for oracle in sorted({each.oracle for each in estimators})
     }
+    aims = dict.fromkeys((each.scale, each.oracle) for each in estimators if each.scale in scales)
+    estimands = {aim: scenario.estimands(cohorts, *aim) for aim in aims}
 
     def finish() -> _Fits:
         views = {oracle: wait() for oracle, wait in begun.items()}
