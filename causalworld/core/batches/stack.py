@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, cached_property, partial
+from itertools import groupby
 from typing import Any
 
 import jax
@@ -131,10 +132,10 @@ class Stack:
 
         The function must be hashable, and may read what `wanted` is computed from.
         """
-        program, noise = self.program, self.program.noise(wanted)
+        # All noise of one kind is drawn by one loop, since each loop is slow to compile.
+        program = self.program
+        noise = dict(sorted(program.noise(wanted).items(), key=lambda part: str(part[0].kind)))
         numbers = [*self._numbers, *(self._moments if moments is None else moments)]
-        shared = zip(jax.tree.leaves(self.first.plan.numbers), self._numbers, strict=True)
-        data = on_device([each for each, own in shared if own is None], program.trace.double)
         keys = np.concatenate([np.zeros((len(self), 0, 2), np.uint32), *map(self._keys_of, noise.items())], 1)
         own = [each for each in numbers if each is not None], keys
         width = sum(noise.values()) + sum(math.prod(program.sites[key.of].shape) for key in wanted)
@@ -143,7 +144,7 @@ class Stack:
         def inputs(first: int) -> tuple[Any, ...]:
             some = np.arange(first, first + at_once).clip(max=len(worlds) - 1)
             return (
-                data,
+                self._data,
                 [each[worlds[some]] for each in own[0]],
                 keys[worlds[some]],
                 starts[some].astype(np.uint32),
@@ -170,6 +171,12 @@ class Stack:
         if (key := part[0]) not in self._keys:
             self._keys[key] = keys_of(self.seeds, self.first.runner.streams(*part))
         return self._keys[key]
+
+    @cached_property
+    def _data(self) -> Any:
+        """The numbers that all the worlds share."""
+        numbers = zip(jax.tree.leaves(self.first.plan.numbers), self._numbers, strict=True)
+        return on_device([each for each, own in numbers if own is None], self.program.trace.double)
 
     @cached_property
     def _moments(self) -> list[Array]:
@@ -233,9 +240,12 @@ def _one_world(
     values = {key: next(sources[is_data]) for key, is_data in zip(program.arguments, are_data, strict=True)}
     persons, top = start + jnp.arange(people, dtype=np.uint32).reshape(-1, GROUP), 0
     # Without the barriers, XLA would draw the noise and compute a site again wherever it is read.
-    for part, rows in noise.items():
-        drawn = of_people(part.kind, keys[top : top + rows, None, None], persons, in_groups=True)
-        values[part], top = _barrier(drawn.reshape(rows, people)), top + rows
+    for kind, parts in groupby(noise, lambda part: part.kind):
+        sizes = {part: noise[part] for part in parts}
+        rows = sum(sizes.values())
+        drawn = of_people(kind, keys[top : top + rows, None, None], persons, in_groups=True)
+        split = jax.lax.split(_barrier(drawn.reshape(rows, people)), list(sizes.values()))
+        values, top = values | dict(zip(sizes, split, strict=True)), top + rows
     return function(
         Run(program, values, lambda piece, read: _barrier(piece.mapped(people, *read)), checked=True), people
     )
