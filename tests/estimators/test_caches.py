@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import causalworld as cw
+from causalworld.core.engine.runner import Runner
 from causalworld.estimators import BUILT_IN, Estimate, Study
 from causalworld.estimators.regression import association
 from causalworld.estimators.studies import batches
@@ -67,3 +68,33 @@ def test_a_long_cell_draws_the_same_people_whatever_else_is_read(monkeypatch):
     beside = study(estimators={name: BUILT_IN[name] for name in ("wald_ratio", "cox")}).fits(workers=1)
     beside = beside.query("estimator == 'wald_ratio'").reset_index(drop=True)
     pd.testing.assert_frame_equal(beside, optimised, check_exact=True)
+
+
+def test_many_biobank_worlds_are_calibrated_by_optimised_code_to_the_same_fits(monkeypatch):
+    many = study(estimators="association", worlds=3, replicates=1)
+    plain = many.fits(workers=1)
+    monkeypatch.setattr(batches, "_WORTH_OPTIMISING", 1)
+    monkeypatch.setattr(batches, "_MANY_WORLDS", 1)
+    monkeypatch.setattr(Runner, "moments", property(lambda _: pytest.fail("calibrated piece by piece")))
+    pd.testing.assert_frame_equal(many.fits(workers=1), plain, atol=1e-4)
+
+
+def test_a_null_effect_names_each_worlds_own_protein():
+    decoys = study(estimators="association", worlds=3, replicates=1)
+    for number, estimand in enumerate(decoys.fits(workers=1).estimand):
+        assert decoys.world(world=number).truth.decoys[0].molecule in estimand
+
+
+def test_a_protein_that_had_no_effect_in_one_world_has_its_own_in_the_next():
+    model = cw.compose(MODEL.replace(proteins=20), cw.traps.Confounding())
+    worlds = [study(model=model, traps="none", seed=seed).world() for seed in range(10)]
+    protein, seeds = next(
+        (decoy, (one, other))
+        for one, (_, decoy) in enumerate(world.cast for world in worlds)
+        for other, (driver, _) in enumerate(world.cast for world in worlds)
+        if decoy == driver
+    )
+    asked = {"model": model, "traps": [cw.Ask(protein, "liability")], "estimators": "association"}
+    as_decoy, as_driver = (study(**asked, seed=seed).fits(workers=1).truth[0] for seed in seeds)
+    assert as_decoy == 0
+    assert abs(as_driver) > 0.1

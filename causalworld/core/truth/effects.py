@@ -133,7 +133,7 @@ def effects(
             )
         effects(world, question, outcomes, fewest=_ENOUGH_TO_JUDGE_A_TAIL, most=_ENOUGH_TO_JUDGE_A_TAIL)
     return [
-        Effect(each.value, each.error, _in_words(question, weights), answers[0].people, question.contrast)
+        Effect(each.value, each.error, estimand_of(question, weights), answers[0].people, question.contrast)
         for each, weights in zip(estimates, outcomes, strict=True)
     ]
 
@@ -148,7 +148,7 @@ def _given_covariates(sites: Sites, people: int) -> list[Effect]:
     found = []
     for value, error, weights in zip(values, errors, sites.outcomes, strict=True):
         _require_finite(question, weights, value)
-        found.append(Effect(value, error, _in_words(question, weights), people, question.contrast, given))
+        found.append(Effect(value, error, estimand_of(question, weights), people, question.contrast, given))
     return found
 
 
@@ -299,7 +299,7 @@ def _require_finite(question: Question, weights: Weights, values: Array) -> None
         )
 
 
-def _in_words(question: Question, weights: Weights) -> str:
+def estimand_of(question: Question, weights: Weights) -> str:
     if question.rules:
         return f"value of {replace(question, outcome=' + '.join(weights))}"
     outcome = question.measure(" + ".join(weights))

@@ -1,6 +1,7 @@
 """Puts a cell's question to the estimators, in a range of its cohorts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import pandas as pd
 from causalworld.base.arrays import Array
 from causalworld.core.batches.stack import differs_only_by_parameters
 from causalworld.core.plan.ask import Ask
-from causalworld.core.world import World, plan_of
+from causalworld.core.world import World, plan_of, simulator_of
 from causalworld.estimators.batch import Batch
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import FIGURES, Estimate, Estimates
@@ -30,6 +31,8 @@ from causalworld.models.own.own_model import OwnModel
 _VANISHING = 1e-20
 # With this many people in a cell, code that is slow to compile pays.
 _WORTH_OPTIMISING = 2_000_000
+# With this many worlds it pays for their calibration too, if their program recurs among the first few.
+_MANY_WORLDS, _FIRST_WORLDS = 256, 16
 _NOT_ON_ITS_SCALE = Estimate.not_applicable("the model has no follow-up, or the question is about a mean")
 
 
@@ -38,7 +41,8 @@ def scenario_of(cell: Cell, world: int, among: Among | None) -> Scenario:
     is_long = cell.participants * len(cell.cohorts) >= _WORTH_OPTIMISING
     if cell.worlds > 1 and has_one_structure(cell.variation):
         return _scenario(cell.variation, cell.seed, among, True, False, cell.participants * cell.replicates)
-    return _scenario(cell.variation, cell.seed_of(world), among, is_long, cell.worlds == 1, None)
+    first = tuple(map(cell.seed_of, range(_FIRST_WORLDS * (is_long and cell.worlds >= _MANY_WORLDS))))
+    return _scenario(cell.variation, cell.seed_of(world), among, is_long, cell.worlds == 1, None, first)
 
 
 @lru_cache(maxsize=8)
@@ -59,19 +63,31 @@ def _scenario(
     is_long: bool,
     is_only_world: bool,
     people: int | None,
+    first_of_many: tuple[int, ...] = (),
 ) -> Scenario:
     """Kept between tasks, since a world is calibrated and its truth measured."""
     world, trap = partial(world_of_variation, variation), variation.trap.label if variation.trap else None
     kind = BiobankScenario if isinstance(variation.model.disease, Biobank) else Scenario
+    own = world(seed)
     return kind(
-        world(seed),
+        own,
         trap,
         among,
         is_long=is_long,
         is_only_world=is_only_world,
+        is_common=bool(first_of_many) and _programs(variation, first_of_many)[_program_of(own)] > 1,
         people=people,
         other_world=world,
     )
+
+
+@lru_cache(maxsize=8)
+def _programs(variation: Variation, seeds: tuple[int, ...]) -> Counter[Hashable]:
+    return Counter(_program_of(world_of_variation(variation, seed)) for seed in seeds)
+
+
+def _program_of(world: World) -> Hashable:
+    return simulator_of(world).runner.program.identity
 
 
 def world_of_variation(variation: Variation, seed: int) -> World:

@@ -37,8 +37,11 @@ class BiobankScenario(Scenario):
         return 1
 
     def _sites(self, oracle: bool, reads: Set[str]) -> list[str]:
-        molecules = self._molecules
-        needed = molecules.genotype_sites if reads.isdisjoint(PROTEOME) else molecules.proteome_sites
+        needed = ["ancestry"]
+        if not reads.isdisjoint(PROTEOME):
+            needed = self._molecules.proteome_sites
+        elif "genotypes" in reads:
+            needed = self._molecules.genotype_sites
         return [*self._given(oracle, reads), *needed, *self._plan.genotypes]
 
     def _given(self, oracle: bool, reads: Set[str]) -> list[str]:
@@ -68,23 +71,23 @@ class BiobankScenario(Scenario):
         return self._among_selected or not self._outcome(oracle).weights.keys().isdisjoint(self._readings)
 
     def _data(self, sites: Mapping[str, Array], cohorts: Cohorts, oracle: bool, reads: Set[str]) -> Batch:
-        molecules, with_proteome = self._molecules, not reads.isdisjoint(PROTEOME)
+        with_proteome = not reads.isdisjoint(PROTEOME)
         own, people = (
             {name: values[0] for name, values in sites.items()},
             cohorts.starts.item() + np.arange(cohorts.people),
         )
         genotypes = self._columns(sites, self._plan.genotypes)
         if "genotypes" in reads and not genotypes:
-            genotypes = stacked([molecules.genotypes(own, people)])
+            genotypes = stacked([self._molecules.genotypes(own, people)])
         proteins, components = (
-            stacked([each]) for each in (molecules.proteome(own, people) if with_proteome else ({}, {}))
+            stacked([each]) for each in (self._molecules.proteome(own, people) if with_proteome else ({}, {}))
         )
         proteins = {name: assay for name, assay in proteins.items() if name not in self.question.sites}
         ancestry = {}
         if oracle:
             components, ancestry = self._columns(sites, ["factors"]), self._columns(sites, ["ancestry"])
         elif not reads.isdisjoint({"ancestry", "components"}):
-            ancestry = stacked([molecules.ancestry(own, people)])
+            ancestry = stacked([self._molecules.ancestry(own, people)])
         components |= ancestry
         columns = self._columns(sites, self._given(oracle, reads)) | genotypes | components
         # An oracle has the true levels of the cast under the same names, and keeps them.
@@ -117,7 +120,14 @@ class BiobankScenario(Scenario):
     def _score(self, name: str, signs: list[str]) -> WeightedSum:
         """The least noisy sum of the signs that rises by 1 with each unit of liability."""
         known = [*self._routine_covariates, self._visit["liability"]]
-        sites = self.world.draw(_PEOPLE_FOR_WEIGHTS, start=FIRST_RESERVED_PERSON, sites=[*known, *signs])
+        reserved = Cohorts(
+            _PEOPLE_FOR_WEIGHTS, [self.world.seed], np.array([FIRST_RESERVED_PERSON // _PEOPLE_FOR_WEIGHTS])
+        )
+        wanted = [*known, *signs]
+        if self._is_common:
+            sites = {site: values[0] for site, values in self._draw(reserved, wanted)().items()}
+        else:
+            sites = self.world.draw(reserved.people, start=FIRST_RESERVED_PERSON, sites=wanted)
         columns = {
             site: pd.Categorical(sites[site]) if site in self._categories else sites[site] for site in known
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from math import prod
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -17,7 +17,7 @@ from causalworld.core.batches.stack import Stack, stacked, worlds_in_a_stack
 from causalworld.core.compiling import Memo
 from causalworld.core.noise.streams import BLOCK, Streams
 from causalworld.core.plan.questions import Question, who_meets
-from causalworld.core.truth.effects import Effect, effects, with_contrast
+from causalworld.core.truth.effects import Effect, effects, estimand_of, with_contrast
 from causalworld.core.world import World, dependence_of, plan_of, simulator_of
 from causalworld.estimators.batch import Batch
 from causalworld.estimators.data import copy_of, roles_of
@@ -28,7 +28,7 @@ Among = Literal["everyone", "selected"]
 _MOST_COHORTS_AT_ONCE, _MOST_NUMBERS_AT_ONCE = 64, 2**21
 
 # An outcome that is not computed from the exposure moves by exactly 0, whatever a world's numbers are.
-_null_effects: Memo[list[Effect]] = Memo()
+_null_effects: Memo[Effect] = Memo()
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,8 @@ class Scenario:
     """For any model: the table has every released site. With no `trap`, it asks about the strongest driver.
 
     It serves `world`. Given the `people` that are drawn of each world, it serves any that `other_world` makes of a
-    seed, and those must have the same sites and questions.
+    seed, and those must have the same sites and questions. If `is_common`, hundreds of worlds may have its program,
+    so that even what is drawn once of each is worth optimising.
     """
 
     scales: tuple[Scale, ...] = ("mean",)
@@ -95,6 +96,7 @@ class Scenario:
         *,
         is_long: bool,
         is_only_world: bool,
+        is_common: bool,
         people: int | None,
         other_world: Callable[[int], World],
     ) -> None:
@@ -109,7 +111,7 @@ class Scenario:
         self._plan = plan_of(world)
         if self.question.doses or not self.question.is_plain:
             self.scales = ("mean",)
-        self._is_long = is_long
+        self._is_long, self._is_common = is_long, is_common
         self._among_selected = (
             among == "selected" if among else self.question.naive == "association_among_selected"
         )
@@ -191,9 +193,12 @@ class Scenario:
 
     def _draw(self, cohorts: Cohorts, sites: Collection[str]) -> Callable[[], dict[str, Array]]:
         """Call the result for each site, shaped (cohorts, people, ...). The arrays are only read."""
+        # In the program's order, which no seed changes, so that worlds share what is compiled.
+        rows = simulator_of(self.world).runner.rows
+        sites = sorted(sites, key=lambda site: rows.get(site, -1))
         if self._is_long:
             stack, worlds = self._worlds(cohorts)
-            return stack.begin_cohorts(worlds, cohorts.starts, cohorts.people, sorted(sites))
+            return stack.begin_cohorts(worlds, cohorts.starts, cohorts.people, sites)
         drawn = zip(map(self.world_of, cohorts.seeds), cohorts.starts.tolist(), strict=True)
         return lambda: stacked(
             [world.draw(cohorts.people, start=start, sites=sites) for world, start in drawn]
@@ -202,9 +207,17 @@ class Scenario:
     def _worlds(self, cohorts: Cohorts) -> tuple[Stack, Array]:
         """With the place in it of each cohort's world."""
         places = {seed: place for place, seed in enumerate(cohorts.together or dict.fromkeys(cohorts.seeds))}
-        return self._stack(tuple(places) if self._people else None), np.array(
+        return self._stack(tuple(places) if self._is_stacked else None), np.array(
             [places[seed] for seed in cohorts.seeds]
         )
+
+    @cached_property
+    def _is_stacked(self) -> bool:
+        """Whether a stack calibrates the world. A truth that has to be measured does so anyway."""
+        may_move = partial(
+            simulator_of(self.world).may_move, self.question.exposures, [self.question.outcome]
+        )
+        return bool(self._people) or (self._is_common and not may_move())
 
     # The truth
 
@@ -230,20 +243,17 @@ class Scenario:
 
     def _measure(self, target: WeightedSum) -> Effect:
         simulator, question = simulator_of(self.world), replace(self.question, given=())
-        measure = cache(lambda: effects(simulator, question, [target.weights], fewest=self._fewest)[0])
 
-        def if_always_null() -> list[Effect]:
-            """The effect, if it is 0 in every world of this structure and so can be shared. Else nothing."""
-            effect = measure()  # First, since it refuses a question that makes no sense.
-            return (
-                []
-                if question.asks_for_means or simulator.may_move(question.exposures, target.weights)
-                else [effect]
-            )
+        def measure() -> Effect:
+            return effects(simulator, question, [target.weights], fewest=self._fewest)[0]
 
-        key = simulator.runner.program, question, *target.weights
-        (effect,) = _null_effects.get(key, if_always_null) or [measure()]
-        return effect
+        if question.asks_for_means or simulator.may_move(question.exposures, target.weights):
+            return measure()
+        # Measured once even so, since that refuses a question that makes no sense. The seed names the proteins.
+        places = self._plan.site_keys([question.exposure, question.outcome, *target.weights]).values()
+        key = simulator.runner.program, replace(question, exposure="", outcome=""), *places
+        null = _null_effects.get(key, measure)
+        return replace(null, estimand=estimand_of(with_contrast(question, null.contrast), target.weights))
 
     def _settled(self, target: WeightedSum) -> Question:
         """The question, with the contrast (0, 1) if the truth has found that the exposure is binary."""
