@@ -42,7 +42,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 timings: .venv/.installed-dev
-	@missed=0; for name in generate peers certify check_trap identify proofs images scan gwas study worlds own_studies first_sample training_worlds episodes tiers frontier; do \
+	@missed=0; for name in generate peers certify check_trap identify proofs images scan gwas study worlds biobank_worlds own_studies first_sample training_worlds episodes tiers frontier; do \
 		echo "== $$name"; $(BIN)/python timings/$$name.py || missed=1; done; exit $$missed
 
 $(BIN)/python:
