@@ -25,7 +25,7 @@ from causalworld.core.noise.generators import GROUP, of_people
 from causalworld.core.noise.streams import keys_of
 from causalworld.core.plan.plan import Plan
 
-_MOST_PEOPLE_AT_ONCE = 128 * GROUP
+_MOST_PEOPLE_AT_ONCE, _NUMBERS_IN_A_CACHE = 128 * GROUP, 2**18
 _compiled: Memo[Future[Any]] = Memo()
 
 
@@ -38,7 +38,7 @@ def differs_only_by_parameters(plan: Plan) -> bool:
 
 def worlds_in_a_stack(plan: Plan) -> int:
     """As many as keep their numbers to some megabytes."""
-    return int(np.clip(2**22 // max(sum(map(np.size, jax.tree.leaves(plan.numbers))), 1), 1, 256))
+    return int(np.clip(2**22 // max(sum(map(np.size, jax.tree.leaves(plan.numbers))), 1), 1, _most_worlds()))
 
 
 class Stack:
@@ -269,13 +269,20 @@ def stacked(cohorts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
     }
 
 
-def _worlds_at_once(numbers: int) -> int:
+def numbers_at_once() -> int:
     """A CPU is quickest on what its cache holds, and a GPU on as much as leaves it room to work."""
     memory = (
         (jax.devices()[0].memory_stats() or {}).get("bytes_limit") if jax.default_backend() != "cpu" else None
     )
-    most = 2**18 if memory is None else min(memory // 256, 2**26)
-    return int(2 ** int(math.log2(max(most / numbers, 1))))
+    return _NUMBERS_IN_A_CACHE if memory is None else int(np.clip(memory // 256, _NUMBERS_IN_A_CACHE, 2**26))
+
+
+def _most_worlds() -> int:
+    return 256 if numbers_at_once() == _NUMBERS_IN_A_CACHE else 2048
+
+
+def _worlds_at_once(numbers: int) -> int:
+    return min(1 << int(math.log2(max(numbers_at_once() / numbers, 1))), _most_worlds())
 
 
 @cache

@@ -13,7 +13,7 @@ from causalworld import identification
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.core.batches.effects import ManyEffects
-from causalworld.core.batches.stack import Stack, stacked, worlds_in_a_stack
+from causalworld.core.batches.stack import Stack, numbers_at_once, stacked, worlds_in_a_stack
 from causalworld.core.compiling import Memo
 from causalworld.core.noise.streams import BLOCK, Streams
 from causalworld.core.plan.questions import Question, who_meets
@@ -129,7 +129,10 @@ class Scenario:
 
     def cohorts_at_once(self, people: int) -> int:
         """How many a batch may have, so that memory does not grow with the study."""
-        return int(np.clip(_MOST_NUMBERS_AT_ONCE // (people * self._width), 1, _MOST_COHORTS_AT_ONCE))
+        times = max(numbers_at_once() // _MOST_NUMBERS_AT_ONCE, 1)  # Above 1 only on a GPU.
+        return int(
+            np.clip(times * _MOST_NUMBERS_AT_ONCE // (people * self._width), 1, times * _MOST_COHORTS_AT_ONCE)
+        )
 
     def begin(self, cohorts: Cohorts, oracle: bool, reads: Set[str]) -> Callable[[], Batch]:
         """The cohorts, as an analyst or an oracle has them. Roles not in `reads` may be empty.

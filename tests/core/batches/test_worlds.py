@@ -3,15 +3,19 @@ import pickle
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
+import pandas as pd
 import pytest
 from numpyro import deterministic, plate, sample
 from scipy import special
 
 import causalworld as cw
 from causalworld.core.batches import effects as many
+from causalworld.core.batches import stack
 from causalworld.core.batches.effects import SHARE_OF_ERROR
+from causalworld.core.compiling import Memo
 from causalworld.core.engine.capture import tracing_once
 from causalworld.estimators import Study
+from causalworld.estimators.studies import scenario
 
 SEEDS, PEOPLE = range(300), 1000
 TABLE = {"age": np.linspace(-1, 3, 50)}
@@ -129,6 +133,19 @@ def test_a_studys_truths_are_finer_than_its_estimates():
     fits = study.fits(workers=1)
     assert (fits["truth_mcse"] / fits["se"]).mean() < SHARE_OF_ERROR
     assert fits.head(3).equals(study.replace(worlds=3).fits(workers=1))
+
+
+def test_a_devices_larger_batches_give_the_same_fits(monkeypatch):
+    study = Study(
+        model=MODEL, traps=cw.Ask("t", "y"), estimators=["association"], worlds=20, participants=300, seed=5
+    )
+    fits = study.fits(workers=1)
+    monkeypatch.setattr(stack, "_compiled", Memo())
+    for module in stack, scenario:
+        monkeypatch.setattr(module, "numbers_at_once", lambda: 2**22)
+    pd.testing.assert_frame_equal(
+        study.replace(worlds=21).fits(workers=1).head(20), fits, rtol=1e-4, atol=1e-6
+    )
 
 
 def test_a_fault_in_one_world_is_named():
