@@ -115,8 +115,9 @@ def _write_world(
         phenotype = aside.submit(built_in_phenotype, Release(release), disease.tables, measured)
         suspects = _write_assays(release, world, disease, proteome, cohort, aside, advance)
         sums = file_sums(folder, ["release"])
+        (folder / "sealed").mkdir(mode=0o700)
+        seal_recipe(folder, world, presentation)  # while the suspects are being explained
         _answer_key(world, cohort, phenotype.result(), suspects.result()).write(folder)
-        seal_recipe(folder, world, presentation)
         write_sums(folder, sums)
 
 
