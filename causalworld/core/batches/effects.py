@@ -22,6 +22,8 @@ SHARE_OF_ERROR = 0.2
 _MOST_GROUPS, _ERRORS_ALLOWED = 512, 5
 # A cause of the outcome must be expected in so many people before they are trusted to show what it does.
 _FEWEST_CASES = 10
+# The fewest groups where a threshold may set some people apart, and where none of the first few was.
+_NEAR_A_THRESHOLD, _IN_A_TAIL = 16, 64
 
 
 class ManyEffects:
@@ -35,6 +37,7 @@ class ManyEffects:
         sites = Sites(simulator, question, [outcome])
         self._is_null = question.is_plain and not question.doses and not sites.has_path(outcome)
         self._measure = None if self._is_null else Measure.of(sites)
+        self._has_thresholds, self._has_events = sites.has_thresholds, bool(sites.between)
         self._is_checked, self._fewest = False, 4 * GROUP
 
     def __call__(self, stack: Stack) -> tuple[Array, Array]:
@@ -97,8 +100,13 @@ class ManyEffects:
         rounding = 4 * ROUNDING * (few.size[:, None] + np.abs(found))
         # A column of data gives no probability, and none of these people may have its rare value.
         for_cases = _FEWEST_CASES / few.members / np.where(few.rarest > 0, few.rarest, 1 / 4 / GROUP)
+        is_alike = np.all(few.largest <= 4 * rounding, axis=1)
+        may_hide = self._has_thresholds | (self._has_events & np.any(found == 0, axis=1))
+        for_cases = np.maximum(
+            for_cases, np.where(is_alike, may_hide * _IN_A_TAIL, self._has_thresholds * _NEAR_A_THRESHOLD)
+        )
         # Where everyone has the same answer, and it is no mere absence of change, those few suffice.
-        is_exact = np.all((few.largest <= 4 * rounding) & (found != 0), axis=1) & (for_cases <= 1)
+        is_exact = is_alike & np.all(found != 0, axis=1) & (for_cases <= 1)
         allowed = (SHARE_OF_ERROR * few.scale * np.sqrt(GROUP / few.members / self._people))[:, None]
         allowed = np.maximum(allowed, errors * SHARE_OF_ERROR * (GROUP / self._people) ** 0.5)
         needed = np.nan_to_num(np.ceil(np.maximum((errors / allowed).max(1) ** 2, for_cases)), nan=np.inf)
@@ -110,20 +118,20 @@ class ManyEffects:
             many = self._sums(
                 stack, np.repeat(more, counts), 1 + np.arange(counts.sum()) - np.repeat(firsts, counts)
             )
-            found[more], errors[more] = _pooled(many, firsts)
-            is_fine = np.all(errors[more] <= 5 * allowed[more], axis=1)
-            is_settled[more] = np.minimum.reduceat(many.is_sound, firsts) * is_fine
+            unseen = np.maximum(few.largest, may_hide[:, None] * few.scale[:, None])[more]
+            found[more], errors[more] = _pooled(many, firsts, unseen)
+            is_settled[more] = np.minimum.reduceat(many.is_sound, firsts)
         errors[is_exact] = 0
         return found, np.hypot(errors, rounding), is_settled
 
 
-def _pooled(sums: Sums, firsts: Array) -> tuple[Array, Array]:
+def _pooled(sums: Sums, firsts: Array, before: Array | float = 0.0) -> tuple[Array, Array]:
     """Of the groups that start at each of `firsts`. The error allows for one more answer as large as any so far."""
     members = sums.members[:, None]
     people = np.add.reduceat(members, firsts)
     found = np.add.reduceat(members * sums.mean, firsts) / people
     gaps = sums.mean - np.repeat(found, np.diff([*firsts, len(members)]), axis=0)
     squares = np.add.reduceat(sums.squares + members * gaps**2, firsts)
-    largest = np.maximum.reduceat(sums.largest, firsts)
+    largest = np.maximum(np.maximum.reduceat(sums.largest, firsts), before)
     unseen = np.where((largest > 0) | (found != 0), largest, np.maximum.reduceat(sums.scale, firsts)[:, None])
     return found, np.hypot(np.sqrt(squares / people / (people - 1)), unseen / people)

@@ -37,7 +37,8 @@ class Draws(NamedTuple):
 class Worlds:
     """All of a model's worlds, by seed. `worlds[seeds]` draws a cohort and a truth from each of those.
 
-    The people are those of `World(model, seed).draw(people)`, but for rounding.
+    The people are those of `World(model, seed).draw(people)`, but for rounding. Each truth is measured to
+    about a fifth of the least error that an estimator could have with them.
 
     Args:
         model: A model whose worlds all have the same sites, as those of `from_numpyro` without roles do.

@@ -17,6 +17,7 @@ from causalworld.core.noise.streams import BLOCK
 from causalworld.core.plan.questions import Question
 from causalworld.core.plan.terms import NaturalInput
 from causalworld.core.truth.slopes import Room, room_of
+from causalworld.core.truth.thresholds import has_thresholds
 
 Interventions = dict[str, Intervention]
 Arm = Interventions | Callable[["Group"], Interventions]
@@ -133,6 +134,10 @@ class Sites:
             if site not in self._events and np.mean(values != usual) < _RARE:
                 found[site] = int(usual)
         return found
+
+    @cached_property
+    def has_thresholds(self) -> bool:
+        return has_thresholds(self.world.runner.program, map(self.world.key, self.read.values()))
 
     def require_precision(self) -> None:
         """The outcome's own rounding is in the error. That of a site on the way to it would not show there."""

@@ -80,7 +80,9 @@ def effects(
     sites.require_precision()
     if question.given:
         return _given_covariates(sites, fewest)
-    answers = [_Answers(question, sites.has_path(weights)) for weights in outcomes]
+    answers = [_Answers(question, sites.has_path(weights), sites.has_thresholds) for weights in outcomes]
+    if sites.has_thresholds:  # To stop because nobody has crossed one yet would bias the answer.
+        fewest = max(fewest, min(most, _PEOPLE_AT_ONCE))
     drawn, unseen = 0, Counter(dict.fromkeys(sites.must_be_seen, _FEWEST_EVENTS))
     while drawn < fewest or (
         drawn < most and (unseen or not all(each.is_precise(good_enough) for each in answers))
@@ -155,8 +157,8 @@ def _given_covariates(sites: Sites, people: int) -> list[Effect]:
 class _Answers:
     """What the people so far say of one outcome: a slope, a difference, or a mean under a rule or at each dose."""
 
-    def __init__(self, question: Question, has_path: bool) -> None:
-        self.question, self.has_path = question, has_path
+    def __init__(self, question: Question, has_path: bool, has_thresholds: bool) -> None:
+        self.question, self.has_path, self._has_thresholds = question, has_path, has_thresholds
         self.means = RunningMeans()
         self.with_start = RunningMeans()
         """For another scale than the mean's: the outcome that the effect starts from, and then the answers."""
@@ -186,6 +188,10 @@ class _Answers:
 
     def estimate(self) -> Estimate:
         found, scale = self._on_the_mean(), self.question.scale
+        if (
+            self._has_thresholds and self.has_path and self.has_moved
+        ):  # The next person may be the first past one.
+            found = found._replace(error=np.hypot(found.error, self.reach / self.people))
         return found if scale == "mean" else on_scale(LINKS[scale], found, self.with_start, bool(self.slope))
 
     def _on_the_mean(self) -> Estimate:

@@ -6,7 +6,7 @@ import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from numpyro import deterministic, plate, sample
-from scipy import special
+from scipy import special, stats
 
 import causalworld as cw
 from causalworld.core.batches import effects as many
@@ -111,6 +111,25 @@ def test_a_few_people_in_a_tail_do_not_make_the_effect_seem_exact():
 
     drawn = cw.Worlds(cw.models.from_numpyro(tail, size="n"), cw.Ask("t", "y"), people=100)[range(8)]
     assert np.all(np.abs(drawn.truth - (1 + 200 * special.ndtr(-3))) < 4 * drawn.truth_mcse)  # 4 SE
+
+
+@pytest.mark.parametrize(("is_binary", "worlds"), [(True, 200), (False, 40)])
+def test_a_threshold_that_only_some_worlds_have_in_a_tail_is_not_lost(is_binary, worlds):
+    def step(n):
+        cut = sample("cut", dist.Uniform(1, 3.6))
+        with plate("people", n):
+            x = sample("x", dist.Bernoulli(0.5) if is_binary else dist.Normal())
+            level = sample("level", dist.Normal(x / 2)) if is_binary else x
+            sample("y", dist.Normal((level > cut) + 0.2 * x, 0.5))
+
+    model = cw.models.from_numpyro(step, size="n")
+    drawn = cw.Worlds(model, cw.Ask("x", "y"), people=200)[range(worlds)]
+    with tracing_once():
+        cut = np.array([cw.World(model, seed).parameters["cut"] for seed in range(worlds)])
+    jump = special.ndtr(0.5 - cut) - special.ndtr(-cut) if is_binary else stats.norm.pdf(cut)
+    gaps = drawn.truth - 0.2 - jump
+    assert np.all(np.abs(gaps) < 5 * drawn.truth_mcse)  # 5 SE
+    assert abs(gaps.sum()) < 4 * np.linalg.norm(drawn.truth_mcse)  # 4 SE
 
 
 def test_cohorts_are_each_worlds_own_whatever_else_is_drawn():
