@@ -23,7 +23,8 @@ class _OutOfOrder(InputError):
     def __init__(self, term: Term, read: str) -> None:
         super().__init__(
             f"{term.owner or 'the model'} makes {term.site!r} depend on {read!r}, which is not a site or "
-            "comes after it; a site may read only earlier ones, so change a later site, or add one with `stage.site`"
+            "comes after it; a site may read only earlier ones, or there could be a cycle, so "
+            "change a later site, or add one with `stage.site`"
         )
         self.term = term
 

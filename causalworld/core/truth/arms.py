@@ -131,7 +131,11 @@ class Sites:
         found = {}
         for site in self._discrete:
             usual = np.median(values := self._some_people[site])
-            if site not in self._events and np.mean(values != usual) < _RARE:
+            if (
+                site not in self._events
+                and np.mean(values != usual) < _RARE
+                and not self._is_certain(site, int(usual))
+            ):
                 found[site] = int(usual)
         return found
 
@@ -153,6 +157,12 @@ class Sites:
                     f"{site!r} is about {size:.2g}, where single precision rounds away what moves it; "
                     "give the model double=True, or subtract a constant from the site"
                 )
+
+    def _is_certain(self, site: str, value: int) -> bool:
+        if not self.world.has(name := probabilities_of(site)):
+            return False
+        probabilities = self.world.arms(0, BLOCK, [name])({}, lenient=True)[name]
+        return bool(np.all(probabilities[:, value : value + 1].sum(1) >= 1))
 
     @cached_property
     def _some_people(self) -> dict[str, Array]:
