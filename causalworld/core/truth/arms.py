@@ -134,7 +134,7 @@ class Sites:
             if (
                 site not in self._events
                 and np.mean(values != usual) < _RARE
-                and not self._is_certain(site, int(usual))
+                and not self._bars_from_subgroup(site, usual)
             ):
                 found[site] = int(usual)
         return found
@@ -158,11 +158,14 @@ class Sites:
                     "give the model double=True, or subtract a constant from the site"
                 )
 
-    def _is_certain(self, site: str, value: int) -> bool:
-        if not self.world.has(name := probabilities_of(site)):
+    def _bars_from_subgroup(self, site: str, usual: float) -> bool:
+        """As dying before a treatment bars people from the treated."""
+        if not self.question.among or self.world.categories(site) != range(2):
             return False
-        probabilities = self.world.arms(0, BLOCK, [name])({}, lenient=True)[name]
-        return bool(np.all(probabilities[:, value : value + 1].sum(1) >= 1))
+        among = list(dict(self.question.among))
+        return not self.question.members(
+            self.world.arms(0, 8 * BLOCK, among)({site: 1.0 - usual}, lenient=True)
+        ).any()
 
     @cached_property
     def _some_people(self) -> dict[str, Array]:
