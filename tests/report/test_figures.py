@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -85,7 +86,7 @@ def test_a_variant_that_moves_many_proteins_is_not_taken_for_cis():
     z = pd.DataFrame(0.0, ["master", "local"], [f"PROT_{number}" for number in range(8)])
     z.iloc[0, :6] = 8
     z.iloc[1, [0, 6]] = -20, 6
-    assert list(z.columns[associations._has_cis_pqtl(z)]) == ["PROT_0", "PROT_6"]
+    assert list(z.columns[associations._has_cis_pqtl(z, SimpleNamespace(tables=()))]) == ["PROT_0", "PROT_6"]
 
 
 def test_the_scans_do_not_depend_on_the_size_of_their_blocks(observed, found, monkeypatch):
