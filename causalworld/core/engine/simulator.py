@@ -89,9 +89,11 @@ class Simulator:
                 "draw fewer `sites`, or some people at a time with `start`"
             )
         drawn, done = {name: np.empty((people, *site.shape), site.dtype) for name, site in found.items()}, 0
-        # A few batches at a time keep the noise small.
+        setting = self.on_sites()
+        keys = [self.key(name) for name in names]
+        # A batch at a time keeps the noise small.
         for batch in self.runner.batches(start, people):
-            for name, part in self._results([batch], names, {}).items():
+            for name, part in zip(names, self.runner.results(batch, keys, setting), strict=True):
                 drawn[name][done : done + len(part)] = part
             done += batch.asked.stop - batch.asked.start
         return drawn

@@ -1,5 +1,6 @@
 """How every kind of study runs: cut into batches, fitted by workers, and kept in a journal."""
 
+import sys
 import threading
 from abc import abstractmethod
 from collections import defaultdict
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from pydantic import model_validator
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from causalworld.base.errors import InputError
 from causalworld.base.progress import Progress, unreported
@@ -186,8 +187,14 @@ def _in_order(parts: dict[int, pd.DataFrame]) -> pd.DataFrame:
 def _fit_alone(fit: Fit, batch: _Batch) -> pd.DataFrame:
     """On one thread, so that no last digit depends on where the batch ran."""
     variation, traces = _traced(batch.cell.variation)
-    with _one_batch_at_a_time, threadpool_limits(1), tracing_once(traces):
+    with _one_batch_at_a_time, _thread_pools(len(sys.modules)).limit(limits=1), tracing_once(traces):
         return fit(replace(batch.cell, variation=variation), batch.cohorts)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding them takes as long as fifty worlds do, and only an import brings a new one."""
+    return ThreadpoolController()
 
 
 @lru_cache(maxsize=4)
