@@ -97,7 +97,8 @@ def by_instruments(
     # First come the shares of each treatment and type in each group, then those of each type in each stratum.
     groups, same_type = sparse.eye(len(stratum)), sparse.eye(len(types))
     shows = sparse.block_diag(
-        [types[:, dose] == np.arange(values)[:, None] for dose in range(doses)], dtype=float
+        [sparse.coo_matrix(types[:, dose] == np.arange(values)[:, None]) for dose in range(doses)],
+        dtype=float,
     )
     seen = sparse.kron(groups, shows)
     in_groups = sparse.kron(groups, sparse.hstack([same_type] * doses))

@@ -22,6 +22,8 @@ ELEMENTWISE = {
     *("erf", "erfc", "erf_inv", "lgamma", "digamma", "polygamma", "zeta", "bessel_i0e", "bessel_i1e", "in_double"),
     *("igamma", "igammac", "regularized_incomplete_beta", "real", "imag", "complex", "conj", "nextafter", "is_finite"),
     *("lt", "le", "gt", "ge", "eq", "ne", "lt_to", "le_to", "eq_to", "not", "xor", "population_count", "clz"),
+    *("sinpi", "cospi", "tanpi", "asinpi", "acospi", "atanpi", "atan2pi", "exp2m1", "log2p1"),
+    *("polynomial", "fma", "fmuladd", "one_minus_square"),
     *("shift_left", "shift_right_logical", "shift_right_arithmetic"),
     *("convert_element_type", "copy", "stop_gradient", "reduce_precision", "device_put", "sharding_constraint"),
 }  # fmt: skip
@@ -32,7 +34,7 @@ _MIXING = {
     *("scatter-max", "scatter-sub", "cholesky", "triangular_solve", "lu", "lu_pivots_to_permutation", "qr", "svd"),
     *("eig", "eigh", "schur", "tridiagonal_solve", "custom_linear_solve", "pure_callback", "platform_index", "iota"),
     *("random_seed", "random_wrap", "random_unwrap", "random_split", "random_fold_in", "random_bits", "random_clone"),
-    *("random_gamma", "threefry2x32", "empty", "empty2"),
+    *("random_gamma", "random_poisson", "raw_bits", "dot_general_ext", "threefry2x32", "empty", "empty2"),
 }  # fmt: skip
 _FOLLOWED = {
     "cond",
