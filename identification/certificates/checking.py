@@ -9,6 +9,7 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.links import LINKS
+from causalworld.core.plan.observations import reading_of
 from causalworld.core.plan.questions import Question
 from causalworld.core.truth.effects import Effect
 from causalworld.identification.certificates.analysis import Analysis, Flexibility, jackknife_error
@@ -142,10 +143,17 @@ class _Look:
             return _from_first(analysis.answers())
 
     def hits(self, answers: Array, errors: float) -> bool:
-        return self._is_small(answers - self._truths[:, None], errors, np.ravel(self._effect.mcse))
+        misses = answers - self._truths[:, None]
+        return self._is_small(misses, errors, np.ravel(self._effect.mcse), self.share)
 
     def agree(self, answers: Array, others: Array, errors: float) -> bool:
-        return self._is_small(answers - others, errors, 0.0)
+        """An assay's noise is let pass. An error that a trap planted is the very thing that is asked about."""
+        readings = {node: self.program.readings[node] for node in self.nodes if node in self.program.readings}
+        is_planted = not self.program.censoring and all(
+            reading == reading_of(node) and np.isfinite(self.values[reading]).all()
+            for node, reading in readings.items()
+        )
+        return self._is_small(answers - others, errors, 0.0, 0.0 if is_planted else self.share)
 
     def most_moved(self, nodes: Iterable[str], exact: Array) -> str:
         """The node whose reading alone moves the answers most."""
@@ -162,12 +170,12 @@ class _Look:
         truths = (f"{each:.{places}f}" for each in self._truths[shown])
         return f"{self.verdict.how}: {', '.join(found)}, where do() gives {', '.join(truths)}"
 
-    def _is_small(self, misses: Array, errors: float, truths_error: Array | float) -> bool:
+    def _is_small(self, misses: Array, errors: float, truths_error: Array | float, share: float) -> bool:
         question, outcome = self.question, self.question.measured(self.values[self.question.outcome])
         unit = 1 if question.sets_values else self.values[question.exposure].std()
         unit /= LINKS[question.scale].slope(outcome.mean())
         size = np.abs(self._truths[1 if len(misses) > 1 else 0 :]).max()
-        bias = self.share * size + _SDS * outcome.std() / unit
+        bias = share * size + _SDS * outcome.std() / unit
         # An event may be so rare that nobody shows it, and then the jackknife sees no error.
         error = np.hypot(jackknife_error(misses), truths_error) + (outcome.dtype.kind != "f") * 2 / len(
             outcome

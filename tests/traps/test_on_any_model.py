@@ -68,6 +68,11 @@ def test_error_in_the_exposure_shrinks_the_slope():
     assert certificate(world).status == "unidentified"
 
 
+def test_a_planted_error_is_not_let_pass_for_being_a_small_share_of_the_effect():
+    world = planted(traps.MeasurementError(site="x", sd=0.25, **XY))  # It shrinks the slope by 6%.
+    assert certificate(world).status == "unidentified"
+
+
 def test_error_in_the_outcome_misleads_only_if_it_is_differential():
     assert certificate(planted(traps.MeasurementError(site="y", **XY))).status == "identified"
     world = planted(traps.MeasurementError(site="y", on="x", weight=0.3, **XY))
