@@ -9,9 +9,11 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.links import LINKS
+from causalworld.core.engine.summaries import mean_of
 from causalworld.core.plan.observations import reading_of
 from causalworld.core.plan.questions import Question
 from causalworld.core.truth.effects import Effect
+from causalworld.core.world import simulator_of
 from causalworld.identification.certificates.analysis import Analysis, Flexibility, jackknife_error
 from causalworld.identification.certificates.censoring import weighted_times
 from causalworld.identification.certificates.effects import controls, slope
@@ -87,6 +89,9 @@ def _unfaithful(program: TrueGraph, node: str, is_outcome: bool) -> str | None:
     reading, others = program.readings[node], sorted(program.places.keys() & program.distorters.get(node, ()))
     values = program.sample([node, *others]) | {reading: program.read(node)}
     complete = np.isfinite(values[node] + values[reading])
+    # A few cases cannot show how a yes or no is read, and the reading's probability in each state does.
+    if is_outcome and not others and (rise_by := _rise_of_a_yes(program, node)) is not None:
+        return f"it rises by {rise_by:.2f} for each unit" if abs(rise_by - 1) > 2 * _SHARE else None
     if not complete.any():
         return "it is always missing"
     values = {site: each[complete].astype(float) for site, each in values.items()}
@@ -100,6 +105,21 @@ def _unfaithful(program: TrueGraph, node: str, is_outcome: bool) -> str | None:
     if not is_outcome and rise.estimate * true.std() <= _LEAST_CORRELATION * read.std():
         return f"their correlation is at most {_LEAST_CORRELATION}"
     return None
+
+
+def _rise_of_a_yes(program: TrueGraph, node: str) -> float | None:
+    simulator, reading = simulator_of(program.world), program.readings[node]
+    if (
+        reading != reading_of(node)
+        or not simulator.has(mean_of(reading))
+        or not simulator.site(node).can_be_set
+    ):
+        return None
+    if simulator.categories(node) != range(2):
+        return None
+    arm = simulator.arms(0, PEOPLE, [mean_of(reading)])
+    no, yes = (arm({node: value})[mean_of(reading)].mean(dtype=float) for value in (0.0, 1.0))
+    return float(yes - no)
 
 
 def sites_used(verdict: Verdict) -> list[str]:

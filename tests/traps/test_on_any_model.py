@@ -90,6 +90,15 @@ def test_misclassification_scales_a_risk_difference():
         planted(traps.Misclassification(site="x")).draw(10)
 
 
+def test_misclassification_is_seen_however_rare_the_outcome():
+    def rare(people):
+        with plate("people", people):
+            sample("y", dist.Bernoulli(0.0005 * (1 + sample("x", dist.Bernoulli(0.5)))))
+
+    model = cw.compose(cw.models.from_numpyro(rare, size="people"), traps.Misclassification(site="y", **XY))
+    assert certificate(cw.World(model, seed=1)).status == "unidentified"
+
+
 def test_gaps_that_follow_the_outcome_shift_the_complete_cases():
     world = planted(traps.MissingValues(site="ill", on="ill", exposure="treated", outcome="ill"))
     people = seen(world)

@@ -141,7 +141,10 @@ class Sites:
 
     @cached_property
     def has_thresholds(self) -> bool:
-        return has_thresholds(self.world.runner.program, map(self.world.key, self.read.values()))
+        key = self.world.key
+        return has_thresholds(
+            self.world.runner.program, map(key, self.exposures), map(key, self.read.values())
+        )
 
     def require_precision(self) -> None:
         """The outcome's own rounding is in the error. That of a site on the way to it would not show there."""

@@ -174,7 +174,7 @@ def nested(levels):
     ("content", "cause"),
     [
         pytest.param(b"", "not valid JSON", id="empty"),
-        pytest.param(b'{"drivers": [],\n}', "line 2", id="comma"),
+        pytest.param(b'{\n"drivers": [],}', "line 2", id="comma"),
         pytest.param(b'{"reason": "caf\xe9"}', "not UTF-8", id="latin-1"),
         pytest.param(b"[]", "one JSON object", id="list"),
         pytest.param(b'{"nominated": "PROT_0001"}', "must be a list", id="text"),

@@ -34,7 +34,8 @@ _MIXING = {
     *("scatter-max", "scatter-sub", "cholesky", "triangular_solve", "lu", "lu_pivots_to_permutation", "qr", "svd"),
     *("eig", "eigh", "schur", "tridiagonal_solve", "custom_linear_solve", "pure_callback", "platform_index", "iota"),
     *("random_seed", "random_wrap", "random_unwrap", "random_split", "random_fold_in", "random_bits", "random_clone"),
-    *("random_gamma", "random_poisson", "raw_bits", "dot_general_ext", "threefry2x32", "empty", "empty2"),
+    *("random_gamma", "random_poisson", "raw_bits", "dot_general_ext", "call_hi_primitive"),
+    *("threefry2x32", "empty", "empty2"),
 }  # fmt: skip
 _FOLLOWED = {
     "cond",
