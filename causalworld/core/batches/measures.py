@@ -6,14 +6,13 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from causalworld.core.batches.continuity import events_between
 from causalworld.core.batches.stack import faults_of
 from causalworld.core.engine.program import Run, natural, value
 from causalworld.core.engine.summaries import mean, mean_of, probabilities_of
 from causalworld.core.engine.trace import Key
-from causalworld.core.plan.questions import Condition, Question
+from causalworld.core.plan.questions import Condition, Question, meets
 from causalworld.core.truth.arms import Sites
 from causalworld.core.truth.effects import settings_of
 
@@ -108,7 +107,7 @@ class Measure:
         answers = self._compared(arm) if self.arms else self._derivative(run, arm)[None]
         members = jnp.ones(people, bool)
         for row, condition in self.among:
-            members &= _meets(run[value(row)], condition)
+            members &= meets(run[value(row)], condition)
         answers = jax.lax.optimization_barrier(jnp.where(members, answers, 0))
         found = answers.sum(1) / jnp.maximum(members.sum(), 1)
         gaps = jnp.where(members, answers - found[:, None], 0)
@@ -163,10 +162,3 @@ def least_scale(library: Any, outcome: Any, noise: Any, exposure: Any, width: fl
     """No estimator gets past the outcome's noise, nor has more to go on than the exposure's whole spread."""
     spread = library.where(noise.std() > 0, noise.std(), outcome.std())
     return spread if width is None else spread * width / exposure.std()
-
-
-def _meets(values: Any, condition: Condition) -> Any:
-    if not isinstance(condition, tuple):
-        return values == condition
-    low, high = condition
-    return (values >= (-np.inf if low is None else low)) & (values < (np.inf if high is None else high))

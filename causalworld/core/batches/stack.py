@@ -137,7 +137,7 @@ class Stack:
         noise = dict(sorted(program.noise(wanted).items(), key=lambda part: str(part[0].kind)))
         numbers = [*self._numbers, *(self._moments if moments is None else moments)]
         keys = np.concatenate([np.zeros((len(self), 0, 2), np.uint32), *map(self._keys_of, noise.items())], 1)
-        own = [each for each in numbers if each is not None], keys
+        own = [each for each in numbers if each is not None]
         width = sum(noise.values()) + sum(math.prod(program.sites[key.of].shape) for key in wanted)
         at_once, are_data = _worlds_at_once(people * width), tuple(each is None for each in numbers)
 
@@ -145,7 +145,7 @@ class Stack:
             some = np.arange(first, first + at_once).clip(max=len(worlds) - 1)
             return (
                 self._data,
-                [each[worlds[some]] for each in own[0]],
+                [each[worlds[some]] for each in own],
                 keys[worlds[some]],
                 starts[some].astype(np.uint32),
             )
@@ -155,7 +155,8 @@ class Stack:
             with tracing(program.trace.double):
                 return compile_aside(jax.vmap(mapped, (None, 0, 0, 0)), "often", *inputs(0))
 
-        compiled = _compiled.get((program, function, people, are_data), compile_it)
+        # By its type too, since a cohort and a calibration of the same sites are equal as tuples.
+        compiled = _compiled.get((program, type(function).__name__, function, people, are_data), compile_it)
 
         def run(first: int) -> Any:
             with jax.enable_x64(program.trace.double):
@@ -185,12 +186,9 @@ class Stack:
         units = [np.full(len(self), each) for each in jax.tree.leaves(arguments_of(plan)[1])]
         if not units or self._is_only_first:
             return list(self.first.runner.moments.reshape(-1, 1))
-        sites = tuple((value(rows[site]), site in plan.standardised) for site in plan.calibrated)
+        sites = _Calibration(value(rows[site]) for site in plan.calibrated)
         starts = np.full(len(self), FIRST_REFERENCE_PERSON)
-        wanted = [key for key, _ in sites]
-        found: list[Array] = self.begin(
-            _Calibration(sites), wanted, REFERENCE_PEOPLE, np.arange(len(self)), starts, units
-        )()
+        found: list[Array] = self.begin(sites, sites, REFERENCE_PEOPLE, np.arange(len(self)), starts, units)()
         for world in np.flatnonzero(~np.all([np.isfinite(each) & (each > 0) for each in found[1::2]], 0)):
             self.simulator(int(world)).draw(1)  # It says what is wrong.
         return found
@@ -213,12 +211,12 @@ class _Cohort(tuple[Key, ...]):
         return sites, faults_of(run).any()
 
 
-class _Calibration(tuple[tuple[Key, bool], ...]):
+class _Calibration(tuple[Key, ...]):
     """In one pass, each site's moments are fixed before any later site is computed."""
 
     def __call__(self, run: Run, people: int) -> list[Any]:
         keys, found = run.program.arguments[-2 * len(self) :], dict[Key, Any]()
-        for place, (site, _) in sorted(enumerate(self), key=lambda each: each[1][0].of):
+        for place, site in sorted(enumerate(self), key=lambda each: each[1].of):
             values = run[site].astype(float)
             found |= {keys[2 * place]: values.mean(), keys[2 * place + 1]: values.std()}
             run = run.under({key: found[key] for key in keys[2 * place : 2 * place + 2]})

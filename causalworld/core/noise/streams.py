@@ -18,8 +18,8 @@ Relation = Callable[[Sequence[str], Array, Array], None]
 """Given names, people and their uniform draws, it overwrites those that depend on a relative's."""
 
 FEWEST_AT_ONCE = 16
-# True effects are measured on the people from here on, and their errors take them to be independent.
-_FIRST_TO_SHARE_NOTHING = 2**30
+# A study's replicates take the people before this one. True effects are measured on the rest, as if independent.
+FIRST_RESERVED_PERSON = 2**30
 # Draws are made in tiles of a few shapes, so that no size recompiles. In a wide tile all streams have the same
 # people. In the others each row has people of its own, so that a few streams or a few people waste little.
 _TILE_STREAMS, _WIDE_TILE = 64, 8 * BLOCK
@@ -89,7 +89,7 @@ class Streams:
 
     def families(self, people: Array, siblings: float) -> Array:
         """The number of the first person of each one's family."""
-        shares = self.is_paired(people, siblings) & (people < _FIRST_TO_SHARE_NOTHING)
+        shares = self.is_paired(people, siblings) & (people < FIRST_RESERVED_PERSON)
         return np.where(shares, people - people % 2, people)
 
     @property

@@ -189,13 +189,16 @@ def who_meets(conditions: Conditions, values: Mapping[str, Array]) -> Array:
     """Whether each person meets all the conditions. `values` has their sites, and at least one site in all."""
     inside = np.ones(len(next(iter(values.values()))), bool)
     for site, condition in conditions:
-        if isinstance(condition, tuple):
-            low, high = condition
-            inside &= values[site] >= (-math.inf if low is None else low)
-            inside &= values[site] < (math.inf if high is None else high)
-        else:
-            inside &= values[site] == condition
+        inside &= meets(values[site], condition)
     return inside
+
+
+def meets(values: Any, condition: Condition) -> Any:
+    """It takes JAX's arrays too."""
+    if not isinstance(condition, tuple):
+        return values == condition
+    low, high = condition
+    return (values >= (-math.inf if low is None else low)) & (values < (math.inf if high is None else high))
 
 
 def members_at_any_exposure(question: Question, values: Mapping[str, Array]) -> Array:

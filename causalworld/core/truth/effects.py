@@ -15,15 +15,13 @@ from causalworld.base.errors import InputError
 from causalworld.base.links import LINKS
 from causalworld.core.engine.simulator import Simulator
 from causalworld.core.noise.streams import BLOCK
+from causalworld.core.noise.streams import FIRST_RESERVED_PERSON as FIRST_RESERVED_PERSON
 from causalworld.core.plan.questions import Contrast, Question, is_rule
 from causalworld.core.truth.arms import Arm, Group, Interventions, Sites, Weights
 from causalworld.core.truth.conditional import effects_given
 from causalworld.core.truth.means import HEAVIEST_TAIL, ROUNDING, Estimate, RunningMeans
 from causalworld.core.truth.scales import on_scale
 from causalworld.core.truth.slopes import Differences, Slope, differences
-
-FIRST_RESERVED_PERSON = 2**30
-"""A study's replicates take the people before this one, so its truth is measured on others."""
 
 _PEOPLE_AT_ONCE = 16 * BLOCK
 _RELATIVE_ERROR = 0.002
