@@ -18,15 +18,13 @@ from causalworld.core.plan.model import compose, users_traps
 from causalworld.core.plan.planting import applicable
 from causalworld.core.plan.trap import Trap
 from causalworld.core.plan.twin import FoundTwin
-from causalworld.core.truth.drivers import check_stored
-from causalworld.core.world import World, simulator_of
+from causalworld.core.world import World
 from causalworld.formats.recipe import PROBE, PROBED_PEOPLE, RECIPE, Probe, Recipe, is_network
 from causalworld.formats.sealed import AnswerKey, read_json
 from causalworld.models import DISEASES
 from causalworld.models.biobank import Biobank
 from causalworld.models.network.disease import NetworkBiobank
-from causalworld.models.network.truth import check_stored_effects
-from causalworld.models.release.writing import ReleasedBiobank
+from causalworld.models.release.writing import SavedModel
 from causalworld.traps import UnitMixing, find, stack
 from causalworld.traps.registry import BUILT_IN
 
@@ -87,7 +85,7 @@ def preset(difficulty: int, base: Recipe) -> Recipe:
     return (network if is_network(base) else frontier)(difficulty, base)
 
 
-def disease_of(recipe: Recipe) -> ReleasedBiobank | NetworkBiobank:
+def disease_of(recipe: Recipe) -> SavedModel:
     settings = dict(recipe.model)
     if not is_network(recipe):
         if recipe.disease not in DISEASES:
@@ -136,16 +134,16 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
     recipe, probe = read_json(path / RECIPE, Recipe), read_json(path / PROBE, Probe).root
     try:
         world = build(recipe, traps, format_version=key.manifest.format_version)
-        disease = cast(ReleasedBiobank | NetworkBiobank, world.disease)
+        disease = cast(SavedModel, world.disease)
         redrawn = world.draw(PROBED_PEOPLE, sites=dict.fromkeys([*probe, *world.sites]))
         redrawn |= draw_enrolled(world, PROBED_PEOPLE, disease.liabilities)[1]
     except InputError as error:
         raise InputError(f"cannot rebuild {path}: {error}") from None
     liabilities = key.liability[:PROBED_PEOPLE].reshape(-1, len(disease.liabilities)).T
     stored: dict[str, Any] = probe | dict(zip(disease.liabilities, liabilities, strict=True))
-    for visit in world.visits if isinstance(disease, Biobank) else ():
+    for visit in world.visits:
         # A world may have been stored with impossible values where a bound now holds them.
-        bounded = cast(Biobank, disease).at_a_bound(redrawn, visit)
+        bounded = disease.at_a_bound(redrawn, visit)
         for site in visit.readouts.values():
             if len(stored.get(site, ())) == PROBED_PEOPLE:
                 stored[site] = np.where(bounded, redrawn[site], stored[site])
@@ -155,10 +153,7 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
                 f"{path} is damaged, or was made by other equations: {site} is not what was stored"
             )
     try:
-        if isinstance(disease, NetworkBiobank):
-            check_stored_effects(world, key.manifest)
-        else:
-            check_stored(simulator_of(world), key.manifest)
+        disease.check_truth(world, key.manifest)
     except InputError as error:
         raise InputError(
             f"{path} is damaged: its manifest is not the truth of its recipe, for {error}"
@@ -168,7 +163,7 @@ def load(path: str | Path, traps: Iterable[type[Trap]] = ()) -> World:
 
 def _traps_of(
     entry: str | dict[str, Any],
-    disease: Biobank | NetworkBiobank,
+    disease: SavedModel,
     recipe: Recipe,
     classes: tuple[type[Trap], ...],
     is_stored: bool,
@@ -195,26 +190,21 @@ def _made(kind: type[Trap], settings: dict[str, Any]) -> Trap:
     return kind(**settings)
 
 
-def _stack_of(disease: Biobank | NetworkBiobank, recipe: Recipe) -> list[Trap]:
-    if isinstance(disease, NetworkBiobank):
-        return list(stack("network"))
+def _stack_of(disease: SavedModel, recipe: Recipe) -> list[Trap]:
+    if not isinstance(disease, Biobank):  # It is a tier of its own.
+        return list(stack(disease.id))
     if not disease.frontier:
         return list(_all_that_apply(disease, recipe.messy))
     drawn = stack(disease.tier.name, seed=recipe.seed, difficulty=disease.frontier.difficulty)
-    kinds = _kinds_that_apply(disease, recipe.messy)
+    kinds = set(map(type, _all_that_apply(disease, recipe.messy)))
     return [trap for trap in drawn if type(trap) in kinds]
 
 
 @lru_cache(maxsize=64)
-def _kinds_that_apply(disease: Biobank, messy: bool) -> set[type[Trap]]:
-    wanted = [kind() for kind in BUILT_IN if messy or kind is not UnitMixing]
-    return {type(trap) for trap in applicable(disease, wanted)}
-
-
-@lru_cache(maxsize=64)
 def _all_that_apply(disease: Biobank, messy: bool) -> tuple[Trap, ...]:
-    wanted = [trap for trap in stack(disease.tier.name) if messy or not isinstance(trap, UnitMixing)]
-    return applicable(disease, wanted)
+    """Of the tier's traps or, where each seed draws its own, of one of every kind."""
+    traps = [kind() for kind in BUILT_IN] if disease.frontier else stack(disease.tier.name)
+    return applicable(disease, [trap for trap in traps if messy or not isinstance(trap, UnitMixing)])
 
 
 def _close(stored: Any, redrawn: Any) -> bool:

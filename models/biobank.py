@@ -11,7 +11,6 @@ import numpyro
 import numpyro.distributions as dist
 from pydantic import Field, model_validator
 
-from causalworld.base.arrays import Array
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.roles import Layout, Recovery, Visit
 from causalworld.core.plan.stage import Stage, model_stage
@@ -36,7 +35,6 @@ from causalworld.models.omics import Omics, Proteome
 from causalworld.models.outcomes import Outcomes, Participation, SelectionParameters
 from causalworld.models.population import VISIT2, Person
 from causalworld.models.tiers import TIERS, TierOrName
-from causalworld.models.trait_sites import MOST_SDS
 from causalworld.models.unmet import expect_of_people, given, unmet_in_genome, unmet_in_groups, unmet_in_omics
 
 _RELEASED = (
@@ -129,10 +127,6 @@ class Biobank(Genotyped):
         self, parameters: Any, person: Person, liability: jax.Array, later_liability: jax.Array
     ) -> None:
         """The sites of the structure traits at both visits, and of what is measured of them."""
-
-    def at_a_bound(self, sites: Mapping[str, Array], visit: Visit) -> Array:
-        """Who has a readout at this visit that is held at the edge of what is possible."""
-        return np.asarray(np.any([np.abs(sites[trait]) > MOST_SDS for trait in visit.traits], axis=0))
 
     def lay_out(self, streams: Streams) -> Layout:
         population, organ = self.population, self.lay_out_organ(streams)

@@ -5,14 +5,17 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from causalworld.base.arrays import Array
 from causalworld.core.plan.model import compose
+from causalworld.core.plan.roles import Visit
 from causalworld.core.world import World
 from causalworld.models.heart import imaging
 from causalworld.models.heart.equations import CT_SITES, HeartEquations
+from causalworld.models.heart.imaging.files import SCAN_BYTES
 from causalworld.models.heart.routine_tests import CT_FIELDS, ECG_FIELDS
 from causalworld.models.heart.traits import ACDC_VARIABLE, TRAITS
 from causalworld.models.population import VISIT2
@@ -100,10 +103,10 @@ class Cardiac(HeartEquations, ReleasedBiobank):
     real_anatomy: bool = Field(default_factory=lambda: bool(os.environ.get(ACDC_VARIABLE)))
 
     def codes(self, facts: Mapping[str, Any]) -> Codes:
-        # Every code occurs in every world, and those of the world's archetype follow its liability.
+        # Every code occurs in every world, and those of the world's archetypes follow its liability.
         related = [
             Condition(
-                code, 0.0004, {"age": (0.05, 60), "liability": (0.9 * (owner in facts["archetype"]), 0)}
+                code, 0.0004, {"age": (0.05, 60), "liability": (0.9 * (owner in facts["archetypes"]), 0)}
             )
             for owner, codes in _OWN_CODES.items()
             for code in codes
@@ -124,6 +127,9 @@ class Cardiac(HeartEquations, ReleasedBiobank):
             tables["mri_measurements_visit2"] = self._measurements(cohort.having("returned"), VISIT2)
         return tables
 
+    def at_a_bound(self, sites: Mapping[str, Array], visit: Visit) -> Array:
+        return np.asarray(super().at_a_bound(sites, visit) | (sites[visit.readouts["ef"]] == 0))
+
     def save(self, world: World, path: Path, **options: Any) -> None:
         if self.real_anatomy and options["imaging"] != "pixels":
             # No file shows the anatomy, so the world should not depend on who has ACDC.
@@ -140,10 +146,9 @@ class Cardiac(HeartEquations, ReleasedBiobank):
 
         return images_of(world, subject_id, self._donors(), visit)
 
-    def bytes_per_scan(self) -> int:
-        from causalworld.models.heart.imaging.files import SCAN_BYTES
-
-        return SCAN_BYTES
+    def bytes_per_person(self, imaging: str) -> float:
+        scans = 2 * self.participation.share if imaging == "pixels" else 0
+        return super().bytes_per_person(imaging) + scans * SCAN_BYTES
 
     def write_images(self, release: Path, cohort: Cohort, after_each: Callable[[], None]) -> pd.DataFrame:
         from causalworld.models.heart.pixels import write_images

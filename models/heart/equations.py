@@ -1,6 +1,6 @@
 """The equations of heart disease."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
 
 import jax
@@ -9,7 +9,6 @@ import numpyro
 import numpyro.distributions as dist
 from pydantic import AfterValidator
 
-from causalworld.base.arrays import Array
 from causalworld.base.errors import unknown
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.roles import Recovery, Visit
@@ -59,7 +58,7 @@ class HeartEquations(Biobank):
             (_visit(loadings, ""), _visit(loadings, VISIT2)),
             (*measured, "native_t1", f"native_t1{VISIT2}", *ECG_FIELDS, *CT_SITES),
             recoverable,
-            {"archetype": archetype, "scanner_field_terms": SCANNER_FIELD_TERMS},
+            {"archetype": archetype, "archetypes": (archetype,), "scanner_field_terms": SCANNER_FIELD_TERMS},
         )
 
     def draw_organ(
@@ -85,9 +84,6 @@ class HeartEquations(Biobank):
             yield "a heart holds less after a beat than before it, so heart.esv_ml must be under heart.edv_ml"
         if min(self.heart.reading_error) < 0:
             yield "heart.reading_error holds SDs, which cannot be negative"
-
-    def at_a_bound(self, sites: Mapping[str, Array], visit: Visit) -> Array:
-        return np.asarray(super().at_a_bound(sites, visit) | (sites[visit.readouts["ef"]] == 0))
 
 
 def _visit(loadings: tuple[float, ...], suffix: str) -> Visit:

@@ -1,7 +1,6 @@
 """The network model: its settings, and what a world asks of it."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -11,19 +10,25 @@ from causalworld.base.errors import InputError, unknown
 from causalworld.core.experiments.kinds import NETWORK_EXPERIMENTS
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.claims import NETWORK_DISEASES
-from causalworld.core.plan.model import Disease
 from causalworld.core.plan.roles import Layout, Visit
 from causalworld.core.plan.stage import Stage
-from causalworld.core.truth.explanation import Explanation
 from causalworld.core.world import World
 from causalworld.models.genetics.genome import Genetics, Genome
 from causalworld.models.network import experiments
-from causalworld.models.network.equations import HEART, KIDNEY, Proteins, draw_people, plant_subtypes
+from causalworld.models.network.equations import (
+    HEART,
+    HEART_SUBTYPES,
+    KIDNEY,
+    Proteins,
+    draw_people,
+    plant_subtypes,
+)
 from causalworld.models.network.explaining import explain
 from causalworld.models.network.parameters import Network, Parameters
-from causalworld.models.network.truth import network_truth
-from causalworld.models.network.writing import IMAGING_MODES, write_world
+from causalworld.models.network.truth import check_stored_effects, network_truth
+from causalworld.models.network.writing import write_release
 from causalworld.models.population import VISIT2, Population
+from causalworld.models.release.writing import SavedModel
 
 # About six genes then share a block of sixteen variants.
 _GENETICS = Genetics(
@@ -39,7 +44,7 @@ _ROLES = {
 }
 
 
-class NetworkBiobank(Disease):
+class NetworkBiobank(SavedModel):
     """A biobank for heart and kidney disease together, whose proteins form one causal network.
 
     Args:
@@ -53,11 +58,14 @@ class NetworkBiobank(Disease):
     """
 
     id = "network"
-    imaging_modes: ClassVar[tuple[str, ...]] = IMAGING_MODES
-    liabilities: ClassVar[tuple[str, ...]] = tuple(f"{disease}.liability" for disease in NETWORK_DISEASES)
+    liabilities = tuple(f"{disease}.liability" for disease in NETWORK_DISEASES)
 
     proteins: Annotated[int, Field(ge=30, le=10_000)] = 2_941
     variants: Annotated[int, Field(ge=256, le=100_000)] = 8_192
+
+    explain: ClassVar = staticmethod(explain)
+    write_release: ClassVar = staticmethod(write_release)
+    check_truth: ClassVar = staticmethod(check_stored_effects)
 
     def lay_out(self, streams: Streams) -> Layout:
         genome = Genome(_GENETICS, self.variants, _POPULATION.ancestry_shares, streams)
@@ -87,6 +95,7 @@ class NetworkBiobank(Disease):
             facts={
                 "centre_effects": np.zeros(_POPULATION.centres),
                 "ancestry_shares": np.array(_POPULATION.ancestry_shares),
+                "archetypes": HEART_SUBTYPES,
                 "scanner_field_terms": heart.facts["scanner_field_terms"],
             },
             covariates=_COVARIATES,
@@ -113,8 +122,5 @@ class NetworkBiobank(Disease):
             raise InputError(f"a knockdown is of one protein, not of {len(proteins):,}")
         return experiments.knockdown(world, proteins[0])
 
-    def explain(self, world: World, protein: str, disease: str | None, people: int) -> Explanation:
-        return explain(world, protein, disease, people)
-
-    def save(self, world: World, path: Path, **options: Any) -> None:
-        write_world(world, path, **options)
+    def bytes_per_person(self, imaging: str) -> float:
+        return 4.2 * self.proteins + self.variants

@@ -1,6 +1,6 @@
 """The first people who are enrolled in a world, drawn and ready to be tabulated."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -25,9 +25,9 @@ class Cohort:
     prefix: str = ""
 
     @classmethod
-    def of(cls, world: World, participants: int) -> Self:
+    def of(cls, world: World, participants: int, sites: Sequence[str] = ()) -> Self:
         # A trap's hidden sites are withheld, so that they reach the release only through the program.
-        sites = [site for site in world.sites if site not in plan_of(world).private]
+        sites = sites or [site for site in world.sites if site not in plan_of(world).private]
         people, values = draw_enrolled(world, participants, sites)
         ids = pd.Index(subject_ids(participants), name="subject_id")
         return cls(ids, people, values, plan_of(world).streams)

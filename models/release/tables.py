@@ -3,21 +3,26 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.core.noise.streams import Streams, component_streams
 from causalworld.core.plan.observations import reading_of
 from causalworld.core.plan.roles import Visit
 from causalworld.core.world import World, plan_of
+from causalworld.formats.recipe import Presentation
 from causalworld.formats.tables import OMICS_NOTE, write_documents
+from causalworld.models.genetics.families import has_sibling
 from causalworld.models.outcomes import YEARS_TO_VISIT2
 from causalworld.models.release.cohort import Cohort
 from causalworld.models.release.messy import CODINGS, messy_tables
-from causalworld.models.release.pedigree import PEDIGREE_FIELDS
+from causalworld.models.release.records import record_tables
+
+if TYPE_CHECKING:
+    from causalworld.models.release.writing import ReleasedBiobank
 
 _LOCALISATIONS = {"secreted": 0.35, "membrane": 0.30, "cytoplasm": 0.25, "nucleus": 0.10}
 _SURROGATE_SHIFT = 0.3
@@ -54,7 +59,9 @@ _FIELDS = {
     "tissue_specificity": ("0 if expressed everywhere, 1 if in one tissue", ""),
     "chromosome": ("The chromosome of the protein's gene", ""),
     "position": ("Where the gene starts, in base pairs", ""),
-    **PEDIGREE_FIELDS,
+    "family_id": ("The family, which full siblings share; for anyone else, their subject_id", ""),
+    "father_id": ("The father, who is not a participant", "null for those with no sibling"),
+    "mother_id": ("The mother, who is not a participant", "null for those with no sibling"),
 }
 
 
@@ -62,29 +69,37 @@ def write_small_tables(
     release: Path,
     world: World,
     cohort: Cohort,
-    of_the_disease: Mapping[str, pd.DataFrame],
-    fields: Mapping[str, str],
-    messy: bool,
+    presentation: Presentation,
+    diseases: Mapping[str, "ReleasedBiobank"],
+    others: Mapping[str, pd.DataFrame],
     assays: str = OMICS_NOTE,
 ) -> None:
-    """`of_the_disease` has the tables that follow from the disease's settings, and `fields` its own columns."""
-    baseline, follow_up = world.visits
-    seen = replace(
-        cohort, sites={**cohort.sites, **{site: cohort[each] for site, each in _replaced(world).items()}}
-    )
+    """`diseases` has each by what its sites' names begin with. `others` are further tables, by name."""
+    (baseline, follow_up), facts = world.visits, plan_of(world).layout.facts
+    readings = {site: cohort[each] for site, each in _replaced(world).items()}
+    seen, fields = replace(cohort, sites={**cohort.sites, **readings}), dict[str, str]()
+    records = {prefix: (each.codes(facts), each.tables.events) for prefix, each in diseases.items()}
     tables = {
         "covariates": covariates(seen, baseline),
         "covariates_visit2": covariates(seen.having("returned"), follow_up),
-        **of_the_disease,
+        **record_tables(cohort, records),
     }
-    if messy:
+    for disease in diseases.values():
+        tables |= disease.organ_tables(cohort, presentation.imaging)
+        fields |= disease.tables.fields
+    tables |= others
+    if presentation.messy:
         tables |= messy_tables(tables, cohort)
-    if of_traps := _released_by_traps(world, cohort):
-        tables["other_fields"] = cohort.table({name: values for name, (values, _) in of_traps.items()})
-        fields = {**fields, **{name: description for name, (_, description) in of_traps.items()}}
+    of_traps = {}
+    for site, description in plan_of(world).tabulated.items():
+        rows = cohort[site].reshape(len(cohort), -1).T  # A site of several numbers has a column for each.
+        for name, values in zip(component_streams(site, len(rows)), rows, strict=True):
+            of_traps[name], fields[name] = values, description
+    if of_traps:
+        tables["other_fields"] = cohort.table(of_traps)
     for name, table in tables.items():
         table.to_parquet(release / f"{name}.parquet")
-    write_documents(release, dictionary(tables, fields, messy), assays)
+    write_documents(release, dictionary(tables, fields, presentation.messy), assays)
 
 
 def require_readings_fit(world: World) -> None:
@@ -103,16 +118,6 @@ def _replaced(world: World) -> dict[str, str]:
     return {site: reading_of(site) for site in own if site not in world.released}
 
 
-def _released_by_traps(world: World, cohort: Cohort) -> dict[str, tuple[Array, str]]:
-    """Each column's values and description. A site of several numbers has a column for each."""
-    columns = {}
-    for site, description in plan_of(world).tabulated.items():
-        rows = cohort[site].reshape(len(cohort), -1).T
-        for name, values in zip(component_streams(site, len(rows)), rows, strict=True):
-            columns[name] = values, description
-    return columns
-
-
 def covariates(cohort: Cohort, visit: Visit) -> pd.DataFrame:
     instance = 1 if visit.suffix else 0
     values = [
@@ -125,6 +130,16 @@ def covariates(cohort: Cohort, visit: Visit) -> pd.DataFrame:
     ]
     columns = {f"{field}_i{instance}": value for field, value in zip(_COVARIATES, values, strict=True)}
     return cohort.table(columns if instance else {**columns, "imaged": cohort["imaged"] == 1})
+
+
+def pedigree(cohort: Cohort, share: float) -> pd.DataFrame:
+    families = cohort.table({"family_id": [f"FAM_{person // 2 + 1:05d}" for person in cohort.people]})
+    family = families["family_id"].where(has_sibling(cohort.people, share, cohort.streams))
+    return families.assign(
+        family_id=family.fillna(cohort.ids.to_series()),
+        father_id=family + "_FATHER",
+        mother_id=family + "_MOTHER",
+    )
 
 
 def targetability(proteins: Sequence[str], surrogates: Sequence[str], streams: Streams) -> pd.DataFrame:
