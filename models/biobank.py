@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Annotated, Any, NamedTuple, Self
 
 import jax
@@ -21,7 +20,6 @@ from causalworld.models.frontier.tier import REPLACED_OMICS, Frontier
 from causalworld.models.genetics.genes import Signals
 from causalworld.models.genetics.genome import draw_group
 from causalworld.models.genetics.genotyped import Genotyped
-from causalworld.models.genetics.loci import BlockLoci
 from causalworld.models.genetics.proteome import RegionalProteome
 from causalworld.models.genetics.responses import regional_truth
 from causalworld.models.liability import (
@@ -135,15 +133,15 @@ class Biobank(Genotyped):
             _with_roles(organ.visits[0], _BASELINE_ROLES),
             _with_roles(organ.visits[1], {"drive": "late_drive"}),
         )
-        count, shared = 0 if self.null else self.drivers, (population, genome, visits, streams)
+        count = 0 if self.null else self.drivers
+        shared = self.omics, self.proteins, self.tier.cis_scale, population, genome, visits, streams
         proteome: Proteome
         if frontier := self.frontier:
             weights, regulated = draw_network(count, frontier, streams)
-            proteome = RealisticProteome(self.omics, self.proteins, frontier, *shared)
+            proteome = RealisticProteome(*shared, frontier)
         else:
             weights, regulated = draw_weights(count, self.tier, streams), 0
-            kind = partial(RegionalProteome, self.signals) if self.regions else Proteome
-            proteome = kind(self.omics, self.proteins, self.tier.cis_scale, *shared)
+            proteome = RegionalProteome(*shared, self.signals) if self.regions else Proteome(*shared)
         ancestries = len(population.ancestry_shares)
         released = _RELEASED + organ.released + (("polygenic_variants",) if self.tier.polygenic_sd else ())
         parameters = _BiobankParameters(
@@ -171,7 +169,7 @@ class Biobank(Genotyped):
             covariates=_COVARIATES,
             spare_pairs=proteome.spare_pairs,
             trials=frontier.trials if frontier else None,
-            loci=BlockLoci(proteome, population.ancestry_shares),
+            loci=proteome,
             late_drive=self.liability.late_drive,
             further_truth=regional_truth if self.regions else None,
         )

@@ -1,6 +1,7 @@
 """The proteome's parameters and equations. The cast and the background share both, and their streams."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from causalworld.base.arrays import Array
 from causalworld.base.settings import Settings
 from causalworld.core.noise.streams import Streams
-from causalworld.core.plan.roles import ModelStage, Protein, Visit
+from causalworld.core.plan.roles import Locus, ModelStage, Protein, Visit
 from causalworld.formats.ids import molecule_ids
 from causalworld.models.genetics.genome import Genome
 from causalworld.models.population import Fraction, Population, Share
@@ -73,33 +74,46 @@ class Levels(NamedTuple):
     assay: Array
 
 
+class ProteinBatch(NamedTuple):
+    """Some proteins in some people."""
+
+    rows: Array
+    genotypes: Array
+    """Shaped (proteins, signals, people), with the strongest signal first."""
+    sites: Mapping[str, Array]
+    people: Array
+
+
+@dataclass(eq=False, repr=False)
 class Proteome:
-    """One world's proteins."""
+    """One world's proteins, and their `Loci`. A protein's locus is the LD block of its cis variant."""
+
+    settings: Omics
+    count: int
+    cis_scale: float
+    population: Population
+    genome: Genome
+    visits: Sequence[Visit]
+    streams: Streams
 
     _most_pairs = 8
     """Of those that can take roles. Each keeps a block from every other role."""
 
-    def __init__(
-        self,
-        settings: Omics,
-        count: int,
-        cis_scale: float,
-        population: Population,
-        genome: Genome,
-        visits: Sequence[Visit],
-        streams: Streams,
-    ) -> None:
-        self.settings, self.genome, self._visits, self._streams = settings, genome, visits, streams
+    def __post_init__(self) -> None:
+        settings, count = self.settings, self.count
         self.ids = molecule_ids(count)
-        self.reads: tuple[str, ...] = (*_predictors(visits[0]).values(), "ancestry", "treated")
+        self.reads: tuple[str, ...] = (*_predictors(self.visits[0]).values(), "ancestry", "treated")
         """The model's sites that `levels` needs for the baseline."""
         self.row = {protein: row for row, protein in enumerate(self.ids)}
-        rng = streams.rng("proteome")
-        self.cis_variant, cis_variance, pairs = _assign_cis_variants(settings, count, genome, rng)
-        self.all_pairs = pairs
+        rng = self.streams.rng("proteome")
+        self.cis_variant, cis_variance, self.all_pairs = _assign_cis_variants(
+            settings, count, self.genome, rng
+        )
+        self.variants = self.cis_variant[:, None]
+        """With a column for each signal."""
         self._choose_candidates(cis_variance > settings.strong_cis_variance, rng)
-        self.cis_variance = cis_scale * cis_variance
-        self.effects = self._draw_effects(population, pairs, rng)
+        self.cis_variance = self.cis_scale * cis_variance
+        self.effects = self._draw_effects(rng)
         responds = rng.random_sample(count) < settings.drug_responsive_share
         self.drug_effect = (responds * rng.normal(0, settings.drug_effect_sd, count)).astype(np.float32)
         self.assay_noise_sd = np.full(count, settings.assay_noise_sd, np.float32)
@@ -132,52 +146,74 @@ class Proteome:
         visits: Sequence[Visit] = (),
     ) -> dict[str, Array]:
         columns: dict[str, Array] = {}
-        rows = np.array([self.row[protein] for protein in proteins])
-        genotypes = self.genotypes(rows, sites, people)
-        for visit in visits or self._visits:
-            levels = self.levels(rows, genotypes, visit, sites, people, forced)
+        batch = self.batch(self.rows(proteins), sites, people)
+        for visit in visits or self.visits:
+            levels = self.levels(batch, visit, forced)
             for protein, *values in zip(proteins, *levels, strict=True):
                 columns.update(zip(_site_names(protein, visit), values, strict=True))
         return columns
 
-    def cis_dosages(self, rows: Array, sites: Mapping[str, Array], people: Array) -> Array:
-        return self._dosages(self.cis_variant[rows], sites, people)
+    def locus(self, protein: str) -> Locus:
+        genome, shares, cis = (
+            self.genome,
+            self.population.ancestry_shares,
+            self.cis_variant[self.row[protein]],
+        )
+        block, alleles = genome.block(genome.block_of[cis])
+        own = block.tolist().index(cis)
+        frequencies = alleles.mean(-1)
+        centred = alleles - frequencies[..., None]
+        with_cis, variance = (centred * centred[own]).mean(-1) @ shares, (centred**2).mean(-1) @ shares
+        neighbours = {
+            str(genome.variants.id[variant]): float(
+                with_cis[place] / np.sqrt(variance[place] * variance[own])
+            )
+            for place, variant in enumerate(block)
+            if place != own and variance[place]
+        }
+        effect = self.effects.cis[self.row[protein]] * genome.sd[cis]
+        return Locus(tuple(frequencies[own].tolist()), neighbours, float(effect))
 
-    def genotypes(self, rows: Array, sites: Mapping[str, Array], people: Array) -> Array:
-        """What `levels` needs of these proteins' variants, with a row for each protein."""
-        return self.cis_dosages(rows, sites, people)
+    def cis_dosages(
+        self, proteins: Sequence[str], sites: Mapping[str, Array], people: Array
+    ) -> dict[str, tuple[str, Array]]:
+        variants = self.cis_variant[self.rows(proteins)]
+        names, dosages = self.genome.variants.id[variants].tolist(), self.dosages(variants, sites, people)
+        return dict(zip(proteins, zip(names, dosages, strict=True), strict=True))
+
+    def cast_variant(self, stage: ModelStage, variant: str) -> str:
+        return self.genome.cast(stage, self.genome.variants.id.tolist().index(variant))
+
+    def rows(self, proteins: Sequence[str]) -> Array:
+        return np.array([self.row[protein] for protein in proteins], int)
+
+    def batch(self, rows: Array, sites: Mapping[str, Array], people: Array) -> ProteinBatch:
+        variants = self.variants[rows]
+        genotypes = self.dosages(variants.ravel(), sites, people).reshape(*variants.shape, len(people))
+        return ProteinBatch(rows, genotypes, sites, people)
 
     def batches(self, size: int) -> list[Array]:
         """All rows, in the groups in which they are best drawn."""
-        return np.split(np.arange(len(self.ids)), range(size, len(self.ids), size))
+        return np.split(np.arange(self.count), range(size, self.count, size))
 
-    def levels(
-        self,
-        rows: Array,
-        genotypes: Array,
-        visit: Visit,
-        sites: Mapping[str, Array],
-        people: Array,
-        forced: Forced,
-    ) -> Levels:
+    def levels(self, batch: ProteinBatch, visit: Visit, forced: Forced) -> Levels:
         """Any proteins, many at a time. Those of the cast are taken from their sites."""
-        basal_sites, level_sites, assay_sites = zip(
-            *(_site_names(self.ids[row], visit) for row in rows), strict=True
-        )
-        basal, level = self._basal_and_level(rows, genotypes, visit, sites, people, forced)
+        rows, _, sites, people = batch
+        names = [_site_names(self.ids[row], visit) for row in rows]
+        basal, level = self._basal_and_level(batch, visit, forced)
         assay = _expected_assay(level, sites["treated"].astype(np.float32), self.drug_effect[rows, None])
-        assay += self.assay_noise_sd[rows, None] * self._streams.normal(assay_sites, people)
-        for values, names in ((basal, basal_sites), (level, level_sites), (assay, assay_sites)):
-            for place, site in enumerate(names):
+        assay += self.assay_noise_sd[rows, None] * self.streams.normal([site for *_, site in names], people)
+        for place, own in enumerate(names):
+            for values, site in zip((basal, level, assay), own, strict=True):
                 if site in sites:
                     values[place] = sites[site]
         return Levels(basal, level, assay)
 
-    def transcribed(self, rows: Array, genotypes: Array, levels: Levels) -> Array:
+    def transcribed(self, batch: ProteinBatch, levels: Levels) -> Array:
         """What the transcripts of some proteins follow."""
         return levels.basal
 
-    def _dosages(self, variants: Array, sites: Mapping[str, Array], people: Array) -> Array:
+    def dosages(self, variants: Array, sites: Mapping[str, Array], people: Array) -> Array:
         """Those that `sites` holds are not drawn."""
         ancestry, names = sites["ancestry"], self.genome.variants.id[variants].tolist()
         is_held = np.array([name in sites for name in names], bool)
@@ -187,34 +223,22 @@ class Proteome:
             dosages[place] = sites[names[place]]
         return dosages
 
-    def _basal_and_level(
-        self,
-        rows: Array,
-        genotypes: Array,
-        visit: Visit,
-        sites: Mapping[str, Array],
-        people: Array,
-        forced: Forced,
-    ) -> tuple[Array, Array]:
-        basal = self._basal(rows, genotypes, visit, sites, people)
-        level_sites = [self.ids[row] + visit.suffix for row in rows]
+    def _basal_and_level(self, batch: ProteinBatch, visit: Visit, forced: Forced) -> tuple[Array, Array]:
+        basal, sites = self._basal(batch, visit), batch.sites
+        level_sites = [self.ids[row] + visit.suffix for row in batch.rows]
         level = basal.copy() if any(site in forced or site in sites for site in level_sites) else basal
         for place, site in enumerate(level_sites):
             if site in forced and site not in sites:
                 level[place] = forced[site](level[place])
         return basal, level
 
-    def _basal(
-        self, rows: Array, dosages: Array, visit: Visit, sites: Mapping[str, Array], people: Array
-    ) -> Array:
-        effects = Effects(
-            self.effects.cis[rows, None], self.effects.shared[rows], self.effects.noise_sd[rows, None]
-        )
+    def _basal(self, batch: ProteinBatch, visit: Visit) -> Array:
+        rows, genotypes, sites, people = batch
+        cis, shared, noise_sd = (each[rows] for each in self.effects)
         predictors = {name: sites[site] for name, site in _predictors(visit).items()}
-        basal: Array = _expected_basal(effects, dosages, **predictors)
-        basal += effects.noise_sd * self._streams.normal(
-            [_site_names(self.ids[row], visit)[0] for row in rows], people
-        )
+        basal: Array = _expected_basal(Effects(cis[:, None], shared, None), genotypes[:, 0], **predictors)
+        names = [_site_names(self.ids[row], visit)[0] for row in rows]
+        basal += noise_sd[:, None] * self.streams.normal(names, people)
         return basal
 
     def _choose_candidates(self, strong: Array, rng: np.random.RandomState) -> None:
@@ -231,13 +255,13 @@ class Proteome:
             for some in (pairs, spares[~np.isin(block[spares[:, 0]], block[singles])])
         )
 
-    def _draw_effects(self, population: Population, pairs: Array, rng: np.random.RandomState) -> Effects:
-        settings, genome, count = self.settings, self.genome, len(self.ids)
+    def _draw_effects(self, rng: np.random.RandomState) -> Effects:
+        settings, population, genome, count = self.settings, self.population, self.genome, self.count
         # Cubed, so that a few factors carry most of a protein, as pathways do.
         factors = rng.standard_normal((count, settings.factors)) ** 3
         factors *= np.sqrt(rng.uniform(*settings.factor_variance, count) / (factors**2).sum(1))[:, None]
         masters = genome.groups["master_variants"]
-        shared = np.hstack([factors, self._draw_slopes(population, rng)])
+        shared = np.hstack([factors, self._draw_slopes(rng)])
 
         age_mean, age_sd = population.age_moments
         ones = np.ones(settings.factors)
@@ -247,16 +271,16 @@ class Proteome:
         shared *= scale[:, None]
         cis = rng.choice([-1, 1], count) * np.sqrt(self.cis_variance) / genome.sd[self.cis_variant]
         # Opposite signs would cancel in a balanced pair, and leave its variant with no effect on the disease.
-        cis[pairs[:, 0]] = cis[pairs[:, 1]]
+        cis[self.all_pairs[:, 0]] = cis[self.all_pairs[:, 1]]
         intercept = -shared @ means - cis * genome.mean[self.cis_variant]
         # The background's product is taken in double precision, so its rounding does not depend on its shape.
         return Effects(
             cis.astype(np.float32), np.c_[shared, intercept], (settings.noise_sd * scale).astype(np.float32)
         )
 
-    def _draw_slopes(self, population: Population, rng: np.random.RandomState) -> Array:
+    def _draw_slopes(self, rng: np.random.RandomState) -> Array:
         """Each protein's weights on the master variants, and then on age, sex and BMI."""
-        settings, genome, count = self.settings, self.genome, len(self.ids)
+        settings, genome, count = self.settings, self.genome, self.count
         masters = genome.groups["master_variants"]
         has_trans = (rng.random_sample(count) < settings.trans_share) * rng.choice([-1, 1], count)
         trans = np.eye(len(masters))[rng.randint(len(masters), size=count)] * has_trans[:, None]

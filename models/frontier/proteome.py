@@ -1,20 +1,18 @@
 """A proteome like a real one. The cast has the same basal levels as the rest, and only its levels differ."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import numpyro.distributions as dist
 
 from causalworld.base.arrays import Array
-from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.roles import ModelStage, Protein, Visit
 from causalworld.core.plan.stage import Stage
 from causalworld.models.frontier.network import HIDDEN_CAUSES, INJURY, INJURY_FORMS
 from causalworld.models.frontier.tier import Frontier
-from causalworld.models.genetics.genome import Genome, block_site, dosages_of
-from causalworld.models.omics import Effects, Forced, Levels, Omics, Proteome
-from causalworld.models.population import Population
+from causalworld.models.genetics.genome import block_site, dosages_of
+from causalworld.models.omics import Effects, Forced, Levels, ProteinBatch, Proteome
 
 # No slope is beyond this many times the mean size, or a few proteins would be little but age or injury.
 _MOST_SIZES = 5
@@ -48,27 +46,20 @@ class Responses(NamedTuple):
     regulator: Array
 
 
+@dataclass(eq=False, repr=False)
 class RealisticProteome(Proteome):
-    def __init__(
-        self,
-        settings: Omics,
-        count: int,
-        tier: Frontier,
-        population: Population,
-        genome: Genome,
-        visits: Sequence[Visit],
-        streams: Streams,
-    ) -> None:
-        self._tier, self._realism = tier, tier.realism
-        super().__init__(tier.over(settings), count, tier.cis_scale, population, genome, visits, streams)
-        self.reads = (*self.reads, *_CATEGORIES, visits[0]["liability"], INJURY, HIDDEN_CAUSES)
-        rng = streams.rng("proteome/realism")
+    tier: Frontier
+
+    def __post_init__(self) -> None:
+        tier, genome, count = self.tier, self.genome, self.count
+        self.settings = tier.over(self.settings)
+        super().__post_init__()
+        self.reads = (*self.reads, *_CATEGORIES, self.visits[0]["liability"], INJURY, HIDDEN_CAUSES)
+        rng = self.streams.rng("proteome/realism")
         self.assay_noise_sd = rng.uniform(*tier.realism.assay_noise_sd, count).astype(np.float32)
-        self.further_variants = np.stack(
-            [genome.pick(rng, genome.block_of[self.cis_variant]) for _ in tier.realism.further_signals],
-            axis=1,
-        )
-        self.setpoints, self.effects = self._draw_setpoints(population, rng)
+        further = [genome.pick(rng, genome.block_of[self.cis_variant]) for _ in tier.realism.further_signals]
+        self.variants = np.column_stack([self.cis_variant, *further])
+        self.setpoints, self.effects = self._draw_setpoints(rng)
         self.regulator = self._draw_regulators(rng)
         self._hidden_cause = np.full(count, _NONE)
         confounded = rng.permutation(count)[: tier.preset.hidden_causes]
@@ -84,7 +75,7 @@ class RealisticProteome(Proteome):
             _setpoint_site(protein),
             _setpoint,
             weights=Setpoints(*(each[row] for each in self.setpoints)),
-            alleles=np.array([self.genome.alleles(each) for each in self.further_variants[row]]),
+            alleles=np.array([self.genome.alleles(each) for each in self.variants[row, 1:]]),
             picks=block_site(self.genome.block_of[self.cis_variant[row]]),
             **{site: site for site in _CATEGORIES},
         )
@@ -92,48 +83,34 @@ class RealisticProteome(Proteome):
             cast(Stage, stage).add(member.basal(visit), setpoint, 1)
         return member
 
-    def genotypes(self, rows: Array, sites: Mapping[str, Array], people: Array) -> Array:
-        """Shaped (proteins, signals, people), with the first signal first."""
-        variants = np.c_[self.cis_variant[rows], self.further_variants[rows]]
-        return self._dosages(variants.ravel(), sites, people).reshape(*variants.shape, -1)
-
     def batches(self, size: int) -> list[Array]:
         """A protein goes with those above it, or they would be drawn twice."""
-        top = np.arange(len(self.ids))
+        top = np.arange(self.count)
         while (above := self.regulator[top] != _NONE).any():
             top = np.where(above, self.regulator[top], top)
         return np.split(np.argsort(top, kind="stable"), range(size, len(top), size))
 
-    def transcribed(self, rows: Array, genotypes: Array, levels: Levels) -> Array:
+    def transcribed(self, batch: ProteinBatch, levels: Levels) -> Array:
         """All that moves the protein, or each would be a free instrument; but for some of its cis signals."""
-        values, weights = levels.level.copy(), self._untranscribed[rows]
-        means = self.genome.mean[np.c_[self.cis_variant[rows], self.further_variants[rows]]].astype(
-            np.float32
-        )
+        values, weights = levels.level.copy(), self._untranscribed[batch.rows]
+        means = self.genome.mean[self.variants[batch.rows]].astype(np.float32)
         for signal in zip(*np.nonzero(weights), strict=True):
-            values[signal[0]] -= weights[signal] * (genotypes[signal] - means[signal])
+            values[signal[0]] -= weights[signal] * (batch.genotypes[signal] - means[signal])
         return values
 
-    def _basal_and_level(
-        self,
-        rows: Array,
-        genotypes: Array,
-        visit: Visit,
-        sites: Mapping[str, Array],
-        people: Array,
-        forced: Forced,
-    ) -> tuple[Array, Array]:
+    def _basal_and_level(self, batch: ProteinBatch, visit: Visit, forced: Forced) -> tuple[Array, Array]:
+        rows, genotypes, sites, people = batch
         # The regulators of these proteins, and theirs, are drawn with them.
         asked = len(rows)
         while len(absent := np.setdiff1d(self.regulator[rows], [*rows, _NONE])):
             rows = np.r_[rows, absent]
         if len(rows) > asked:
-            genotypes = np.concatenate([genotypes, self.genotypes(rows[asked:], sites, people)])
+            genotypes = np.concatenate([genotypes, self.batch(rows[asked:], sites, people).genotypes])
 
         setpoints = Setpoints(*(each[rows] for each in self.setpoints))
-        basal = self._basal(rows, genotypes[:, 0], visit, sites, people)
+        basal = self._basal(ProteinBatch(rows, genotypes, sites, people), visit)
         basal += _expected_setpoint(setpoints, genotypes[:, 1:], *(sites[each] for each in _CATEGORIES))
-        noise = self._streams.normal([_setpoint_site(self.ids[row]) for row in rows], people)
+        noise = self.streams.normal([_setpoint_site(self.ids[row]) for row in rows], people)
         basal += setpoints.noise_sd[:, None] * noise
 
         place_of, level = {row: place for place, row in enumerate(rows)}, np.empty_like(basal)
@@ -158,20 +135,18 @@ class RealisticProteome(Proteome):
                 level[place] = forced[site](level[place])
         return basal[:asked], level[:asked]
 
-    def _draw_slopes(self, population: Population, rng: np.random.RandomState) -> Array:
-        realism, count, masters = self._realism, len(self.ids), self.genome.groups["master_variants"]
+    def _draw_slopes(self, rng: np.random.RandomState) -> Array:
+        realism, count, masters = self.tier.realism, self.count, self.genome.groups["master_variants"]
         moved = rng.random_sample((count, len(masters))) < realism.trans_share / 2 ** np.arange(len(masters))
         trans = moved * _sizes(rng, realism.trans_size, moved.shape) / self.genome.sd[masters]
-        sds = population.age_moments[1], population.male_sd, population.bmi_sd
+        sds = self.population.age_moments[1], self.population.male_sd, self.population.bmi_sd
         covariates = _sizes(rng, np.array([realism.age_size, realism.sex_size, realism.bmi_size]), (count, 3))
         return np.hstack([trans, covariates / sds])
 
-    def _draw_setpoints(
-        self, population: Population, rng: np.random.RandomState
-    ) -> tuple[Setpoints, Effects]:
+    def _draw_setpoints(self, rng: np.random.RandomState) -> tuple[Setpoints, Effects]:
         """They take over some of each protein's noise, and the whole is scaled back to an SD near 1."""
-        realism, genome, count, variants = self._realism, self.genome, len(self.ids), self.further_variants
-        centres, ancestries = population.centres, np.array(population.ancestry_shares)
+        realism, genome, count, variants = self.tier.realism, self.genome, self.count, self.variants[:, 1:]
+        centres, ancestries = self.population.centres, np.array(self.population.ancestry_shares)
         has_signal = (rng.random_sample((count, 1)) < realism.further_signals) & (
             variants != self.cis_variant[:, None]
         )
@@ -187,7 +162,7 @@ class RealisticProteome(Proteome):
         for shares, offsets in (
             (np.full(centres, 1 / centres), _sizes(rng, realism.centre_size, (count, centres))),
             (ancestries, _sizes(rng, realism.ancestry_size, (count, len(ancestries)))),
-            (population.smoking_shares, _sizes(rng, realism.smoking_size, (count, 1)) * np.arange(3)),
+            (self.population.smoking_shares, _sizes(rng, realism.smoking_size, (count, 1)) * np.arange(3)),
         ):
             tables.append(offsets - (offsets @ shares)[:, None])
             variance += tables[-1] ** 2 @ shares
@@ -205,10 +180,10 @@ class RealisticProteome(Proteome):
 
     def _draw_regulators(self, rng: np.random.RandomState) -> Array:
         """Each protein's regulator, if it has one. Like the cast, all regulators have a strong cis variant."""
-        count, share = len(self.ids), self._realism.regulated_share
+        count, share = self.count, self.tier.realism.regulated_share
         shares = 1 - share, share * (1 - _SECOND_GENERATION), share * _SECOND_GENERATION
         self._generation = rng.choice(len(shares), count, p=shares)
-        strong = self.cis_variance > self._tier.cis_scale * self.settings.strong_cis_variance
+        strong = self.cis_variance > self.cis_scale * self.settings.strong_cis_variance
         regulator = np.full(count, _NONE)
         for generation in range(1, len(shares)):
             rows = np.flatnonzero(self._generation == generation)
@@ -217,8 +192,8 @@ class RealisticProteome(Proteome):
         return regulator
 
     def _draw_responses(self, rng: np.random.RandomState) -> Responses:
-        realism, count = self._realism, len(self.ids)
-        responder_size = _RESPONDER_SIZE_IN_WEIGHTS * np.sqrt(np.prod(self._tier.weight_range))
+        realism, count = self.tier.realism, self.count
+        responder_size = _RESPONDER_SIZE_IN_WEIGHTS * np.sqrt(np.prod(self.tier.weight_range))
         links = rng.choice([-1, 1], (2, count)) * rng.uniform(*realism.link_range, (2, count))
 
         def some(share: float, size: float) -> Array:

@@ -1,44 +1,34 @@
 """A proteome whose genes share dense regions, and have several cis signals."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from causalworld.base.arrays import Array
-from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.roles import ModelStage, Protein, Visit
 from causalworld.core.plan.stage import Stage
 from causalworld.models.genetics.genes import Signals, draw_genes, gene_table
-from causalworld.models.genetics.genome import Genome
-from causalworld.models.omics import Effects, Omics, Proteome
-from causalworld.models.population import Population
+from causalworld.models.omics import Effects, ProteinBatch, Proteome
 
 _REGIONS_FOR_A_PAIR = 5
 _PAIR_BP = 20_000
 
 
+@dataclass(eq=False, repr=False)
 class RegionalProteome(Proteome):
     """A protein's signals together explain what its one cis variant would. The strongest is its `cis_variant`."""
 
-    def __init__(
-        self,
-        signals: Signals,
-        settings: Omics,
-        count: int,
-        cis_scale: float,
-        population: Population,
-        genome: Genome,
-        visits: Sequence[Visit],
-        streams: Streams,
-    ) -> None:
+    signal_settings: Signals
+
+    def __post_init__(self) -> None:
+        genome, streams, shares = self.genome, self.streams, np.array(self.population.ancestry_shares)
         self._most_pairs = len(genome.genic_blocks) // _REGIONS_FOR_A_PAIR
-        super().__init__(settings, count, cis_scale, population, genome, visits, streams)
+        super().__post_init__()
         self.region = genome.block_of[self.cis_variant]
-        shares = np.array(population.ancestry_shares)
         self.position, self.variants, weights = draw_genes(
-            signals, genome, self.region, shares, streams.rng("proteome/genes")
+            self.signal_settings, genome, self.region, shares, streams.rng("proteome/genes")
         )
         self.weights = (np.sqrt(self.cis_variance)[:, None] * weights).astype(np.float32)
         one, other = self.all_pairs.T
@@ -60,11 +50,6 @@ class RegionalProteome(Proteome):
                 cast(Stage, stage).add(member.basal(visit), self.genome.cast(stage, variant), weight)
         return member
 
-    def genotypes(self, rows: Array, sites: Mapping[str, Array], people: Array) -> Array:
-        """Shaped (proteins, signals, people)."""
-        variants = self.variants[rows]
-        return self._dosages(variants.ravel(), sites, people).reshape(*variants.shape, -1)
-
     def signals(self, protein: str) -> Array:
         """The variants in a protein's own equation."""
         return np.asarray(self.variants[self.row[protein], self.weights[self.row[protein]] != 0])
@@ -72,8 +57,6 @@ class RegionalProteome(Proteome):
     def gene_table(self) -> pd.DataFrame:
         return gene_table(self.ids, self.genome, self.cis_variant, self.position)
 
-    def _basal(
-        self, rows: Array, dosages: Array, visit: Visit, sites: Mapping[str, Array], people: Array
-    ) -> Array:
-        further = (self.weights[rows, 1:, None] * dosages[:, 1:]).sum(1)
-        return np.asarray(super()._basal(rows, dosages[:, 0], visit, sites, people) + further)
+    def _basal(self, batch: ProteinBatch, visit: Visit) -> Array:
+        further = (self.weights[batch.rows, 1:, None] * batch.genotypes[:, 1:]).sum(1)
+        return np.asarray(super()._basal(batch, visit) + further)

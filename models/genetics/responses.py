@@ -154,12 +154,10 @@ def _values(world: World, trait: str, sites: Mapping[str, Array], people: Array)
 
 
 def _assays(world: World, proteins: Sequence[str], sites: Mapping[str, Array], people: Array) -> Array:
-    proteome = proteome_of(world)
-    rows = np.array([proteome.row[protein] for protein in proteins], int)
-    if not len(rows):
+    if not proteins:
         return np.empty((0, len(people)))
-    genotypes = proteome.genotypes(rows, sites, people)
-    return proteome.levels(rows, genotypes, world.visits[0], sites, people, {}).assay
+    proteome = proteome_of(world)
+    return proteome.levels(proteome.batch(proteome.rows(proteins), sites, people), world.visits[0], {}).assay
 
 
 def _require_only_causal_paths(world: World, region: int) -> None:

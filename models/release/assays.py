@@ -1,6 +1,6 @@
 """The wide tables: proteins, transcripts and metabolites, made a group of people at a time."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from causalworld.base.threads import in_order
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.roles import Visit
 from causalworld.formats.ids import molecule_ids
-from causalworld.models.omics import Levels, Proteome
+from causalworld.models.omics import Levels, ProteinBatch, Proteome
 from causalworld.models.release.cohort import Cohort
 
 _PROTEINS_AT_ONCE = 64
@@ -20,6 +20,7 @@ class Assays:
 
     def __init__(self, proteome: Proteome, centres: int, imaged_share: float, streams: Streams) -> None:
         self._proteome, self._streams = proteome, streams
+        self._batches = proteome.batches(_PROTEINS_AT_ONCE)
         self._settings = settings = proteome.settings
         proteins = len(proteome.ids)
         self.transcripts = molecule_ids(proteins, "TRANS")
@@ -45,38 +46,36 @@ class Assays:
         settings, gaps = self._settings, self._proneness_to_gaps(cohort, visit)
         sources = np.empty((*self._sources.shape, len(cohort)), np.float32)
 
-        def fill(rows: Array, genotypes: Array, levels: Levels) -> None:
-            proteins[rows] = self._as_released(levels.assay, rows, gaps, cohort, visit)
+        def fill(rows: Array) -> None:
+            batch, levels = self._fill(proteins, gaps, cohort, visit, rows)
             names, r = [self.transcripts[row] for row in rows], self._transcript_r[rows]
             values = np.sqrt(1 - r**2) * self._streams.normal(names, cohort.people)
-            values += r * self._proteome.transcribed(rows, genotypes, levels)
+            values += r * self._proteome.transcribed(batch, levels)
             transcripts[rows] = self._with_missing(values, names, settings.transcripts_missing * gaps, cohort)
             metabolite, source, place = np.nonzero(self._sources[..., None] == rows)
             sources[metabolite, source] = levels.level[place]
 
-        self._for_all_proteins(fill, cohort, visit)
+        in_order(fill, self._batches)
         metabolites[:] = self._metabolome(sources, cohort)
         self._with_missing(metabolites, self.metabolites, settings.metabolites_missing * gaps, cohort)
 
     def follow_up(self, cohort: Cohort, visit: Visit, proteins: Array) -> None:
-        gaps = self._proneness_to_gaps(cohort, visit)
+        in_order(
+            partial(self._fill, proteins, self._proneness_to_gaps(cohort, visit), cohort, visit),
+            self._batches,
+        )
 
-        def fill(rows: Array, genotypes: Array, levels: Levels) -> None:
-            proteins[rows] = self._as_released(levels.assay, rows, gaps, cohort, visit)
-
-        self._for_all_proteins(fill, cohort, visit)
-
-    def _for_all_proteins(
-        self, fill: Callable[[Array, Array, Levels], None], cohort: Cohort, visit: Visit
-    ) -> None:
-        """A few proteins at a time, on several threads. No draw depends on the order."""
-        proteome = self._proteome
-
-        def fill_batch(rows: Array) -> None:
-            theirs = proteome.genotypes(rows, cohort.sites, cohort.people)
-            fill(rows, theirs, proteome.levels(rows, theirs, visit, cohort.sites, cohort.people, {}))
-
-        in_order(fill_batch, proteome.batches(_PROTEINS_AT_ONCE))
+    def _fill(
+        self, proteins: Array, gaps: Array, cohort: Cohort, visit: Visit, rows: Array
+    ) -> tuple[ProteinBatch, Levels]:
+        """Some rows of `proteins`. No draw depends on the order, so several threads may fill them."""
+        batch = self._proteome.batch(rows, cohort.sites, cohort.people)
+        levels = self._proteome.levels(batch, visit, {})
+        names = [self._proteome.ids[row] + visit.suffix for row in rows]
+        proteins[rows] = self._with_missing(
+            levels.assay, names, self._settings.proteins_missing * gaps, cohort
+        )
+        return batch, levels
 
     def _metabolome(self, sources: Array, cohort: Cohort) -> Array:
         values = (
@@ -85,10 +84,6 @@ class Assays:
             + self._metabolite_noise_sd * self._streams.normal(self.metabolites, cohort.people)
         )
         return np.asarray(values, np.float32)
-
-    def _as_released(self, assay: Array, rows: Array, gaps: Array, cohort: Cohort, visit: Visit) -> Array:
-        names = [self._proteome.ids[row] + visit.suffix for row in rows]
-        return self._with_missing(assay, names, self._settings.proteins_missing * gaps, cohort)
 
     def _proneness_to_gaps(self, cohort: Cohort, visit: Visit) -> Array:
         """Each person's rate of missing values, relative to the mean."""

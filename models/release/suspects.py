@@ -64,10 +64,10 @@ class NaiveAnalyses:
         return {protein: mechanisms for protein, mechanisms in suspects.items() if mechanisms}
 
     def _cis_scan(self) -> "_ScoreTests":
-        everyone, first = np.arange(len(self._proteome.ids)), self._cohort.take(self._first)
-        scan = _ScoreTests(len(everyone), self._cohort, self._first, adjusted=False)
-        dosages = self._proteome.cis_dosages(everyone, first.sites, first.people)
-        for top in everyone[::_PROTEINS_AT_ONCE]:
+        proteome, first = self._proteome, self._cohort.take(self._first)
+        scan = _ScoreTests(proteome.count, self._cohort, self._first, adjusted=False)
+        dosages = proteome.dosages(proteome.cis_variant, first.sites, first.people)
+        for top in range(0, proteome.count, _PROTEINS_AT_ONCE):
             rows = slice(top, top + _PROTEINS_AT_ONCE)
             scan.add(rows, dosages[rows], 0)
         return scan

@@ -75,8 +75,8 @@ class Molecules:
         return {f"ancestry_{number}": row for number, row in enumerate(probabilities, 1)}
 
     def _assays(self, sites: Mapping[str, Array], people: Array) -> Array:
-        cis = self._proteome.genotypes(self._panel, sites, people)
-        return self._proteome.levels(self._panel, cis, self._world.visits[0], sites, people, {}).assay
+        batch = self._proteome.batch(self._panel, sites, people)
+        return self._proteome.levels(batch, self._world.visits[0], {}).assay
 
     @cached_property
     def _reference_ancestries(self) -> Array:

@@ -67,7 +67,7 @@ def test_published_figures_are_met_where_the_standard_tier_misses_them(small_fol
 
 def test_further_signals_add_to_the_first(small_folder, proteome, people):
     row = np.argmax(np.abs(proteome.setpoints.further[:, 0]))
-    variants = proteome.genome.variants.id[[proteome.cis_variant[row], proteome.further_variants[row, 0]]]
+    variants = proteome.genome.variants.id[proteome.variants[row, :2]]
     dosages = np.c_[cw.Release(small_folder).genotypes(variants), np.ones(PEOPLE)]
     basal = people[f"{proteome.ids[row]}.basal"]
     first, both = (np.linalg.lstsq(each, basal)[1][0] for each in (dosages[:, ::2], dosages))
