@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +34,8 @@ def read_haplotypes(
 
     It is read once to check it and find what is usable, and again for the calls that are kept.
     """
-    lines = vcf_lines(path)
-    samples = _samples(path, lines)
-    chosen = choose_samples(path, samples, populations)
-    reader = partial(_VcfPass, path, samples, np.concatenate(list(chosen.values())), genetics.least_frequency)
-
-    scan = reader()
-    found = ((snp.chromosome, snp.position, number) for number, snp in scan.snps(lines))
+    scan = _Reader(path, populations, genetics.least_frequency)
+    found = ((snp.chromosome, snp.position, number) for number, snp in scan.snps(scan.lines))
     usable = np.fromiter(found, np.dtype((np.int64, 3)))
     left_out = _in_words(scan.left_out)
     if len(usable) < _FEWEST_VARIANTS:
@@ -53,26 +47,21 @@ def read_haplotypes(
     blocks = choose_blocks(chromosome, position, variants, genetics, fill=fill)
     numbers = line_number[np.concatenate(blocks)].tolist()
     wanted = set(numbers)
-    snps = dict(reader().snps(line for line in vcf_lines(path) if line[0] in wanted))
+    snps = dict(scan.snps(line for line in vcf_lines(path) if line[0] in wanted))
     kept, calls = columns_of(snps[number] for number in numbers)
     block_of = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
-    sizes = {name: 2 * len(members) for name, members in chosen.items()}
     summary = (
-        f"Kept {len(snps):,} of {len(usable):,} usable variants, in {len(blocks):,} blocks, and "
-        f"{sum(sizes.values()) // 2:,} of {len(samples):,} samples. "
-        f"{describe_lost_ld(kept, block_of, calls, list(sizes.values()))} Left out: {left_out}."
+        f"Kept {len(snps):,} of {len(usable):,} usable variants, in {len(blocks):,} blocks, and {scan.samples_kept}. "
+        f"{describe_lost_ld(kept, block_of, calls, list(scan.sizes.values()))} Left out: {left_out}."
     )
-    return Haplotypes.of(kept, block_of, calls, sizes, summary)
+    return Haplotypes.of(kept, block_of, calls, scan.sizes, summary)
 
 
 def read_regions(path: Path, populations: Path | None, regions: Regions, genetics: Genetics) -> Haplotypes:
     """The file's first regions, in one pass. Half a region's length is left out after each, as LD with it is lost."""
-    lines = vcf_lines(path)
-    samples = _samples(path, lines)
-    chosen = choose_samples(path, samples, populations)
-    scan = _VcfPass(path, samples, np.concatenate(list(chosen.values())), genetics.least_frequency)
+    scan = _Reader(path, populations, genetics.least_frequency)
     found: list[list[Snp]] = []
-    for stretch in _stretches((snp for _, snp in scan.snps(lines)), regions.length_bp, scan.left_out):
+    for stretch in _stretches((snp for _, snp in scan.snps(scan.lines)), regions.length_bp, scan.left_out):
         if len(stretch) < FEWEST_IN_A_REGION:
             scan.left_out[f"in a region of under {FEWEST_IN_A_REGION} variants"] += len(stretch)
         else:
@@ -81,13 +70,12 @@ def read_regions(path: Path, populations: Path | None, regions: Regions, genetic
             break
     if not found:
         raise InputError(f"{path} has no region of usable variants. Left out: {_in_words(scan.left_out)}")
-    sizes = {name: 2 * len(members) for name, members in chosen.items()}
     summary = (
         f"Kept {sum(map(len, found)):,} variants in the first {len(found)} regions, and "
-        f"{sum(sizes.values()) // 2:,} of {len(samples):,} samples. Left out: {_in_words(scan.left_out)}."
+        f"{scan.samples_kept}. Left out: {_in_words(scan.left_out)}."
     )
     found.sort(key=lambda region: region[0][:2])
-    return haplotypes_of(found, regions.length_bp, genetics, sizes, summary)
+    return haplotypes_of(found, regions.length_bp, genetics, scan.sizes, summary)
 
 
 def _stretches(snps: Iterable[Snp], length_bp: int, left_out: Counter[str]) -> Iterator[list[Snp]]:
@@ -125,20 +113,23 @@ def _samples(path: Path, lines: Iterator[tuple[int, str]]) -> list[str]:
     return columns[9:]
 
 
-class _VcfPass:
-    """Checks each record, and counts those that are left out by cause."""
+class _Reader:
+    """Checks each record, and counts those that are left out by cause. `lines` are those after the header."""
 
-    def __init__(self, path: Path, samples: list[str], chosen: Array, least_frequency: float) -> None:
-        self._path, self._samples, self._chosen = path, samples, chosen
-        self._least_frequency = least_frequency
-        self._parse = _parser(len(samples))
-        self._reached: dict[int, int] = {}
-        self._phase_sets: dict[tuple[int, int], str] = {}
-        self._last_kept = (0, 0)
+    def __init__(self, path: Path, populations: Path | None, least_frequency: float) -> None:
+        self._path, self._least_frequency, self.lines = path, least_frequency, vcf_lines(path)
+        self._samples = _samples(path, self.lines)
+        chosen = choose_samples(path, self._samples, populations)
+        self._chosen, self._parse = np.concatenate(list(chosen.values())), _parser(len(self._samples))
+        self.sizes = {name: 2 * len(members) for name, members in chosen.items()}
+        self.samples_kept = f"{len(self._chosen):,} of {len(self._samples):,} samples"
         self.left_out: Counter[str] = Counter()
 
     def snps(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Snp]]:
-        """The usable ones, with the numbers of their lines."""
+        """The usable ones of one pass, with the numbers of their lines."""
+        self._reached: dict[int, int] = {}
+        self._phase_sets: dict[tuple[int, int], str] = {}
+        self._last_kept = (0, 0)
         for number, line in lines:
             try:
                 snp = self._snp(line)
