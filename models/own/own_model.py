@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, NoReturn, Self
+from functools import partial
+from typing import Any, NoReturn, Self
 
 import jax
 import numpy as np
@@ -29,14 +30,6 @@ from causalworld.models.own.people import ModelInputs, draw_people
 from causalworld.models.own.structure import structure_of
 
 _derived: Memo[dict[str, dict[tuple[str, ...], str]]] = Memo()
-
-
-class _Traced(NamedTuple):
-    """What the worlds of one model share, as long as its code stays as it is."""
-
-    inputs: ModelInputs
-    drawer: ParameterDrawer
-    layout: dict[str, Any]
 
 
 class _NoProteins:
@@ -95,16 +88,25 @@ class OwnModel(Disease):
         return ()
 
     def lay_out(self, streams: Streams) -> Layout:
-        inputs, drawer, layout = retraced(self, self._traced)
-        parameters = drawer(streams)
-        return self._layout(
-            streams,
-            parameters=replace(inputs, parameters=parameters),
-            named_parameters=parameters,
-            parameters_of=None
-            if self.roles
-            else lambda seeds: replace(inputs, parameters=drawer.of_seeds(seeds)),
-            **layout,
+        shared, drawer = retraced(self, self._traced)
+        inputs, parameters = shared.parameters, drawer(streams)
+        facts = {name: np.array(values) for name, values in self.facts.items()}
+        drawn = partial(
+            replace, shared, parameters=replace(inputs, parameters=parameters), named_parameters=parameters
+        )
+        if not self.roles:
+            return drawn(
+                facts=facts, parameters_of=lambda seeds: replace(inputs, parameters=drawer.of_seeds(seeds))
+            )
+        liability, panel = self.roles["liability"], MarkerPanel(self.markers, streams)
+        readouts = {site: site for site in self.traits or [liability]}
+        return drawn(
+            visits=(Visit({"drive": liability, **self.roles}, self.traits, readouts),),
+            proteome=panel,
+            weight_range=self.weight_range,
+            facts=facts | {"driver_weights": draw_weights(self.drivers, self._tier, streams)},
+            loci=panel,
+            has_own_units=True,
         )
 
     def program(self, parameters: Any) -> None:
@@ -130,7 +132,8 @@ class OwnModel(Disease):
                 f"drivers shift {liability!r}, so it must be a sample site; dist.Delta adds no noise"
             )
 
-    def _traced(self) -> _Traced:
+    def _traced(self) -> tuple[Layout, ParameterDrawer]:
+        """What the worlds of one model share, as long as its code stays as it is."""
         call = self._call
         with tracing(self.double):
             structure = structure_of(call)
@@ -150,39 +153,25 @@ class OwnModel(Disease):
                 site for name in self.observed for site in _parts(name, [*rows, *structure.people])
             )
         simulated = {site: call.data[name] for name, site in structure.simulated.items()}
-        layout = {
-            "released": tuple(dict.fromkeys([*observed, *self._genotypes])),
-            "recoverable": {
+        key = named, *simulated, *call.data.digests.values()
+        layout = Layout(
+            (Visit({}),),
+            _NoProteins(),
+            ModelInputs({}, on_device(rows, self.double), structure, named),
+            released=tuple(dict.fromkeys([*observed, *self._genotypes])),
+            recoverable={
                 site: Recovery(f"{site} is known through {reading}", reading)
                 for site, reading in self.readings.items()
             },
-            "genotypes": self._genotypes,
-            "double": self.double,
-            "coded": tuple(
+            genotypes=self._genotypes,
+            double=self.double,
+            coded=tuple(
                 site for site, each in rows.items() if each.dtype.kind != "f" or np.isin(each, (0, 1)).all()
             ),
-            "columns": rows,
-            "derived": _derived.get(
-                (named, *simulated, *call.data.digests.values()), lambda: derived_columns(rows, simulated)
-            ),
-        }
-        return _Traced(ModelInputs({}, on_device(rows, self.double), structure, named), drawer, layout)
-
-    def _layout(self, streams: Streams, **others: Any) -> Layout:
-        facts = {name: np.array(values) for name, values in self.facts.items()}
-        if not self.roles:
-            return Layout((Visit({}),), _NoProteins(), facts=facts, **others)
-        liability, panel = self.roles["liability"], MarkerPanel(self.markers, streams)
-        readouts = {site: site for site in self.traits or [liability]}
-        return Layout(
-            (Visit({"drive": liability, **self.roles}, self.traits, readouts),),
-            panel,
-            weight_range=self.weight_range,
-            facts=facts | {"driver_weights": draw_weights(self.drivers, self._tier, streams)},
-            loci=panel,
-            has_own_units=True,
-            **others,
+            columns=rows,
+            derived=_derived.get(key, lambda: derived_columns(rows, simulated)),
         )
+        return layout, drawer
 
     @property
     def _tier(self) -> Tier:
