@@ -1,7 +1,5 @@
 """The base of every model's and trap's settings."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -18,8 +16,14 @@ class Settings(BaseModel):
     if not TYPE_CHECKING:  # so that type checkers keep the signature made from the fields
 
         def __init__(self, **values: Any) -> None:
-            with _checked(type(self), values):
-                super().__init__(**_over_defaults(type(self), values))
+            kind = type(self)
+            for name in values:
+                if name not in kind.model_fields:
+                    raise unknown(f"{kind.__name__} setting", name, kind.model_fields)
+            try:
+                super().__init__(**_over_defaults(kind, values))
+            except ValidationError as error:
+                raise invalid(kind.__name__, error) from None
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -45,14 +49,3 @@ def _over_defaults(kind: type[Settings], given: dict[str, Any]) -> dict[str, Any
         if isinstance(given.get(name), dict) and isinstance(field.default, Settings):
             merged[name] = field.default.model_dump(exclude_unset=True) | given[name]
     return merged
-
-
-@contextmanager
-def _checked(kind: type[Settings], values: dict[str, Any]) -> Iterator[None]:
-    for name in values:
-        if name not in kind.model_fields:
-            raise unknown(f"{kind.__name__} setting", name, kind.model_fields)
-    try:
-        yield
-    except ValidationError as error:
-        raise invalid(kind.__name__, error) from None

@@ -1,7 +1,6 @@
 """What summary statistics say of one trait: its scale, and how much of it the variants explain."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -20,32 +19,20 @@ def _near(implied: float, expected: float) -> bool:
     return expected / 3 < implied < expected * 3
 
 
-@dataclass(frozen=True)
 class Trait:
     """`role` is "exposure" or "outcome"."""
 
-    statistics: SummaryStatistics
-    role: str
-
-    @property
-    def se(self) -> Floats:
-        return np.asarray(getattr(self.statistics, f"se_{self.role}"))
-
-    @property
-    def z(self) -> Floats:
-        return np.asarray(getattr(self.statistics, f"beta_{self.role}") / self.se)
-
-    @property
-    def units(self) -> str:
-        return str(max(self.statistics.traits.get(f"units.{self.role}", [""])))
-
-    @property
-    def is_log_odds(self) -> bool:
-        return bool(_LOG_ODDS.search(self.units))
-
-    @property
-    def is_standardised(self) -> bool:
-        return bool(_STANDARDISED.search(self.units))
+    def __init__(self, statistics: SummaryStatistics, role: str) -> None:
+        self.statistics, self.role = statistics, role
+        self.se: Floats = getattr(statistics, f"se_{role}")
+        self.z: Floats = getattr(statistics, f"beta_{role}") / self.se
+        self.units = str(max(statistics.traits.get(f"units.{role}", [""])))
+        self.is_log_odds = bool(_LOG_ODDS.search(self.units))
+        self.is_standardised = bool(_STANDARDISED.search(self.units))
+        self._cases, stated = self._column("ncase"), getattr(statistics, f"n_{role}")
+        counted = self._cases + self._column("ncontrol")
+        self._people: Floats = np.where(counted > 3, counted, np.nan if stated is None else stated)
+        self._is_disease = self.is_log_odds or ((self._cases > 0) & (self._cases < self._people)).any()
 
     def lacks(self) -> list[str]:
         """The columns without which `explained` is unknown."""
@@ -101,14 +88,11 @@ class Trait:
         """
         frequency = self._column("eaf")
         if np.isnan(frequency).all():
-            frequency = Trait(self.statistics, "outcome" if self.role == "exposure" else "exposure")._column(
-                "eaf"
-            )
+            frequency = self._column("eaf", "outcome" if self.role == "exposure" else "exposure")
         spread, precision = 2 * self._people * frequency * (1 - frequency), self.se**-2
         if (known := spread > 0).any():
-            return float(
-                np.sqrt(spread[known] @ precision[known] / (precision[known] @ precision[known]))
-            ), False
+            variance = spread[known] @ precision[known] / (precision[known] @ precision[known])
+            return float(np.sqrt(variance)), False
         bounds = (self.se * np.sqrt(self._people / 2))[self._people > 0]
         return float(bounds.min()) if len(bounds) else None, True
 
@@ -120,19 +104,6 @@ class Trait:
         density = np.exp(-(special.ndtri(prevalence) ** 2) / 2) / np.sqrt(2 * np.pi)
         return np.asarray((prevalence * (1 - prevalence) / density) ** 2 / (share * (1 - share)))
 
-    @property
-    def _is_disease(self) -> bool:
-        return bool(self.is_log_odds or ((self._cases > 0) & (self._cases < self._people)).any())
-
-    @property
-    def _cases(self) -> Floats:
-        return self._column("ncase")
-
-    @property
-    def _people(self) -> Floats:
-        counted, stated = self._cases + self._column("ncontrol"), getattr(self.statistics, f"n_{self.role}")
-        return np.where(counted > 3, counted, np.nan if stated is None else stated)
-
-    def _column(self, kind: str) -> Floats:
+    def _column(self, kind: str, role: str = "") -> Floats:
         unknown = np.full(len(self.statistics), np.nan)
-        return np.asarray(self.statistics.traits.get(f"{kind}.{self.role}", unknown))
+        return np.asarray(self.statistics.traits.get(f"{kind}.{role or self.role}", unknown))
