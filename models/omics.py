@@ -126,7 +126,7 @@ class Proteome:
             stage.site(
                 member.basal(visit), _basal, effects=effects, dosage=member.variant, **_predictors(visit)
             )
-            stage.site(member.level(visit), _level, basal=member.basal(visit))
+            stage.site(member.level(visit), level_of, basal=member.basal(visit))
             stage.site(
                 member.assay(visit),
                 _assay,
@@ -349,7 +349,7 @@ def _basal(effects: Effects, **inputs: Any) -> dist.Distribution:
     return dist.Normal(_expected_basal(effects, **inputs), effects.noise_sd)
 
 
-def _level(basal: Any) -> dist.Distribution:
+def level_of(basal: Any) -> dist.Distribution:
     return dist.Delta(basal)
 
 

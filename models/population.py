@@ -1,6 +1,6 @@
 """Who the people are: age, sex, body, habits, ancestry and centre."""
 
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -72,7 +72,7 @@ class Population(Settings):
 
     def draw(self) -> Person:
         ancestry = sample("ancestry", dist.Categorical(np.array(self.ancestry_shares)))
-        preference = sample("centre_preference", dist.Delta(np.zeros(self.centres, np.float32), event_dim=1))
+        preference = computed("centre_preference", np.zeros(self.centres, np.float32), event_dim=1)
         centre = sample("centre", dist.Categorical(logits=preference))
         youngest, oldest = self.age_range
         age = sample("age", dist.TruncatedNormal(self.age_mean, self.age_sd, low=youngest, high=oldest))
@@ -106,9 +106,9 @@ class Population(Settings):
         )
 
 
-def computed(site: str, value: jax.Array) -> jax.Array:
+def computed(site: str, value: Any, event_dim: int = 0) -> jax.Array:
     """A site with no noise of its own. It is a sample site, since stock `do` ignores deterministic ones."""
-    drawn: jax.Array = sample(site, dist.Delta(value))
+    drawn: jax.Array = sample(site, dist.Delta(value, event_dim=event_dim))
     return drawn
 
 

@@ -8,27 +8,11 @@ from causalworld.base.errors import unknown
 from causalworld.models.frontier.tier import Frontier
 from causalworld.models.liability import Tier
 
+_HARDER = Tier(noise_sd=0.70, saturation=1.6, interaction=0.5, polygenic_sd=0.25, cis_scale=0.5)
 TIERS = {
     "standard": Tier(),
-    "hard": Tier(
-        name="hard",
-        weight_range=(0.12, 0.3),
-        noise_sd=0.70,
-        saturation=1.6,
-        interaction=0.5,
-        polygenic_sd=0.25,
-        cis_scale=0.5,
-    ),
-    "expert": Tier(
-        name="expert",
-        weight_range=(0.042, 0.050),
-        driver_counts=(7, 8, 9),
-        noise_sd=0.70,
-        saturation=1.6,
-        interaction=0.5,
-        polygenic_sd=0.25,
-        cis_scale=0.5,
-    ),
+    "hard": _HARDER.replace(name="hard", weight_range=(0.12, 0.3)),
+    "expert": _HARDER.replace(name="expert", weight_range=(0.042, 0.050), driver_counts=(7, 8, 9)),
     "frontier": Frontier(),
 }
 

@@ -20,7 +20,7 @@ from causalworld.core.plan.roles import ModelStage
 from causalworld.formats.genotypes import Variants
 from causalworld.models.genetics.families import Inheritance
 from causalworld.models.genetics.haplotypes import Haplotypes, Pool, variant_ids
-from causalworld.models.population import Share
+from causalworld.models.population import Share, computed
 
 FEWEST_CARRIERS = 2
 _CHROMOSOME_BP = np.linspace(225e6, 40e6, 22)
@@ -149,7 +149,7 @@ class Genome:
         """Give a variant a site of its own, under the site of its block. `stage` is the model's."""
         site, block = str(self.variants.id[variant]), block_site(self.block_of[variant])
         if not stage.has_site(block):
-            stage.site(block, _two_picks)
+            stage.site(block, two_picks)
         if not stage.has_site(site):
             stage.site(site, _variant, alleles=self.alleles(variant), ancestry="ancestry", picks=block)
             stage.release(site)
@@ -252,10 +252,7 @@ def _copula(settings: Genetics, position: Array, carriers: Array, rng: np.random
 def draw_group(site: str, alleles: jax.Array, ancestry: jax.Array) -> jax.Array:
     """The dosages of a group of variants, each in a block of its own, shaped (people, variants)."""
     picks = sample(f"{site}.haplotypes", dist.Uniform().expand([len(alleles), 2]).to_event(2))
-    dosages: jax.Array = sample(
-        site, dist.Delta(jax.vmap(_dosage, (0, None, 1), 1)(alleles, ancestry, picks), event_dim=1)
-    )
-    return dosages
+    return computed(site, jax.vmap(_dosage, (0, None, 1), 1)(alleles, ancestry, picks), event_dim=1)
 
 
 def draw_genome(site: str, pools: PackedPools, ancestry: jax.Array) -> jax.Array:
@@ -264,8 +261,7 @@ def draw_genome(site: str, pools: PackedPools, ancestry: jax.Array) -> jax.Array
     columns, ancestries, size = pools.bytes.shape
     chosen = _haplotype(ancestry[:, None, None], picks[:, pools.blocks], size)
     both = pools.bytes.ravel()[chosen + ancestries * size * np.arange(columns)[:, None]].astype(jnp.int32)
-    genome: jax.Array = sample(site, dist.Delta(both[..., 0] + 256 * both[..., 1], event_dim=1))
-    return genome
+    return computed(site, both[..., 0] + 256 * both[..., 1], event_dim=1)
 
 
 def dosages_in_site(genome: jax.Array, variants: Alleles) -> jax.Array:
@@ -286,7 +282,7 @@ def dosages_of(alleles: jax.Array, ancestry: jax.Array, picks: jax.Array) -> jax
     return jax.vmap(_dosage, (0, None, None))(alleles, ancestry, picks)
 
 
-def _two_picks() -> dist.Distribution:
+def two_picks() -> dist.Distribution:
     return dist.Uniform().expand([2]).to_event(1)
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,6 @@ from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.base.threads import in_order
 from causalworld.core.enrolment import first_enrolled
-from causalworld.core.noise.streams import Streams
 from causalworld.core.world import World, plan_of
 from causalworld.models.heart.imaging.angiogram import Stenoses, render_angiogram
 from causalworld.models.heart.imaging.ecg import EcgFeatures, render_ecg, write_ecg
@@ -48,13 +47,9 @@ apart, and its pixels are 1.8 mm wide. The 25 frames span one beat, from end-dia
 class Patient:
     """One person's values, and the seed of all that is theirs alone in an image."""
 
+    name: str
     values: Mapping[str, Array]
     seed: int
-
-    @classmethod
-    def of(cls, sites: Mapping[str, Array], row: int, person: int, streams: Streams) -> Self:
-        seed = int.from_bytes(streams.rng(f"images/{person}").bytes(16))
-        return cls({site: values[row] for site, values in sites.items()}, seed)
 
     def scan(self, visit: int, donors: Sequence[Path]) -> MriScan:
         suffix = VISIT2 if visit == 2 else ""
@@ -83,7 +78,10 @@ def images_of(world: World, subject_id: str, donors: Sequence[Path], visit: int)
         raise InputError(f"{subject_id!r:.40} is not a subject id; they run from SUBJ_00001")
     place = int(match[1])
     person = int(first_enrolled(world, place)[-1]) if world.enrolment else place - 1
-    patient = Patient.of(world.draw(1, start=person), 0, person, plan_of(world).streams)
+    alone = Cohort(
+        pd.Index([subject_id]), np.array([person]), world.draw(1, start=person), plan_of(world).streams
+    )
+    (patient,) = _patients(alone)
     images = {name: np.array(pixels) for name, pixels in patient.scan(visit, donors)._asdict().items()}
     return images | {"ecg": patient.ecg(), "angiogram": patient.angiogram()} if visit == 1 else images
 
@@ -98,9 +96,9 @@ def write_images(
     for folder in (*SCAN_FOLDERS.values(), "ecg", "angiograms"):
         (release / folder).mkdir()
 
-    def write_scan(name: str, patient: Patient, visit: int) -> Reading | None:
+    def write_scan(visit: int, patient: Patient) -> Reading | None:
         scan = patient.scan(visit, donors)
-        save_scan(release / SCAN_FOLDERS[visit] / f"{name}.npz", scan)
+        save_scan(release / SCAN_FOLDERS[visit] / f"{patient.name}.npz", scan)
         return read_scan(*scan) if visit == 1 else None
 
     def note(reading: Reading | None) -> None:
@@ -108,19 +106,19 @@ def write_images(
             readings.append(reading)
         after_each()
 
-    def write_signal(name: str, patient: Patient) -> None:
-        write_ecg(release / "ecg", name, patient.ecg())
+    def write_angiogram(patient: Patient) -> None:
+        np.savez(release / "angiograms" / f"{patient.name}.npz", frame=patient.angiogram())
 
-    def write_angiogram(name: str, patient: Patient) -> None:
-        np.savez(release / "angiograms" / f"{name}.npz", frame=patient.angiogram())
-
-    in_order(lambda each: write_scan(*each, 1), _patients(imaged), note)
-    in_order(lambda each: write_scan(*each, 2), _patients(cohort.having("returned")), note)
-    in_order(lambda each: write_signal(*each), _patients(imaged.take(slice(_ECGS))))
-    in_order(lambda each: write_angiogram(*each), _patients(referred))
+    in_order(partial(write_scan, 1), _patients(imaged), note)
+    in_order(partial(write_scan, 2), _patients(cohort.having("returned")), note)
+    in_order(
+        lambda each: write_ecg(release / "ecg", each.name, each.ecg()), _patients(imaged.take(slice(_ECGS)))
+    )
+    in_order(write_angiogram, _patients(referred))
     return table_of(readings, imaged.ids)
 
 
-def _patients(cohort: Cohort) -> Iterator[tuple[str, Patient]]:
+def _patients(cohort: Cohort) -> Iterator[Patient]:
     for row, (name, person) in enumerate(zip(cohort.ids, cohort.people, strict=True)):
-        yield name, Patient.of(cohort.sites, row, person, cohort.streams)
+        seed = int.from_bytes(cohort.streams.rng(f"images/{person}").bytes(16))
+        yield Patient(name, {site: values[row] for site, values in cohort.sites.items()}, seed)

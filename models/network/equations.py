@@ -67,13 +67,13 @@ def draw_people(population: Population, parameters: Parameters) -> None:
     habits = _standardised(person.smoking, smoking @ np.arange(3), smoking @ np.arange(3) ** 2)
     covariates = jnp.stack([person.age_z, person.male_z, person.bmi_z, habits], -1)
     ancestries = _indicators(person.ancestry, np.array(population.ancestry_shares))
-    background = _vector("background", jnp.hstack([factors, covariates, ancestries, centres]))
+    background = computed("background", jnp.hstack([factors, covariates, ancestries, centres]), event_dim=1)
 
     nodes = background[:, :0]
     for number, layer in enumerate(parameters.layers):
         nodes = _draw_layer(number, layer, nodes, genome, background)
-    acting = _vector("acting", columns(nodes, parameters.actions.nodes))
-    curved = _vector("acting.curved", _curved(acting, parameters.actions))
+    acting = computed("acting", columns(nodes, parameters.actions.nodes), event_dim=1)
+    curved = computed("acting.curved", _curved(acting, parameters.actions), event_dim=1)
 
     states, signs, onsets = [], [], []
     for name, disease in zip(NETWORK_DISEASES, parameters.diseases, strict=True):
@@ -168,7 +168,7 @@ def _draw_layer(
     for parents, weight in zip(layer.parents, layer.links, strict=True):
         expected += weight * columns(earlier, parents)
     drawn = sample(layer_site(number), dist.Normal(expected, layer.noise_sd).to_event(1))
-    return _vector(nodes_site(number), jnp.hstack([earlier, drawn]))
+    return computed(nodes_site(number), jnp.hstack([earlier, drawn]), event_dim=1)
 
 
 def _curved(levels: jax.Array, actions: Actions) -> jax.Array:
@@ -209,12 +209,7 @@ def _draw_assays(assays: AssayParameters, nodes: jax.Array, genome: jax.Array, s
         expected += weight * columns(nodes, places)
     expected += dosages_in_site(genome, assays.epitope) * assays.per_allele
     uncut = sample("assays.uncut", dist.Normal(expected, assays.noise_sd).to_event(1))
-    _vector("assays", jnp.maximum(uncut, assays.floor))
-
-
-def _vector(site: str, value: jax.Array) -> jax.Array:
-    drawn: jax.Array = sample(site, dist.Delta(value, event_dim=1))
-    return drawn
+    computed("assays", jnp.maximum(uncut, assays.floor), event_dim=1)
 
 
 def _standardised(value: Any, mean: Any, mean_square: Any) -> Any:

@@ -1,6 +1,6 @@
 """A small proteome for a model that has none: independent proteins, each with a cis variant and an assay."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import jax
@@ -14,6 +14,8 @@ from causalworld.base.settings import Settings
 from causalworld.core.noise.streams import Streams, component_streams
 from causalworld.core.plan.roles import Locus, ModelStage, Protein, Visit
 from causalworld.formats.ids import molecule_ids
+from causalworld.models.genetics.genome import two_picks
+from causalworld.models.omics import Forced, level_of
 from causalworld.models.population import Share
 
 _PAIRS = 4
@@ -46,7 +48,7 @@ class MarkerPanel:
         member, settings = Protein(protein, self.cast_variant(stage, self._variant[protein])), self._settings
         numbers = {"frequency": settings.allele_frequency, "share": settings.cis_variance}
         stage.site(member.basal(), _basal, dosage=member.variant, **numbers)
-        stage.site(member.level(), _level, basal=member.basal())
+        stage.site(member.level(), level_of, basal=member.basal())
         stage.site(member.assay(), _assay, level=member.level(), noise_sd=settings.assay_noise_sd)
         return member
 
@@ -55,7 +57,7 @@ class MarkerPanel:
         proteins: Sequence[str],
         sites: Mapping[str, Array],
         people: Array,
-        forced: Mapping[str, Callable[[Array], Array]],
+        forced: Forced,
         visits: Sequence[Visit] = (),
     ) -> dict[str, Array]:
         settings, columns = self._settings, {}
@@ -84,7 +86,7 @@ class MarkerPanel:
         cis_variant, _, kind = variant.partition(".")
         picks, frequency = _haplotypes(cis_variant), self._settings.allele_frequency
         if not stage.has_site(picks):
-            stage.site(picks, _two_haplotypes)
+            stage.site(picks, two_picks)
         if not stage.has_site(variant):
             # Carriers are an arc of a circle. Turning the arc leaves just the overlap that gives this correlation.
             turn = (1 - _NEIGHBOURS.get(kind, 1.0)) * frequency * (1 - frequency)
@@ -100,10 +102,6 @@ def _haplotypes(variant: str) -> str:
     return f"{variant}.haplotypes"
 
 
-def _two_haplotypes() -> dist.Distribution:
-    return dist.Uniform().expand([2]).to_event(1)
-
-
 def _count_alleles(picks: Any, frequency: Any, turn: Any) -> Any:
     return jnp.sum((picks + turn) % 1 < frequency, -1, jnp.int32)
 
@@ -115,10 +113,6 @@ def _variant(picks: Any, frequency: Any, turn: Any) -> dist.Distribution:
 def _basal(dosage: Any, frequency: Any, share: Any) -> dist.Distribution:
     standardised = (dosage - 2 * frequency) / jnp.sqrt(2 * frequency * (1 - frequency))
     return dist.Normal(jnp.sqrt(share) * standardised, jnp.sqrt(1 - share))
-
-
-def _level(basal: Any) -> dist.Distribution:
-    return dist.Delta(basal)
 
 
 def _assay(level: Any, noise_sd: Any) -> dist.Distribution:

@@ -40,7 +40,7 @@ class _Setup(NamedTuple):
 
 
 def render_scan(heart: HeartState, seed: int, visit: int = 1, donors: Sequence[Path] = ()) -> MriScan:
-    """MriScan a heart. Pose, anatomy and noise come from the person's seed and the visit alone.
+    """Scan a heart. Pose, anatomy and noise come from the person's seed and the visit alone.
 
     With `donors` from `acdc.find_donors`, one of them takes the place of the phantom.
     """

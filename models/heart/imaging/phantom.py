@@ -20,17 +20,8 @@ from causalworld.models.heart.imaging.ventricle import (
     slice_radii,
 )
 
-AIR, LUNG, BONE, MUSCLE, MYOCARDIUM, LIVER, FLUID, BLOOD, FAT = (
-    1.0,
-    10.0,
-    30.0,
-    44.0,
-    52.0,
-    72.0,
-    150.0,
-    185.0,
-    205.0,
-)
+AIR, LUNG, BONE, MUSCLE, MYOCARDIUM, LIVER = 1.0, 10.0, 30.0, 44.0, 52.0, 72.0
+FLUID, BLOOD, FAT = 150.0, 185.0, 205.0
 RV_WALL_MM = 2.6
 
 

@@ -18,12 +18,7 @@ from numpy.typing import NDArray
 
 from causalworld.base.threads import in_order
 from causalworld.models.heart.imaging.files import checked_scan, load_scan, scan_files
-from causalworld.models.heart.imaging.grid import (
-    FRAMES,
-    PIXEL_MM,
-    SIZE,
-    SLICE_DEPTH_MM,
-)
+from causalworld.models.heart.imaging.grid import FRAMES, PIXEL_MM, SIZE, SLICE_DEPTH_MM
 from causalworld.models.heart.imaging.ventricle import (
     AREA_EXPONENT,
     EARLY_FILLING,
