@@ -119,12 +119,13 @@ class ManyEffects:
             for_cases, np.where(is_alike, may_hide * _IN_A_TAIL, self._has_thresholds * _NEAR_A_THRESHOLD)
         )
         allowed = (SHARE_OF_ERROR * few.scale * np.sqrt(GROUP / few.members / self._people))[:, None]
-        for_tails, missed = self._probed(stack, rounding, allowed)
+        closest = np.maximum(allowed, errors * SHARE_OF_ERROR * (GROUP / self._people) ** 0.5)
+        for_spread = (errors / closest).max(1) ** 2
+        for_tails, missed = self._probed(stack, rounding, allowed, np.maximum(for_spread, for_cases))
         for_cases = np.maximum(for_cases, for_tails)
         # Where everyone has the same answer, and it is no mere absence of change, those few suffice.
         is_exact = is_alike & np.all(found != 0, axis=1) & (for_cases <= 1)
-        allowed = np.maximum(allowed, errors * SHARE_OF_ERROR * (GROUP / self._people) ** 0.5)
-        needed = np.ceil(np.maximum((errors / allowed).max(1) ** 2, for_cases))
+        needed = np.ceil(np.maximum(for_spread, for_cases))
         is_settled = (few.is_sound > 0) & self._is_trusted
         is_settled &= is_exact | (np.isfinite(needed) & (for_cases <= _MOST_GROUPS))
         if (more := np.flatnonzero(is_settled & ~is_exact)).size:
@@ -147,20 +148,17 @@ class ManyEffects:
         is_settled &= ~np.any((missed > 0) & ((found == 0) | is_alike[:, None]), axis=1)
         return _Measured(found, np.hypot(errors + missed, rounding), is_settled, few)
 
-    def _probed(self, stack: Stack, rounding: Array, allowed: Array) -> tuple[Any, Any]:
+    def _probed(self, stack: Stack, rounding: Array, allowed: Array, planned: Array) -> tuple[Any, Any]:
         """The groups that each world needs for the people in its tails, and what those would still miss."""
         if not self._tails:
             return 0, 0.0
-        some = np.arange(len(stack)), np.zeros(len(stack), int)
-        noise = {
-            key: np.broadcast_to(each, (len(stack), *each.shape)) for key, each in self._tails.noise.items()
-        }
-        given = self._assigned(stack, *some, noise)
-        answers, members = stack.begin(Probe(self._measure), self._measure.wanted, BLOCK, *some, given)()
+        some, (noise, weights, *_) = (np.arange(len(stack)), np.zeros(len(stack), int)), self._tails
+        given, measure = self._assigned(stack, *some, noise), self._measure
+        answers, members = stack.begin(Probe(measure), measure.wanted, BLOCK, *some, given, noise)()
         if self._question.scale == "mean":
-            return needed_for_tails(answers, members, self._tails.weights, rounding, allowed)
+            return needed_for_tails(answers, members, weights, rounding, allowed, planned)
         rounding = 4 * ROUNDING * np.abs(np.nanmedian(answers[:, :1], axis=2))
-        return needed_for_tails(answers, members, self._tails.weights, rounding, 0.0)[0], 0.0
+        return needed_for_tails(answers, members, weights, rounding, 0 * allowed, planned)[0], 0.0
 
     def _sums(self, stack: Stack, worlds: Array, counts: Array, first: int) -> tuple[Sums, Array]:
         """So many groups of each world, from this one on; and the row at which each world's start."""
@@ -179,10 +177,10 @@ class ManyEffects:
         self, stack: Stack, worlds: Array, starts: Array, noise: Mapping[Key, Array] = {}
     ) -> dict[Key, Array]:
         """What each rule gives these groups. Users' functions may use NumPy, so they are run here."""
-        rows, given, people = stack.first.runner.rows, dict(noise), BLOCK if noise else GROUP
+        rows, given, people = stack.first.runner.rows, dict[Key, Array](), BLOCK if noise else GROUP
         for site, rule in sorted(self._rules.items(), key=lambda each: rows[each[0]]):
             wanted = [*(value(rows[each]) for each in reads_of(rule)), natural(rows[site])]
-            drawn, _ = stack.begin_values(wanted, people, worlds, starts, given)()
+            drawn, _ = stack.begin_values(wanted, people, worlds, starts, given, noise)()
             *read, own = (each.reshape(-1, *each.shape[2:]).copy() for each in drawn)
             # In the tails a count may pass the range that occurs.
             forced = forced_value(

@@ -7,38 +7,40 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.core.batches.measures import Measure
-from causalworld.core.batches.stack import given_in
 from causalworld.core.engine.program import Run
-from causalworld.core.engine.trace import NOISE, Key
 from causalworld.core.noise.generators import GROUP
 from causalworld.core.truth.means import median_of
 from causalworld.core.truth.tails import missed_by
 
-_GROUPS = np.array([1, 4, 16, 64, 256])
+_GROUPS, _WORLDS_IN_A_CACHE = np.array([1, 4, 16, 64, 256]), 32
 
 
 @dataclass(frozen=True)
 class Probe:
-    """The answers of people whose noise is given, and whether each is in the subgroup."""
+    """The answers of people from the tails of the noise, and whether each is in the subgroup."""
 
     measure: Measure
 
     def __call__(self, run: Run, people: int) -> Any:
-        given = {key if key.kind in NOISE else Key("given", key): each for key, each in given_in(run).items()}
-        return self.measure.answers(run.under(given), people)[:2]
+        return self.measure.answers(run, people)[:2]
 
 
 def needed_for_tails(
-    answers: Array, members: Array, weights: Array, rounding: Array, allowed: Any
+    answers: Array, members: Array, weights: Array, rounding: Array, allowed: Array, planned: Array
 ) -> tuple[Array, Array]:
     """How many groups each world needs, and what they would miss beyond what their own error covers."""
-    rows = np.concatenate(answers)
-    gaps = np.abs(rows - median_of(np.nan_to_num(rows), weights)[:, None]).reshape(answers.shape)
-    gaps = np.where(members[:, None] & np.isfinite(gaps) & (gaps > 4 * rounding[..., None]), gaps, 0)
-    # A few rows at a time stay in the processor's cache.
-    some = np.array_split(np.concatenate(gaps), -(-len(rows) // 32))
-    found = [missed_by(GROUP * _GROUPS, each, weights / len(weights)) for each in some]
-    missed, errors = np.concatenate(found, axis=2).reshape((2, len(_GROUPS), *answers.shape[:2]))
-    are_enough = np.all(2 * missed <= np.maximum(errors, allowed) + rounding, axis=2)
-    beyond = (2 * missed - errors).clip(0)[(fewest := are_enough.argmax(0)), np.arange(len(answers))]
-    return np.where(are_enough.any(0), _GROUPS[fewest], np.inf), beyond
+    rows, shares = answers.reshape(-1, len(weights)), weights / len(weights)
+    gaps = np.abs(rows - median_of(rows, weights)[:, None]).reshape(answers.shape)
+    gaps[~(members[:, None] & np.isfinite(gaps) & (gaps > 4 * rounding[..., None]))] = 0
+    # Sorting takes most of the time, and is spared where even the largest answer is small beside the error.
+    people = GROUP * planned.clip(1, _GROUPS[-1])[:, None]
+    is_plain = (4 * gaps.max(2)) ** 2 <= people * (np.square(gaps) @ shares.astype(gaps.dtype))
+    needed, beyond = np.zeros(len(answers)), np.zeros(answers.shape[:2])
+    others = np.flatnonzero(~is_plain.all(1))
+    for some in np.split(others, range(_WORLDS_IN_A_CACHE, len(others), _WORLDS_IN_A_CACHE)):
+        found = missed_by(GROUP * _GROUPS, gaps[some].reshape(-1, len(weights)), shares)
+        missed, errors = np.reshape(found, (2, len(_GROUPS), *beyond[some].shape))
+        are_enough = np.all(2 * missed <= np.maximum(errors, allowed[some]) + rounding[some], axis=2)
+        beyond[some] = (2 * missed - errors).clip(0)[(fewest := are_enough.argmax(0)), np.arange(len(some))]
+        needed[some] = np.where(are_enough.any(0), _GROUPS[fewest], np.inf)
+    return needed, beyond

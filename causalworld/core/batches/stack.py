@@ -127,9 +127,10 @@ class Stack:
         worlds: Array,
         starts: Array,
         given: Mapping[Key, Array] = {},
+        common: Mapping[Key, Array] = {},
     ) -> Callable[[], tuple[list[Array], Array]]:
         """As `begin`, with the `given` sites set. It gives these results, and whether each world had a fault."""
-        wait = self.begin(_Values(wanted), wanted, people, worlds, starts, given)
+        wait = self.begin(_Values(wanted), wanted, people, worlds, starts, given, common)
 
         def values() -> tuple[list[Array], Array]:
             drawn, faults = wait()
@@ -145,16 +146,19 @@ class Stack:
         worlds: Array,
         starts: Array,
         given: Mapping[Key, Array] = {},
+        common: Mapping[Key, Array] = {},
         moments: Sequence[Array] | None = None,
     ) -> Callable[[], Any]:
         """Start `function(run, people)` for each of these worlds and its people. Call the result to wait.
 
         The function must be hashable, and may read what `wanted` is computed from. `given` has a row of
-        values for each of `worlds`, which the function finds by `given_in`.
+        values for each of `worlds`, which the function finds by `given_in`. `common` is noise that they all have.
         """
         # All noise of one kind is drawn by one loop, since each loop is slow to compile.
         program, given = self.program, dict(given)
         noise = dict(sorted(program.noise(wanted).items(), key=lambda part: str(part[0].kind)))
+        noise = {key: size for key, size in noise.items() if key not in common}
+        data = self._data, on_device(dict(common))
         numbers = [*self._numbers, *(self._moments if moments is None else moments)]
         keys = np.concatenate([np.zeros((len(self), 0, 2), np.uint32), *map(self._keys_of, noise.items())], 1)
         own = [each for each in numbers if each is not None]
@@ -167,7 +171,7 @@ class Stack:
         def inputs(first: int) -> tuple[Any, ...]:
             some = np.arange(first, first + at_once).clip(max=len(worlds) - 1)
             return (
-                self._data,
+                data,
                 [each[worlds[some]] for each in own],
                 keys[worlds[some]],
                 starts[some].astype(np.uint32),
@@ -185,7 +189,7 @@ class Stack:
             return lambda *arguments: whole.result()(*arguments)
 
         # By its type too, since a cohort and a calibration of the same sites are equal as tuples.
-        identity = program, type(function).__name__, function, people, are_data, *given
+        identity = program, type(function).__name__, function, people, are_data, *given, *common
         compiled = _compiled.get(identity, compile_it)
 
         def run(first: int) -> Any:
@@ -217,9 +221,9 @@ class Stack:
         if not units or self._is_only_first:
             return list(self.first.runner.moments.reshape(-1, 1))
         sites = _Calibration(value(rows[site]) for site in plan.calibrated)
-        starts = np.full(len(self), FIRST_REFERENCE_PERSON)
+        starts, common = np.full(len(self), FIRST_REFERENCE_PERSON), self.first.runner.common_reference_noise
         found: list[Array] = self.begin(
-            sites, sites, REFERENCE_PEOPLE, np.arange(len(self)), starts, moments=units
+            sites, sites, REFERENCE_PEOPLE, np.arange(len(self)), starts, {}, common, units
         )()
         for world in np.flatnonzero(~np.all([np.isfinite(each) & (each > 0) for each in found[1::2]], 0)):
             self.simulator(int(world)).draw(1)  # It says what is wrong.
@@ -265,15 +269,15 @@ def _one_world(
     noise: dict[Key, int],
     people: int,
     are_data: Sequence[bool],
-    data: Sequence[Any],
+    data: tuple[Sequence[Any], Mapping[Key, Any]],
     numbers: Sequence[Any],
     keys: Any,
     start: Any,
     given: Mapping[Key, Any],
 ) -> Any:
-    sources = iter(numbers), iter(data)
+    sources = iter(numbers), iter(data[0])
     values = {key: next(sources[is_data]) for key, is_data in zip(program.arguments, are_data, strict=True)}
-    values |= {Key("given", key): each for key, each in given.items()}
+    values |= {Key("given", key): each for key, each in given.items()} | dict(data[1])
     persons, top = start + jnp.arange(people, dtype=np.uint32).reshape(-1, GROUP), 0
     # Without the barriers, XLA would draw the noise and compute a site again wherever it is read.
     for kind, parts in groupby(noise, lambda part: part.kind):

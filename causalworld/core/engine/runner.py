@@ -20,7 +20,7 @@ from causalworld.core.engine.interventions import Assignment, Intervention, forc
 from causalworld.core.engine.program import Program, Run, Step, natural, value
 from causalworld.core.engine.trace import Key, Piece
 from causalworld.core.noise.generators import Kind
-from causalworld.core.noise.streams import BLOCK, FEWEST_AT_ONCE, component_streams
+from causalworld.core.noise.streams import BLOCK, FEWEST_AT_ONCE, Streams, component_streams
 from causalworld.core.plan.plan import Plan
 
 # People are numbered from 0. Those past this limit are kept for experiments and for calibration.
@@ -103,9 +103,11 @@ class Runner:
         """How many numbers a person has of each part of the noise that these are drawn from."""
         return self._drawing.noise(wanted)
 
-    def with_noise(self, start: int, count: int, noise: Mapping[Key, Array]) -> list[Batch]:
+    def with_noise(
+        self, start: int, count: int, noise: Mapping[Key, Array], arguments: Mapping[Key, Any] | None = None
+    ) -> list[Batch]:
         """Whole blocks of people, some of whose noise is given. It has the people last."""
-        batches = list(self.batches(start, count))
+        batches = list(self.batches(start, count, arguments))
         for batch in batches:
             own = batch.people - start
             batch.left_alone.values |= {key: self._filled_up(each[:, own], 1) for key, each in noise.items()}
@@ -118,11 +120,27 @@ class Runner:
         keys = [*wanted, *(Key("sampled", key.of) for key in batch.left_alone.steps)]
         keys += [read for step in batch.left_alone.steps.values() for read in step.reads]
         lacking = {key: size for key, size in self._drawing.noise(keys).items() if key not in values}
-        for kind in get_args(Kind) if lacking else ():
-            if sizes := {key: size for key, size in lacking.items() if key.kind == kind}:
-                streams = [each for key, size in sizes.items() for each in self.streams(key, size)]
-                drawn = self._filled_up(self.plan.streams.noise(kind, streams, batch.people), axis=1)
-                values.update(zip(sizes, np.split(drawn, np.cumsum(list(sizes.values()))[:-1]), strict=True))
+        for key, drawn in self._drawn(self.plan.streams, lacking, batch.people):
+            values[key] = self._filled_up(drawn, axis=1)
+
+    def _drawn(
+        self, streams: Streams, noise: Mapping[Key, int], people: Array
+    ) -> Iterator[tuple[Key, Array]]:
+        for kind in get_args(Kind) if noise else ():
+            if sizes := {key: size for key, size in noise.items() if key.kind == kind}:
+                names = [each for key, size in sizes.items() for each in self.streams(key, size)]
+                drawn = streams.noise(kind, names, people)
+                yield from zip(sizes, np.split(drawn, np.cumsum(list(sizes.values()))[:-1]), strict=True)
+
+    @cached_property
+    def common_reference_noise(self) -> dict[Key, Array]:
+        """Worlds that differ only by parameters share their reference people's noise, so a study draws it once."""
+        plan, people = self.plan, FIRST_REFERENCE_PERSON + np.arange(REFERENCE_PEOPLE)
+        if not plan.layout.parameters_of or plan.is_of_format_2 or plan.streams.has_relatives:
+            return {}
+        return dict(
+            self._drawn(Streams(0), self.noise([value(self.rows[site]) for site in plan.calibrated]), people)
+        )
 
     def streams(self, key: Key, size: int) -> list[str]:
         """Those of one part of a site's noise."""
@@ -174,7 +192,8 @@ class Runner:
         if not sites:
             return moments
         wanted = [value(self.rows[site]) for site in sites]
-        batches = list(self.batches(FIRST_REFERENCE_PERSON, REFERENCE_PEOPLE, self._arguments(moments)))
+        noise, arguments = self.common_reference_noise, self._arguments(moments)
+        batches = self.with_noise(FIRST_REFERENCE_PERSON, REFERENCE_PEOPLE, noise, arguments)
         keys = self.program.arguments[-moments.size :]
         for batch in batches:
             self.prepare(batch, wanted)

@@ -31,7 +31,8 @@ class Estimate(NamedTuple):
 
 def median_of(answers: Array, weights: Array) -> Array:
     """Of each row, among some of the people who weigh most."""
-    return np.asarray(np.median(answers[:, np.flatnonzero(weights >= weights.max() / 2)[:255]], axis=1))
+    some = answers[:, np.flatnonzero(weights >= weights.max() / 2)[:255]]
+    return np.asarray(np.median(np.nan_to_num(some), axis=1))
 
 
 class RunningMeans:
