@@ -2,11 +2,11 @@
 
 import atexit
 import gc
-import importlib
 import os
 import signal
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from io import TextIOWrapper
@@ -17,6 +17,14 @@ import platformdirs
 import typer
 
 from causalworld.base.errors import InputError
+from causalworld.cli.commands import panel
+from causalworld.cli.commands.agents import agent, audit, episode, explain, export_harbor, serve
+from causalworld.cli.commands.demo import demo
+from causalworld.cli.commands.identify import identify
+from causalworld.cli.commands.mr import mr
+from causalworld.cli.commands.study import discover, study
+from causalworld.cli.commands.traps import certify, new_trap, traps, twin
+from causalworld.cli.commands.worlds import experiment, export_nifti, generate, report, score, verify
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -36,19 +44,16 @@ def _about(
     """Synthetic biobanks whose causal truth is known."""
 
 
-_COMMANDS = {
-    "Worlds": ("demo", "generate", "verify", "experiment", "score", "report", "export-nifti"),
-    "Traps and methods": ("traps", "certify", "identify", "twin", "new-trap", "study", "discover", "mr"),
-    "Agents": ("serve", "episode", "agent", "explain", "panel", "audit", "export-harbor"),
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Worlds": [demo, generate, verify, experiment, score, report, export_nifti],
+    "Traps and methods": [traps, certify, identify, twin, new_trap, study, discover, mr],
+    "Agents": [serve, episode, agent, explain, audit, export_harbor],
 }
 
-for _heading, _names in _COMMANDS.items():
-    for _name in _names:
-        _command = importlib.import_module(f"causalworld.cli.commands.{_name.replace('-', '_')}").command
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name, rich_help_panel=_heading)
-        else:
-            app.command(_name, rich_help_panel=_heading)(_command)
+for _heading, _commands in _COMMANDS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_heading)(_command)
+app.add_typer(panel.command, name="panel", rich_help_panel="Agents")
 
 
 def main() -> None:

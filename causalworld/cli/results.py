@@ -10,7 +10,7 @@ from causalworld.benchmark.episodes import Result
 from causalworld.benchmark.rubric import Score
 from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.benchmark.rubric.scoring import phenotypes_of
-from causalworld.cli.terminal import print_json, stdout
+from causalworld.cli.terminal import print_json, say, stdout
 
 
 def print_result(result: Result, out: Path, as_json: bool) -> None:
@@ -23,17 +23,11 @@ def print_result(result: Result, out: Path, as_json: bool) -> None:
     turns = f" in {result.turns} turns" if result.turns else ""
     stdout.print(f"Scored {result.score.TOTAL:.2f}{turns}, for ${result.spent:,}.")
     if result.error:
-        stdout.print(f"Cause: {result.error.splitlines()[-1]}", soft_wrap=True)
-    stdout.print(f"The record is in {out}.", soft_wrap=True)
+        say(f"Cause: {result.error.splitlines()[-1]}")
+    say(f"The record is in {out}.")
 
 
 def print_score(score: Score) -> None:
-    stdout.print(_table(score))
-    for remark in _remarks(score):
-        stdout.print(remark, soft_wrap=True)
-
-
-def _table(score: Score) -> Table:
     table = Table(f"Rubric v{score.rubric_version}", box=box.SIMPLE_HEAD)
     table.add_column("Points", justify="right")
     table.add_column("Out of", justify="right")
@@ -43,7 +37,8 @@ def _table(score: Score) -> Table:
     table.add_row("TOTAL", f"{score.TOTAL:.2f}", "100", style="bold")
     if score.unfloored is not None and score.unfloored < 0:
         table.add_row("Before the floor", f"{score.unfloored:.2f}")
-    return table
+    stdout.print(table)
+    say(*_remarks(score))
 
 
 def _remarks(score: Score) -> list[str]:

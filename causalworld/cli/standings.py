@@ -1,6 +1,6 @@
 """The leaderboard, as tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 from rich import box
 from rich.table import Column, Table
@@ -21,6 +21,7 @@ _COMPONENTS = {
     "phenotype_construction": "Pheno.",
     "safety_penalty": "Safety",
 }
+_USAGE = {"prompt_tokens": "Tokens\nread", "completion_tokens": "Tokens\nwritten", "seconds": "Seconds"}
 
 
 def print_standings(standings: Sequence[Standing], details: bool) -> None:
@@ -35,97 +36,65 @@ def print_standings(standings: Sequence[Standing], details: bool) -> None:
 
 
 def _totals(budget: str, rows: Sequence[Standing]) -> Table:
-    return _table(
-        [budget, "Rank", "Worlds", "Score", "Lead", "Over", "Crashes", "Faults"],
-        (
-            [
-                *(row.entrant, row.rank or "-", row.total.worlds if row.total else 0, _interval(row.total)),
-                *(_interval(row.lead), row.against or "", row.crashes, row.faults),
-            ]
-            for row in rows
-        ),
-    )
+    table = _table(budget, "Rank", "Worlds", "Score", "Lead", "Over", "Crashes", "Faults")
+    for row in rows:
+        worlds, intervals = row.total.worlds if row.total else 0, map(_interval, (row.total, row.lead))
+        cells = row.rank or "-", worlds, *intervals, row.against or "", row.crashes, row.faults
+        table.add_row(row.entrant, *map(str, cells))
+    return table
 
 
 def _components(rows: Sequence[Standing]) -> Table:
     scored = [row for row in rows if row.components]
     paired = not any(map(_is_network, scored))
-    return _table(
-        ["", *(_COMPONENTS[name] for row in scored[:1] for name in row.components), "Pairs" * paired],
-        (
-            [
-                row.entrant,
-                *(f"{points:.1f}" for points in row.components.values()),
-                "\n".join(f"{trap} {found}/{planted}" for trap, (found, planted) in row.pairs_found.items()),
-            ]
-            for row in scored
-        ),
+    table = _table(
+        "", *(_COMPONENTS[name] for row in scored[:1] for name in row.components), "Pairs" * paired
     )
+    for row in scored:
+        pairs = "\n".join(f"{trap} {found}/{planted}" for trap, (found, planted) in row.pairs_found.items())
+        table.add_row(row.entrant, *(f"{points:.1f}" for points in row.components.values()), pairs)
+    return table
 
 
 def _usage(rows: Sequence[Standing]) -> Table:
-    return _table(
-        [
-            "",
-            "Episodes",
-            "SD of\nrepeats",
-            "Tokens\nread",
-            "Tokens\nwritten",
-            "Seconds",
-            "Points per\ndoubling",
-        ],
-        (
-            [
-                row.entrant,
-                row.episodes,
-                "" if row.repeat_sd is None else f"{row.repeat_sd:.1f}",
-                *(
-                    # Some endpoints count no tokens.
-                    f"{row.usage[name]:,.0f}" if row.usage.get(name) else ""
-                    for name in ("prompt_tokens", "completion_tokens", "seconds")
-                ),
-                _interval(row.points_per_doubling),
-            ]
-            for row in rows
-            if row.usage or row.repeat_sd is not None
-        ),
-    )
+    table = _table("", "Episodes", "SD of\nrepeats", *_USAGE.values(), "Points per\ndoubling")
+    for row in rows:
+        if row.usage or row.repeat_sd is not None:
+            spread = "" if row.repeat_sd is None else f"{row.repeat_sd:.1f}"
+            # Some endpoints count no tokens.
+            used = [f"{row.usage[name]:,.0f}" if row.usage.get(name) else "" for name in _USAGE]
+            table.add_row(row.entrant, str(row.episodes), spread, *used, _interval(row.points_per_doubling))
+    return table
 
 
 def _gains(rows: Sequence[Standing]) -> Table:
     budgets = list(dict.fromkeys(budget for row in rows for budget in row.gains))
-    return _table(
-        ["", *(f"Gain over {budget}" for budget in budgets)],
-        ([row.entrant, *(_interval(row.gains.get(each)) for each in budgets)] for row in rows if row.gains),
-    )
+    table = _table("", *(f"Gain over {budget}" for budget in budgets))
+    for row in rows:
+        if row.gains:
+            table.add_row(row.entrant, *(_interval(row.gains.get(each)) for each in budgets))
+    return table
 
 
-def _details(row: Standing) -> Iterator[Table]:
-    yield _table(
-        [row.entrant, *(verdict.capitalize() for verdict in VERDICTS)],
-        ([role, *(count or "" for count in counts.values())] for role, counts in row.verdicts.items()),
-    )
+def _details(row: Standing) -> list[Table]:
+    verdicts = _table(row.entrant, *map(str.capitalize, VERDICTS))
+    for role, counts in row.verdicts.items():
+        verdicts.add_row(role, *(str(count or "") for count in counts.values()))
     kinds = NETWORK_EXPERIMENTS if _is_network(row) else EXPERIMENTS
-    yield _table(
-        [f"{row.entrant} spent on", *kinds],
-        ([role, *(f"${spent.get(kind, 0):,}" for kind in kinds)] for role, spent in row.spending.items()),
-    )
+    spending = _table(f"{row.entrant} spent on", *kinds)
+    for role, spent in row.spending.items():
+        spending.add_row(role, *(f"${spent.get(kind, 0):,}" for kind in kinds))
+    return [verdicts, spending]
 
 
 def _is_network(row: Standing) -> bool:
     return "effects" in row.components
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    first, *rest = headings
-    columns = [
-        Column(heading, justify="right", no_wrap=heading != "Over", overflow="fold") for heading in rest
-    ]
-    table = Table(
-        Column(first, overflow="fold"), *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
-    )
-    for row in rows:
-        table.add_row(*map(str, row))
+def _table(first: str, *rest: str) -> Table:
+    table = Table(Column(first, overflow="fold"), box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in rest:
+        table.add_column(heading, justify="right", no_wrap=heading != "Over", overflow="fold")
     return table
 
 

@@ -1,4 +1,4 @@
-"""What `study` and `discover` share: their flags, and the folder that they write."""
+"""How `study` and `discover` read their flags, write their folder and print their summary."""
 
 import math
 import runpy
@@ -7,39 +7,30 @@ import tomllib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-from typer import Option
+import pandas as pd
 
+from causalworld import estimators
 from causalworld.base.errors import InputError
 from causalworld.base.output import new_path
-from causalworld.cli.terminal import listed, print_json, progress, stderr, stdout
+from causalworld.cli.terminal import listed, print_json, progress, say, stderr, stdout
+from causalworld.core.plan.model import Model, compose
+from causalworld.estimators import BUILT_IN, DiscoveryStudy, ManyInstruments, Study, extras
+from causalworld.estimators.studies.choices import refuse_repeats
+from causalworld.estimators.studies.exporting import as_text
+from causalworld.estimators.studies.grid import RecipeTraps
+from causalworld.estimators.studies.stored import RESULTS, design_of, write_design
+from causalworld.estimators.studies.summary import CELL, OFF_TARGET, changes_sign, summarise
+from causalworld.formats.recipe import Recipe
+from causalworld.recipes import build, read_recipe
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from causalworld.core.plan.model import Model
-    from causalworld.estimators import DiscoveryStudy, Study
-    from causalworld.formats.recipe import Recipe
-
-Sizes = Annotated[str, Option(help="A list such as 2000,10000.")]
-Worlds = Annotated[int, Option(help="How many times to draw the model's parameters.")]
-Seed = Annotated[int, Option(help="Fixes the worlds.")]
-GridEntries = Annotated[
-    list[str] | None, Option(metavar="KEY=VALUES", help="Such as model.drivers=1,3. Repeat it for more keys.")
-]
-OwnModel = Annotated[
-    str | None, Option(metavar="FILE.py:NAME", help="A model of your own, in place of a recipe.")
-]
-Workers = Annotated[int | None, Option(help="Local processes. Default: one a core.")]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-
-
-def check_flags(out: Path, model: str | None, recipe: Path | None) -> None:
-    if out.exists():  # Said now, and not after hours of fitting.
-        raise InputError(f"{out} already exists; choose another name, or remove it first")
-    if model and recipe:
-        raise InputError("give --model or --recipe, not both")
+_COLUMNS = {
+    "Discoveries": "discoveries",
+    "False share": "false_discovery_rate",
+    "Power": "power",
+    "AUC": "auc",
+}
 
 
 def named(name: str) -> Any:
@@ -53,8 +44,6 @@ def named(name: str) -> Any:
 
 
 def by_label(names: Sequence[str]) -> dict[str, Any]:
-    from causalworld.estimators.studies.choices import refuse_repeats
-
     labels = list(map(_label, names))
     refuse_repeats("estimator", labels)
     return dict(zip(labels, map(named, names), strict=True))
@@ -89,11 +78,7 @@ def read_grid(entries: list[str] | None) -> dict[str, list[Any]] | None:
     return grid or None
 
 
-def model_of(recipe: "Recipe") -> "Model":
-    from causalworld.core.plan.model import compose
-    from causalworld.estimators.studies.grid import RecipeTraps
-    from causalworld.recipes import build
-
+def model_of(recipe: Recipe) -> Model:
     world = build(recipe.replace(seed=0))
     entries = recipe.traps.split(",") if isinstance(recipe.traps, str) else recipe.traps
     if getattr(world.disease, "frontier", None) and any(
@@ -103,10 +88,25 @@ def model_of(recipe: "Recipe") -> "Model":
     return compose(world.disease, *world.traps)
 
 
-def run_into(out: Path, study: "Study | DiscoveryStudy", **where: Any) -> "pd.DataFrame":
-    """Write the results, and give their summary. Until then the finished batches wait beside `out`."""
-    from causalworld.estimators.studies.stored import design_of
+def installed() -> list[str]:
+    try:
+        extras.require_torch("latent_confounder")
+    except InputError as absent:
+        stderr.print(f"Leaving one out: {absent}")
+        return [name for name in BUILT_IN if name != "latent_confounder"]
+    return list(BUILT_IN)
 
+
+def model_to_study(path: Path | None, instruments: int) -> Model:
+    recipe = read_recipe(path) if path else Recipe(model={"drivers": 1})
+    # Traps that a recipe names are in every world of the study. Left unsaid, there are none.
+    named = recipe.traps if "traps" in recipe.model_fields_set else "none"
+    model = model_of(recipe.replace(traps=named))
+    return compose(model, ManyInstruments(count=instruments)) if instruments else model
+
+
+def run_into(out: Path, study: Study | DiscoveryStudy, **where: Any) -> pd.DataFrame:
+    """Write the results, and give their summary. Until then the finished batches wait beside `out`."""
     journal, design = out.with_name(f"{out.name}.unfinished"), design_of(study)
     with progress("Fitting") as advance:
         fits = study.fits(journal, progress=advance, **where)
@@ -115,18 +115,14 @@ def run_into(out: Path, study: "Study | DiscoveryStudy", **where: Any) -> "pd.Da
     return summary
 
 
-def save(out: Path, fits: "pd.DataFrame", design: dict[str, Any]) -> "pd.DataFrame":
-    from causalworld.estimators import curves, heat_map, summarise
-    from causalworld.estimators.studies.exporting import as_text
-    from causalworld.estimators.studies.stored import RESULTS, write_design
-
+def save(out: Path, fits: pd.DataFrame, design: dict[str, Any]) -> pd.DataFrame:
     summary = summarise(fits)
     with new_path(out) as draft:
         write_design(draft, design)
         fits.to_parquet(draft / RESULTS)
         summary.map(as_text).rename(columns=as_text).to_csv(draft / "summary.csv", index=False)
         metrics = ("false_discovery_rate", "power") if "protein" in fits else ("coverage", "bias")
-        for draw, metric in zip((heat_map, curves), metrics, strict=True):
+        for draw, metric in zip((estimators.heat_map, estimators.curves), metrics, strict=True):
             draw(summary, metric).savefig(draft / f"{metric}.png", dpi=150)
     for name, failed in fits[fits["status"] == "failed"].groupby("estimator", sort=False):
         # A screen that fails has a row for each cause that it missed.
@@ -137,19 +133,52 @@ def save(out: Path, fits: "pd.DataFrame", design: dict[str, Any]) -> "pd.DataFra
     return summary
 
 
-def print_summary(summary: "pd.DataFrame") -> None:
+def print_summary(summary: pd.DataFrame) -> None:
     known = summary.notna() & ~summary.isin([math.inf, -math.inf])
     print_json(summary.astype(object).where(known, None).to_dict("records"))
 
 
-def print_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def print_study(summary: pd.DataFrame) -> None:
+    for (trap, strength, people, settings), cell in summary.groupby(CELL, sort=False):
+        is_mixed = bool(changes_sign(cell).any())
+        heads = ["|Truth|", "Bias", "Toward 0"] if is_mixed else ["Truth", "Bias"]
+        rows = [["", *heads, "Coverage", "Rejects 0", "No fit"]]
+        for row in cell.to_dict("records"):
+            no_fit = row["failures"] + row["not_applicable"]
+            rejects = "power" if row["abs_truth"] else "false_discoveries"
+            digits = [("bias", 3), *[("bias_to_null", 3)] * is_mixed, ("coverage", 2), (rejects, 2)]
+            name = row["estimator"] + " (oracle)" * row["oracle"] + " †" * (not row["on_target"])
+            truth = f"{row['abs_truth' if is_mixed else 'truth']:.3f}".replace("nan", "-")
+            measures = ["-" if no_fit == 1 else _with_error(row, *each) for each in digits]
+            rows.append([name, truth, *measures, f"{no_fit:.2f}"])
+        title = trap if trap == "none" else f"{trap} at {strength:g}"
+        _print_table([title, settings, f"{people:,} people"], rows)
+    if not summary["on_target"].all():
+        stdout.print(f"\n{OFF_TARGET}")
+
+
+def print_discoveries(summary: pd.DataFrame, fits: pd.DataFrame) -> None:
+    for (people, settings), cell in summary.groupby(["participants", "settings"], sort=False):
+        rows = [
+            [row["estimator"], *(_with_error(row, name) for name in _COLUMNS.values())]
+            for row in cell.to_dict("records")
+        ]
+        _print_table([settings, f"{people:,} people"], [["", *_COLUMNS], *rows])
+    for name, false in fits.query("mechanism != ''").groupby("estimator", sort=False):
+        counts = ", ".join(
+            f"{count} {why.replace('_', ' ')}" for why, count in false["mechanism"].value_counts().items()
+        )
+        stdout.print(f"\nFalse discoveries of {name}: {counts}")
+
+
+def _print_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Rich's tables would cut a name or a number short to fit the terminal."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    stdout.print("", ", ".join(filter(None, heading)), *lines, sep="\n", soft_wrap=True)
+    say("", ", ".join(filter(None, heading)), *lines)
 
 
-def with_error(row: dict[str, Any], measure: str, digits: int = 2) -> str:
+def _with_error(row: dict[str, Any], measure: str, digits: int = 2) -> str:
     if math.isnan(row[measure]):
         return "-"
     return f"{row[measure]:.{digits}f}±{row[f'{measure}_mcse']:.{digits}f}".removesuffix("±nan")

@@ -3,32 +3,35 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from rich.console import Console
 from rich.progress import Progress as Bar
+from typer import Argument, Option
 
 from causalworld.base.errors import InputError
 from causalworld.base.progress import Progress
 
-WorldFolder = Annotated[Path, typer.Argument(metavar="WORLD", help="A folder written by `generate`.")]
-PanelFolder = Annotated[Path, typer.Argument(metavar="PANEL", help="A folder written by `panel build`.")]
-NewFolder = Annotated[Path, typer.Argument(metavar="OUT", help="A folder that does not exist yet.")]
-Budget = Annotated[str, typer.Option(help="observational, single-experiment or full-program.")]
-Rubric = Annotated[
-    str | None, typer.Option(help="Default: 2.0 in the network tier, 1.0 in frontier, else 0.9.")
-]
+WorldFolder = Annotated[Path, Argument(metavar="WORLD", help="A folder written by `generate`.")]
+PanelFolder = Annotated[Path, Argument(metavar="PANEL", help="A folder written by `panel build`.")]
+NewFolder = Annotated[Path, Argument(metavar="OUT", help="A folder that does not exist yet.")]
+Budget = Annotated[str, Option(help="observational, single-experiment or full-program.")]
+Rubric = Annotated[str | None, Option(help="Default: 2.0 in the network tier, 1.0 in frontier, else 0.9.")]
 Scheduler = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, whose workers share this disk."),
+    Option(metavar="ADDRESS", help="Run on this Dask cluster, whose workers share this disk."),
 ]
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Page = Annotated[Path, Option(metavar="FILE", help="A file that does not exist yet.")]
+JsonFlag = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 # Markup is off, so that users' text stays text.
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
+# Each argument is a line, and is never wrapped: it may hold a path or a command to copy.
+say = partial(stdout.print, sep="\n", soft_wrap=True)
+warn = partial(stderr.print, sep="\n", soft_wrap=True)
 
 
 def given(**flags: Any) -> dict[str, Any]:

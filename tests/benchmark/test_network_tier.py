@@ -19,7 +19,7 @@ from causalworld.benchmark.harbor.verifier import verify
 from causalworld.benchmark.oracle.laboratory import open_shared
 from causalworld.benchmark.panel import Panel, leaderboard
 from causalworld.benchmark.rubric.quantitative import best_targets
-from causalworld.cli.commands.generate import command as generate
+from causalworld.cli.commands.worlds import generate
 from causalworld.formats.ids import molecule_ids, subject_ids
 from causalworld.formats.sealed import AnswerKey, read_manifest
 

@@ -1,17 +1,16 @@
 import json
 import os
-from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from rich import box
 from rich.table import Column, Table
+from typer import Argument, Option
 
 from causalworld.base.errors import InputError
 from causalworld.base.output import new_path
-from causalworld.cli.terminal import stderr, stdout
+from causalworld.cli.terminal import say, stderr, stdout
 
 if TYPE_CHECKING:
     from causalworld.benchmark.episodes import Result
@@ -25,24 +24,20 @@ _ANALYSES = {
 }
 
 
-def command(
+def demo(
     out: Annotated[
         Path | None,
-        typer.Argument(metavar="[OUT]", help=f"A new folder. Default: {_FOLDER}, then {_FOLDER}-2."),
+        Argument(metavar="[OUT]", help=f"A new folder. Default: {_FOLDER}, then {_FOLDER}-2."),
     ] = None,
-    seed: Annotated[int, typer.Option(help="Another seed gives another world.")] = 7,
+    seed: Annotated[int, Option(help="Another seed gives another world.")] = 7,
 ) -> None:
     """Build a small world, analyse its release in two ways, and score both."""
-    out = out or next(path for path in _default_folders() if not os.path.lexists(path))
+    names = (f"{_FOLDER}-{number}" if number > 1 else _FOLDER for number in count(1))
+    out = out or Path(next(name for name in names if not os.path.lexists(name)))
     with new_path(out) as draft:
         _run(draft, seed)
-    stdout.print(f"The world is in {out / 'world'}, and the two episodes are beside it.", soft_wrap=True)
-    stdout.print(f"Open {out / 'report.html'} to see the cohort and its answer key.", soft_wrap=True)
-
-
-def _default_folders() -> Iterator[Path]:
-    yield Path(_FOLDER)
-    yield from (Path(f"{_FOLDER}-{number}") for number in count(2))
+    say(f"The world is in {out / 'world'}, and the two episodes are beside it.")
+    say(f"Open {out / 'report.html'} to see the cohort and its answer key.")
 
 
 def _run(folder: Path, seed: int) -> None:
@@ -73,7 +68,7 @@ def _run(folder: Path, seed: int) -> None:
         stdout.print(f"{description} (${results[policy].spent:,})", style="bold")
         for claim in submission["drivers"]:
             role = _role(claim["molecule"], world.truth)
-            stdout.print(f"  {claim['direction']:8} {claim['molecule']}  {role}", soft_wrap=True)
+            say(f"  {claim['direction']:8} {claim['molecule']}  {role}")
         stdout.print()
     stdout.print(_scores(results))
     with stderr.status("Writing the report"):

@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from causalworld.base.errors import InputError
-from causalworld.cli.terminal import JsonFlag, print_json, stdout
+from causalworld.cli.terminal import JsonFlag, print_json, say
 
 
-def command(
+def identify(
     file: Annotated[Path, Argument(metavar="FILE", help="A graph, as dagitty writes it.")],
     treatment: Annotated[
         list[str] | None,
@@ -74,4 +74,4 @@ def command(
     if as_json:
         print_json(proof.model_dump(mode="json"))
     else:
-        stdout.print(str(proof), soft_wrap=True)
+        say(str(proof))

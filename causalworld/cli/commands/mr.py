@@ -4,11 +4,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
 from rich.table import Table
+from typer import Argument, Option
 
 from causalworld.base.errors import InputError
-from causalworld.cli.terminal import JsonFlag, print_json, stderr, stdout
+from causalworld.cli.terminal import JsonFlag, print_json, stderr, stdout, warn
 
 if TYPE_CHECKING:
     from causalworld.estimators import Estimate, mr
@@ -19,36 +19,36 @@ _CLUMP_R2 = 0.1
 _LEAST_EIGENVALUE = 0.01
 
 
-def command(
+def mr(
     file: Annotated[
-        Path, typer.Argument(help="Columns SNP, beta.exposure, se.exposure, beta.outcome and se.outcome.")
+        Path, Argument(help="Columns SNP, beta.exposure, se.exposure, beta.outcome and se.outcome.")
     ],
     outcome_file: Annotated[
         Path | None,
-        typer.Argument(
+        Argument(
             metavar="[OUTCOME_FILE]",
             help="With it, FILE is the exposure's and this the outcome's, as a GWAS gives them.",
         ),
     ] = None,
     clump: Annotated[
         float | None,
-        typer.Option(help="Keep significant variants under this r2. If some all but copy others: 0.1."),
+        Option(help="Keep significant variants under this r2. If some all but copy others: 0.1."),
     ] = None,
-    ld: Annotated[Path | None, typer.Option(help="Signed correlations, under a header of SNPs.")] = None,
+    ld: Annotated[Path | None, Option(help="Signed correlations, under a header of SNPs.")] = None,
     clumped: Annotated[
-        bool, typer.Option("--clumped", help="The variants are independent, even those close together.")
+        bool, Option("--clumped", help="The variants are independent, even those close together.")
     ] = False,
     exposure: Annotated[
-        list[str] | None, typer.Option(help="An exposure's name or id. Repeat it for multivariable MR.")
+        list[str] | None, Option(help="An exposure's name or id. Repeat it for multivariable MR.")
     ] = None,
-    outcome: Annotated[str | None, typer.Option(help="An outcome's name or id.")] = None,
-    fixed_effects: Annotated[bool, typer.Option("--fixed-effects", help="For IVW.")] = False,
+    outcome: Annotated[str | None, Option(help="An outcome's name or id.")] = None,
+    fixed_effects: Annotated[bool, Option("--fixed-effects", help="For IVW.")] = False,
     median_weights: Annotated[
-        Literal["first", "second"], typer.Option(help="First order, or second as in TwoSampleMR.")
+        Literal["first", "second"], Option(help="First order, or second as in TwoSampleMR.")
     ] = "first",
-    coloc: Annotated[bool, typer.Option("--coloc", help="Colocalise instead: FILE is one region.")] = False,
-    sd_exposure: Annotated[float | None, typer.Option(help="The exposure's SD, for --coloc.")] = None,
-    sd_outcome: Annotated[float | None, typer.Option(help="The outcome's SD, for --coloc.")] = None,
+    coloc: Annotated[bool, Option("--coloc", help="Colocalise instead: FILE is one region.")] = False,
+    sd_exposure: Annotated[float | None, Option(help="The exposure's SD, for --coloc.")] = None,
+    sd_outcome: Annotated[float | None, Option(help="The outcome's SD, for --coloc.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Estimate a causal effect from summary statistics."""
@@ -67,7 +67,7 @@ def command(
             raise InputError("--clump takes one exposure, and no --coloc")
         if ld is None:
             raise InputError("the variants must be clumped, which needs their LD; give --ld")
-        stderr.print(f"clumped {len(statistics):,} variants at r2 {clump:g}{cause}", soft_wrap=True)
+        warn(f"clumped {len(statistics):,} variants at r2 {clump:g}{cause}")
         statistics = statistics.clump(clump)
     unsigned = statistics.unsigned.variants if coloc and statistics.unsigned else ()
     left_out = {variant: reason for variant, reason in found.left_out.items() if variant not in unsigned}
@@ -90,7 +90,7 @@ def command(
         }
     for prefix, remarks in (("left out ", left_out), ("", found.notes)):
         for variant, remark in list(remarks.items())[:_MOST_NOTES]:
-            stderr.print(f"{prefix}{variant}: {remark}", soft_wrap=True)
+            warn(f"{prefix}{variant}: {remark}")
         if len(remarks) > _MOST_NOTES:
             stderr.print(f"and {len(remarks) - _MOST_NOTES:,} more, which --json lists")
     if as_json:

@@ -1,6 +1,6 @@
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -18,11 +18,8 @@ from causalworld.cli.terminal import (
     listed,
     print_json,
     progress,
-    stdout,
+    say,
 )
-
-if TYPE_CHECKING:
-    from causalworld.benchmark.episodes import Result
 
 command = typer.Typer(
     help="Many worlds from one secret seed: build, pack, run and rank.", no_args_is_help=True
@@ -65,9 +62,7 @@ def build(
             scheduler=scheduler,
             progress=advance,
         )
-    stdout.print(
-        f"{panel} has its {len(built.worlds())} worlds. Keep secret.json to yourself.", soft_wrap=True
-    )
+    say(f"{panel} has its {len(built.worlds())} worlds. Keep secret.json to yourself.")
 
 
 @command.command()
@@ -112,7 +107,7 @@ def run(
                 progress=advance,
                 rubric=rubric,
             )
-        stdout.print(f"Played {played} episodes. `causalworld panel leaderboard` ranks them.", soft_wrap=True)
+        say(f"Played {played} episodes. `causalworld panel leaderboard` ranks them.")
         return
     if policies or scheduler or workers > 1:
         raise InputError("--policies, --workers and --scheduler are not for a model; it has --concurrency")
@@ -130,22 +125,15 @@ def run(
             rubric=rubric,
             progress=advance,
         )
-    _report_on_model(results, panels.leaderboard(panel, split=split, rubric=rubric), model, entrant)
-
-
-def _report_on_model(
-    results: "list[Result]", standings: "list[panels.Standing]", model: str, entrant: str | None
-) -> None:
     from causalworld.benchmark.episodes import Usage
     from causalworld.benchmark.panel.models import entrant_name
     from causalworld.cli.standings import print_standings
 
-    print_standings(
-        [each for each in standings if each.entrant == entrant_name(model, entrant)], details=False
-    )
+    standings, name = panels.leaderboard(panel, split=split, rubric=rubric), entrant_name(model, entrant)
+    print_standings([each for each in standings if each.entrant == name], details=False)
     used = sum((result.usage for result in results if result.usage), Usage())
     tokens = f"{used.prompt_tokens:,} tokens read and {used.completion_tokens:,} written"
-    stdout.print(f"Played {len(results)} episodes, with {tokens}.", soft_wrap=True)
+    say(f"Played {len(results)} episodes, with {tokens}.")
     if faults := [result.error for result in results if result.outcome == "fault"]:
         raise InputError(f"{len(faults)} have no score, so run the command again; in the first, {faults[0]}")
 
@@ -186,7 +174,7 @@ def pack(
     with progress("Worlds") as advance:
         panels.pack(panel, out, split=split, progress=advance, held_out_keys=held_out_keys)
     whose = "Every world" if held_out_keys else "No held-out world"
-    stdout.print(f"Packed to {out}. {whose} has its answer key, oracle-state.tar.", soft_wrap=True)
+    say(f"Packed to {out}. {whose} has its answer key, oracle-state.tar.")
 
 
 @command.command()
@@ -197,7 +185,7 @@ def unpack(
     """Check a packed panel's sums, and make it a panel again."""
     with progress("Worlds") as advance:
         panels.unpack(packed, out, progress=advance)
-    stdout.print(f"Unpacked to {out}.", soft_wrap=True)
+    say(f"Unpacked to {out}.")
 
 
 @command.command()
@@ -208,6 +196,6 @@ def verify(panel: PanelFolder, as_json: JsonFlag = False) -> None:
     if as_json:
         print_json({"ok": not damage, "differences": damage})
     elif not damage:
-        stdout.print(f"{panel} is whole.", soft_wrap=True)
+        say(f"{panel} is whole.")
     if damage:
         raise InputError("\n".join([f"{panel} is damaged:", *damage]))
