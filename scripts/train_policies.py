@@ -29,7 +29,7 @@ from causalworld.benchmark.policies.effects.instruments import EFFECTS
 from causalworld.benchmark.policies.effects.learned import HEADS, WEIGHTS, logits_of
 from causalworld.benchmark.policies.effects.summary import Study
 from causalworld.benchmark.policies.features import Features, ReleaseFeatures
-from causalworld.benchmark.rubric.mechanisms import credits
+from causalworld.benchmark.rubric.probabilistic import credits
 from causalworld.core.experiments.kinds import CLAMP
 from causalworld.formats.recipe import Recipe
 from causalworld.formats.sealed import AnswerKey

@@ -26,9 +26,9 @@ from causalworld.benchmark.oracle.laboratory import Laboratory
 from causalworld.benchmark.policies.answer import Answer
 from causalworld.benchmark.policies.effects.learned import LearnedEffects
 from causalworld.benchmark.rubric import quantitative
+from causalworld.benchmark.rubric.probabilistic import true_shares
 from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.benchmark.rubric.submission import Submission
-from causalworld.benchmark.rubric.targets import true_shares
 from causalworld.core.plan.claims import NETWORK_DISEASES, Truth
 from causalworld.formats.recipe import Recipe
 from causalworld.formats.sealed import AnswerKey

@@ -32,10 +32,6 @@ class _Version(BaseModel):
     format_version: PositiveInt
 
 
-class _SuspectsFile(RootModel[Suspects]):
-    pass
-
-
 class _Tier(BaseModel):
     disease: str = ""
     name: str = Field(default="standard", validation_alias=AliasPath("model", "tier", "name"))
@@ -95,7 +91,7 @@ class AnswerKey:
             _read_array(world / "sealed" / "latent_L.npy", manifest.participants, *columns),
             _read_array(world / "sealed" / "eval_mask.npy", manifest.participants).astype(bool),
             (read_json(baseline, schema) if baseline.exists() else schema()).built_in_correlation,
-            read_json(suspects, _SuspectsFile).root if suspects.exists() else None,
+            read_json(suspects, RootModel[Suspects]).root if suspects.exists() else None,
         )
 
 

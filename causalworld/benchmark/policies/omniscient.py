@@ -7,7 +7,7 @@ import pandas as pd
 
 from causalworld.benchmark.policies.answer import Answer, Claim
 from causalworld.benchmark.rubric.components import right_direction
-from causalworld.benchmark.rubric.mechanisms import suspects_of
+from causalworld.benchmark.rubric.probabilistic import suspects_of
 from causalworld.benchmark.rubric.quantitative import best_targets
 from causalworld.benchmark.rubric.rubrics import Rubric
 from causalworld.core.plan.claims import NETWORK_DISEASES

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from causalworld.base.errors import InputError
-from causalworld.benchmark.rubric.document import Fields, read_document
+from causalworld.benchmark.rubric.files import Fields, read_document
 from causalworld.benchmark.rubric.notes import Notes, quoted
 from causalworld.benchmark.rubric.submission import (
     MOST_TARGETS,

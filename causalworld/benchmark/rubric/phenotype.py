@@ -1,9 +1,10 @@
-"""A phenotype file: subject ids, then one column of values, as people and spreadsheets write them."""
+"""A phenotype's file, as people and spreadsheets write it, and how closely it follows the liability."""
 
 import io
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from causalworld.benchmark.rubric.files import read_inside
 from causalworld.benchmark.rubric.notes import Notes, quoted
 from causalworld.formats.delimited import decode_lines, find_delimiter, split_rows
 from causalworld.formats.ids import subject_ids
+from causalworld.formats.sealed import AnswerKey
 
 # The limits on a file's size grow with a cohort larger than this.
 SMALLEST_ALLOWANCE = 600_000
@@ -25,11 +27,13 @@ _SUBJECT = re.compile(r"SUBJ_\d+", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
+TOO_FEW_VALUES = 50
+
 
 def read_phenotype(
     folder: Path, name: object, default: str, participants: int, notes: Notes
 ) -> NDArray[np.float64]:
-    """A value for each person in cohort order, NaN where the file gives none."""
+    """Subject ids, then one column of values. They come back in cohort order, NaN where the file gives none."""
     if not isinstance(name, str | None):
         raise InputError(f"'phenotype_file' must be a file name, and is {quoted(name)}")
     name = (name or "").strip() or default
@@ -128,3 +132,42 @@ def _number(subject: str, cell: str, notes: Notes) -> float:
     if not math.isfinite(value):
         notes.add("phenotype: no finite value", {subject: cell})
     return value
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """How a phenotype follows its liability, in the evaluation set.
+
+    Attributes:
+        correlation: Pearson's r.
+        coverage: The share of the set with a value.
+        cause: Why there is no r.
+    """
+
+    correlation: float | None = None
+    coverage: float = 0.0
+    cause: str | None = None
+
+
+def correlate(
+    phenotype: NDArray[np.float64], key: AnswerKey, *, disease: int = 0, everyone: bool = False
+) -> Correlation:
+    """With `everyone`, those of the evaluation set who have no value get the mean of those who have."""
+    used = key.eval_mask & np.isfinite(phenotype)
+    count = int(used.sum())
+    coverage = count / max(int(key.eval_mask.sum()), 1)
+    if count <= TOO_FEW_VALUES:
+        cause = f"the evaluation set has {count} finite values, and needs more than {TOO_FEW_VALUES}"
+        return Correlation(None, coverage, cause)
+    values, liability = phenotype[used], key.liabilities[disease][used]
+    for name, column in (("phenotype", values), ("liability", liability)):
+        if column.min() == column.max():
+            return Correlation(None, coverage, f"the {name} has no variance in the evaluation set")
+    # Scaling by a power of two is exact, and keeps the squares of 1e300 and 1e-300 in range.
+    values = np.ldexp(values, -np.frexp(np.abs(values).max())[1])
+    values = values - values[0]
+    if everyone:
+        filled = np.full(len(phenotype), values.mean())
+        filled[used] = values
+        values, liability = filled[key.eval_mask], key.liabilities[disease][key.eval_mask]
+    return Correlation(float(np.corrcoef(values, liability)[0, 1]), coverage)

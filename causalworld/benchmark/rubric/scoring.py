@@ -6,16 +6,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
-from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import BaseModel, JsonValue, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from causalworld.base.errors import InputError
-from causalworld.benchmark.rubric.audit_log import read_tested_proteins
+from causalworld.benchmark.formats import read_log
 from causalworld.benchmark.rubric.components import phenotype_construction, surrogate_claimed_as
-from causalworld.benchmark.rubric.correlation import Correlation, correlate
 from causalworld.benchmark.rubric.files import MissingFileError
 from causalworld.benchmark.rubric.notes import Notes
-from causalworld.benchmark.rubric.phenotype import read_phenotype
+from causalworld.benchmark.rubric.phenotype import Correlation, correlate, read_phenotype
 from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice, find_rubric, rubric_of
+from causalworld.core.experiments.kinds import EXPERIMENTS
 from causalworld.formats.ids import molecule_ids
 from causalworld.formats.sealed import AnswerKey
 
@@ -131,7 +131,7 @@ def score(
     notes = Notes()
     tested: set[str] = set()
     if audit is not None and rubric.pays_for_experiments:
-        tested = read_tested_proteins(Path(audit), proteins, notes)
+        tested = _tested_proteins(Path(audit), proteins, notes)
     path = Path(submission)
     try:
         answer = rubric.read(path, proteins, notes)
@@ -172,3 +172,25 @@ def _correlations(
             if rubric.estimates and (file or not isinstance(error, MissingFileError)):
                 notes.add(f"{name} phenotype not scored, as {error}", file or f"{name}.csv")
             yield name, Correlation(cause=str(error))
+
+
+class _LogEntry(BaseModel):
+    # A refused request is logged as it was made, so these two may hold anything.
+    action: JsonValue
+    protein: JsonValue
+    status: str
+
+
+def _tested_proteins(path: Path, proteins: frozenset[str], notes: Notes) -> set[str]:
+    """The proteins on which an experiment was delivered."""
+    tested = set()
+    for entry in read_log(path, _LogEntry):
+        if entry.status.strip().lower() != "ok" or not entry.protein:
+            continue
+        if str(entry.action).strip().lower() not in EXPERIMENTS:
+            notes.add("audit log: action ignored, as it is no experiment", entry.action)
+        elif (protein := str(entry.protein).strip().upper()) not in proteins:
+            notes.add("audit log: experiment ignored, as it is on no protein of this world", entry.protein)
+        else:
+            tested.add(protein)
+    return tested

@@ -21,7 +21,7 @@ from benchmark.rubric.desk import (
 )
 
 from causalworld.benchmark.rubric import score
-from causalworld.benchmark.rubric.document import MOST_BYTES, MOST_LEVELS
+from causalworld.benchmark.rubric.files import MOST_BYTES, MOST_LEVELS
 
 CLEAN = {"drivers": claims(D1, D2), "rejected_decoys": RIGHT_REJECTIONS, "abstentions": [abstain(C, P)]}
 TEXT = json.dumps(CLEAN, indent=2)
