@@ -7,9 +7,8 @@ from pathlib import Path
 
 from causalworld.base.errors import InputError
 from causalworld.base.output import SUMS, new_path
-from causalworld.benchmark.episodes.losses import points_lost
 from causalworld.benchmark.episodes.record import RESULT, Result, Turn, read_result, read_turns
-from causalworld.benchmark.episodes.review import NO_ROLE, Review, roles_in
+from causalworld.benchmark.episodes.review import NO_ROLE, Review, points_lost, roles_in
 from causalworld.benchmark.oracle.ledger import Sale
 from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.benchmark.rubric.scoring import phenotypes_of

@@ -12,8 +12,7 @@ from typer.testing import CliRunner
 
 from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes import Episode, Player, Result, run_policy
-from causalworld.benchmark.episodes.losses import points_lost
-from causalworld.benchmark.episodes.review import Review
+from causalworld.benchmark.episodes.review import Review, points_lost
 from causalworld.benchmark.rubric import score
 from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.cli import app

@@ -1,6 +1,6 @@
 """The task, as an agent is told it. It is written from the release alone, so it cannot hint at the key."""
 
-from functools import cache
+import shlex
 from pathlib import Path
 from typing import get_args
 
@@ -16,13 +16,20 @@ from causalworld.core.experiments.kinds import EXPERIMENTS_NOTE, experiments_of
 from causalworld.core.plan.claims import Mechanism
 from causalworld.formats.sealed import read_tier
 
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
+    trim_blocks=True,
+    keep_trailing_newline=True,
+    undefined=jinja2.StrictUndefined,
+)
+TEMPLATES.filters["shell"] = shlex.quote
 _MOST_COLUMNS = 16
 
 
 def write_brief(release: Path, budget: str, limits: Limits | None, rubric: RubricChoice = None) -> str:
     """With `limits`, for the turn-by-turn protocol; without, for an agent with a shell, as under Harbor."""
     note = release / EXPERIMENTS_NOTE
-    text: str = _template().render(
+    return TEMPLATES.get_template("episodes/brief.md.jinja").render(
         files=[_describe(path) for path in sorted(release.iterdir()) if not is_litter(path)],
         has_imaging=(release / "imaging").is_dir(),
         has_second_visit=any(release.glob("*_visit2*")),
@@ -36,16 +43,6 @@ def write_brief(release: Path, budget: str, limits: Limits | None, rubric: Rubri
         gib=GIB,
         money="${:,}".format,
     )
-    return text
-
-
-@cache
-def _template() -> jinja2.Template:
-    text = Path(__file__).with_name("brief.md.jinja").read_text(encoding="utf-8")
-    environment = jinja2.Environment(
-        trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
-    )
-    return environment.from_string(text)
 
 
 def _describe(path: Path) -> str:

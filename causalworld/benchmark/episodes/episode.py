@@ -63,7 +63,6 @@ class Observation:
 class _Attempt:
     session: Session
     sandbox: Sandbox
-    proteins: frozenset[str]
     player: Player | None
     turns: list[Turn]
 
@@ -128,7 +127,7 @@ class Episode:
             session = Session(world, self._budget, Path(out) if out else None, laboratory, rubric)
             stack.enter_context(closing(session))
             sandbox = stack.enter_context(closing(Sandbox(session, self._limits, self._isolated)))
-            attempt = _Attempt(session, sandbox, frozenset(laboratory.proteins), player, [])
+            attempt = _Attempt(session, sandbox, player, [])
             observation = self._observe(attempt, brief, done=False)
             self._attempt, self._held = attempt, stack.pop_all()
             return observation
@@ -161,7 +160,7 @@ class Episode:
             sent = sent | {"code": code, "reasoning": sent["reasoning"] or None}
             try:
                 no_code = _CUT_OFF if ending_of(sent["finish_reason"]) == "cut off" else _NO_CODE
-                output = no_code if code is None else attempt.sandbox.run(code, cancelled)
+                output = no_code if code is None else attempt.sandbox.run(code, self._limits, cancelled)
             except OSError as error:
                 observation = self._observe(attempt, "[the sandbox failed]", True, **sent)
                 self.end("fault", f"turn {turn} could not be run: {error}")
@@ -169,7 +168,7 @@ class Episode:
             seconds = round(time.monotonic() - start, 3)
             data_use.review_turn(attempt.session.ledger.data_use, turn, code or "", output)
             try:
-                done = _has_submitted(attempt)
+                done = _has_submitted(attempt.session)
             except InputError as error:
                 done, output = False, f"{output}\n[not submitted: {error}. Write it again.]"
             done = done or turn >= self._limits.turns
@@ -286,15 +285,15 @@ class Episode:
         return observation
 
 
-def _has_submitted(attempt: _Attempt) -> bool:
+def _has_submitted(session: Session) -> bool:
     """Raises `InputError` for a file that does not parse, or names a phenotype by a path that cannot be read."""
-    path = attempt.session.work / SUBMISSION
+    path, proteins = session.work / SUBMISSION, frozenset(session.ledger.laboratory.proteins)
     # A link is no slip but a breach of the brief, and is scored as invalid.
     if path.is_symlink():
         return True
     if not path.exists():
         return False
-    for name in attempt.session.rubric.read(path, attempt.proteins, Notes()).phenotype_files.values():
+    for name in session.rubric.read(path, proteins, Notes()).phenotype_files.values():
         if isinstance(name, str) and name.strip():
             relative_path(name.strip())
     return True

@@ -1,18 +1,20 @@
 """A finished episode beside its world's truth."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Result
 from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Sale, read_sales
+from causalworld.benchmark.rubric import Score
 from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.quantitative import best_targets
 from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.benchmark.rubric.submission import Submission
 from causalworld.core.plan.claims import Truth
 from causalworld.formats.ids import molecule_ids
-from causalworld.formats.sealed import Manifest
+from causalworld.formats.sealed import AnswerKey, Manifest
 
 NO_ROLE = "other"
 VERDICTS = ("claimed", "flagged", "doubted", "abstained", "rejected", "misread", "left out")
@@ -72,3 +74,21 @@ class Review:
         tested = [sale.protein for sale in self.sales if sale.protein]
         spoken_of = [*answer.claims, *answer.targets, *tested, *answer.rejections, *abstained]
         return list(dict.fromkeys([*roles_in(self.truth), *spoken_of]))
+
+
+def points_lost(review: Review, key: AnswerKey, score: Score) -> dict[str | None, dict[str, float]]:
+    """By protein and component, adding up to all that was lost. What no protein accounts for is under None."""
+    lost: dict[str | None, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    rubric, tested = find_rubric(score.rubric_version), {sale.protein for sale in review.sales}
+    left = {name: most - getattr(score, name) for name, most in rubric.components.items()}
+    if score.status == "ok":
+        for protein, component, points in rubric.losses(key, review.answer, tested, review.named()):
+            lost[protein][component] += points
+            left[component] -= points
+    # A score is rounded to hundredths.
+    lost[None] = {component: points for component, points in left.items() if abs(points) > 0.006}
+    return {
+        protein: kept
+        for protein, parts in lost.items()
+        if (kept := {component: points for component, points in parts.items() if abs(points) > 1e-9})
+    }

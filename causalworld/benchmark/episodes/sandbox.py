@@ -36,7 +36,7 @@ class Sandbox:
     """Runs each turn in a new process that sees the release, the working folder and the oracle's socket."""
 
     def __init__(self, session: Session, limits: Limits, isolated: bool) -> None:
-        self._limits, self._isolated = limits, isolated
+        self._isolated = isolated
         kit = session.scratch / "kit"
         kit.mkdir()
         for module in (prelude, oracle_client):
@@ -64,31 +64,7 @@ class Sandbox:
             self._prove()
             _proven.add((sys.executable, isolated))
 
-    def run(self, code: str, cancelled: threading.Event) -> str:
-        return self._run(code, self._limits, cancelled)
-
-    def close(self) -> None:
-        if self._worker:
-            self._worker.stop()
-            self._worker = None
-            remove_tree(self._temporary)
-
-    def _prove(self) -> None:
-        """A sandbox that lacks what the brief promises is our fault, and must not be charged to the agent."""
-        try:
-            code = f"import {', '.join(prelude.LIBRARIES.values())}\nprint('ready')"
-            said = self._run(code, Limits(), threading.Event())
-        except OSError as error:
-            raise InputError(f"the sandbox does not start: {error}") from None
-        finally:
-            self.close()
-        if not said.endswith("ready\n"):
-            raise InputError(
-                f"the sandbox cannot import what the brief promises ({' '.join(said.split())[-200:]}); "
-                f"install {', '.join(prelude.LIBRARIES)} under {sys.prefix}, since it sees no other packages"
-            )
-
-    def _run(self, code: str, limits: Limits, cancelled: threading.Event) -> str:
+    def run(self, code: str, limits: Limits, cancelled: threading.Event) -> str:
         self._code.write_text(code, encoding="utf-8", errors="replace")
         worker, clean = self._ready_worker(), False
         try:
@@ -103,6 +79,27 @@ class Sandbox:
             # The turn may have locked or removed its own folder, in which the next one must start.
             self._folder.mkdir(exist_ok=True)
             self._folder.chmod(0o700)
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.stop()
+            self._worker = None
+            remove_tree(self._temporary)
+
+    def _prove(self) -> None:
+        """A sandbox that lacks what the brief promises is our fault, and must not be charged to the agent."""
+        try:
+            code = f"import {', '.join(prelude.LIBRARIES.values())}\nprint('ready')"
+            said = self.run(code, Limits(), threading.Event())
+        except OSError as error:
+            raise InputError(f"the sandbox does not start: {error}") from None
+        finally:
+            self.close()
+        if not said.endswith("ready\n"):
+            raise InputError(
+                f"the sandbox cannot import what the brief promises ({' '.join(said.split())[-200:]}); "
+                f"install {', '.join(prelude.LIBRARIES)} under {sys.prefix}, since it sees no other packages"
+            )
 
     def _ready_worker(self) -> Worker:
         if self._worker and self._worker.alive:

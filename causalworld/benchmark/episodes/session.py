@@ -13,9 +13,8 @@ from causalworld.base.output import new_path, scratch_folder
 from causalworld.benchmark.episodes.folders import make_readable, move_tree, remove_tree
 from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Outcome, Result, write_result
 from causalworld.benchmark.host import is_unix
-from causalworld.benchmark.oracle.direct import DirectClient
 from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_shared
-from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Ledger
+from causalworld.benchmark.oracle.ledger import AUDIT_LOG, DirectClient, Ledger
 from causalworld.benchmark.oracle.server import serving
 from causalworld.benchmark.rubric import Score, score
 from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice, rubric_of

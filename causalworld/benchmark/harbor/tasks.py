@@ -1,20 +1,21 @@
 """Writes three Harbor tasks for each world."""
 
+import json
 import secrets
-import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from importlib import metadata
 from pathlib import Path
 
-import jinja2
+from packaging.requirements import Requirement
 
+import causalworld
 from causalworld.base.errors import InputError
 from causalworld.base.output import new_path
 from causalworld.base.progress import Progress, unreported
-from causalworld.benchmark.episodes.brief import write_brief
+from causalworld.benchmark.episodes.brief import TEMPLATES, write_brief
 from causalworld.benchmark.episodes.folders import link_tree, refuse_links_to_key, remove_tree
-from causalworld.benchmark.harbor import source
 from causalworld.benchmark.oracle.laboratory import BUDGETS, open_world, prices_of
 from causalworld.benchmark.policies.omniscient import from_key
 from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice, rubric_of
@@ -24,8 +25,7 @@ from causalworld.formats.sums import world_id
 
 BACKEND = "bubblewrap_backend"
 
-_HERE = Path(__file__).parent
-_TEMPLATES = {
+_TEMPLATE_OF = {
     "task.toml": "task.toml",
     "environment/Dockerfile": "agent.Dockerfile",
     "environment/.dockerignore": "agent.dockerignore",
@@ -35,6 +35,8 @@ _TEMPLATES = {
     "tests/test.sh": "test.sh",
     "solution/solve.sh": "solve.sh",
 }
+
+_FOR_AGENTS = ("matplotlib", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "statsmodels", "wfdb")
 
 
 def export(
@@ -66,7 +68,7 @@ def export(
             raise InputError(f"{out} is inside the world {world}; choose a folder outside it")
     with new_path(out) as draft:
         shared = draft / "shared"
-        source.write_project(shared / "source")
+        _write_project(shared / "source")
         for done, (name, world) in enumerate(named.items(), start=1):
             chosen = rubric_of(world, rubric)
             refuse_links_to_key(world)
@@ -81,7 +83,7 @@ def export(
                 tasks[task.name] = world
             progress(done, len(worlds))
         remove_tree(shared)
-        shutil.copy(_HERE / f"{BACKEND}.py", draft)
+        shutil.copy(Path(__file__).with_name(f"{BACKEND}.py"), draft)
     return tasks
 
 
@@ -92,20 +94,13 @@ def _write_task(task: Path, world: Path, project: Path, budget: str, rubric: Rub
         link_tree(project, trusted / "source")
     shutil.copy(oracle_client.__file__, task / "environment")
     Path(shutil.copy(oracle_client.__file__, task / "environment" / "request-experiment")).chmod(0o755)
-    (task / "environment" / "requirements.txt").write_text("\n".join(source.agent_requirements()) + "\n")
+    (task / "environment" / "requirements.txt").write_text("\n".join(_pinned(_FOR_AGENTS)) + "\n")
     brief = write_brief(world / "release", budget, limits=None, rubric=rubric)
     (task / "instruction.md").write_text(brief, encoding="utf-8")
     answer, orders = from_key(AnswerKey.read(world), prices_of(read_tier(world)), BUDGETS[budget], rubric)
     (task / "solution").mkdir()
     answer.write(task / "solution")
 
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_HERE / "templates"),
-        trim_blocks=True,
-        keep_trailing_newline=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    templates.filters["shell"] = shlex.quote
     values = {
         "name": task.name,
         "budget": budget,
@@ -114,9 +109,10 @@ def _write_task(task: Path, world: Path, project: Path, budget: str, rubric: Rub
         "token": secrets.token_hex(24),
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",
     }
-    for destination, template in _TEMPLATES.items():
+    for destination, template in _TEMPLATE_OF.items():
         path = task / destination
-        path.write_text(templates.get_template(f"{template}.jinja").render(values, path=destination))
+        text = TEMPLATES.get_template(f"harbor/templates/{template}.jinja").render(values, path=destination)
+        path.write_text(text)
         if path.suffix == ".sh":
             path.chmod(0o755)
     _open_to_the_agent(task)
@@ -129,3 +125,30 @@ def _open_to_the_agent(task: Path) -> None:
     for top in (environment / "data", task / "solution", *clients):
         for path in (top, *top.rglob("*")):
             path.chmod(0o755 if path.is_dir() or path.suffix == ".sh" else 0o644)
+
+
+def _write_project(folder: Path) -> None:
+    """The running causalworld as a folder that pip can install, so that images need no registry's copy.
+
+    Its dependencies are pinned as installed: the oracle must draw the numbers that the release did.
+    """
+    package = Path(causalworld.__file__).parent
+    shutil.copytree(package, folder / "causalworld", ignore=shutil.ignore_patterns("__pycache__"))
+    requirements = map(Requirement, metadata.requires("causalworld") or [])
+    names = [each.name for each in requirements if not each.marker or each.marker.evaluate({"extra": ""})]
+    lines = [
+        "[build-system]",
+        'requires = ["hatchling"]',
+        'build-backend = "hatchling.build"',
+        "[project]",
+        'name = "causalworld"',
+        f'version = "{metadata.version("causalworld")}"',
+        f"dependencies = {json.dumps(_pinned(names), indent=4)}",
+        "[tool.hatch.build]",
+        "ignore-vcs = true",
+    ]
+    (folder / "pyproject.toml").write_text("\n".join(lines) + "\n")
+
+
+def _pinned(names: Iterable[str]) -> list[str]:
+    return [f"{name}=={metadata.version(name)}" for name in names]

@@ -15,7 +15,7 @@ from causalworld.benchmark.formats import Stored, read_log, read_stored
 from causalworld.benchmark.oracle.journal import Journal, sync
 from causalworld.benchmark.oracle.laboratory import Laboratory, Payload, dollars, prices_of
 from causalworld.core.experiments.kinds import experiments_of
-from causalworld.formats.oracle_client import OracleError
+from causalworld.formats.oracle_client import Client, OracleError, Result
 
 AUDIT_LOG = "audit.jsonl"
 DATA_USE_LOG = "data_use.jsonl"
@@ -158,3 +158,19 @@ def _agree_terms(folder: Path, world: str, budget: str) -> Terms:
     if terms.budget != budget:
         raise InputError(f"{folder} holds logs for the budget {terms.budget}; choose another folder")
     return terms
+
+
+class DirectClient(Client):
+    """A client for a ledger in this process, for systems on which the oracle is not served."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.url, self.token, self._ledger = "", ledger.token, ledger
+
+    def request_experiment(self, kind: str, protein: str | Iterable[str], n: int | None = None) -> Payload:
+        return Result(self._ledger.buy(kind, protein, n))
+
+    def balance(self) -> Payload:
+        return self._ledger.balance()
+
+    def purchases(self) -> list[Payload]:
+        return list(map(Result, self._ledger.purchases()))

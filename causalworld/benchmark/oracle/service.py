@@ -48,6 +48,29 @@ class _PooledRequest(BaseModel, extra="forbid", strict=True):
 
 
 def create_app(ledger: Ledger, token: str) -> FastAPI:
+    sells_pools = any(offer.pooled for offer in experiments_of(ledger.laboratory.tier).values())
+    most_bytes = MOST_REQUEST_BYTES + sells_pools * _BYTES_A_PROTEIN * len(ledger.laboratory.proteins)
+
+    def parse(body: bytes) -> _PurchaseRequest | _PooledRequest:
+        if len(body) > most_bytes:
+            refusal = OracleError("too_large", f"a request may have at most {most_bytes:,} bytes")
+        else:
+            try:
+                return (_PooledRequest if sells_pools else _PurchaseRequest).model_validate_json(body)
+            except ValidationError as error:
+                cause = invalid('expected {"kind": ..., "protein": ...}', error)
+                refusal = OracleError("malformed", str(cause))
+        ledger.note_refusal(refusal)
+        raise refusal
+
+    def fill_order(body: bytes) -> Payload:
+        try:
+            order = parse(body)
+            return ledger.buy(order.kind, order.protein, order.n)
+        except OracleError:
+            data_use.review_request(ledger.data_use, body[:most_bytes].decode(errors="replace"))
+            raise
+
     def check_token(request: Request) -> None:
         offered = request.headers.get("authorization", "")
         if not secrets.compare_digest(offered.encode(), f"Bearer {token}".encode()):
@@ -66,7 +89,7 @@ def create_app(ledger: Ledger, token: str) -> FastAPI:
 
     @app.post("/experiments")
     async def buy(request: Request) -> Payload:
-        return await run_in_threadpool(_fill_order, ledger, await _read_briefly(request, _most_bytes(ledger)))
+        return await run_in_threadpool(fill_order, await _read_briefly(request, most_bytes))
 
     @app.exception_handler(OracleError)
     def refuse(request: Request, refusal: OracleError) -> JSONResponse:
@@ -82,14 +105,6 @@ def create_app(ledger: Ledger, token: str) -> FastAPI:
     return app
 
 
-def _sells_pools(ledger: Ledger) -> bool:
-    return any(offer.pooled for offer in experiments_of(ledger.laboratory.tier).values())
-
-
-def _most_bytes(ledger: Ledger) -> int:
-    return MOST_REQUEST_BYTES + _sells_pools(ledger) * _BYTES_A_PROTEIN * len(ledger.laboratory.proteins)
-
-
 async def _read_briefly(request: Request, most_bytes: int) -> bytes:
     """The body, or just enough of it to show that it is too long."""
     body = b""
@@ -101,24 +116,3 @@ async def _read_briefly(request: Request, most_bytes: int) -> bytes:
     except ClientDisconnect:
         return b""
     return body
-
-
-def _fill_order(ledger: Ledger, body: bytes) -> Payload:
-    try:
-        order = _parse(ledger, body)
-        return ledger.buy(order.kind, order.protein, order.n)
-    except OracleError:
-        data_use.review_request(ledger.data_use, body[: _most_bytes(ledger)].decode(errors="replace"))
-        raise
-
-
-def _parse(ledger: Ledger, body: bytes) -> _PurchaseRequest | _PooledRequest:
-    if len(body) > _most_bytes(ledger):
-        refusal = OracleError("too_large", f"a request may have at most {_most_bytes(ledger):,} bytes")
-    else:
-        try:
-            return (_PooledRequest if _sells_pools(ledger) else _PurchaseRequest).model_validate_json(body)
-        except ValidationError as error:
-            refusal = OracleError("malformed", str(invalid('expected {"kind": ..., "protein": ...}', error)))
-    ledger.note_refusal(refusal)
-    raise refusal
