@@ -68,9 +68,8 @@ def build(
             draft.mkdir()
             (draft / SECRET).touch(mode=0o600)
             (draft / SECRET).write_text(order.model_dump_json(indent=2), "utf-8")
-            (draft / INDEX).write_text(
-                Index(worlds=tuple(each for each, _ in members)).model_dump_json(indent=2), "utf-8"
-            )
+            index = Index(worlds=tuple(each for each, _ in members))
+            (draft / INDEX).write_text(index.model_dump_json(indent=2), "utf-8")
     panel = Panel(path.absolute())
     with working_on(panel):
         tasks = [(member.folder(panel.path), each) for member, each in members]

@@ -113,9 +113,8 @@ class Entrant:
         for review in self._reviews:
             roles = roles_in(review.truth)
             for sale in review.sales:
-                dollars["pool" if sale.proteins else roles.get(sale.protein, NO_ROLE)][sale.action] += (
-                    sale.cost
-                )
+                role = "pool" if sale.proteins else roles.get(sale.protein, NO_ROLE)
+                dollars[role][sale.action] += sale.cost
         return {role: dict(sorted(dollars[role].items())) for role in sorted(dollars)}
 
 

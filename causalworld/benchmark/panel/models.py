@@ -1,14 +1,11 @@
 """Runs one model over a panel. Run again, it plays the episodes that have no score yet."""
 
 import json
-import queue
 import re
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
-from functools import partial
+from collections.abc import Sequence
 from itertools import product
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from causalworld.base.errors import InputError
@@ -70,22 +67,40 @@ def run_model(
         for world, budget, repeat in product(panel.worlds(split), budgets, range(1, repeats + 1))
     }
 
-    def play_one(record: Path, each_turn: Progress) -> Result:
-        episode = Episode(*wanted[record], limits=limits, isolated=isolated, rubric=rubric)
-        clear_fault(record)
-        return play(episode, endpoint, record, progress=each_turn)
+    errors, abandoned = list[Exception](), threading.Event()
+
+    def each_turn(done: int, total: int) -> None:
+        if abandoned.is_set():
+            raise _Abandoned
+
+    def play_one(record: Path) -> Result | None:
+        """After an error no more are begun. Those that have begun are finished, since their tokens are paid for."""
+        try:
+            if not (errors or abandoned.is_set()):
+                episode = Episode(*wanted[record], limits=limits, isolated=isolated, rubric=rubric)
+                clear_fault(record)
+                return play(episode, endpoint, record, progress=each_turn)
+        except Exception as error:
+            errors.append(error)
+        return None
 
     folder = panel.path / rubric.runs / entrant
     folder.mkdir(parents=True, exist_ok=True)
     with holding(folder, f"another command is playing {entrant} on {path}"):
         _require_same_terms(folder, endpoint, limits)
-        left = [partial(play_one, record) for record in wanted if not has_score(record)]
+        left = [record for record in wanted if not has_score(record)]
         results: list[Result] = []
         progress(len(wanted) - len(left), len(wanted))
-        with closing(_as_they_finish(left, concurrency)) as finished:
-            for result in finished:
-                results.append(result)
-                progress(len(wanted) - len(left) + len(results), len(wanted))
+        # Unlike an executor's, its threads are daemons, so Ctrl-C does not wait for a reply.
+        with ThreadPool(min(concurrency, len(left)) or 1) as pool:
+            try:
+                for result in filter(None, pool.imap_unordered(play_one, left)):
+                    results.append(result)
+                    progress(len(wanted) - len(left) + len(results), len(wanted))
+            finally:
+                abandoned.set()
+    if errors:
+        raise errors[0]
     return results
 
 
@@ -110,46 +125,3 @@ def _require_same_terms(folder: Path, endpoint: Endpoint, limits: Limits) -> Non
             raise InputError(
                 f"{path.parent} was played with {differences[0]}; give those again, or another name with --entrant"
             )
-
-
-def _as_they_finish(
-    episodes: Sequence[Callable[[Progress], Result]], concurrency: int
-) -> Generator[Result, None, None]:
-    """After an error, those that have begun are finished, since their tokens are paid for.
-
-    The threads are daemons, so that Ctrl-C does not wait for a reply.
-    """
-    waiting, finished = deque(episodes), queue.SimpleQueue[Result | Exception | None]()
-    abandoned = threading.Event()
-
-    def each_turn(done: int, total: int) -> None:
-        if abandoned.is_set():
-            raise _Abandoned
-
-    def work() -> None:
-        with suppress(IndexError):
-            while True:
-                episode = waiting.popleft()
-                try:
-                    finished.put(episode(each_turn))
-                except Exception as error:
-                    waiting.clear()
-                    finished.put(error)
-        finished.put(None)
-
-    workers, errors = min(concurrency, len(episodes)), []
-    for _ in range(workers):
-        threading.Thread(target=work, daemon=True).start()
-    try:
-        while workers:
-            if (outcome := finished.get()) is None:
-                workers -= 1
-            elif isinstance(outcome, Exception):
-                errors.append(outcome)
-            else:
-                yield outcome
-    finally:
-        waiting.clear()
-        abandoned.set()
-    if errors:
-        raise errors[0]

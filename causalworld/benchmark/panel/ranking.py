@@ -104,11 +104,10 @@ def leaderboard(
             paired = others[0] if others and others[0] is not entry else None
             # Equal scores share a rank.
             rank = 1 + sum(order(each) < order(entry) for each in ranked)
+            is_complete = len(entry.totals) == len(truths)
             own = [each for each in entries if each.entrant == entry.entrant]
             smaller_budgets = [each for each in own if BUDGETS[each.budget] < BUDGETS[budget]]
-            standings.append(
-                _standing(entry, rank if len(entry.totals) == len(truths) else None, paired, smaller_budgets)
-            )
+            standings.append(_standing(entry, rank if is_complete else None, paired, smaller_budgets))
     return standings
 
 

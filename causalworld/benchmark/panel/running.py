@@ -47,9 +47,8 @@ def run(
     play = partial(_play, panel, rubric, list(product(playable(rubric, policies), dict.fromkeys(budgets))))
     with working_on(panel):
         progress(0, len(worlds))
-        for done, (_, count) in enumerate(
-            run_tasks(play, worlds, workers=workers, scheduler=scheduler), start=1
-        ):
+        finished = run_tasks(play, worlds, workers=workers, scheduler=scheduler)
+        for done, (_, count) in enumerate(finished, start=1):
             played += count
             progress(done, len(worlds))
     return played
