@@ -1,7 +1,6 @@
 """Who is in the cohort: counts, a table of baseline characteristics, and distributions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,7 @@ ABSENT = "\N{EN DASH}"
 _CHARTED = {"age": "Age, years", "bmi": "BMI, kg/m²"}
 
 
-@dataclass(frozen=True)
-class CohortSummary:
-    counts: dict[str, int]
-    characteristics: pd.DataFrame
-    """As text, with a column for each group of people."""
-    distributions: str | None
-
-
-def summarise(diseases: Sequence[Observed]) -> CohortSummary:
+def summarise(diseases: Sequence[Observed]) -> dict[str, object]:
     release, people = diseases[0].release, diseases[0].people
     counts = {
         "participants": len(people),
@@ -43,7 +34,7 @@ def summarise(diseases: Sequence[Observed]) -> CohortSummary:
     titles = _CHARTED | {name: title for each in diseases for name, title in each.tables.charted.items()}
     measured = people.join([each.organ for each in diseases])
     chart = _distributions(measured, titles) if len(people) >= FEWEST_PEOPLE else None
-    return CohortSummary(counts, pd.DataFrame(table), chart)
+    return {"counts": counts, "characteristics": pd.DataFrame(table), "distributions": chart}
 
 
 def _characteristics(people: pd.DataFrame, events: list[str]) -> dict[str, str]:

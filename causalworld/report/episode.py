@@ -50,36 +50,20 @@ def write_explanation(run: str | Path, out: str | Path, *, world: str | Path | N
         key = AnswerKey.read(_world_of(run, result, world))
         review = Review.of(run, result, key.manifest)
         lost = points_lost(review, key, result.score) if result.score else {}
-        names = dict.fromkeys([*review.named(), *filter(None, lost)])
         named = {turn.turn: _named_in(turn) for turn in turns[1:]}
-        roles = roles_in(key.manifest)
-        rows = [_row(name, review, key, roles, lost.get(name, {}), named) for name in names]
-        # In the network tier, roles alone would fill the page.
-        first = (
-            {*review.answer.targets, *(sale.protein for sale in review.sales)}
-            if key.manifest.effects
-            else None
-        )
-        rows.sort(
-            key=lambda row: (
-                row.name not in first if first is not None else row.role == NO_ROLE,
-                -sum(row.lost.values()),
-            )
-        )
+        rows = _rows(review, key, lost, named)
+        rows, more = rows[:_MOST_PROTEINS], rows[_MOST_PROTEINS:]
         page = TEMPLATES.get_template("episode.html.jinja").render(
             name=run.resolve().name,
             result=result,
             rubric=find_rubric(result.rubric),
             phenotypes=phenotypes_of(result.score) if result.score else {},
             turns=turns,
-            named={
-                turn: [row for row in rows[:_MOST_PROTEINS] if row.name in found]
-                for turn, found in named.items()
-            },
+            named={turn: [row for row in rows if row.name in found] for turn, found in named.items()},
             most_named=_MOST_NAMED_IN_A_TURN,
-            rows=rows[:_MOST_PROTEINS],
-            more=rows[_MOST_PROTEINS:],
-            lost_in_more=sum(sum(row.lost.values()) for row in rows[_MOST_PROTEINS:]),
+            rows=rows,
+            more=more,
+            lost_in_more=sum(sum(row.lost.values()) for row in more),
             lost_otherwise=lost.get(None, {}),
         )
         draft.write_text(page, encoding="utf-8", errors="replace")
@@ -102,56 +86,45 @@ def _world_of(run: Path, result: Result, given: str | Path | None) -> Path:
 
 
 def _named_in(turn: Turn) -> set[str]:
-    return set(
-        _PROTEIN.findall(" ".join(filter(None, [turn.reasoning, turn.remarks, turn.code, turn.output])))
-    )
+    text = " ".join(filter(None, [turn.reasoning, turn.remarks, turn.code, turn.output]))
+    return set(_PROTEIN.findall(text))
 
 
-def _row(
-    name: str,
-    review: Review,
-    key: AnswerKey,
-    roles: dict[str, str],
-    lost: dict[str, float],
-    named: dict[int, set[str]],
-) -> _ProteinRow:
-    role, truth = next(_truths(name, key))
-    if key.manifest.effects:
-        role, truth = roles.get(name, NO_ROLE), _listed(name, key.manifest.effects) or truth
-    return _ProteinRow(
-        name,
-        role,
-        truth,
-        "; ".join(_claims(name, review)) or "nothing",
-        [sale for sale in review.sales if name == sale.protein or name in sale.proteins],
-        lost,
-        [turn for turn, found in named.items() if name in found],
-    )
+def _rows(
+    review: Review, key: AnswerKey, lost: dict[str | None, dict[str, float]], named: dict[int, set[str]]
+) -> list[_ProteinRow]:
+    effects, roles, truths, rows = key.manifest.effects, roles_in(key.manifest), _truths(key), []
+    for name in dict.fromkeys([*review.named(), *filter(None, lost)]):
+        role, truth = truths.get(name, (NO_ROLE, "no cause"))
+        if effects:
+            role, truth = roles.get(name, NO_ROLE), _listed(name, effects) or truth
+        claim = "; ".join(_claims(name, review)) or "nothing"
+        sales = [sale for sale in review.sales if name == sale.protein or name in sale.proteins]
+        turns = [turn for turn, found in named.items() if name in found]
+        rows.append(_ProteinRow(name, role, truth, claim, sales, lost.get(name, {}), turns))
+    first = {row.name for row in rows if row.role != NO_ROLE}
+    if effects:  # In the network tier, roles alone would fill the page.
+        first = {*review.answer.targets, *(sale.protein for sale in review.sales)}
+    return sorted(rows, key=lambda row: (row.name not in first, -sum(row.lost.values())))
 
 
-def _truths(protein: str, key: AnswerKey) -> Iterator[tuple[str, str]]:
-    """A protein's role and what that means, with the most telling first."""
-    truth = key.manifest
+def _truths(key: AnswerKey) -> dict[str, tuple[str, str]]:
+    """Each protein's role and what that means. Of several, the most telling stands, which is the last here."""
+    truth, suspects = key.manifest, key.suspects or {}
+    truths = {name: (NO_ROLE, f"no cause; {', then '.join(why)}") for name, why in suspects.items()}
+    for decoy in reversed(truth.decoys):
+        truths[decoy.molecule] = "decoy", f"no cause; {decoy.mechanism}, by {decoy.trap}"
+    for pair in reversed(truth.pairs):
+        truths[pair.partner] = "partner", f"no cause; {pair.trap} pairs it with {pair.causal}"
+    for protein in truth.surrogates:
+        truths[protein] = "surrogate", "moving it improves the examined traits and shortens life"
     for driver in truth.drivers:
-        if driver.molecule == protein:
-            pairs = [
-                f", paired with {each.partner} by {each.trap}"
-                for each in truth.pairs
-                if each.causal == protein
-            ]
-            direction = "of no one direction" if driver.direction == "mixed" else f"to {driver.direction}"
-            weights = f"weight {driver.weight:.2f}, and {driver.late_weight:.2f} by visit 2"
-            yield "driver", f"a cause {direction}{''.join(pairs)}; {weights}"
-    if protein in truth.surrogates:
-        yield "surrogate", "moving it improves the examined traits and shortens life"
-    for pair in truth.pairs:
-        if pair.partner == protein:
-            yield "partner", f"no cause; {pair.trap} pairs it with {pair.causal}"
-    for decoy in truth.decoys:
-        if decoy.molecule == protein:
-            yield "decoy", f"no cause; {decoy.mechanism}, by {decoy.trap}"
-    mechanisms = (key.suspects or {}).get(protein)
-    yield "other", f"no cause; {', then '.join(mechanisms)}" if mechanisms else "no cause"
+        pairs = [each for each in truth.pairs if each.causal == driver.molecule]
+        paired = "".join(f", paired with {each.partner} by {each.trap}" for each in pairs)
+        direction = "of no one direction" if driver.direction == "mixed" else f"to {driver.direction}"
+        weights = f"weight {driver.weight:.2f}, and {driver.late_weight:.2f} by visit 2"
+        truths[driver.molecule] = "driver", f"a cause {direction}{paired}; {weights}"
+    return truths
 
 
 def _listed(protein: str, effects: dict[str, dict[str, float]]) -> str:

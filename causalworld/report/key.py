@@ -6,25 +6,20 @@ from inspect import getdoc
 from pathlib import Path
 from typing import Self
 
+import networkx as nx
+
 from causalworld.core.plan.claims import NETWORK_DISEASES
 from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World, plan_of
 from causalworld.formats.recipe import RECIPE, Recipe
 from causalworld.formats.sealed import AnswerKey, read_json, read_tier
-from causalworld.identification import Certificates, certify
+from causalworld.identification import CausalGraph, Certificates, certify, world_graph
+from causalworld.identification.graphs.walks import first_beyond
 from causalworld.report.effects import Effects
 from causalworld.report.figures import svg
-from causalworld.report.graph import outline
 from causalworld.report.roles import Role, roles_of
 
-
-@dataclass(frozen=True)
-class TrapKind:
-    """The world's traps of one class."""
-
-    name: str
-    summary: str
-    labels: list[str]
+_ROLES_SHOWN = ("liability", "risk_factor", "centre", "selected", "hazard")
 
 
 @dataclass(frozen=True)
@@ -33,7 +28,7 @@ class Key:
 
     name: str
     settings: dict[str, object]
-    traps: list[TrapKind]
+    traps: list[dict[str, object]]
     roles: Sequence[Role] = ()
     graph: str | None = None
     certificates: Certificates | None = None
@@ -67,12 +62,46 @@ def _settings(world: World, folder: Path, recipe: Recipe) -> dict[str, object]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _trap_kinds(world: World) -> list[TrapKind]:
+def _trap_kinds(world: World) -> list[dict[str, object]]:
     labels: dict[type[Trap], list[str]] = {}
     for trap in world.traps:
         if trap.strength:
             labels.setdefault(type(trap), []).append(trap.label)
     return [
-        TrapKind(kind.__name__, (getdoc(kind) or "").partition("\n")[0], each)
+        {"name": kind.__name__, "summary": (getdoc(kind) or "").partition("\n")[0], "labels": each}
         for kind, each in labels.items()
     ]
+
+
+def outline(world: World, roles: Sequence[Role]) -> CausalGraph:
+    """The true graph at baseline, cut down to what its questions are about.
+
+    An arrow is a path of it through nothing else that is shown. Proteins bear their trap's name.
+    """
+    whole, (baseline, follow_up), cast = world_graph(world), world.visits, world.cast.values()
+    graph = whole.to_networkx()
+    graph.remove_nodes_from([site for site in graph if follow_up.suffix in site])
+    # Age, sex, BMI and the factors reach every basal level alike, and their arrows would hide the traps'.
+    graph.remove_edges_from(
+        [
+            (cause, each.basal())
+            for each in cast
+            for cause in graph.pred[each.basal()]
+            if cause != each.variant
+        ]
+    )
+
+    shown = {baseline[role] for role in _ROLES_SHOWN}
+    shown |= {site for question in world.questions for site in (question.exposure, question.outcome)}
+    shown |= {site for each in cast for site in (each.level(), each.variant)}
+    by_traps = [term for term in plan_of(world).terms if term.owner]
+    shown |= {term.site for term in by_traps if term.verb != "define"} & {each.assay() for each in cast}
+    shown |= {read.site for term in by_traps if term.site in shown for read in term.inputs.values()}
+    shown &= set(graph)
+
+    rest = set(graph) - shown
+    cut = nx.DiGraph()
+    cut.add_nodes_from((site, graph.nodes[site]) for site in shown)
+    cut.add_edges_from((cause, site) for site in shown for cause in first_beyond(graph.pred, site, rest))
+    labels = {role.protein: f"{role.protein} {role.trap or role.kind}" for role in roles}
+    return CausalGraph.from_networkx(nx.relabel_nodes(cut, labels))

@@ -32,12 +32,11 @@ class Observed:
     def each(cls, release: Release) -> list[Self]:
         """One for each of its diseases."""
         found = [each.tables for each in DISEASES.values() if each.tables.events in release.tables]
-        return [cls.of(release, tables) for tables in found or [tables_of(release)]]
+        return [cls._of(release, tables) for tables in found or [tables_of(release)]]
 
     @classmethod
-    def of(cls, release: Release, tables: DiseaseTables | None = None) -> Self:
+    def _of(cls, release: Release, tables: DiseaseTables) -> Self:
         people = release.table("covariates", list(_COVARIATES)).rename(columns=_COVARIATES).astype(float)
-        tables = tables or tables_of(release)
         measurements = tables.measurements(release)
         return cls(
             release,

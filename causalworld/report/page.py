@@ -19,17 +19,16 @@ from causalworld.identification.statement import rows_of
 from causalworld.models import cardiac
 from causalworld.recipes import load
 from causalworld.report.associations import ANCESTRY_COMPONENTS, Associations
+from causalworld.report.charts import manhattan, proteome_scan, survival_curves
 from causalworld.report.cohort import summarise
 from causalworld.report.figures import STYLE
 from causalworld.report.heart.supplement import heart_supplement
 from causalworld.report.key import Key
-from causalworld.report.manhattan import manhattan, proteome_scan
 from causalworld.report.observed import FEWEST_PEOPLE, Observed
 from causalworld.report.proteome import compare_proteome
 from causalworld.report.regions import RegionalLd
 from causalworld.report.roles import Role
 from causalworld.report.supplement import Supplement
-from causalworld.report.survival import survival_curves
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("causalworld.report"),

@@ -74,5 +74,8 @@ def spread(quantity: str, values: pd.Series, published: tuple[float, float], sou
     return Comparison(quantity, f"{mean} ± {sd}", source, values.count(), limits)
 
 
-def percentage(quantity: str, ours: float, count: int, published: float, source: Source) -> Comparison:
-    return Comparison(quantity, f"{published}", source, count, (Limit("", ours, published, _POINTS),))
+def near(
+    quantity: str, ours: float, count: int, published: float, source: Source, margin: float = _POINTS
+) -> Comparison:
+    """One figure. The default margin is a percentage's."""
+    return Comparison(quantity, f"{published:,}", source, count, (Limit("", ours, published, margin),))

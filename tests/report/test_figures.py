@@ -11,16 +11,16 @@ from causalworld.core.world import plan_of
 from causalworld.identification import world_graph
 from causalworld.report import associations
 from causalworld.report.associations import Associations
-from causalworld.report.graph import outline
+from causalworld.report.charts import kaplan_meier
 from causalworld.report.heart.realism import compare
+from causalworld.report.key import outline
 from causalworld.report.observed import Observed
 from causalworld.report.roles import roles_of
-from causalworld.report.survival import kaplan_meier
 
 
 @pytest.fixture(scope="module")
 def observed(saved_world):
-    return Observed.of(cw.Release(saved_world))
+    return Observed.each(cw.Release(saved_world))[0]
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ def test_mass_index_of_a_heart_worked_by_hand(observed):
 
 def test_sentinel_codes_are_not_averaged(world, observed, tmp_path):
     world.save(tmp_path / "messy", participants=500, messy=True)
-    people = Observed.of(cw.Release(tmp_path / "messy")).people
+    people = Observed.each(cw.Release(tmp_path / "messy"))[0].people
     assert people["exercise"].isna().any()
     pd.testing.assert_frame_equal(people.dropna(), observed.people.loc[people.dropna().index])
 

@@ -1,9 +1,6 @@
 """A 12-lead ECG in the standard layout, on paper ruled at 25 mm/s and 10 mm/mV."""
 
-from dataclasses import dataclass
-
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from causalworld.base.arrays import Array
@@ -24,16 +21,7 @@ _ROWS, _COLUMNS = 3, 4
 _RHYTHM_LEAD = "II"
 
 
-@dataclass(frozen=True)
-class Tracing:
-    subject: str
-    features: pd.Series
-    picture: str
-    recorded: bool
-    """Whether the waveform is the person's own. If not, it is drawn from their row of the table."""
-
-
-def tracing(observed: Observed, world: World | None) -> Tracing:
+def tracing(observed: Observed, world: World | None) -> dict[str, object]:
     """That of the first person imaged, whose waveform a release with pixels holds."""
     subject = observed.people["imaged"].idxmax()
     features = observed.release.table("ecg_features").loc[subject]
@@ -44,7 +32,8 @@ def tracing(observed: Observed, world: World | None) -> Tracing:
         signal = world.images(subject)["ecg"]
     else:
         signal = render_ecg(EcgFeatures(*features[list(EcgFeatures._fields)]), seed=0)
-    return Tracing(subject, features, svg(_on_paper(signal)), has_record or world is not None)
+    recorded = has_record or world is not None  # If not, it is drawn from their row of the table.
+    return {"subject": subject, "features": features, "picture": svg(_on_paper(signal)), "recorded": recorded}
 
 
 def _on_paper(signal: Array) -> Figure:

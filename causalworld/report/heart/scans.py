@@ -1,12 +1,10 @@
 """Three people's scans, from the least to the most diseased by the built-in phenotype."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from io import BytesIO
 from operator import itemgetter
 
 import numpy as np
-import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import Normalize, to_hex
 from PIL import Image
@@ -27,21 +25,7 @@ _MID_CAVITY, _END_SYSTOLE = 1, 9
 _CLOSE_UP = 64  # pixels
 
 
-@dataclass(frozen=True)
-class Case:
-    """The pictures are data addresses."""
-
-    subject: str
-    rank: str
-    person: pd.Series
-    """Covariates, and the heart's measurements if the release has them."""
-    beating: str
-    end_diastole: str
-    end_systole: str
-    t1_map: str
-
-
-def cases(observed: Observed, world: World | None) -> list[Case]:
+def cases(observed: Observed, world: World | None) -> list[dict[str, object]]:
     """From the release's files if it has pixels, or else drawn by the world."""
     scan_of = _scanner(observed, world)
     people = observed.people.join(observed.organ)
@@ -53,7 +37,8 @@ def cases(observed: Observed, world: World | None) -> list[Case]:
     chosen = {ranked[len(ranked) * percentile // 100]: rank for rank, percentile in _PERCENTILES.items()}
     rates = observed.release.table("ecg_features")["hr"]
     return [
-        _case(subject, rank, people.loc[subject], scan_of(subject), rates[subject])
+        {"subject": subject, "rank": rank, "person": people.loc[subject]}
+        | _pictures(scan_of(subject), rates[subject])
         for subject, rank in chosen.items()
     ]
 
@@ -67,19 +52,16 @@ def _scanner(observed: Observed, world: World | None) -> Callable[[str], MriScan
     return None
 
 
-def _case(subject: str, rank: str, person: pd.Series, scan: MriScan, heart_rate: float) -> Case:
+def _pictures(scan: MriScan, heart_rate: float) -> dict[str, object]:
     white = np.percentile(scan.cine[_MID_CAVITY], 99.7)
     frames = np.minimum(scan.cine[_MID_CAVITY] * (255 / white), 255).astype(np.uint8)
     heart = _close_up(~np.isnan(scan.t1map[_MID_CAVITY]))
-    return Case(
-        subject,
-        rank,
-        person,
-        beating=_picture(*frames, frame_ms=round(60_000 / heart_rate / FRAMES)),
-        end_diastole=_picture(frames[0][heart]),
-        end_systole=_picture(frames[_END_SYSTOLE][heart]),
-        t1_map=_picture(_t1_over(frames[0], scan.t1map[_MID_CAVITY])[heart]),
-    )
+    return {
+        "beating": _picture(*frames, frame_ms=round(60_000 / heart_rate / FRAMES)),
+        "end_diastole": _picture(frames[0][heart]),
+        "end_systole": _picture(frames[_END_SYSTOLE][heart]),
+        "t1_map": _picture(_t1_over(frames[0], scan.t1map[_MID_CAVITY])[heart]),
+    }
 
 
 def _close_up(myocardium: Array) -> tuple[slice, ...]:

@@ -57,7 +57,7 @@ def test_levels_are_near_standard_and_slopes_have_either_sign(small, people):
 
 def test_published_figures_are_met_where_the_standard_tier_misses_them(small_folder, saved_world):
     def errors(folder):
-        rows = list(compare_proteome(Observed.of(cw.Release(folder)), pd.Series(dtype=float)))[1:]
+        rows = list(compare_proteome(Observed.each(cw.Release(folder))[0], pd.Series(dtype=float)))[1:]
         return [abs(row.limits[0].ours - row.limits[0].published) for row in rows]
 
     # A share of 200 proteins has a standard error of 3.5 points, and this allows three.

@@ -1,6 +1,7 @@
-"""The two scans as charts. With the key, the proteins that have a role are marked."""
+"""The two scans and the survival curves as charts. With the key, the proteins that have a role are marked."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ from scipy import stats
 
 from causalworld.estimators.estimate import neg_log10_p
 from causalworld.estimators.scans import GENOME_WIDE_Z
-from causalworld.report.figures import GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED, new_figure, svg
+from causalworld.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED, new_figure, svg
+from causalworld.report.observed import Observed
 from causalworld.report.roles import Role
 
 _CHROMOSOME_COLOURS = np.array(["#9db8d6", "#4c6f99"])
@@ -21,6 +23,8 @@ _MARKS = {
     "cause": (RED, "o"),
 }
 _MOST_LABELS = 24
+
+_GROUPS = {"Lowest fifth": BLUE, "Middle three": GREY, "Highest fifth": RED}
 
 
 def manhattan(z: pd.Series, variants: pd.DataFrame, roles: Sequence[Role]) -> str:
@@ -75,3 +79,29 @@ def _mark(axes: Axes, x: pd.Series, y: pd.Series, roles: dict[str, Role]) -> Non
         )
     if shown:
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(_MARKS), handletextpad=0.1)
+
+
+def kaplan_meier(years: pd.Series, happened: pd.Series) -> Any:
+    """SciPy's estimate of the survival function."""
+    return stats.ecdf(stats.CensoredData.right_censored(years, happened == 0)).sf
+
+
+def survival_curves(observed: Observed) -> str:
+    """By fifth of the built-in phenotype."""
+    groups = pd.qcut(observed.phenotype.rank(method="first"), [0, 0.2, 0.8, 1], list(_GROUPS))
+    outcomes = {
+        f"Free of {observed.tables.event}": observed.events,
+        "Alive": observed.release.table("mortality").rename(columns={"died": "event"}),
+    }
+    figure = new_figure(3.2)
+    for axes, (title, table) in zip(figure.subplots(1, 2, sharey=True), outcomes.items(), strict=True):
+        years = np.linspace(0, table["years"].max(), 201)
+        for group, colour in _GROUPS.items():
+            people = table.loc[groups.index[groups == group]]
+            curve = kaplan_meier(people["years"], people["event"]).evaluate(years)
+            label = f"{group} ({people['event'].sum():,} of {len(people):,})"
+            axes.step(years, curve, where="post", color=colour, linewidth=1.8, label=label)
+        axes.set(title=title, xlabel="Years from baseline", xlim=(0, years[-1]))
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+        axes.legend(loc="lower left")
+    return svg(figure)
