@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import anyio
 from inspect_ai import Task, task
@@ -66,30 +67,21 @@ def biobank(
     folders = [Path(world).absolute() for world in ([worlds] if isinstance(worlds, str) else worlds)]
     # On Inspect's command line, `-T rubric=1.0` is a number.
     rubric, limits = rubric and str(rubric), Limits(turns=turns)
+    terms: dict[str, Any] = {"budget": budget, "limits": limits, "isolated": isolated, "rubric": rubric}
+    stream = None
+    if not folders:
+        seed = user_seed() if seed is None else seed
+        stream = WorldStream(difficulty, split="test", seed=seed, tier=tier, **terms)
 
-    def stored(number: int) -> Episode:
-        return Episode(folders[number], budget, limits=limits, isolated=isolated, rubric=rubric)
-
-    def streamed() -> WorldStream:
-        return WorldStream(
-            difficulty,
-            split="test",
-            seed=user_seed() if seed is None else seed,
-            budget=budget,
-            limits=limits,
-            isolated=isolated,
-            rubric=rubric,
-            tier=tier,
-        )
+    def episode_of(number: int) -> Episode:
+        return stream.episode(number) if stream else Episode(folders[number], **terms)
 
     return Task(
         dataset=[
             Sample(_WITH_A_TOOL if tools else "Begin.", id=number + 1)
             for number in range(len(folders) or count)
         ],
-        solver=play_episode(
-            stored if folders else streamed().episode, tools, Path(out).absolute() if out else None
-        ),
+        solver=play_episode(episode_of, tools, Path(out).absolute() if out else None),
         scorer=rubric_score(),
     )
 
