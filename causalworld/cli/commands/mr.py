@@ -11,7 +11,8 @@ from causalworld.base.errors import InputError
 from causalworld.cli.terminal import JsonFlag, print_json, stderr, stdout, warn
 
 if TYPE_CHECKING:
-    from causalworld.estimators import Estimate, mr
+    from causalworld.estimators import Estimate
+    from causalworld.estimators.mr import Check, SummaryStatistics
 
 _MOST_NOTES = 10
 _CLUMP_R2 = 0.1
@@ -101,13 +102,13 @@ def mr(
         _show(results)
 
 
-def _is_singular(statistics: "mr.SummaryStatistics") -> bool:
+def _is_singular(statistics: "SummaryStatistics") -> bool:
     import numpy as np
 
     return statistics.ld is not None and bool(np.linalg.eigvalsh(statistics.ld)[0] < _LEAST_EIGENVALUE)
 
 
-def _entry(result: "Estimate | mr.Check") -> dict[str, Any]:
+def _entry(result: "Estimate | Check") -> dict[str, Any]:
     fields = asdict(result)
     details = fields.pop("details")
     if result.status != "ok":
