@@ -32,20 +32,13 @@ class Observed:
     def each(cls, release: Release) -> list[Self]:
         """One for each of its diseases."""
         found = [each.tables for each in DISEASES.values() if each.tables.events in release.tables]
-        return [cls._of(release, tables) for tables in found or [tables_of(release)]]
-
-    @classmethod
-    def _of(cls, release: Release, tables: DiseaseTables) -> Self:
         people = release.table("covariates", list(_COVARIATES)).rename(columns=_COVARIATES).astype(float)
-        measurements = tables.measurements(release)
-        return cls(
-            release,
-            people.mask(people < 0),
-            built_in_phenotype(release, tables, measurements).dropna(),
-            measurements.astype(float),
-            release.table(tables.events),
-            tables,
-        )
+        people, diseases = people.mask(people < 0), []
+        for tables in found or [tables_of(release)]:
+            measured, events = tables.measurements(release), release.table(tables.events)
+            phenotype = built_in_phenotype(release, tables, measured).dropna()
+            diseases.append(cls(release, people, phenotype, measured.astype(float), events, tables))
+        return diseases
 
     @property
     def has_pixels(self) -> bool:

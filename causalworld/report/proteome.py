@@ -7,7 +7,7 @@ import pandas as pd
 from causalworld.estimators.scans import scan, varying
 from causalworld.report.associations import evenly_spaced
 from causalworld.report.observed import FEWEST_PEOPLE, Observed
-from causalworld.report.realism import Comparison, Limit, Source, near
+from causalworld.report.realism import Comparison, Limit, Source, one_figure
 
 _ELDJARN = Source("Eldjarn 2023", "https://doi.org/10.1038/s41586-023-06563-x")
 _IONA = Source("Iona 2025", "https://ora.ox.ac.uk/objects/uuid:2bce9c94-c4b0-4d93-9b35-848b4ed4e9bf")
@@ -23,13 +23,13 @@ _MOST_PROTEINS = 1_000
 
 
 def compare_proteome(observed: Observed, has_cis_pqtl: pd.Series) -> Iterator[Comparison]:
-    yield near("Assays with a cis pQTL, %", 100 * has_cis_pqtl.mean(), len(has_cis_pqtl), 72, _ELDJARN)
+    yield one_figure("Assays with a cis pQTL, %", 100 * has_cis_pqtl.mean(), len(has_cis_pqtl), 72, _ELDJARN)
     proteins = some_proteins(observed)
     if len(observed.people) >= _IONA_PEOPLE:
         people = observed.people[list(_IONA_SHARES)].head(_IONA_PEOPLE)
         for column, (name, published) in _IONA_SHARES.items():
             share = share_associated(proteins, people, column, _IONA_Z)
-            yield near(f"Assays associated with {name}, %", share, proteins.shape[1], published, _IONA)
+            yield one_figure(f"Assays associated with {name}, %", share, proteins.shape[1], published, _IONA)
     if "proteomics_visit2" not in observed.release.tables:
         return
     later = observed.release.table("proteomics_visit2", list(proteins))

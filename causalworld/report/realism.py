@@ -74,8 +74,8 @@ def spread(quantity: str, values: pd.Series, published: tuple[float, float], sou
     return Comparison(quantity, f"{mean} ± {sd}", source, values.count(), limits)
 
 
-def near(
+def one_figure(
     quantity: str, ours: float, count: int, published: float, source: Source, margin: float = _POINTS
 ) -> Comparison:
-    """One figure. The default margin is a percentage's."""
+    """The default margin is a percentage's."""
     return Comparison(quantity, f"{published:,}", source, count, (Limit("", ours, published, margin),))

@@ -14,7 +14,7 @@ from causalworld.formats.release import Release
 from causalworld.report.associations import evenly_spaced
 from causalworld.report.figures import GREY, INK, new_figure, svg
 from causalworld.report.observed import FEWEST_PEOPLE
-from causalworld.report.realism import Comparison, Source, near
+from causalworld.report.realism import Comparison, Source, one_figure
 
 _COALESCENT = Source("Simulated with msprime", "https://tskit.dev/msprime/docs/stable/")
 _FLANK_BP, _COMMON = 500_000, 0.05
@@ -53,9 +53,11 @@ class RegionalLd:
         count, proxied, score, negative = np.nanmean(figures, axis=0)
         realism = [
             _roughly("Common variants within 500 kb of a gene", count, len(people), 1_253),
-            near("Of those, with a proxy at r² over 0.8, %", proxied, len(people), 87, _COALESCENT),
+            one_figure("Of those, with a proxy at r² over 0.8, %", proxied, len(people), 87, _COALESCENT),
             _roughly("Their mean LD score", score, len(people), 41),
-            near("Pairs with r² over 0.2 whose r is negative, %", negative, len(people), 42, _COALESCENT),
+            one_figure(
+                "Pairs with r² over 0.2 whose r is negative, %", negative, len(people), 42, _COALESCENT
+            ),
         ]
         return cls(realism, shown[0], _picture(*shown, variants, genes))
 
@@ -78,7 +80,7 @@ def _figures(ld: Array, people: int) -> tuple[float, ...]:
 
 
 def _roughly(quantity: str, ours: float, people: int, expected: int) -> Comparison:
-    return near(quantity, ours, people, expected, _COALESCENT, _ROUGHLY * expected)
+    return one_figure(quantity, ours, people, expected, _COALESCENT, _ROUGHLY * expected)
 
 
 def _picture(protein: str, z: pd.Series, ld: Array, variants: pd.DataFrame, genes: pd.DataFrame) -> str:

@@ -9,7 +9,7 @@ from causalworld.models.release.records import BASELINE_DATE
 from causalworld.report.charts import kaplan_meier
 from causalworld.report.observed import Observed
 from causalworld.report.proteome import share_associated, some_proteins
-from causalworld.report.realism import Comparison, Limit, Source, near, pmc, spread
+from causalworld.report.realism import Comparison, Limit, Source, one_figure, pmc, spread
 
 NOTES = (
     "A mean may be off by half the published SD, and an SD by a quarter of itself. An ECG figure may be off by 5%.",
@@ -66,7 +66,7 @@ def _ecg(observed: Observed) -> Iterator[Comparison]:
         ("QRS duration, women, ms", women["qrs"], 85),
         ("QT adjusted for rate, women, ms", women["qt"] * np.sqrt(women["hr"] / 60), 413),
     ):
-        yield near(quantity, values.mean(), values.count(), mean, _ECG, _MEAN_SHARE * mean)
+        yield one_figure(quantity, values.mean(), values.count(), mean, _ECG, _MEAN_SHARE * mean)
 
 
 def _heart_failure(observed: Observed) -> Iterator[Comparison]:
@@ -84,7 +84,7 @@ def _heart_failure(observed: Observed) -> Iterator[Comparison]:
     new = onset[onset >= 0]
     cases = observed.release.table("mortality").loc[new.index]
     alive = kaplan_meier(cases["years"] - new, cases["died"]).evaluate(5) if len(new) else np.nan
-    yield near("Heart failure, dead in 5 years, %", 100 * (1 - alive), len(new), 43, _HEART_FAILURE)
+    yield one_figure("Heart failure, dead in 5 years, %", 100 * (1 - alive), len(new), 43, _HEART_FAILURE)
 
 
 def _proteins(observed: Observed) -> Iterator[Comparison]:
@@ -92,4 +92,4 @@ def _proteins(observed: Observed) -> Iterator[Comparison]:
         people = observed.people[["age", "male", "bmi", "smoking"]].join(observed.events["event"])
         proteins = some_proteins(observed)
         share = share_associated(proteins, people.head(_SCHUERMANS_PEOPLE), "event", _SCHUERMANS_Z)
-        yield near("Assays associated with later events, %", share, proteins.shape[1], 30, _SCHUERMANS)
+        yield one_figure("Assays associated with later events, %", share, proteins.shape[1], 30, _SCHUERMANS)
