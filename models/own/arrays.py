@@ -21,7 +21,7 @@ _ROUNDING = 1e-3
 class Arrays(Mapping[str, Array]):
     """Named arrays in a world's own types, copied so that they never change."""
 
-    def __init__(self, arrays: Mapping[str, Any], *, are_columns: bool = False) -> None:
+    def __init__(self, arrays: Mapping[str, Any] = {}, *, are_columns: bool = False) -> None:
         self._arrays = {name: _canonical(name, values, are_columns) for name, values in arrays.items()}
 
     def __getitem__(self, name: str) -> Array:

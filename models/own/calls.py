@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -25,10 +25,14 @@ _VARIABLE = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
 
 @dataclass(frozen=True)
 class Call:
+    """A model, and all that was given with it."""
+
     function: Callable[..., object]
-    data: Arrays
     size: str | None
     arguments: Mapping[str, Any]
+    data: Arrays = field(default_factory=Arrays)
+    posterior: Arrays = field(default_factory=Arrays)
+    genotypes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         taken = inspect.signature(self.function).parameters

@@ -6,7 +6,6 @@ import numpyro
 from pydantic import field_validator
 
 from causalworld.models.liability import DriverCount
-from causalworld.models.own.arrays import Arrays
 from causalworld.models.own.calls import Call
 from causalworld.models.own.control_flow import Unrolled
 from causalworld.models.own.own_model import OwnModel
@@ -54,4 +53,4 @@ class Custom(OwnModel):
             with numpyro.plate("people", people), Unrolled():
                 self.function()
 
-        return Call(model, Arrays({}), "people", {})
+        return Call(model, "people", {})

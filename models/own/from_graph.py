@@ -13,7 +13,6 @@ from causalworld.base.errors import InputError
 from causalworld.core.plan.model import Disease
 from causalworld.core.plan.stage import Stage
 from causalworld.identification.graphs.graph import CausalGraph, known
-from causalworld.models.own.arrays import Arrays
 from causalworld.models.own.calls import Call
 from causalworld.models.own.other_libraries import refuse_other_libraries
 from causalworld.models.own.own_model import OwnModel
@@ -80,7 +79,7 @@ class FromGraph(OwnModel):
     def _call(self) -> Call:
         binary = frozenset(self.parents if self.equations == "discrete" else (*self.binary, *self.selected))
         arguments = {"parents": self.parents, "binary": binary, "bent": self.equations != "linear"}
-        return Call(self.function, Arrays({}), "people", arguments)
+        return Call(self.function, "people", arguments)
 
 
 def from_graph(

@@ -54,15 +54,7 @@ class FromNumpyro(OwnModel):
 
     @property
     def _call(self) -> Call:
-        return Call(self.function, self.data, self.size, self.arguments)
-
-    @property
-    def _posterior(self) -> Arrays:
-        return self.posterior
-
-    @property
-    def _genotypes(self) -> tuple[str, ...]:
-        return self.genotypes
+        return Call(self.function, self.size, self.arguments, self.data, self.posterior, self.genotypes)
 
 
 def from_numpyro(
@@ -109,12 +101,10 @@ def from_numpyro(
         raise InputError(f"from_numpyro takes the model's function, not {function!r:.40}")
     columns, single = split_data(function, data)
     with tracing(bool(settings.get("double", jax.config.jax_enable_x64))):  # type: ignore[attr-defined]
-        call = Call(function, Arrays(columns, are_columns=True), size, single | dict(arguments or {}))
+        call = Call(function, size, single | dict(arguments or {}), Arrays(columns, are_columns=True))
         check_lengths(call.data)
         draws = (
-            Arrays({})
-            if posterior is None
-            else posterior_of(structure_of(call), posterior_samples(posterior))
+            Arrays() if posterior is None else posterior_of(structure_of(call), posterior_samples(posterior))
         )
     return FromNumpyro(
         function=function,

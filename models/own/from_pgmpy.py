@@ -88,7 +88,7 @@ def from_pgmpy(network: Any, **settings: Any) -> Disease:
         posterior = Arrays(tables)
     return FromPgmpy(
         function=_program,
-        data=Arrays({}),
+        data=Arrays(),
         size="people",
         arguments={"parents": parents, "numbers": {node: [*each.values()] for node, each in states.items()}},
         posterior=posterior,

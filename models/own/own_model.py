@@ -21,7 +21,7 @@ from causalworld.core.plan.planting import unplanted
 from causalworld.core.plan.roles import DATA_ROW, Layout, NotApplicable, Recovery, Visit
 from causalworld.core.plan.stage import Stage
 from causalworld.models.liability import DriverCount, Tier, draw_weights, plant_drivers
-from causalworld.models.own.arrays import Arrays, column_sites
+from causalworld.models.own.arrays import column_sites
 from causalworld.models.own.calls import Call
 from causalworld.models.own.derived import derived_columns
 from causalworld.models.own.markers import MarkerPanel, Markers
@@ -79,14 +79,6 @@ class OwnModel(Disease):
     @abstractmethod
     def _call(self) -> Call: ...
 
-    @property
-    def _posterior(self) -> Arrays:
-        return Arrays({})
-
-    @property
-    def _genotypes(self) -> tuple[str, ...]:
-        return ()
-
     def lay_out(self, streams: Streams) -> Layout:
         shared, drawer = retraced(self, self._traced)
         inputs, parameters = shared.parameters, drawer(streams)
@@ -137,7 +129,7 @@ class OwnModel(Disease):
         call = self._call
         with tracing(self.double):
             structure = structure_of(call)
-            drawer = ParameterDrawer(call, structure, self._posterior)
+            drawer = ParameterDrawer(call, structure)
         columns = {name: column_sites(name, call.data[name]) for name in structure.covariates}
         rows = {site: values for sites in columns.values() for site, values in sites.items()}
         if both := [
@@ -158,12 +150,12 @@ class OwnModel(Disease):
             (Visit({}),),
             _NoProteins(),
             ModelInputs({}, on_device(rows, self.double), structure, named),
-            released=tuple(dict.fromkeys([*observed, *self._genotypes])),
+            released=tuple(dict.fromkeys([*observed, *call.genotypes])),
             recoverable={
                 site: Recovery(f"{site} is known through {reading}", reading)
                 for site, reading in self.readings.items()
             },
-            genotypes=self._genotypes,
+            genotypes=call.genotypes,
             double=self.double,
             coded=tuple(
                 site for site, each in rows.items() if each.dtype.kind != "f" or np.isin(each, (0, 1)).all()

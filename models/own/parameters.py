@@ -58,8 +58,8 @@ def posterior_of(structure: ModelStructure, samples: Mapping[str, Any]) -> Array
 class ParameterDrawer:
     """Make it inside `tracing`. A prior that reads a column, as Normal(y.mean(), 10) does, reads all the data."""
 
-    def __init__(self, call: Call, structure: ModelStructure, posterior: Arrays) -> None:
-        self._call, self._structure, self._posterior = call, structure, posterior
+    def __init__(self, call: Call, structure: ModelStructure) -> None:
+        self._call, self._structure, self._posterior = call, structure, call.posterior
         trace, self._faults = self._traced()
         self._piece = piece = trace.piece(*trace.results)
         self._data = on_device(dict(call.data), piece.double)
