@@ -119,14 +119,9 @@ class _TwoSamples:
     def __init__(self, world: World, protein: str, outcome: str, samples: Samples) -> None:
         proteome, self._samples, self._streams = proteome_of(world), samples, plan_of(world).streams
         region = int(proteome.region[proteome.row[protein]])
-        ancestries = [
-            ancestry_number(world, each) for each in (samples.ancestry_exposure, samples.ancestry_outcome)
-        ]
-        panel = (
-            ancestries[1]
-            if samples.ancestry_panel is None
-            else ancestry_number(world, samples.ancestry_panel)
-        )
+        in_panel = samples.ancestry_outcome if samples.ancestry_panel is None else samples.ancestry_panel
+        named = samples.ancestry_exposure, samples.ancestry_outcome, in_panel
+        *ancestries, panel = (ancestry_number(world, each) for each in named)
         if samples.overlap and ancestries[0] != ancestries[1]:
             raise InputError("samples of different ancestries cannot overlap")
         traits = list(zip(ancestries, (protein, outcome), strict=True))

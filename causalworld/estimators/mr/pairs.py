@@ -72,10 +72,8 @@ def write_ld(statistics: "SummaryStatistics", path: Path) -> None:
     """Under a header of each variant with its effect allele and the other, as TwoSampleMR names them."""
     assert statistics.loci is not None
     statistics._check_independent()
-    names = map(
-        "_".join,
-        zip(statistics.variants, statistics.loci.effect_allele, statistics.loci.other_allele, strict=True),
-    )
+    alleles = statistics.loci.effect_allele, statistics.loci.other_allele
+    names = map("_".join, zip(statistics.variants, *alleles, strict=True))
     ld = np.eye(len(statistics)) if statistics.ld is None else statistics.ld
     np.savetxt(path, ld, "%.6g", ",", header=",".join(names), comments="", encoding="utf-8")
 

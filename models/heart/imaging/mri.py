@@ -10,12 +10,12 @@ import numpy as np
 from jax import Array
 
 from causalworld.models.heart.imaging import acdc, phantom
-from causalworld.models.heart.imaging.grid import FRAMES, SIZE, SLICES, MriScan, gain
+from causalworld.models.heart.imaging.grid import FRAMES, SIZE, SLICES, MriScan, gain, texture
 from causalworld.models.heart.imaging.noise import salts, uniform, white_noise
-from causalworld.models.heart.imaging.t1map import draw_t1map
 from causalworld.models.heart.imaging.ventricle import (
     Beat,
     HeartState,
+    Pose,
     Ventricle,
     beat,
     draw_pose,
@@ -23,6 +23,8 @@ from causalworld.models.heart.imaging.ventricle import (
 )
 
 NOISE_LEVEL = 4.5  # in grey levels
+PIXEL_NOISE_MS = 14.0
+PATCHINESS_MS, PATCHINESS_PER_SD = 32.0, 9.0
 T1_FIELD_POWER = 0.1  # a T1 map is a fit to several images, which cancels most of their gain
 # Rows, and whether they move. A cavity of 360 mL with a wall of 10 mm stays in the middle band.
 _BANDS = ((slice(0, 20), False), (slice(20, 100), True), (slice(100, SIZE), False))
@@ -64,8 +66,30 @@ def _prepare(heart: HeartState, own: Array, today: Array) -> _Setup:
         anatomy=phantom.draw_anatomy(heart, pose, lv, own[1:5]),
         shading=field * gain(coil),
         noise_salts=today[3:],
-        t1map=field**T1_FIELD_POWER * draw_t1map(heart, pose, lv, own[5], today[2]),
+        t1map=field**T1_FIELD_POWER * _t1map(heart, pose, lv, own[5], today[2]),
     )
+
+
+def _t1map(heart: HeartState, pose: Pose, lv: Ventricle, person: Array, scan: Array) -> Array:
+    """End-diastolic maps in ms, NaN outside the myocardium, whose mean is `native_t1`.
+
+    The level drifts from scan to scan; the patchiness of fibrosis does not.
+    """
+    depth = ((lv.radius - lv.endo) / (lv.epi - lv.endo))[:, 0]
+    muscle = (depth >= 0) & (depth <= 1)
+
+    # Patches favour the mid-wall, the septum and the points where the right ventricle inserts.
+    # In a territory that hardly moves they run together under the endocardium, as a scar.
+    insertions = jnp.exp(-(((lv.cos + 0.4) / 0.25) ** 2))
+    patches = jax.nn.softplus(2 * texture(person, 5.0, pose.x, pose.y) + 1.5 * insertions - lv.cos - 1)
+    scar = 25 * jnp.clip(0.8 - jnp.asarray(heart.regional_motion), 0.0, 0.4) * lv.sector * (1.2 - depth)
+    pattern = patches * (0.5 + 2 * depth * (1 - depth)) + scar
+    pattern -= pattern.mean(where=muscle)
+    pattern /= jnp.sqrt((pattern**2).mean(where=muscle))
+
+    patchiness = 4 * jax.nn.softplus((PATCHINESS_MS + PATCHINESS_PER_SD * heart.t1_heterogeneity) / 4)
+    t1 = heart.native_t1 + patchiness * pattern + PIXEL_NOISE_MS * white_noise(scan, depth.shape)
+    return jnp.where(muscle, t1, jnp.nan)
 
 
 @jax.jit
