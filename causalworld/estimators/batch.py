@@ -150,7 +150,9 @@ class Batch:
         table.index = self._index(row)
         wanted = [] if self.enrolled is None else [self.enrolled[row]]
         wanted += [pd.notna(self.column(name)[row]) for name in self.with_gaps(names or ())]
-        return table if not wanted or (rows := np.all(wanted, axis=0)).all() else table[rows]
+        table = table if not wanted or (rows := np.all(wanted, axis=0)).all() else table[rows]
+        table.__class__ = _Table
+        return table
 
     def _index(self, row: int) -> pd.Index:
         return pd.RangeIndex(start := int(self.starts[row]), start + self.people, name="person")
@@ -159,6 +161,16 @@ class Batch:
         table = pd.DataFrame(dict(enumerate(self[name].ravel() for name in names)))
         table.columns = pd.Index(list(names), object)  # Far quicker to look up than pandas' own strings.
         return table
+
+
+class _Table(pd.DataFrame):  # type: ignore[misc]
+    """pandas takes longer to look up a list of columns than NumPy takes to fit them."""
+
+    def __getitem__(self, key: Any) -> Any:
+        is_plain = type(key) is list and type(columns := self.columns) is pd.Index and columns.is_unique
+        if is_plain and all(type(name) is str and name in columns for name in key):
+            return self.take(list(map(columns.get_loc, key)), axis=1)
+        return super().__getitem__(key)
 
 
 def batch_of(data: Data) -> Batch:

@@ -116,7 +116,7 @@ class BatchFitter:
             batch = batch.among(roles.subgroup)
         if self._mapped:
             found = _attempt_batch(self._mapped, batch)
-        elif "_fit_batch" in vars(type(function)):  # Not inherited, since a subclass may answer otherwise.
+        elif fits_batches(estimator):
             read = [roles.exposure, roles.outcome, *(name for role in GROUPS for name in vars(roles)[role])]
             fit = partial(_attempt_batch, function._fit_batch)  # type: ignore[attr-defined]
             found = Estimates.joined(list(map(fit, batch.rectangles(read))))
@@ -125,6 +125,12 @@ class BatchFitter:
         if _needs_a_line(estimator, roles):
             return Estimates.of([_on_the_line(found[row], batch.data(row)) for row in range(len(batch))])
         return found
+
+
+def fits_batches(estimator: Estimator) -> bool:
+    return "_fit_batch" in vars(
+        type(estimator.function)
+    )  # Not inherited, since a subclass may answer otherwise.
 
 
 def attempt(function: Callable[[Any], Answer], data: Data) -> Estimate:

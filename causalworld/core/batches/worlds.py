@@ -58,6 +58,10 @@ class Worlds:
     ) -> None:
         self._people = whole_number("people", people, 1, FIRST_RESERVED_PERSON)
         self._model, self._traces, asked = model, Memo[Any](), question_of(question)
+        if asked.given:
+            raise InputError(
+                "effects `given` covariates are no one truth for a world; use a Study, or each World"
+            )
         with tracing_once(self._traces):
             first = World(model, 0)
         if (casts := first.cast or not set(first.proteins).isdisjoint(asked.sites)) or first.enrolment:

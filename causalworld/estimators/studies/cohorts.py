@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from causalworld.base.arrays import Array
-from causalworld.core.batches.stack import Stack, stacked, worlds_in_a_stack
+from causalworld.core.batches.stack import Stack, worlds_in_a_stack
 from causalworld.core.noise.streams import BLOCK
 from causalworld.core.plan.questions import Question
 from causalworld.core.world import World, plan_of, simulator_of
@@ -64,16 +64,22 @@ class CellWorlds:
         simulator = simulator_of(self.first)
         sites = sorted(sites, key=lambda site: simulator.runner.rows.get(site, -1))
         if not self._is_long:
-            drawn = zip(map(self.of_seed, cohorts.seeds), cohorts.starts.tolist(), strict=True)
-            return lambda: stacked(
-                [world.draw(cohorts.people, start=start, sites=sites) for world, start in drawn]
-            )
+            return partial(self._side_by_side, cohorts, sites)
         # A stack calibrates its worlds, which a truth that has to be measured alone does anyway.
         if self.people or (self.is_common and not simulator.may_move(question.exposures, [question.outcome])):
             stack, worlds = self.stack(cohorts)
         else:
             stack, worlds = self._stack(None), np.zeros(len(cohorts.seeds), int)
         return stack.begin_cohorts(worlds, cohorts.starts, cohorts.people, sites)
+
+    def _side_by_side(self, cohorts: Cohorts, sites: Sequence[str]) -> dict[str, Array]:
+        """They are successive replicates of one world. One draw serves them all, since a small one costs as much."""
+        count, step = len(cohorts.seeds), stride(cohorts.people)
+        drawn = self.of_seed(cohorts.seeds[0]).draw(count * step, start=int(cohorts.starts[0]), sites=sites)
+        return {
+            site: each.reshape(count, step, *each.shape[1:])[:, : cohorts.people]
+            for site, each in drawn.items()
+        }
 
     def stack(self, cohorts: Cohorts) -> tuple[Stack, Array]:
         """With the place in it of each cohort's world."""

@@ -80,6 +80,10 @@ class BaseStudy(Settings):
     def _batch_size(self, cell: Cell) -> int:
         return 1
 
+    def _is_quick(self) -> bool:
+        """Whether it is known to end before new processes could help."""
+        return False
+
     @model_validator(mode="after")
     def _has_no_cell_twice(self) -> Self:
         refuse_repeats(
@@ -114,7 +118,8 @@ class BaseStudy(Settings):
 
         Args:
             journal: A folder for finished batches, so that a study that was stopped goes on from where it was.
-            workers: Local processes, by default one a core, or 1 on a GPU. With 1 it runs in this process.
+            workers: Local processes, by default one a core, or 1 for a quick study or on a GPU. With 1 it runs in
+                this process.
             scheduler: The address of a Dask cluster to run on.
             progress: Called with the batches done and their total.
         """
@@ -129,12 +134,15 @@ class BaseStudy(Settings):
         progress: Progress,
     ) -> pd.DataFrame:
         """What `keep` makes of each cell's fits. A batch is made only when a worker is ready for it."""
-        if workers is None and scheduler is None and has_accelerator():
-            workers = 1  # Each process would claim most of its memory.
+        # On a GPU, each process would claim most of the memory.
+        if workers is None and scheduler is None and (has_accelerator() or self._is_quick()):
+            workers = 1
         where: dict[str, Any] = {"workers": workers, "scheduler": scheduler}
         cells, fit = self._cells(), partial(_fit_alone, self._fit())
         starts = [cell.cohorts[:: self._batch_size(cell)] for cell in cells]
-        designs = [(each.variation.model, each.variation.trap, each.keys) for each in cells]
+        designs = [
+            (each.variation.model, each.variation.trap, each.keys, self._batch_size(each)) for each in cells
+        ]
         journal = None if folder is None else Journal(Path(folder), design_of(self), designs)
         with journal.opened() if journal else nullcontext():
             kept = journal.finished if journal else {}

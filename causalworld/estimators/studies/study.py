@@ -17,7 +17,7 @@ from causalworld.core.world import World
 from causalworld.estimators.catalogue import BUILT_IN
 from causalworld.estimators.data import OPTIONAL_ROLES, Data
 from causalworld.estimators.extras import latent_confounder, require_torch
-from causalworld.estimators.interface import BatchFitter, Estimator
+from causalworld.estimators.interface import BatchFitter, Estimator, fits_batches
 from causalworld.estimators.studies import choices
 from causalworld.estimators.studies.batches import cohorts_of, fit_cohorts, has_one_structure, scenario_of
 from causalworld.estimators.studies.cohorts import stride
@@ -29,6 +29,8 @@ from causalworld.estimators.studies.stored import design_of, write_design
 
 _PEOPLE_IN_A_BATCH, _MOST_COHORTS_IN_A_BATCH = 250_000, 25
 _PEOPLE_IN_A_CHEAP_BATCH, _FEWEST_CHEAP_BATCHES = 2**24, 16
+# Where fits are cheap too, these many people take about as long as handing over a batch, and as starting a worker.
+_WORTH_A_BATCH, _WORTH_WORKERS = 2**19, 2**26
 
 
 class Study(ReplicatedStudy):
@@ -165,6 +167,15 @@ class Study(ReplicatedStudy):
         }
         return partial(fit_cohorts, fitters, self.among)
 
+    def _fits_batches(self) -> bool:
+        return all(map(fits_batches, self.estimators.values()))
+
+    def _is_quick(self) -> bool:
+        cells = self._cells()
+        people = sum(stride(cell.participants) * len(cell.cohorts) for cell in cells)
+        is_small = people * len(self.estimators) < _WORTH_WORKERS and len(cells) <= _FEWEST_CHEAP_BATCHES
+        return is_small and self._fits_batches() and all(has_one_structure(cell.variation) for cell in cells)
+
     def _batch_size(self, cell: Cell) -> int:
         size = min(_MOST_COHORTS_IN_A_BATCH, max(1, _PEOPLE_IN_A_BATCH // cell.participants))
         if has_one_structure(cell.variation):
@@ -172,6 +183,7 @@ class Study(ReplicatedStudy):
             most = min(
                 _PEOPLE_IN_A_CHEAP_BATCH // cell.participants, len(cell.cohorts) // _FEWEST_CHEAP_BATCHES
             )
+            most = max(most, self._fits_batches() * _WORTH_A_BATCH // stride(cell.participants))
             return max(size, 2 ** most.bit_length() // 2)
         # A world is built once if its replicates stay together.
         return size - size % self.replicates if size > self.replicates else size

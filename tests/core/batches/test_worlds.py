@@ -265,6 +265,17 @@ def test_a_series_of_counts_has_each_worlds_own_people_and_the_right_truth():
     assert abs(drawn.truth[2] - world.parameters["b"] * (2 - 2**-5) - 2**-6) < 4 * drawn.truth_mcse[2]  # 4 SE
 
 
+def test_a_trap_that_reads_in_sds_gives_each_world_its_own_people():
+    graph = cw.models.from_graph("dag { z -> x -> y; z -> y }")
+    model = cw.compose(
+        graph, cw.traps.MeasurementError(site="x"), cw.traps.HiddenConfounder(exposure="x", outcome="y")
+    )
+    drawn = cw.Worlds(model, cw.Ask("x", "y"), people=300)[range(5)].sites
+    for seed in 0, 4:
+        for site, values in cw.World(model, seed).draw(300, sites=drawn).items():
+            np.testing.assert_allclose(drawn[site][seed], values, atol=1e-4)
+
+
 def test_a_studys_truths_are_finer_than_its_estimates():
     study = Study(
         model=MODEL,
@@ -303,6 +314,8 @@ def test_a_fault_in_one_world_is_named():
 
 
 def test_what_is_no_one_array_is_refused():
+    with pytest.raises(cw.InputError, match="no one truth"):
+        cw.Worlds(cw.models.from_graph("dag { z -> x -> y; z -> y }"), cw.Ask("x", "y", given="z"), people=10)
     with pytest.raises(cw.InputError, match="casts other proteins"):
         cw.Worlds(
             cw.models.cardiac(drivers=1, proteins=100, variants=512), cw.Ask("bmi", "liability"), people=10

@@ -212,13 +212,31 @@ def study_with_priors(**settings):
     return Study(model=model, traps=cw.Ask("x", "y"), estimators="association", participants=100, **settings)
 
 
+def test_a_quick_study_starts_no_process_and_its_replicates_are_the_worlds_people(monkeypatch):
+    monkeypatch.setattr("joblib.externals.loky.process_executor.ProcessPoolExecutor.submit", None)
+    study = study_with_priors(replicates=20)
+    fits, people = study.fits(), study.world().draw(100, start=13 * 1024)
+    assert fits["estimate"][13] == pytest.approx(np.polyfit(people["x"], people["y"], 1)[0], rel=1e-5)
+
+
+def test_a_studys_table_picks_columns_as_any_other_does():
+    table = study_with_priors().data().table
+    plain = pd.DataFrame(table)
+    for key in ["y", "x"], ["x", "x"], [], [True, False] * 50:
+        pd.testing.assert_frame_equal(table[key], plain[key])
+    with pytest.raises(KeyError, match="z"):
+        table[["x", "z"]]
+
+
 def test_worlds_of_a_model_with_priors_have_their_own_effects_and_resume(tmp_path):
     # An argument that was left at its default may be varied too.
-    study = study_with_priors(worlds=30, grid={"model.arguments.effect_sd": [0.0, 2.0]})
+    study = study_with_priors(worlds=530, grid={"model.arguments.effect_sd": [0.0, 2.0]})
     fits = study.fits(tmp_path, workers=1)
-    effects = [float(study.world(world=number).parameters["effect"]) for number in (0, 29)]
-    assert fits["truth"][[0, 29, 30, 59]].tolist() == pytest.approx([0, 0, *2 * np.array(effects)], abs=1e-4)
-    next(tmp_path.glob("*-from00025.parquet")).unlink()
+    effects = [float(study.world(world=number).parameters["effect"]) for number in (0, 529)]
+    assert fits["truth"][[0, 529, 530, 1059]].tolist() == pytest.approx(
+        [0, 0, *2 * np.array(effects)], abs=1e-4
+    )
+    next(tmp_path.glob("*-from00512.parquet")).unlink()
     assert study.fits(tmp_path, workers=1).equals(fits)
 
 

@@ -90,7 +90,7 @@ def test_a_corrected_typo_keeps_the_finished_cells_wherever_they_now_stand(tmp_p
         study(traps=W_ON_Y).fits(tmp_path, workers=1)
     mended = study(traps=[W_ON_Y, X_ON_Y], participants=[200, 100])
     fits = mended.fits(tmp_path, workers=1)
-    assert len(before) == 2
+    assert len(before) == 1
     assert before.items() < contents(tmp_path).items()
     assert fits.equals(mended.fits(workers=1))
     assert fits.equals(read_fits(tmp_path))
