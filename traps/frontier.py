@@ -7,30 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalworld import Trap
+from causalworld import Trap, traps
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.difficulty import HARDEST as HARDEST
 from causalworld.core.plan.difficulty import Difficulty, difficulty_of, within
-from causalworld.traps.batch_effect import BatchEffect
-from causalworld.traps.benign_remodeling import BenignRemodeling
-from causalworld.traps.confounding import Confounding
-from causalworld.traps.epitope import Epitope
-from causalworld.traps.harmful_surrogate import HarmfulSurrogate
-from causalworld.traps.hidden_confounder import HiddenConfounder
-from causalworld.traps.immortal_time import ImmortalTime
-from causalworld.traps.index_event import IndexEvent
-from causalworld.traps.linkage import Linkage
-from causalworld.traps.pleiotropy import Pleiotropy
-from causalworld.traps.reverse_causation import ReverseCausation
-from causalworld.traps.selection import Selection
-from causalworld.traps.shared_cis_variant import SharedCisVariant
-from causalworld.traps.slow_effect import SlowEffect
-from causalworld.traps.stratification import Stratification
-from causalworld.traps.survivor_bias import SurvivorBias
-from causalworld.traps.treatment import Treatment
-from causalworld.traps.treatment_feedback import TreatmentFeedback
-from causalworld.traps.u_shape import UShape
-from causalworld.traps.unit_mixing import UnitMixing
 
 
 @dataclass(frozen=True)
@@ -59,56 +39,63 @@ _Maker = Callable[[_Dice], Trap]
 # A trap that adds columns to the release has a name that says nothing of its kind, since they bear it.
 # They follow the liability loosely, or they would be a better phenotype than the examination.
 _DECOYS: tuple[tuple[int, _Maker], ...] = (
-    (2, lambda dice: Confounding(on_decoy=dice.signed(0.25, 0.45))),
-    (2, lambda dice: ReverseCausation(on_decoy=dice.sign() * dice.weight(1.5, most=0.6))),
+    (2, lambda dice: traps.Confounding(on_decoy=dice.signed(0.25, 0.45))),
+    (2, lambda dice: traps.ReverseCausation(on_decoy=dice.sign() * dice.weight(1.5, most=0.6))),
     (
         2,
-        lambda dice: Selection(
+        lambda dice: traps.Selection(
             liability_on_selection=dice.size(0.3, 0.55), decoy_on_selection=dice.signed(0.3, 0.5)
         ),
     ),
     # A cis variant is about a third of its protein, so these two have a driver's instrument.
-    (4, lambda dice: Pleiotropy(on_liability=dice.sign() * dice.weight(0.45))),
-    (3, lambda dice: Linkage(on_liability=dice.weight(0.45))),
-    (1, lambda dice: UnitMixing(factor=dice.size(1.4, 2.2), offset=dice.signed(0.6, 1.1))),
-    (4, lambda dice: HiddenConfounder(on_decoy=dice.signed(0.45, 0.7), on_liability=dice.weight(2))),
+    (4, lambda dice: traps.Pleiotropy(on_liability=dice.sign() * dice.weight(0.45))),
+    (3, lambda dice: traps.Linkage(on_liability=dice.weight(0.45))),
+    (1, lambda dice: traps.UnitMixing(factor=dice.size(1.4, 2.2), offset=dice.signed(0.6, 1.1))),
+    (4, lambda dice: traps.HiddenConfounder(on_decoy=dice.signed(0.45, 0.7), on_liability=dice.weight(2))),
     (
         3,
-        lambda dice: Epitope(
+        lambda dice: traps.Epitope(
             on_assay=dice.signed(0.3, 0.5), on_liability=dice.sign() * dice.weight(0.8, most=0.25)
         ),
     ),
     (
         1,
-        lambda dice: Stratification(
+        lambda dice: traps.Stratification(
             on_decoy=dice.signed(0.25, 0.4), on_liability=dice.weight(1.5, most=0.25)
         ),
     ),
-    (1, lambda dice: Treatment(on_treatment=dice.size(0.5, 1.2), on_decoy=dice.signed(0.5, 1.0))),
+    (1, lambda dice: traps.Treatment(on_treatment=dice.size(0.5, 1.2), on_decoy=dice.signed(0.5, 1.0))),
     (
         1,
-        lambda dice: SurvivorBias(
+        lambda dice: traps.SurvivorBias(
             liability_on_death=dice.size(0.3, 0.5), decoy_on_death=dice.signed(0.25, 0.4)
         ),
     ),
     (
         1,
-        lambda dice: IndexEvent(name="recurrence", decoy_on_event=dice.signed(0.4, 0.8), on_progression=0.35),
+        lambda dice: traps.IndexEvent(
+            name="recurrence", decoy_on_event=dice.signed(0.4, 0.8), on_progression=0.35
+        ),
     ),
 )
 # A pair draws its own sign.
 _PAIRS: tuple[tuple[int, _Maker], ...] = (
-    (3, lambda dice: SharedCisVariant(strength=dice.size(*dice.difficulty.pair_strength))),
-    (2, lambda dice: SlowEffect(strength=dice.size(*dice.difficulty.pair_strength))),
+    (3, lambda dice: traps.SharedCisVariant(strength=dice.size(*dice.difficulty.pair_strength))),
+    (2, lambda dice: traps.SlowEffect(strength=dice.size(*dice.difficulty.pair_strength))),
 )
 # Each of these places is filled in half of all worlds.
 _OTHERS: tuple[tuple[int, _Maker], ...] = (
-    (2, lambda dice: HarmfulSurrogate(on_traits=-dice.weight(1.3), on_hazard=dice.size(0.2, 0.4))),
-    (1, lambda dice: BatchEffect(strength=dice.size(0.5, 1.5))),
-    (1, lambda dice: BenignRemodeling(strength=dice.size(0.5, 1.5))),
-    (1, lambda dice: UShape(on_liability=dice.weight(0.8, most=0.25))),
-    (1, lambda dice: ImmortalTime(name="waiting_list", strength=dice.size(0.5, 1.5))),
-    (1, lambda dice: TreatmentFeedback(name="drug_study", strength=dice.size(0.5, 1.5), from_liability=0.2)),
+    (2, lambda dice: traps.HarmfulSurrogate(on_traits=-dice.weight(1.3), on_hazard=dice.size(0.2, 0.4))),
+    (1, lambda dice: traps.BatchEffect(strength=dice.size(0.5, 1.5))),
+    (1, lambda dice: traps.BenignRemodeling(strength=dice.size(0.5, 1.5))),
+    (1, lambda dice: traps.UShape(on_liability=dice.weight(0.8, most=0.25))),
+    (1, lambda dice: traps.ImmortalTime(name="waiting_list", strength=dice.size(0.5, 1.5))),
+    (
+        1,
+        lambda dice: traps.TreatmentFeedback(
+            name="drug_study", strength=dice.size(0.5, 1.5), from_liability=0.2
+        ),
+    ),
 )
 
 # Of the pairs, those that are slow, and about how much more those do by visit 2.
@@ -120,8 +107,8 @@ def _false_pair(dice: _Dice) -> Trap:
     cis_correlation, strength = dice.size(0.15, 0.55), dice.size(*dice.difficulty.pair_strength)
     slow = dice.rng.random_sample() < _SLOW_SHARE
     late = dice.sign() * dice.weight(cis_correlation * strength * (_SLOW_MULTIPLE if slow else 1))
-    early = round(late * dice.size(*SlowEffect().early_share), 4) if slow else late
-    return Pleiotropy(shared=True, on_liability=early, on_progression=late)
+    early = round(late * dice.size(*traps.SlowEffect().early_share), 4) if slow else late
+    return traps.Pleiotropy(shared=True, on_liability=early, on_progression=late)
 
 
 def draw_stack(level: int, seed: int | None) -> tuple[Trap, ...]:

@@ -5,23 +5,9 @@ from itertools import cycle
 
 import numpy as np
 
-from causalworld import InputError, Trap
-from causalworld.traps.batch_effect import BatchEffect
-from causalworld.traps.benign_remodeling import BenignRemodeling
-from causalworld.traps.confounding import Confounding
-from causalworld.traps.epitope import Epitope
+from causalworld import InputError, Trap, traps
 from causalworld.traps.frontier import HARDEST, draw_stack
-from causalworld.traps.harmful_surrogate import HarmfulSurrogate
-from causalworld.traps.hidden_confounder import HiddenConfounder
-from causalworld.traps.linkage import Linkage
-from causalworld.traps.pleiotropy import Pleiotropy
 from causalworld.traps.registry import PAPER
-from causalworld.traps.reverse_causation import ReverseCausation
-from causalworld.traps.selection import Selection
-from causalworld.traps.shared_cis_variant import SharedCisVariant
-from causalworld.traps.slow_effect import SlowEffect
-from causalworld.traps.stratification import Stratification
-from causalworld.traps.unit_mixing import UnitMixing
 
 _TIERS = ("standard", "hard", "expert", "frontier", "network")
 # The expert tier's drivers are weak, and each member of a pair shows only half of its driver's weight.
@@ -43,7 +29,7 @@ def stack(tier: str, *, seed: int | None = None, difficulty: int = HARDEST) -> t
     if tier == "frontier":
         return draw_stack(difficulty, seed)
     if tier == "network":  # Its other biases are in its equations.
-        return (BatchEffect(),)
+        return (traps.BatchEffect(),)
     if tier not in _TIERS:
         raise InputError(f"unknown tier {tier!r:.40}; known: {', '.join(_TIERS)}")
     return tuple(_expert()) if tier == "expert" else tuple(trap() for trap in PAPER)
@@ -54,23 +40,28 @@ def _expert() -> Iterator[Trap]:
     # Half of each of the first two kinds go down with the disease, so that a sign gives nothing away.
     signs = cycle([1, -1])
     # Together they read the disease better than the clinic does, and well enough to show every driver.
-    yield from _named(ReverseCausation(on_decoy=next(signs) * size) for size in _steps(0.60, 0.40, 16))
+    yield from _named(traps.ReverseCausation(on_decoy=next(signs) * size) for size in _steps(0.60, 0.40, 16))
     # Adjusted for everything measured, they look like ordinary drivers, and their instruments seldom tell.
     yield from _named(
-        HiddenConfounder(on_decoy=next(signs) * 0.45, on_liability=size) for size in _steps(0.10, 0.06, 18)
+        traps.HiddenConfounder(on_decoy=next(signs) * 0.45, on_liability=size)
+        for size in _steps(0.10, 0.06, 18)
     )
     # Only an experiment tells a pair's members apart, and a slow pair needs the expensive kind.
-    yield from _named([SharedCisVariant(strength=_PAIR_STRENGTH)] * 3)
-    yield from _named([SlowEffect(strength=_PAIR_STRENGTH)] * 5)
+    yield from _named([traps.SharedCisVariant(strength=_PAIR_STRENGTH)] * 3)
+    yield from _named([traps.SlowEffect(strength=_PAIR_STRENGTH)] * 5)
     # So many drivers give every protein a chance association, which must not cancel a decoy's.
-    yield from (Selection(strength=2), UnitMixing(strength=2), *_named([Confounding(strength=2)] * 2))
-    for trap in Pleiotropy(), Linkage(), Epitope(), HarmfulSurrogate():
+    yield from (
+        traps.Selection(strength=2),
+        traps.UnitMixing(strength=2),
+        *_named([traps.Confounding(strength=2)] * 2),
+    )
+    for trap in traps.Pleiotropy(), traps.Linkage(), traps.Epitope(), traps.HarmfulSurrogate():
         yield from _named([trap] * 2)
-    yield from (Stratification(), BatchEffect(), BenignRemodeling())
+    yield from (traps.Stratification(), traps.BatchEffect(), traps.BenignRemodeling())
 
 
-def _named(traps: Iterable[Trap]) -> Iterator[Trap]:
-    return (trap.replace(name=f"{trap.id}-{number:02d}") for number, trap in enumerate(traps, 1))
+def _named(several: Iterable[Trap]) -> Iterator[Trap]:
+    return (trap.replace(name=f"{trap.id}-{number:02d}") for number, trap in enumerate(several, 1))
 
 
 def _steps(first: float, last: float, count: int) -> list[float]:
