@@ -3,12 +3,21 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from html import escape
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+_Kind = TypeVar("_Kind", bound=Record)
+
+
+def changed(record: _Kind, **fields: Any) -> _Kind:
+    """A copy with other values, which are not checked."""
+    return record.model_copy(update=fields)
 
 
 class Statement(Record):

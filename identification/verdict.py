@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import computed_field
 
 from causalworld.identification.formulas.formula import Formula
-from causalworld.identification.statement import Record, Statement
+from causalworld.identification.statement import Record, Statement, changed
 
 Library = Literal["DoWhy", "pgmpy", "y0", "causalworld"]
 Status = Literal["identified", "instrument", "unidentified"]
@@ -37,10 +37,13 @@ def listed(nodes: Iterable[str]) -> str:
     return "{" + ", ".join(names) + "}"
 
 
+def with_given(phrase: str, given: Iterable[str] | None) -> str:
+    return f"{phrase} given {listed(given)}" if given else phrase
+
+
 def whose(selected: Iterable[str], given: Iterable[str] = ()) -> str:
     """The people of whom an effect is stated."""
-    people = f"those selected by {listed(selected)}" if selected else "everyone"
-    return f"{people} given {listed(given)}" if given else people
+    return with_given(f"those selected by {listed(selected)}" if selected else "everyone", given)
 
 
 class Instrument(Record):
@@ -55,7 +58,7 @@ class Instrument(Record):
     given: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.node} given {listed(self.given)}" if self.given else self.node
+        return with_given(self.node, self.given)
 
 
 class OpenPath(Record):
@@ -147,11 +150,10 @@ class Verdict(Statement):
             case "adjustment":
                 return f"adjust for {listed(self.adjustment_set) if self.adjustment_set else 'nothing'}"
             case "front_door":
-                given = f" given {listed(self.adjustment_set)}" if self.adjustment_set else ""
-                return f"front door through {listed(self.mediators or ())}{given}"
+                return with_given(f"front door through {listed(self.mediators or ())}", self.adjustment_set)
             case "mediation_formula":
-                given = f" given {listed(self.adjustment_set)}" if self.adjustment_set else ""
-                return f"the mediation formula over {listed(self.mediators or ())}{given}"
+                over = listed(self.mediators or ())
+                return with_given(f"the mediation formula over {over}", self.adjustment_set)
             case "g_formula":
                 return f"the g-formula over {listed(self.adjustment_set or ())}"
             case "id_algorithm":
@@ -175,10 +177,30 @@ class Verdict(Statement):
             cut = " ... (`formula` has the rest)"
             rows.append(("formula", shorten(self.formula.text, _LONGEST_FORMULA_SHOWN, placeholder=cut)))
         if self.selected:
-            rows.append(
-                ("selection", f"the data, and so the effect, are conditional on {listed(self.selected)}")
-            )
+            caveat = f"the data, and so the effect, are conditional on {listed(self.selected)}"
+            rows.append(("selection", caveat))
         if not self.complete:
             rows.append(("caveat", "the criteria are only sufficient: other strategies may exist"))
         rows += [("open path", str(path)) for path in self.open_paths]
         return rows + [(finding.library, finding.said) for finding in self.findings]
+
+
+def noted(verdict: Verdict, said: str) -> Verdict:
+    """With a finding of our own, put first."""
+    return changed(verdict, findings=(LibraryFinding(library="causalworld", said=said), *verdict.findings))
+
+
+def withdrawn(verdict: Verdict, said: str | None = None, complete: bool = False) -> Verdict:
+    """With no strategy, and the reason."""
+    kept = ("treatment", "outcome", "selected", "open_paths", "findings")
+    bare = Verdict(strategy=None, complete=complete, **{name: getattr(verdict, name) for name in kept})
+    return noted(bare, said) if said else bare
+
+
+def sites_used(verdict: Verdict) -> list[str]:
+    """The nodes that the strategy reads."""
+    instrument = [verdict.instrument.node, *verdict.instrument.given] if verdict.instrument else []
+    used = [*verdict.treatments, verdict.outcome, *(verdict.mediators or ()), *(verdict.adjustment_set or ())]
+    steps = verdict.formula.steps if verdict.formula else ()
+    read = [node for step in steps if step.kind == "probability" for node in step.of + step.given]
+    return list(dict.fromkeys([*used, *instrument, *read]))

@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import computed_field
 
+from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.identification.bounding.linear_programs import (
     SOLVER_ERROR,
-    Array,
     LinearProgram,
     by_district,
     by_instruments,
@@ -165,9 +165,8 @@ def bounds(
         if refutation := broken_independence(projection, one):
             return answer(refutation=refutation)
     numbers = tables.numbers(effect)
-    heights = numbers - numbers.min() * bool(
-        causes
-    )  # A difference has no zero, and a far one would cost digits.
+    # A difference has no zero, and a far one would cost digits.
+    heights = numbers - numbers.min() * bool(causes)
     if distribution is not None:
         try:
             *control, treated = (tables.distribution(distribution, [effect], arm) @ heights for arm in arms)

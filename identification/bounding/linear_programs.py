@@ -10,25 +10,23 @@ from math import log, prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import LinearConstraint, milp
 
+from causalworld.base.arrays import Array
 from causalworld.identification.bounding.refutation import plausible_probabilities
 from causalworld.identification.formulas import derivation
 from causalworld.identification.formulas.frequencies import Frequencies
 from causalworld.identification.graphs.districts import Projection
 from causalworld.identification.graphs.walks import closure
 from causalworld.identification.limits import MOST_CELLS
-from causalworld.identification.verdict import listed
+from causalworld.identification.verdict import listed, with_given
 
 MOST_UNKNOWNS = 20_000
 _MOST_CONSTRAINTS = 1_024
 _ROUNDING = 1e-9
 SOLVER_ERROR = 1e-7
 _INFEASIBLE = 2
-
-Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ def by_instruments(
     low, high = plausible_probabilities(people, totals, data.are_counts)
     method = f"the instrument{'s' * (len(instruments) > 1)} {listed(instruments)}"
     return LinearProgram(
-        method=method + (f" given {listed(given)}" if given else ""),
+        method=with_given(method, given),
         sharp=sharp,
         effect=np.concatenate([np.zeros(seen.shape[1]), effects.ravel()]),
         rules=LinearConstraint(sparse.bmat([[in_groups, -in_strata], [None, everyone]]), sums, sums),
@@ -185,7 +183,7 @@ def by_district(projection: Projection, data: Frequencies, signs: Array, sharp: 
 
 def _district_factor(
     projection: Projection, data: Frequencies, district: Set[str], axes: Sequence[str]
-) -> tuple[Array, NDArray[np.bool_], Array, Array]:
+) -> tuple[Array, Array, Array, Array]:
     """The district's distribution if its parents were set, in the cells that the data cover.
 
     With it come a mask of those cells, and the least and the most that it could plausibly be.
@@ -210,6 +208,6 @@ def _from_zero_to_one(numbers: Array) -> Array:
     return np.asarray((numbers - numbers.min()) / np.ptp(numbers))
 
 
-def _responses(values: int, settings: int) -> NDArray[np.int64]:
+def _responses(values: int, settings: int) -> Array:
     """A row for each way of giving one of `values` to each of `settings`."""
     return np.asarray(np.arange(values**settings)[:, None] // values ** np.arange(settings) % values)

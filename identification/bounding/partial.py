@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from causalworld.identification.bounding.linear_programs import Array
+from causalworld.base.arrays import Array
 from causalworld.identification.criteria.calculus import Calculus, TooManyNodesError
 from causalworld.identification.criteria.query import Query
 from causalworld.identification.formulas.frequencies import Frequencies, NotCoveredError, TooManyCellsError

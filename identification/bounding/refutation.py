@@ -4,18 +4,15 @@ from math import log
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import betaincinv, gammaln, xlogy
 
+from causalworld.base.arrays import Array
 from causalworld.identification.formulas.frequencies import Frequencies
 from causalworld.identification.graphs.districts import Projection
-from causalworld.identification.verdict import listed
+from causalworld.identification.verdict import with_given
 
 # The most often that one test may refute a graph that is right.
 FALSE_ALARMS = 0.001
-
-Array = NDArray[np.float64]
-Groups = NDArray[np.intp]
 
 
 def plausible_probabilities(
@@ -45,10 +42,10 @@ def broken_independence(projection: Projection, data: Frequencies) -> str | None
     }
     tests = sum(map(len, strangers.values()))
 
-    def split(groups: Groups, node: str) -> Groups:
+    def split(groups: Array, node: str) -> Array:
         return np.asarray(pd.factorize(groups * len(data.levels[node]) + data.codes[node])[0])
 
-    def sizes(groups: Groups, node: str) -> tuple[Array, Array]:
+    def sizes(groups: Array, node: str) -> tuple[Array, Array]:
         cells, totals = (np.bincount(each, data.weights) for each in (split(groups, node), groups))
         return cells.astype(np.float64), totals.astype(np.float64)
 
@@ -65,6 +62,6 @@ def broken_independence(projection: Projection, data: Frequencies) -> str | None
                 gammaln(totals + prior) - gammaln(prior)
             ).sum()
             if with_it - without > log(tests / FALSE_ALARMS):
-                given = f" given {listed(blankets[node])}" if blankets[node] else ""
-                return f"the graph makes {node} independent of {other}{given}, and in the data it is not"
+                independence = with_given(f"{node} independent of {other}", blankets[node])
+                return f"the graph makes {independence}, and in the data it is not"
     return None

@@ -6,10 +6,11 @@ has a last axis of replicates, of which the first has everyone.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property, partial
 from itertools import combinations, pairwise
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from causalworld.core.plan.questions import Question, members_at_any_exposure
 from causalworld.identification.certificates.effects import MOST_LEVELS, complete_rows, has_levels, terms_of
 from causalworld.identification.formulas.formula import Formula
 from causalworld.identification.formulas.steps import Probability, Quotient
+from causalworld.identification.statement import changed
 from causalworld.identification.verdict import BY_FORMULA, Verdict
 
 _GROUPS = 16
@@ -59,6 +61,9 @@ class Analysis:
     flexibility: Flexibility
     table_rows: int | None
 
+    def with_columns(self, columns: Mapping[str, Array]) -> Self:
+        return replace(self, columns={**self.columns, **columns})
+
     def means(self) -> Array:
         """A row for the mean outcome in each arm."""
         if self.verdict.instrument:
@@ -93,9 +98,9 @@ class Analysis:
                 setting = first.seen + 2 * self._step * (direct - indirect) if self._step else arms[direct]
                 return first.predict(held.predict(outcome, setting), arms[indirect])
 
-            return (
-                [nested(0, 0), nested(1, 0)] if question.effect == "direct" else [nested(1, 0), nested(1, 1)]
-            )
+            if question.effect == "direct":
+                return [nested(0, 0), nested(1, 0)]
+            return [nested(1, 0), nested(1, 1)]
         # A front door: the mediators follow the arm, and the outcome each person's own exposure, on a grid.
         grid = np.unique(
             first.seen if first.levels else np.quantile(first.seen, special.ndtr([-4, -2, -1, 0, 1, 2, 4]))
@@ -123,11 +128,8 @@ class Analysis:
     def _by_formula(self, formula: Formula) -> Array:
         """On frequencies. If it reads continuous nodes, first as if all were jointly normal."""
         # One table has everyone, and each step reads the rows in which what it holds is 1.
-        steps = [
-            each.model_copy(update={"source": 0}) if each.kind == "probability" else each
-            for each in formula.steps
-        ]
-        formula = formula.model_copy(update={"data": (), "missing": (), "steps": tuple(steps)})
+        steps = [changed(each, source=0) if each.kind == "probability" else each for each in formula.steps]
+        formula = changed(formula, data=(), missing=(), steps=tuple(steps))
         table = pd.DataFrame({node: each for node, each in self.values.items() if each.ndim == 1})
         continuous = {node for node in table if not has_levels(table[node].to_numpy())}
         settings = np.array([self._arms(site) for site in formula.treatments]).mean(axis=-1).T
@@ -148,10 +150,9 @@ class Analysis:
             return [self.question.assigned(exposure, self.columns)[self._rows].astype(float)]
         seen = self.values[exposure]
         levels = self.question.doses or self.question.contrasts[self.question.exposures.index(exposure)]
-        return [np.full(len(seen), level, float) for level in levels or ()] or [
-            seen - self._step,
-            seen + self._step,
-        ]
+        if levels:
+            return [np.full(len(seen), level, float) for level in levels]
+        return [seen - self._step, seen + self._step]
 
     @cached_property
     def _step(self) -> float:
@@ -274,16 +275,13 @@ class _Regression:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
         def learned(columns: Array, target: Array) -> HistGradientBoostingRegressor:
-            rows = self._analysis.training
-            return HistGradientBoostingRegressor(learning_rate=0.2, max_iter=60, random_state=0).fit(
-                columns[rows], target[rows]
-            )
+            trees = HistGradientBoostingRegressor(learning_rate=0.2, max_iter=60, random_state=0)
+            return trees.fit(columns[self._analysis.training], target[self._analysis.training])
 
         ends = (self.levels[0], self.levels[-1]) if self.levels else np.quantile(self.seen, [0.2, 0.8])
         with threadpool_limits(1):  # The trees' library may have been loaded only now.
-            outcome = learned(
-                np.c_[history, self.seen], self._analysis.values[self._analysis.question.outcome]
-            )
+            analysis = self._analysis
+            outcome = learned(np.c_[history, self.seen], analysis.values[analysis.question.outcome])
             low, high = (outcome.predict(np.c_[history, np.full(len(history), end)]) for end in ends)
             return {"exposure": learned(history, self.seen).predict(history), "low": low, "high": high}
 
@@ -313,9 +311,8 @@ def _as_if_normal(
     forms: list[Array] = []
     for step in formula.steps:
         if isinstance(step, Probability):
-            forms.append(
-                density(step.of + step.given, dict(step.held)) - density(step.given, dict(step.held))
-            )
+            held = dict(step.held)
+            forms.append(density(step.of + step.given, held) - density(step.given, held))
         elif isinstance(step, Quotient):
             forms.append(forms[step.numerator] - forms[step.denominator])
         else:

@@ -1,7 +1,7 @@
 """A question as an analyst faces it: every protein is under suspicion, and some readings are distorted."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple, Self
@@ -12,16 +12,26 @@ from causalworld.base.errors import InputError
 from causalworld.core.plan.questions import Question
 from causalworld.core.world import plan_of
 from causalworld.identification.certificates.certificate import NO_POSITIVITY
-from causalworld.identification.certificates.checking import assumption_of, check, sites_used
+from causalworld.identification.certificates.checking import check
+from causalworld.identification.certificates.comparison import assumption_of
 from causalworld.identification.certificates.effects import is_relevant, protein_of
-from causalworld.identification.certificates.estimands import Criteria, noted, withdrawn
+from causalworld.identification.certificates.estimands import Criteria
 from causalworld.identification.certificates.positivity import find_gap
 from causalworld.identification.certificates.program import TrueGraph
 from causalworld.identification.certificates.proving import formula_for
 from causalworld.identification.formulas.formula import Formula
 from causalworld.identification.graphs.graph import CausalGraph, dag_of
 from causalworld.identification.graphs.walks import Neighbours, closure, first_beyond, induced
-from causalworld.identification.verdict import BY_FORMULA, Instrument, Verdict, listed
+from causalworld.identification.statement import changed
+from causalworld.identification.verdict import (
+    BY_FORMULA,
+    Instrument,
+    Verdict,
+    listed,
+    noted,
+    sites_used,
+    withdrawn,
+)
 
 _MOST_CODES = 64
 
@@ -110,9 +120,8 @@ class AnalystView:
         first = self._by_criteria()
         if first.verdict.status == "identified" or not (formula := self._search()):
             return first
-        found = withdrawn(first.verdict, complete=True).model_copy(
-            update={"strategy": "do_calculus", "formula": formula, "open_paths": (), "findings": ()}
-        )
+        bare = withdrawn(first.verdict, complete=True)
+        found = changed(bare, strategy="do_calculus", formula=formula, open_paths=(), findings=())
         view = replace(self, program=self.program.complete_in(sites_used(found), self.question))
         histories = view._histories(found)
         if gap := find_gap(view.program, self.question, found, histories):
@@ -179,10 +188,8 @@ class AnalystView:
         if self.graphs[0].selected & closure(self.program.graph.succ, [self.question.outcome]):
             # Selection on the outcome leaves no choice to make.
             return self._decide(self.barred, self.instruments)
-        noisy = self.program.readings.keys() & set(self.graphs[0].nodes) - {
-            *self.barred,
-            *self.question.sites,
-        }
+        optional = set(self.graphs[0].nodes).difference(self.barred, self.question.sites)
+        noisy = self.program.readings.keys() & optional
         found = self._decide(self.barred | noisy, self._cis_variant or self.instruments)
         if found.status != "identified" and (noisy or self._cis_variant):
             wider = self._decide(self.barred, self._cis_variant if found.instrument else self.instruments)
@@ -200,64 +207,51 @@ class AnalystView:
         found = replace(self._criteria, instruments=instruments).by_instrument(none) if instruments else none
         return found if found.instrument and self._is_relevant(found.instrument) else none
 
-    def assumptions(self, verdict: Verdict) -> tuple[str, ...]:
+    def assumptions(self, verdict: Verdict) -> Iterator[str]:
         """What the analyst must grant, for the sites that the verdict uses."""
         world, program, question = self.program.world, self.program, self.question
         used = dict.fromkeys(map(program.site_of, [*sites_used(verdict), *question.sites]))
-        granted = [world.recoverable[site].assumption for site in used if site in world.recoverable]
+        yield from (world.recoverable[site].assumption for site in used if site in world.recoverable)
         if program.selection and set(world.visits[0].traits).intersection(used):
-            granted.append(
+            yield (
                 "traits are known in the whole cohort, though they are measured only among the "
                 f"{', '.join(program.selection)}"
             )
         plan = plan_of(world)
         by_traps = {term.site for term in plan.terms if term.verb == "define" and term.owner}
         if unwritten := by_traps.intersection(used) - {*plan.tabulated, *program.readings}:
-            granted.append(f"the analyst is given {listed(unwritten)}, which no saved release holds")
+            yield f"the analyst is given {listed(unwritten)}, which no saved release holds"
         for site in filter(program.distorters.__contains__, question.sites):
-            granted.append(
-                f"what {listed(program.distorters[site])} does to {program.readings[site]} is a shift"
-            )
-        return tuple(dict.fromkeys([*granted, *self._assumptions_of_the_strategy(verdict)]))
-
-    def _assumptions_of_the_strategy(self, verdict: Verdict) -> list[str]:
-        question, histories, granted = self.question, self._histories(verdict), []
-        for exposure, history in histories.items():
+            yield f"what {listed(program.distorters[site])} does to {program.readings[site]} is a shift"
+        for exposure, history in self._histories(verdict).items():
             needs = "can take each value compared" if question.sets_values else "varies"
-            granted.append(
-                f"positivity: {exposure} {needs}" + f" at all values of {listed(history)}" * bool(history)
-            )
+            strata = f" at all values of {listed(history)}" * bool(history)
+            yield f"positivity: {exposure} {needs}{strata}"
         if verdict.mediators:
-            granted.append(
-                f"positivity: {listed(verdict.mediators)} can take the same values at any exposure"
-            )
-        if census := self._census(verdict, set(plan_of(self.program.world).enrolment)):
-            granted.append(f"the distribution of {listed(census)} is known in the population asked about")
-        if verdict.strategy and self.program.censoring:
-            granted.append(
+            yield f"positivity: {listed(verdict.mediators)} can take the same values at any exposure"
+        if census := self._census(verdict, set(plan.enrolment)):
+            yield f"the distribution of {listed(census)} is known in the population asked about"
+        if verdict.strategy and program.censoring:
+            yield (
                 f"positivity: anyone may be followed for as long as {question.outcome} lasts; "
                 "the analysis weights for censoring"
             )
         if verdict.strategy == "mediation_formula":
-            granted.append(
-                "each site's own noise is independent of the others', which no experiment can check"
-            )
-        return [*granted, *filter(None, [assumption_of(question, verdict)])]
+            yield "each site's own noise is independent of the others', which no experiment can check"
+        if assumption := assumption_of(question, verdict):
+            yield assumption
 
     def _census(self, verdict: Verdict, enrolment: Set[str]) -> set[str]:
         """The nodes that a strategy averages over, if `enrolment` or their own gaps may distort them."""
         if verdict.strategy == "do_calculus" and verdict.formula:
-            steps = verdict.formula.steps
-            return set[str]().union(
-                *(step.nodes for step in steps if step.kind == "probability" and step.source)
-            )
+            read = (step for step in verdict.formula.steps if step.kind == "probability" and step.source)
+            return {node for step in read for node in step.nodes}
         if not self.program.enrolment or not (histories := self._histories(verdict)):
             return set()
         baseline = next(iter(histories.values())) | set(dict(self.question.among))
         flags = self.program.enrolment & set(map(self.program.flags.get, baseline))
-        return (
-            baseline if replace(self._criteria, enrolment=flags | enrolment).needs_census(baseline) else set()
-        )
+        criteria = replace(self._criteria, enrolment=flags | enrolment)
+        return baseline if criteria.needs_census(baseline) else set()
 
     @property
     def _cis_variant(self) -> frozenset[str]:
@@ -281,7 +275,7 @@ class AnalystView:
             found = criteria.by_instrument(withdrawn(found, said))
         if self.program.is_coarse or self.program.flags.keys() & set(self.graphs[0].nodes):
             # Incomplete rows tell something too, which the graph's criteria leave out.
-            found = found.model_copy(update={"complete": False})
+            found = changed(found, complete=False)
         if later := later_levels(self.program, self.question):
             return withdrawn(found, f"has no criterion for such a question where {listed(later)} is set too")
         # The check measures what error does to the arms' means, but not to each stratum's or to a time's ranks.
@@ -289,15 +283,13 @@ class AnalystView:
         needs_more = question.given or question.horizon is not None
         read = self.program.noisy & {*question.covariates, *([question.outcome] if needs_more else [])}
         if read and found.strategy:
-            return withdrawn(
-                found, f"has no criterion for such a question with only a reading of {listed(read)}"
-            )
+            said = f"has no criterion for such a question with only a reading of {listed(read)}"
+            return withdrawn(found, said)
         if gap := find_gap(self.program, self.question, found, self._histories(found)):
             said = f"{NO_POSITIVITY} ({gap.words}): {found.how}"
-            spared = gap.nodes - barred - set(self.question.exposures)
-            return (
-                noted(self._decide(barred | spared, instruments), said) if spared else withdrawn(found, said)
-            )
+            if spared := gap.nodes - barred - set(question.exposures):
+                return noted(self._decide(barred | spared, instruments), said)
+            return withdrawn(found, said)
         if found.instrument and not self._is_relevant(found.instrument):
             said = f"rejects the instrument {found.instrument}, which does not move the exposure"
             return noted(self._decide(barred, instruments - {found.instrument.node}), said)
@@ -400,10 +392,9 @@ def under_suspicion(program: TrueGraph, question: Question) -> list[nx.DiGraph]:
 def _with_stand_ins(program: TrueGraph, question: Question) -> nx.DiGraph:
     """What reads a hidden node that columns give exactly might as well read those columns."""
     graph, skipped = program.graph.copy(), program.computed - program.observed
+    named = {*question.exposures, *question.mediators, question.outcome}
     for node in sorted(program.exact_columns):
-        columns = program.stand_ins(
-            node, named := {*question.exposures, *question.mediators, question.outcome}
-        )
+        columns = program.stand_ins(node, named)
         # The steps from the node to those columns stay as they are.
         on_the_way = closure(graph.pred, columns & program.exact_columns[node] - named, skipped)
         edges = [

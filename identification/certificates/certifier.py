@@ -11,8 +11,6 @@ from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World, plan_of
 from causalworld.identification.certificates.analyst import AnalystView, Decision, telling_columns
 from causalworld.identification.certificates.certificate import Certificate, Certificates, Witness
-from causalworld.identification.certificates.checking import sites_used
-from causalworld.identification.certificates.estimands import withdrawn
 from causalworld.identification.certificates.omitted import sensitivity_of
 from causalworld.identification.certificates.program import TrueGraph
 from causalworld.identification.certificates.proving import counterexample_for
@@ -24,7 +22,8 @@ from causalworld.identification.certificates.twins import (
     questions_of,
     witnesses,
 )
-from causalworld.identification.verdict import Verdict, listed
+from causalworld.identification.statement import changed
+from causalworld.identification.verdict import Verdict, listed, sites_used, withdrawn
 
 
 def certify(world: World, trap: str | Trap | None = None, *, imaging: str = "measurements") -> Certificates:
@@ -89,19 +88,8 @@ def _certificate(
     if not witness and not verdict.strategy:
         constant = {*dict(question.among), *program.enrolment} & {*question.exposures, question.outcome}
         is_refutable = verdict.complete or (view.is_total and not constant)
-        if program.is_coarse:
-            verdict = withdrawn(
-                verdict, "proves nothing, since the graph lacks the release's genotypes and detail"
-            )
-        elif told := telling_columns(program, question, view.graphs[0]):
-            verdict = withdrawn(
-                verdict, f"proves nothing, since {listed(told)} may give a hidden cause exactly"
-            )
-        elif misread and (misread in program.distorters or program.readings[misread] in program.computed):
-            said = (
-                f"proves nothing, since {program.readings[misread]} may give {misread} exactly in some people"
-            )
-            verdict = withdrawn(verdict, said)
+        if reason := _beyond_the_graph(view, misread):
+            verdict = withdrawn(verdict, f"proves nothing, since {reason}")
         elif is_refutable and (refuted := counterexample_for(program, question, graphs, misread)):
             (graph, models), verdict = refuted, _overruled(verdict)
     # An experiment sets a protein at every visit.
@@ -114,7 +102,7 @@ def _certificate(
         contrast=question.contrast,
         naive=question.naive,
         verdict=verdict,
-        assumptions=view.assumptions(verdict),
+        assumptions=tuple(dict.fromkeys(view.assumptions(verdict))),
         not_released=tuple(sorted(unread & nodes)) if verdict.strategy else (),
         cis_instrument=None if witness else view.cis_instrument(verdict),
         among_selected=decided(selected).verdict if selected else None,
@@ -130,8 +118,20 @@ def _certificate(
     )
 
 
+def _beyond_the_graph(view: AnalystView, misread: str | None) -> str | None:
+    """What an analyst may know that the graph does not show, if anything."""
+    program = view.program
+    if program.is_coarse:
+        return "the graph lacks the release's genotypes and detail"
+    if told := telling_columns(program, view.question, view.graphs[0]):
+        return f"{listed(told)} may give a hidden cause exactly"
+    if misread and (misread in program.distorters or program.readings[misread] in program.computed):
+        return f"{program.readings[misread]} may give {misread} exactly in some people"
+    return None
+
+
 def _overruled(verdict: Verdict) -> Verdict:
     """A twin may have a graph that the analyst did not think of. No strategy then holds in both."""
     if verdict.strategy is None:
-        return verdict.model_copy(update={"complete": True})
+        return changed(verdict, complete=True)
     return withdrawn(verdict, f"rejects what the graph allows, by the twin: {verdict.how}", complete=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.least_squares import LeastSquares, slope_and_influence
+from causalworld.core.plan.questions import Question
 from causalworld.core.plan.roles import Protein
 from causalworld.core.world import World, plan_of
 from causalworld.identification.verdict import Instrument
@@ -14,6 +15,7 @@ from causalworld.identification.verdict import Instrument
 MOST_LEVELS = 12
 _KNOTS = np.linspace(0, 1, 9)[1:-1]
 _MOST_CATEGORIES = 100
+_ROUNDS = 3
 _LEAST_Z_OF_AN_INSTRUMENT = 5
 
 
@@ -94,3 +96,34 @@ def slope(exposure: Array, outcome: Array, held: LeastSquares, instrument: Array
 
 def _first_stage(exposure: Array, instrument: Array, held: LeastSquares) -> Array:
     return LeastSquares(held.residuals(instrument.reshape(len(exposure), -1))).fitted(exposure)
+
+
+def weighted_times(
+    question: Question, times: Array, ended: Array, columns: Mapping[str, Array], cohort: Array
+) -> Array:
+    """What the question counts of each time, over the chance that this is known; and 0 where it is not.
+
+    This keeps the mean (Koul, Susarla and Van Ryzin 1981). The hazards of censoring are taken to be proportional.
+    """
+    from sklearn.linear_model import PoissonRegressor
+    from sklearn.preprocessing import scale
+
+    counted, times = question.followed(times, ended), np.minimum(times, question.horizon or np.inf)
+    ended = ~np.isnan(counted)
+    rows = np.flatnonzero(cohort & (times > 0) & complete_rows(columns.values()))
+    rows = rows[np.argsort(times[rows])]
+    weighted, lost = np.where(ended, counted, 0.0), ~ended[rows]
+    if lost.any():
+        terms = terms_of({node: each[rows] for node, each in columns.items()}, len(rows), curved=False)
+        design, risks = scale(terms), np.ones(len(rows))
+        for _ in range(_ROUNDS):  # Cox's model, by turns for Breslow's baseline and for the risks.
+            hazards = _baseline(lost, risks) + 1 / len(rows) ** 2
+            fit = PoissonRegressor(alpha=1e-6).fit(design, lost / hazards, sample_weight=hazards)
+            risks = fit.predict(design)
+        weighted[rows] *= np.exp(~lost * risks * _baseline(lost, risks))
+    return weighted
+
+
+def _baseline(lost: Array, risks: Array) -> Array:
+    """The cumulative hazard at each person's time. People are in order of those."""
+    return np.cumsum(lost / np.cumsum(risks[::-1])[::-1])

@@ -17,23 +17,8 @@ from causalworld.identification.formulas.formula import Formula
 from causalworld.identification.formulas.steps import Probability, Step, SumOfProducts
 from causalworld.identification.graphs.graph import CausalGraph, dag_of
 from causalworld.identification.graphs.walks import closure, connected, without_edges
-from causalworld.identification.verdict import LibraryFinding, Strategy, Verdict, listed
-
-
-def noted(verdict: Verdict, said: str) -> Verdict:
-    """With a finding of our own, put first."""
-    findings = LibraryFinding(library="causalworld", said=said), *verdict.findings
-    return verdict.model_copy(update={"findings": findings})
-
-
-def withdrawn(verdict: Verdict, said: str | None = None, complete: bool = False) -> Verdict:
-    """With no strategy, and the reason."""
-    kept = {
-        name: getattr(verdict, name)
-        for name in ("treatment", "outcome", "selected", "open_paths", "findings")
-    }
-    bare = Verdict(strategy=None, complete=complete, **kept)
-    return noted(bare, said) if said else bare
+from causalworld.identification.statement import changed
+from causalworld.identification.verdict import Strategy, Verdict, listed, noted, withdrawn
 
 
 @dataclass(frozen=True)
@@ -51,19 +36,13 @@ class Criteria:
     def verdict(self) -> Verdict:
         question = self.question
         if constant := self.enrolment & {*question.exposures, *question.mediators, question.outcome}:
-            return withdrawn(
-                self._verdict(None), f"finds that {listed(constant)} is 1 for all who are enrolled"
-            )
+            return self._none(f"finds that {listed(constant)} is 1 for all who are enrolled")
         found = self._natural_effect() if question.mediators else self._total_effect()
-        if (
-            not question.is_plain
-        ):  # A counterexample is to the whole distribution, and not to this part of it.
-            if found.instrument:
-                found = withdrawn(
-                    found, "has an instrument, which gives only one difference in means for all"
-                )
-            found = found.model_copy(update={"complete": False})
-        return found.model_copy(update={"selected": self._population})
+        if found.instrument and not question.is_plain:
+            found = withdrawn(found, "has an instrument, which gives only one difference in means for all")
+        # A counterexample is to the whole distribution, and not to a part of it.
+        complete = found.complete and question.is_plain
+        return changed(found, selected=self._population, complete=complete)
 
     def by_instrument(self, found: Verdict) -> Verdict:
         """A verdict that has no strategy, with an instrument if there is one.
@@ -74,18 +53,8 @@ class Criteria:
         is_total = question.is_plain and not question.then and not question.mediators
         if not is_total or self.enrolment & {question.exposure, question.outcome}:
             return found
-        instrument = find_instrument(
-            self._in_cohort,
-            question.exposure,
-            question.outcome,
-            barred=self.barred,
-            instruments=self.instruments,
-        )
-        return (
-            found.model_copy(update={"strategy": "instrument", "instrument": instrument})
-            if instrument
-            else found
-        )
+        instrument = find_instrument(self._in_cohort, question.exposure, question.outcome, **self._allowed)
+        return changed(found, strategy="instrument", instrument=instrument) if instrument else found
 
     def histories(self, given: Set[str]) -> dict[str, set[str]]:
         """For each exposure in causal order: the earlier ones, and those of `given` that precede it and the rest."""
@@ -97,55 +66,48 @@ class Criteria:
 
     def needs_census(self, given: Set[str]) -> bool:
         """Whether the enrolled may differ from the source population in these nodes."""
-        return any(connected(dag, tuple(self.enrolment), self._selected) & given for dag in self._dags)
+        return self._enrolment_depends_on(given, self._selected)
+
+    def _enrolment_depends_on(self, nodes: Set[str], held: Set[str]) -> bool:
+        return any(connected(dag, tuple(self.enrolment), held) & nodes for dag in self._dags)
 
     # The kinds of question
 
     def _total_effect(self) -> Verdict:
         question = self.question
         if later := self._subgroup & self._after(question.exposures):
-            said = (
+            return self._none(
                 f"has no criterion for a subgroup defined by {listed(later)}, which may follow the exposure"
             )
-            return withdrawn(self._verdict(None), said)
         if any(site in question.read_for(site) for site in self._order[1:]):
-            said = "has no criterion for a rule that reads a later treatment's natural value"
-            return withdrawn(self._verdict(None), said)
+            return self._none("has no criterion for a rule that reads a later treatment's natural value")
         only_adjustment = question.rules or question.given
-        if (question.then or self.enrolment or only_adjustment) and (
-            given := self._smallest_set()
-        ) is not None:
+        needs_own_set = question.then or self.enrolment or only_adjustment
+        if needs_own_set and (given := self._smallest_set()) is not None:
             return self._by_adjustment(given)
         if only_adjustment:
-            said = "finds no adjustment that holds what the question reads, and has no other criterion for it"
-            return withdrawn(self._verdict(None), said)
-        if self._keeps_the_odds_ratio:
-            said = (
-                "finds that enrolment follows only the outcome, which keeps the odds ratio but not the risks"
+            return self._none(
+                "finds no adjustment that holds what the question reads, and has no other criterion for it"
             )
-            return noted(self._verdict("adjustment", adjustment_set=()), said)
-        found = identify_among(
-            self._in_cohort,
-            question.exposures,
-            question.outcome,
-            barred=self.barred,
-            instruments=self.instruments,
-        )
+        if self._keeps_the_odds_ratio:
+            return noted(
+                self._verdict("adjustment", adjustment_set=()),
+                "finds that enrolment follows only the outcome, which keeps the odds ratio but not the risks",
+            )
+        found = identify_among(self._in_cohort, question.exposures, question.outcome, **self._allowed)
         if question.among:
-            found = found.model_copy(update={"complete": False})
+            found = changed(found, complete=False)
         if self.enrolment and question.doses and found.strategy:
             return withdrawn(found, f"finds the curve's height only among the enrolled: {found.how}")
         if self.enrolment and found.status == "identified":
-            found = withdrawn(found, f"identifies only the effect among the enrolled: {found.how}")
-        elif (
-            self._is_of_the_treated
-            and found.strategy == "id_algorithm"
-            and (question.then or question.exposure not in self.binary)
-        ):
-            found = withdrawn(found, "has a formula for the average effect, but none for that in the treated")
-        else:
-            return found.model_copy(update={"formula": None}) if self._is_of_the_treated else found
-        return self.by_instrument(found)
+            said = f"identifies only the effect among the enrolled: {found.how}"
+            return self.by_instrument(withdrawn(found, said))
+        if not self._is_of_the_treated:
+            return found
+        if found.strategy == "id_algorithm" and (question.then or question.exposure not in self.binary):
+            said = "has a formula for the average effect, but none for that in the treated"
+            return self.by_instrument(withdrawn(found, said))
+        return changed(found, formula=None)
 
     @property
     def _keeps_the_odds_ratio(self) -> bool:
@@ -154,29 +116,26 @@ class Criteria:
         is_asked = question.scale == "log_odds" and question.contrast and question.kind == "average"
         if not (is_asked and self.enrolment and question.outcome in self.binary):
             return False
-        held = self._selected | {question.outcome}
-        follows = any(question.exposure in connected(dag, tuple(self.enrolment), held) for dag in self._dags)
+        follows = self._enrolment_depends_on({question.exposure}, self._selected | {question.outcome})
         return not follows and replace(self, enrolment=frozenset())._suffices(set())
 
     def _natural_effect(self) -> Verdict:
         question, mediators = self.question, set(self.question.mediators)
-        mediated = any(
-            question.outcome in closure(dag.succ, mediators & closure(dag.succ, [question.exposure]))
-            for dag in self._dags
-        )
-        others = {"direct": mediated, "indirect": self._reaches(avoiding=question.mediators)}
-        if not others[question.effect]:
+
+        def by_the_other_way(dag: nx.DiGraph) -> set[str]:
+            if question.effect == "direct":
+                return closure(dag.succ, mediators & closure(dag.succ, [question.exposure]))
+            return closure(dag.succ, question.exposures, set(dag) - mediators)
+
+        if not any(question.outcome in by_the_other_way(dag) for dag in self._dags):
             total = replace(self, question=replace(question, mediators=(), effect="total")).verdict()
             return noted(total, f"finds every path {question.effect}, so this is the total effect")
-        given = (
-            None if self._subgroup & self._after([question.exposure, *mediators]) else self._smallest_set()
-        )
-        if given is None:
-            said = (
+        is_late = self._subgroup & self._after([question.exposure, *mediators])
+        if is_late or (given := self._smallest_set()) is None:
+            return self._none(
                 "finds nothing that precedes the exposure and shuts every back door among it, "
                 f"{listed(mediators)} and the outcome"
             )
-            return withdrawn(self._verdict(None), said)
         return self._verdict("mediation_formula", adjustment_set=sorted(given), mediators=sorted(mediators))
 
     def _by_adjustment(self, given: Set[str]) -> Verdict:
@@ -191,9 +150,8 @@ class Criteria:
                 factors.append(Probability(of=tuple(sorted(new)), given=tuple(sorted(history - new))))
             earlier = history
         total = SumOfProducts(over=tuple(sorted(given)), factors=tuple(range(len(factors))))
-        found = self._verdict(
-            "g_formula", adjustment_set=sorted(given), formula=self._formula((*factors, total))
-        )
+        formula = self._formula((*factors, total))
+        found = self._verdict("g_formula", adjustment_set=sorted(given), formula=formula)
         sets = (f"{exposure} given {listed(history)}" for exposure, history in histories.items())
         return noted(found, f"finds no back door at {', nor at '.join(sets)}")
 
@@ -223,9 +181,7 @@ class Criteria:
             return False
         # Each distribution but the baseline's must be the same among the enrolled (Bareinboim, Tian and Pearl 2014).
         rest = {*given, *self._order, *self.question.mediators, self.question.outcome} - baseline
-        if self.enrolment and any(
-            connected(dag, tuple(self.enrolment), baseline) & rest for dag in self._dags
-        ):
+        if self._enrolment_depends_on(rest, baseline):
             return False
         return all(
             not connected(cut, sources, held | self._selected) & (targets - held)
@@ -266,8 +222,7 @@ class Criteria:
     @cached_property
     def _subgroup(self) -> set[str]:
         """The sites that define it, but for the first exposure's natural value."""
-        first = min(self.question.exposures, key=self._earlier_exposures)
-        return set(dict(self.question.among)) - {first}
+        return set(dict(self.question.among)) - {self._order[0]}
 
     @cached_property
     def _in_subgroup(self) -> Sequence[CausalGraph]:
@@ -298,19 +253,15 @@ class Criteria:
 
     @cached_property
     def _order(self) -> list[str]:
-        return sorted(self.question.exposures, key=self._earlier_exposures)
-
-    def _earlier_exposures(self, exposure: str) -> int:
-        if not self.question.then:
-            return 0
-        return len(nx.ancestors(dag_of(self.graphs[0]), exposure) & set(self.question.exposures))
+        causes, exposures = dag_of(self.graphs[0]).pred, self.question.exposures
+        return sorted(exposures, key=lambda exposure: len(closure(causes, [exposure]) & set(exposures)))
 
     def _after(self, nodes: Sequence[str]) -> set[str]:
         return set[str]().union(*(closure(dag.succ, nodes) for dag in self._dags))
 
-    def _reaches(self, avoiding: Sequence[str]) -> bool:
-        exposures, outcome = self.question.exposures, self.question.outcome
-        return any(outcome in closure(dag.succ, exposures, set(dag) - set(avoiding)) for dag in self._dags)
+    @property
+    def _allowed(self) -> dict[str, Set[str]]:
+        return {"barred": self.barred, "instruments": self.instruments}
 
     @property
     def _is_of_the_treated(self) -> bool:
@@ -325,13 +276,16 @@ class Criteria:
             treatments=tuple(self._order), outcome=self.question.outcome, selected=selected, steps=steps
         )
 
-    def _verdict(self, strategy: Strategy | None, complete: bool = False, **evidence: Any) -> Verdict:
+    def _none(self, reason: str) -> Verdict:
+        return noted(self._verdict(None), reason)
+
+    def _verdict(self, strategy: Strategy | None, **evidence: Any) -> Verdict:
         question = self.question
         return Verdict(
             treatment=question.exposures if question.then else question.exposure,
             outcome=question.outcome,
             strategy=strategy,
-            complete=complete,
+            complete=False,
             selected=self._population,
             **evidence,
         )

@@ -16,11 +16,10 @@ from scipy import special
 from causalworld.base.arrays import Array
 from causalworld.core.plan.questions import Question, members_at_any_exposure
 from causalworld.core.world import plan_of, simulator_of
-from causalworld.identification.certificates.checking import sites_used
 from causalworld.identification.certificates.effects import MOST_LEVELS, controls, has_levels, protein_of
 from causalworld.identification.certificates.program import PEOPLE, TrueGraph
 from causalworld.identification.graphs.walks import closure, first_beyond
-from causalworld.identification.verdict import Verdict, listed
+from causalworld.identification.verdict import Verdict, listed, sites_used
 
 _TRIES = (1, 4, 16, 64, 256, 1_024)
 _NEAR_IN_SDS, _NUDGE_IN_SDS = 0.25, 0.01

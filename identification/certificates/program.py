@@ -212,12 +212,9 @@ class TrueGraph:
 
     def noise_of(self, nodes: Iterable[str]) -> set[str]:
         """The nearest nodes with noise of their own, of which these are functions."""
-        return set[str]().union(
-            *(
-                first_beyond(self.graph.pred, node, self.computed) if node in self.computed else {node}
-                for node in nodes
-            )
-        )
+        nodes = set(nodes)
+        causes = (first_beyond(self.graph.pred, node, self.computed) for node in nodes & self.computed)
+        return nodes.union(*causes) - self.computed
 
     def site_of(self, node: str) -> str:
         return self.places[node][0] if node in self.places else node.rpartition(_SHARED)[0]

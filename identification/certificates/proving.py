@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from causalworld.core.plan.questions import Question
 from causalworld.core.world import plan_of
-from causalworld.identification.certificates.checking import sites_used
 from causalworld.identification.certificates.program import TrueGraph
 from causalworld.identification.criteria.calculus import Calculus, TooManyNodesError
 from causalworld.identification.criteria.decide import identify_among
@@ -20,6 +19,7 @@ from causalworld.identification.graphs.graph import CausalGraph, dag_of
 from causalworld.identification.graphs.walks import closure, first_beyond
 from causalworld.identification.proofs.counterexamples import Counterexample, exact_pair
 from causalworld.identification.proofs.numerical import numerical_pair
+from causalworld.identification.verdict import sites_used
 
 
 def formula_for(

@@ -68,12 +68,11 @@ def found_twin(program: TrueGraph, question: Question) -> tuple[World, Witness] 
     if telling_columns(program, question, graph):
         return None
     earlier = sum(isinstance(trap, FoundTwin) for trap in world.traps)
+    name = f"twin-{earlier + 1}" if earlier else None
     for exposure in question.exposures:
         for site in _targets(program, graph, exposure, question.outcome):
             with suppress(InputError):
-                trap = _override(program, exposure, site).replace(
-                    name=f"twin-{earlier + 1}" if earlier else None
-                )
+                trap = _override(program, exposure, site).replace(name=name)
                 twin = naming(World(compose(world.disease, *world.traps, trap), world.seed), question.sites)
                 return twin, witnesses(world, twin, [question])[question]
     return None
@@ -96,13 +95,8 @@ def _targets(program: TrueGraph, graph: CausalGraph, exposure: str, outcome: str
     is_fixed = has_no_noise and hidden.isdisjoint(dag.pred[exposure])
     shared = set() if is_fixed else siblings(exposure)
     on_the_way = first_beyond(dag.succ, exposure, hidden) & closure(dag.pred, [outcome])
-    return [
-        site
-        for site in sorted(
-            on_the_way.intersection(program.world.sites), key=lambda site: (site != outcome, site)
-        )
-        if parents(exposure) <= parents(site) and shared <= siblings(site)
-    ]
+    sites = sorted(on_the_way.intersection(program.world.sites), key=lambda site: (site != outcome, site))
+    return [site for site in sites if parents(exposure) <= parents(site) and shared <= siblings(site)]
 
 
 def _override(program: TrueGraph, exposure: str, site: str) -> FoundTwin:

@@ -63,11 +63,12 @@ def paths_left_open(problem: Problem) -> tuple[OpenPath, ...]:
     return tuple(sorted(dict.fromkeys(paths), key=lambda path: len(path.nodes))[:_MOST_PATHS])
 
 
-def find_front_door(problem: Problem) -> frozenset[str] | None:
+def find_front_door(problem: Problem) -> tuple[frozenset[str], frozenset[str]] | None:
+    """The mediators, and the nodes in whose strata they are a front door."""
     mediators = _unconfounded_mediators(problem)
     if not mediators or not all(rival.intercepted_by(mediators) for rival in problem.rivals):
         problem.note("causalworld", "finds no unconfounded mediators that carry the whole effect")
-        return None
+        return _stratified_front_door(problem)
     proposals = [mediators]
     if len(mediators) <= _MOST_MEDIATORS_FOR_DOWHY:
         graph = problem.rivals[0].graph
@@ -76,12 +77,12 @@ def find_front_door(problem: Problem) -> frozenset[str] | None:
             proposals.insert(0, proposal)
     for nodes in proposals:
         if problem.check(f"the front door {listed(nodes)}", problem.mediates(nodes)):
-            return minimal_subset(nodes, problem.mediates)
-    return None
+            return minimal_subset(nodes, problem.mediates), frozenset()
+    return _stratified_front_door(problem)
 
 
-def find_stratified_front_door(problem: Problem) -> tuple[frozenset[str], frozenset[str]] | None:
-    """Mediators that are a front door among people alike in some nodes that precede the treatment, and those."""
+def _stratified_front_door(problem: Problem) -> tuple[frozenset[str], frozenset[str]] | None:
+    """Among people alike in some nodes that precede the treatment."""
 
     def within(strata: Set[str]) -> Problem:
         return replace(problem, selected=problem.selected | strata, findings=[])
@@ -109,9 +110,8 @@ def _unconfounded_mediators(problem: Problem) -> frozenset[str]:
     def confounded(rival: CandidateGraph) -> set[str]:
         before = without_edges(rival.graph, lambda cause, _: cause == treatment)
         after = without_edges(rival.graph, lambda cause, _: cause in mediators)
-        return connected(before, treatment, selected) | connected(
-            after, problem.outcome, selected | {treatment}
-        )
+        with_outcome = connected(after, problem.outcome, selected | {treatment})
+        return connected(before, treatment, selected) | with_outcome
 
     # Dropping a mediator restores its edges, which may open a back door to another.
     while mediators and (dropped := mediators & set[str]().union(*map(confounded, problem.rivals))):

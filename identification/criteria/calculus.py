@@ -20,6 +20,7 @@ from causalworld.identification.formulas.steps import STAR, Held, Probability, Q
 from causalworld.identification.graphs.districts import Projection
 from causalworld.identification.graphs.walks import closure
 from causalworld.identification.limits import MOST_NODES_TO_SEARCH
+from causalworld.identification.statement import changed
 from causalworld.identification.verdict import Strategy
 
 # A node, the nodes whose mechanisms make up its distribution, and the other nodes of which that is a function.
@@ -36,10 +37,8 @@ class Masks:
         self.bits = {node: 1 << place for place, node in enumerate(order)}
         self.all = (1 << len(order)) - 1
         children = {node: [each for each in order if node in projection.parents[each]] for node in order}
-        self.parents, self.siblings = (
-            self._neighbours(projection.parents),
-            self._neighbours(projection.siblings),
-        )
+        self.parents = self._neighbours(projection.parents)
+        self.siblings = self._neighbours(projection.siblings)
         self.children = self._neighbours(children)
 
     def _neighbours(self, neighbours: Mapping[str, Iterable[str]]) -> Callable[[int], int]:
@@ -132,10 +131,8 @@ class Search:
     def _read(self, source: Probability, incomplete: Mapping[str, str]) -> None:
         masks = self.masks
         of, fixed, natural = masks.of(source.of), masks.of(source.given), masks.all & ~masks.of(source.do)
-        values, indicators = (
-            masks.values(source.held),
-            [(masks.of([a]), masks.of([b])) for a, b in incomplete.items()],
-        )
+        values = masks.values(source.held)
+        indicators = [(masks.of([a]), masks.of([b])) for a, b in incomplete.items()]
         subsets = [0]
         for bit in masks.bits.values():
             subsets += [each | bit for each in subsets if bit & of]
@@ -271,7 +268,7 @@ class Calculus:
         if len(self._covering) == len(self.query.sources) or self.query.twice_needed:
             return None
         if self.query.starred:
-            fixed = target.replace(given=()).model_copy(update={"held": self._held(target)})
+            fixed = changed(target.replace(given=()), held=self._held(target))
             everything = set(self.query.projection.order)
             return self._assembled(
                 target, lambda part: self._searched(fixed.replace(of=part, do=everything - part))
@@ -285,11 +282,8 @@ class Calculus:
         query, found = self.query, []
         causes = closure(query.dag.pred, query.target.nodes) - query.hidden
         for source in query.sources:
-            if (
-                not source.given
-                and not source.held
-                and causes <= source.nodes - query.incomplete(source).keys()
-            ):
+            complete = source.nodes - query.incomplete(source).keys()
+            if not source.given and not source.held and causes <= complete:
                 order = tuple(node for node in query.projection.order if node in causes and node in source.of)
                 found.append((source, replace(query.projection, order=order)))
         return found
@@ -316,12 +310,8 @@ class Calculus:
 
     def _assembled(self, target: Probability, factor: Callable[[Set[str]], Chain | None]) -> Steps | None:
         """The product of the districts' factors. None may see both of a treatment's values (Shpitser 2013)."""
-        masks, projection, derivation, starred = (
-            self.masks,
-            self.query.projection,
-            self.derivation,
-            self.query.starred,
-        )
+        masks, derivation = self.masks, self.derivation
+        projection, starred = self.query.projection, self.query.starred
         if self.query.twice_needed:
             return None
         given = set(target.given)
@@ -339,9 +329,8 @@ class Calculus:
         chain = {node: chain[node] for node in projection.order if node in nodes}
         last = derivation.total(chain, nodes - target.nodes)
         if nodes & given:
-            last = derivation.add(
-                Quotient(numerator=last, denominator=derivation.total(chain, nodes - given))
-            )
+            below = derivation.total(chain, nodes - given)
+            last = derivation.add(Quotient(numerator=last, denominator=below))
         return self._steps(last, target)
 
     def _steps(self, last: int, target: Probability) -> Steps:

@@ -3,12 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence, Set
 from typing import Any
 
-from causalworld.identification.criteria.adjustment import (
-    find_adjustment,
-    find_front_door,
-    find_stratified_front_door,
-    paths_left_open,
-)
+from causalworld.identification.criteria.adjustment import find_adjustment, find_front_door, paths_left_open
 from causalworld.identification.criteria.instruments import search
 from causalworld.identification.criteria.problem import Problem
 from causalworld.identification.formulas import derivation
@@ -59,12 +54,10 @@ def identify_among(
     if not any(rival.causal for rival in problem.rivals):
         return identified("no_causal_path", derivation.no_effect(outcome))
     if (nodes := find_adjustment(problem)) is not None:
-        given = sorted(nodes)
-        return identified(
-            "adjustment", derivation.back_door(treatments, outcome, given), adjustment_set=given
-        )
+        steps = derivation.back_door(treatments, outcome, sorted(nodes))
+        return identified("adjustment", steps, adjustment_set=sorted(nodes))
     paths = paths_left_open(problem)
-    if single and (door := _front_door(problem)):
+    if single and (door := find_front_door(problem)):
         mediators, given = map(sorted, door)
         steps = derivation.front_door(problem.treatment, outcome, mediators, given)
         return identified(
@@ -97,13 +90,6 @@ def find_instrument(
         treatment: The one node that is set.
     """
     return search(Problem.pose(graphs, treatment, outcome, barred, instruments))
-
-
-def _front_door(problem: Problem) -> tuple[frozenset[str], frozenset[str]] | None:
-    """The mediators, and the nodes in whose strata they are a front door."""
-    if (mediators := find_front_door(problem)) is not None:
-        return mediators, frozenset()
-    return find_stratified_front_door(problem)
 
 
 def _without_hedge(problem: Problem, hidden: Set[str], condition: str = "") -> Projection | None:

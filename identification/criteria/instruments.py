@@ -22,9 +22,7 @@ def search(problem: Problem) -> Instrument | None:
     parents = offered.intersection(problem.union.pred[treatment])
     local = problem.pruned(parents | {instrument.node for instrument in screened})
 
-    proposals = _ask_dowhy(local, offered)
-    if not proposals:
-        proposals = _ask_pgmpy(local, offered)
+    proposals = _ask_dowhy(local, offered) or _ask_pgmpy(local, offered)
     distance = nx.shortest_path_length(problem.union.to_undirected(as_view=True), treatment)
     ranked = sorted({*proposals, *screened}, key=lambda z: (distance[z.node], len(z.given), z.node, z.given))
     for instrument in ranked:
@@ -47,9 +45,8 @@ def _ask_dowhy(problem: Problem, offered: frozenset[str]) -> list[Instrument]:
         *(libraries.dowhy_instruments(r.graph, treatment, outcome) for r in problem.rivals)
     )
     said = f"proposes the instruments {listed(nodes)}" if nodes else "finds no instrument"
-    problem.note(
-        "DoWhy", said + (f", of which {listed(nodes - offered)} may not be used" if nodes - offered else "")
-    )
+    barred = f", of which {listed(nodes - offered)} may not be used" if nodes - offered else ""
+    problem.note("DoWhy", said + barred)
     return [Instrument(node=node) for node in nodes & offered]
 
 
@@ -60,10 +57,8 @@ def _ask_pgmpy(problem: Problem, offered: frozenset[str]) -> list[Instrument]:
     found = libraries.pgmpy_instruments(rival.back_door, problem.treatment, problem.outcome, problem.usable)
     found = [instrument for instrument in found if instrument.node in offered]
     nodes = {instrument.node for instrument in found}
-    problem.note(
-        "pgmpy",
-        f"finds the conditional instruments {listed(nodes)}" if nodes else "finds no conditional instrument",
-    )
+    said = f"the conditional instruments {listed(nodes)}" if nodes else "no conditional instrument"
+    problem.note("pgmpy", f"finds {said}")
     return found
 
 

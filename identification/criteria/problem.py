@@ -50,11 +50,8 @@ class CandidateGraph:
     def causal(self) -> set[str]:
         """The nodes after the last treatment on the directed paths from a treatment to the outcome."""
         others = set(self.graph).difference(self.treatments)
-        return (
-            others
-            & closure(self.graph.succ, self.treatments)
-            & closure(self.graph.pred, [self.outcome], others)
-        )
+        later = closure(self.graph.succ, self.treatments)
+        return others & later & closure(self.graph.pred, [self.outcome], others)
 
     @cached_property
     def forbidden(self) -> set[str]:

@@ -17,6 +17,7 @@ from causalworld.identification.graphs.districts import Projection
 from causalworld.identification.graphs.graph import CausalGraph, dag_of, known
 from causalworld.identification.graphs.walks import closure, induced
 from causalworld.identification.limits import check_size
+from causalworld.identification.statement import changed
 
 Nodes = Hashable | Iterable[Hashable]
 
@@ -214,7 +215,7 @@ class Query:
             )
             alike = source.do == wanted.do and {*source.given} <= {*wanted.given} and {*source.held} <= held
             if seen and alike and wanted.nodes <= source.nodes:
-                return wanted.model_copy(update={"source": source.source})
+                return changed(wanted, source=source.source)
         return None
 
     @cached_property

@@ -72,18 +72,18 @@ class Derivation:
         If a hedge is in the way, the chain has more nodes than `part`.
         """
         chain: Chain = {}
+
+        def factor(node: str, ancestors: Set[str]) -> int:
+            if chain:
+                return self._conditional(node, chain, chain.keys() - ancestors)
+            return self.add(source.replace(of=[node], given=projection.blankets[node].difference(source.do)))
+
         for ancestors, district in projection.narrowing(part, set(projection.order)):
-            if (source.source, district) not in self._chains:
-                self._chains[source.source, district] = {
-                    node: self._conditional(node, chain, chain.keys() - ancestors)
-                    if chain
-                    else self.add(
-                        source.replace(of=[node], given=projection.blankets[node].difference(source.do))
-                    )
-                    for node in projection.order
-                    if node in district
+            if (key := (source.source, district)) not in self._chains:
+                self._chains[key] = {
+                    each: factor(each, ancestors) for each in projection.order if each in district
                 }
-            chain = self._chains[source.source, district]
+            chain = self._chains[key]
         return chain
 
     def total(self, chain: Chain, over: Set[str]) -> int:

@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError, unknown
 from causalworld.identification.formulas.steps import STAR, Probability, Quotient, Step, arguments
 from causalworld.identification.limits import MOST_CELLS
@@ -35,10 +36,10 @@ class Cells:
     """
 
     nodes: tuple[str, ...]
-    values: NDArray[np.float64]
-    gaps: NDArray[np.int64]
+    values: Array
+    gaps: Array
 
-    def along(self, nodes: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    def along(self, nodes: Sequence[str]) -> tuple[Array, Array]:
         """The values and the gaps, with an axis for each of `nodes`, which include its own."""
         sizes = dict(zip(self.nodes, self.values.shape, strict=True))
         shape = [sizes.get(node, 1) for node in nodes]
@@ -86,12 +87,8 @@ class Frequencies:
                 indicators = {
                     a: b for a, b in (missing or {}).items() if b in source.nodes - self._constant[number]
                 }
-                columns.append(
-                    {
-                        node: _checked(table, node, indicators.get(node))
-                        for node in sorted(nodes - self._constant[number])
-                    }
-                )
+                varying = sorted(nodes - self._constant[number])
+                columns.append({node: _checked(table, node, indicators.get(node)) for node in varying})
             except InputError as error:
                 raise InputError(f"table {number + 1}: {error}") if len(tables) > 1 else error from None
             parts.append(part)
@@ -99,7 +96,7 @@ class Frequencies:
         self.weights = np.concatenate(parts)
         self.source = np.repeat(np.arange(len(parts)), list(map(len, parts)))
         self.levels: dict[str, list[Any]] = {}
-        self.codes: dict[str, NDArray[np.int64]] = {}
+        self.codes: dict[str, Array] = {}
         for node in sorted(set[str]().union(*columns)):
             found = {number: each[node] for number, each in enumerate(columns) if node in each}
             levels = list(dict.fromkeys(v for each in found.values() for v in each.categories.tolist()))
@@ -171,9 +168,7 @@ class Frequencies:
                 results.append(self._total([results[each] for each in step.factors], set(step.over)))
         return results[-1]
 
-    def settings(
-        self, cells: Cells, outcomes: Iterable[str], values: Mapping[str, Hashable]
-    ) -> NDArray[np.float64]:
+    def settings(self, cells: Cells, outcomes: Iterable[str], values: Mapping[str, Hashable]) -> Array:
         """The cells at these `values`. The first axis has each setting of the other nodes that the data cover."""
         cell = tuple(
             self.level(node, values[node]) if node in values else slice(None) for node in cells.nodes
@@ -196,9 +191,7 @@ class Frequencies:
             )
         return np.asarray(found[gaps == 0])
 
-    def distribution(
-        self, cells: Cells, outcomes: Iterable[str], values: Mapping[str, Hashable]
-    ) -> NDArray[np.float64]:
+    def distribution(self, cells: Cells, outcomes: Iterable[str], values: Mapping[str, Hashable]) -> Array:
         """Any setting of the other nodes would do, so all are pooled. In samples a formula may not add up to 1."""
         total = self.settings(cells, outcomes, values).sum(0)
         return np.asarray(total / total.sum())
@@ -208,7 +201,7 @@ class Frequencies:
             raise unknown(f"value of {node}", value, map(repr, self.levels[node]))
         return self.levels[node].index(value)
 
-    def numbers(self, node: str) -> NDArray[np.float64]:
+    def numbers(self, node: str) -> Array:
         numbers = np.array(self.levels[node])
         if numbers.dtype.kind not in "biuf" or not np.isfinite(numbers).all():
             raise InputError(
@@ -270,7 +263,7 @@ def _checked(table: pd.DataFrame, node: str, indicator: str | None) -> pd.Catego
     return column
 
 
-def _check_constant(table: pd.DataFrame, rows: NDArray[np.bool_], values: Mapping[str, Hashable]) -> None:
+def _check_constant(table: pd.DataFrame, rows: Array, values: Mapping[str, Hashable]) -> None:
     """A value of None stands for any one value."""
     for node in sorted(values.keys() & set(map(str, table.columns))):
         found = _column(table, node)[rows].unique().tolist()
@@ -280,7 +273,7 @@ def _check_constant(table: pd.DataFrame, rows: NDArray[np.bool_], values: Mappin
             raise InputError(f"the source holds {node!r} at {values[node]}, but the table has {found[0]!r}")
 
 
-def _weights(table: pd.DataFrame, weights: ArrayLike | str | None) -> tuple[NDArray[np.float64], bool]:
+def _weights(table: pd.DataFrame, weights: ArrayLike | str | None) -> tuple[Array, bool]:
     """With them, whether they count people, and so have sampling error."""
     if isinstance(weights, str):
         weights = _column(table, weights)

@@ -38,38 +38,24 @@ def _as_latex(node: str) -> str:
 
 @dataclass(frozen=True)
 class Notation:
-    """How to write a node, and a template for each other piece."""
+    """How to write a node, and a template for each other piece. By default it is plain text."""
 
-    node: Callable[[str], str]
-    do: str
-    bar: str
-    times: str
-    sum_over_letter: str
-    sum: str
-    brackets: str
-    quotient: str
-    part: str
-    where: str
-    selection: str
-    star: str
-    idle: str
+    node: Callable[[str], str] = as_text
+    do: str = "do"
+    bar: str = " | "
+    times: str = " "
+    sum_over_letter: str = "Σ_%s "
+    sum: str = "Σ_{%s} "
+    brackets: str = "[%s]"
+    quotient: str = "[%s] / [%s]"
+    part: str = "f%d"
+    where: str = ", where "
+    selection: str = ", among those selected by "
+    star: str = "%s*"
+    idle: str = ", for any "
 
 
-TEXT = Notation(
-    node=as_text,
-    do="do",
-    bar=" | ",
-    times=" ",
-    sum_over_letter="Σ_%s ",
-    sum="Σ_{%s} ",
-    brackets="[%s]",
-    quotient="[%s] / [%s]",
-    part="f%d",
-    where=", where ",
-    selection=", among those selected by ",
-    star="%s*",
-    idle=", for any ",
-)
+TEXT = Notation()
 LATEX = Notation(
     node=_as_latex,
     do=r"\mathrm{do}",

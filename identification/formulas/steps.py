@@ -6,7 +6,7 @@ A list stays short where a tree would not, since the ID algorithm uses one resul
 from collections.abc import Callable, Iterable, Sequence
 from typing import Final, Literal, Self
 
-from causalworld.identification.statement import Record
+from causalworld.identification.statement import Record, changed
 
 # A treatment's second value: the one that people in fact had, or the one under which the mediators arise.
 STAR: Final = "*"
@@ -32,12 +32,12 @@ class Probability(Record):
 
     def replace(self, **fields: Iterable[str]) -> Self:
         """With other nodes in some of `of`, `given` and `do`."""
-        return self.model_copy(update={name: tuple(sorted(nodes)) for name, nodes in fields.items()})
+        return changed(self, **{name: tuple(sorted(nodes)) for name, nodes in fields.items()})
 
     def holding(self, values: Iterable[tuple[str, int | Literal["*"]]]) -> Self:
         """With those of its nodes that are not yet held, and that `values` names, held."""
         held = {node: value for node, value in values if node in self.nodes} | dict(self.held)
-        return self.model_copy(update={"held": tuple(sorted(held.items()))})
+        return changed(self, held=tuple(sorted(held.items())))
 
 
 class SumOfProducts(Record):

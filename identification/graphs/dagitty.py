@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import networkx as nx
@@ -171,7 +172,7 @@ class Dagitty:
             raise arrow.error(f"the graph has more than {MOST_EDGES:,} edges, which is the limit")
         if both := left & right:
             raise arrow.error(f"{min(both)!r} has an edge to itself")
-        for one, other in ((one, other) for one in sorted(left) for other in sorted(right)):
+        for one, other in product(sorted(left), sorted(right)):
             if arrow.text == "<->":
                 self._confounded.add(tuple(sorted([one, other])))
             else:

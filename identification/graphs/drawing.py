@@ -69,13 +69,8 @@ def draw(graph: nx.DiGraph) -> Figure:
         axes.add_artist(
             FancyBboxPatch(corner, right - left, _BOX, boxstyle=shape, zorder=3, **_style(*marks))
         )
-        centred: dict[str, Any] = {
-            "ha": "center",
-            "va": "center_baseline",
-            "parse_math": False,
-            "usetex": False,
-        }
-        axes.text((left + right) / 2, level, _label(node), font=_FONT, color=_INK, zorder=4, **centred)
+        text = axes.text((left + right) / 2, level, _label(node), font=_FONT, color=_INK, zorder=4)
+        text.set(ha="center", va="center_baseline", parse_math=False, usetex=False)
 
     used = [mark for mark in _MARKED if nx.get_node_attributes(graph, mark)]
     keys = [Patch(label="observed", **_style()), *(Patch(label=mark, **_style(mark)) for mark in used)]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from io import StringIO
+from itertools import product
 from typing import TYPE_CHECKING, Any, Self
 
 import networkx as nx
@@ -11,6 +12,7 @@ import networkx as nx
 from causalworld.base.errors import InputError, unknown
 from causalworld.identification.graphs import dagitty
 from causalworld.identification.graphs.attributes import MARKS, read_graph
+from causalworld.identification.graphs.libraries import pgmpy_dag
 from causalworld.identification.graphs.walks import Dag, closure
 
 if TYPE_CHECKING:
@@ -123,9 +125,7 @@ class CausalGraph:
         graph = whole.subgraph(closure(whole.pred, kept)).copy()
         for node in reversed(list(nx.topological_sort(graph))):
             if node in self.hidden - kept - self.suspect and graph.out_degree(node) == 1:
-                graph.add_edges_from(
-                    [(cause, effect) for cause in graph.pred[node] for effect in graph[node]]
-                )
+                graph.add_edges_from(product(graph.pred[node], graph.succ[node]))
                 graph.remove_node(node)
         return self.from_networkx(graph)
 
@@ -138,8 +138,6 @@ class CausalGraph:
 
     def to_pgmpy(self) -> Any:
         """A `pgmpy.base.DAG` whose latents are the hidden nodes. A graph with selection is refused."""
-        from causalworld.identification.graphs.libraries import pgmpy_dag
-
         self._refuse_selection("pgmpy")
         return pgmpy_dag(self.to_networkx(), self.hidden)
 

@@ -9,19 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import cycle, islice, pairwise
 from math import prod
-from typing import Any
 
 import networkx as nx
 import numpy as np
-from numpy.typing import NDArray
 
+from causalworld.base.arrays import Array
 from causalworld.identification.criteria.query import Query
 from causalworld.identification.formulas.notation import as_text
 from causalworld.identification.graphs.walks import closure
 from causalworld.identification.proofs.counterexamples import Counterexample, Tables, node_tables
-
-Array = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 # The models agree to this share of each probability. An absolute error could hide in a rare stratum.
 TOLERANCE = 1e-12
@@ -74,11 +70,8 @@ def _shapes(
     Few states can identify what the graph does not, as when a binary cause of Y stands in for a missing binary Y.
     """
     nodes = sorted(query.relevant)
-    binary = {
-        *query.missing.values(),
-        *(node for each in (query.target, *query.sources) for node, _ in each.held),
-    }
-    binary.difference_update(query.target.do)
+    held = {node for each in (query.target, *query.sources) for node, _ in each.held}
+    binary = held.union(query.missing.values()).difference(query.target.do)
     named = query.target.nodes.union(*(each.given for each in query.sources), binary & query.relevant)
     edges = sum(len(query.dag.pred[node]) for node in nodes)
     backbones = _backbones(query, named) if query.mean_effect else [set()]
@@ -161,14 +154,14 @@ class _Family:
             zip(axes, np.unravel_index(self.target.cells, [self.states[n] for n in axes]), strict=True)
         )
 
-    def _entries(self, node: str, at: Mapping[str, Indices]) -> Indices:
+    def _entries(self, node: str, at: Mapping[str, Array]) -> Array:
         axes = [at[each] for each in [*self.parents[node], node]]
         return np.asarray(self.starts[node] + np.ravel_multi_index(axes, self.shapes[node]))
 
     def _term(
         self,
-        entries: list[Indices],
-        at: Mapping[str, Indices],
+        entries: list[Array],
+        at: Mapping[str, Array],
         of: Sequence[str],
         given: Sequence[str],
         held: Mapping[str, object],
@@ -256,26 +249,24 @@ class _Term:
     Groups with the same conditions come in runs of these `widths`. `cells` says where each lies in the table.
     """
 
-    entries: Indices
-    groups: Indices
-    widths: Indices
-    cells: Indices
+    entries: Array
+    groups: Array
+    widths: Array
+    cells: Array
 
     def measure(self, tables: Array) -> tuple[Array, Array]:
         """Their logarithms, and the derivatives of those by the logarithms of the `tables`."""
         joint, size = tables[self.entries].prod(0), len(tables)
         places = (self.groups * size + self.entries).ravel()
-        parts = np.bincount(places, np.tile(joint, len(self.entries)), len(self.cells) * size).reshape(
-            -1, size
-        )
+        weights = np.tile(joint, len(self.entries))
+        parts = np.bincount(places, weights, len(self.cells) * size).reshape(-1, size)
         masses = np.bincount(self.groups, joint)
         totals = _totals(masses, self.widths)
-        return np.log(masses / totals), parts / masses[:, None] - _totals(parts, self.widths) / totals[
-            :, None
-        ]
+        slopes = parts / masses[:, None] - _totals(parts, self.widths) / totals[:, None]
+        return np.log(masses / totals), slopes
 
 
-def _totals(values: NDArray[Any], widths: Indices) -> Array:
+def _totals(values: Array, widths: Array) -> Array:
     """For each row, the sum of the run of rows that it lies in."""
     return np.add.reduceat(values, widths.cumsum() - widths).repeat(widths, axis=0)
 

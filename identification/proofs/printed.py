@@ -48,10 +48,8 @@ class ProvedVerdict(Statement):
             rows.append(("experiment", ", or ".join(sets) or "none found"))
         if not self.equations:
             none = "none: finding no formula does not show that none exists"
-            return [
-                *rows,
-                ("proof", "two models, whose tables are in the JSON" if self.counterexample else none),
-            ]
+            proof = "two models, whose tables are in the JSON" if self.counterexample else none
+            return [*rows, ("proof", proof)]
         first, second = self.equations
         both = set(first) & set(second)
         summary = self.counterexample or "two models on this graph give the same data, and different effects"

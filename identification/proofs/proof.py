@@ -19,6 +19,7 @@ from causalworld.identification.graphs import libraries
 from causalworld.identification.graphs.graph import CausalGraph, known
 from causalworld.identification.proofs.counterexamples import ModelPair, exact_pair
 from causalworld.identification.proofs.numerical import TOLERANCE, NumericalPair, numerical_pair
+from causalworld.identification.statement import changed
 from causalworld.identification.verdict import LibraryFinding, Strategy, Verdict, listed
 
 Pair = ModelPair | NumericalPair
@@ -137,9 +138,8 @@ def smallest_experiments(
     """The sets of fewest nodes on which one more experiment would identify an effect, with the data at hand.
 
     The experiment sets those nodes in a sample of everyone, and measures all others that are not hidden, with none
-    missing. The
-    empty set means that such a sample is enough. The list is empty if no experiment is found. An effect that is
-    identifiable already raises `InputError`.
+    missing. The empty set means that such a sample is enough. The list is empty if no experiment is found. An effect
+    that is identifiable already raises `InputError`.
 
     Args:
         graph, exposure, outcome, hidden, data, missing, given, mediators: As for `identify`.
@@ -158,9 +158,8 @@ def experiments_for(query: Query, barred: frozenset[str] = frozenset()) -> list[
     observed = set(query.graph.nodes).difference(query.graph.hidden, query.missing.values())
 
     def suffices(nodes: tuple[str, ...]) -> bool:
-        source = Probability(of=(), do=nodes, source=len(query.sources)).replace(
-            of=observed.difference(nodes)
-        )
+        measured = tuple(sorted(observed.difference(nodes)))
+        source = Probability(of=measured, do=nodes, source=len(query.sources))
         return bool(Calculus(replace(query, sources=(*query.sources, source))).formula(query.target))
 
     if decide(query).formula:
@@ -205,25 +204,20 @@ def decide(query: Query) -> Verdict:
     verdict = Verdict(strategy=None, complete=False, **fields)
 
     def identified(strategy: Strategy | None, steps: Steps) -> Verdict:
-        return verdict.model_copy(
-            update={
-                "strategy": strategy,
-                "formula": query.formula(steps),
-                "instrument": None,
-                "complete": True,
-            }
+        return changed(
+            verdict, strategy=strategy, formula=query.formula(steps), instrument=None, complete=True
         )
 
     def noted(said: str, complete: bool) -> Verdict:
         findings = *verdict.findings, LibraryFinding(library="causalworld", said=said)
-        return verdict.model_copy(update={"findings": findings, "complete": complete})
+        return changed(verdict, findings=findings, complete=complete)
 
     if query.table:
         graph, source = query.table
-        verdict = identify_among([graph], target.do, target.of).model_copy(update=fields)
+        verdict = changed(identify_among([graph], target.do, target.of), **fields)
         if verdict.formula:
             steps = (
-                source.replace(of=step.of, given=step.given + target.given).model_copy(update={"held": held})
+                changed(source.replace(of=step.of, given=step.given + target.given), held=held)
                 if isinstance(step, Probability) and (query.stated or target.given)
                 else step
                 for step in verdict.formula.steps
@@ -233,10 +227,10 @@ def decide(query: Query) -> Verdict:
             return verdict
         if len(query.sources) > 1:
             findings = (
-                each.model_copy(update={"said": f"in source {source.source + 1} alone, {each.said}"})
+                changed(each, said=f"in source {source.source + 1} alone, {each.said}")
                 for each in verdict.findings
             )
-            verdict = verdict.model_copy(update={"findings": tuple(findings)})
+            verdict = changed(verdict, findings=tuple(findings))
 
     proof = proof_of(query)
     if isinstance(proof, tuple):
@@ -248,16 +242,10 @@ def decide(query: Query) -> Verdict:
     if isinstance(proof, NumericalPair):
         # With fewer values there may be a formula, as for the effect in the treated of a binary treatment.
         wide = {node for node, (_, table) in proof.models[0].items() if table.shape[-1] > 2} - query.hidden
-        return noted(
-            f"shows that {proof.record()}"
-            + f"; they give more than two values to {listed(wide)}" * bool(wide),
-            True,
-        )
+        caveat = f"; they give more than two values to {listed(wide)}" * bool(wide)
+        return noted(f"shows that {proof.record()}{caveat}", True)
     if proof:
         return noted(f"shows by the hedge {listed(proof.hedge)} that no formula exists", True)
-    if query.twice_needed:
-        return noted(
-            f"finds that the answer depends on {listed(query.twice_needed)} under two treatments at once",
-            False,
-        )
+    if twice := query.twice_needed:
+        return noted(f"finds that the answer depends on {listed(twice)} under two treatments at once", False)
     return noted("finds neither a formula nor a counterexample", False)
