@@ -66,11 +66,6 @@ class _Analysis(NamedTuple):
     given: tuple[str, ...] = ()
 
 
-def can_be_asked(world: World, question: Question) -> bool:
-    """Whether a world has all the question's sites, if only in its background."""
-    return all(site in world.sites or site in world.proteins for site in question.sites)
-
-
 def best_bait(world: World, without: World, question: Question, participants: int) -> Bait:
     """The same people are analysed in the world and in one `without` the trap."""
     if question.naive not in _REGRESSIONS:

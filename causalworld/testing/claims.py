@@ -31,19 +31,17 @@ def check_truth(world: World) -> None:
 def check_mechanisms(world: World, trap: Trap) -> None:
     """Only paths to the baseline's liability are explained, so a decoy for another outcome is taken at its word."""
     questions = [question for question in world.questions if question.trap == trap.label]
-    asked = {question.exposure for question in questions}
-    others = asked - {
-        each.exposure for each in questions if each.outcome == world.visits[0].roles.get("liability")
-    }
+    liability = world.visits[0].roles.get("liability")
+    explained = {question.exposure for question in questions if question.outcome == liability}
+    others = {question.exposure for question in questions} - explained
     decoys = [
         each for each in plan_of(world).decoys if each.trap == trap.label and each.molecule not in others
     ]
     if not decoys:
         return
     proteins = [decoy.molecule for decoy in decoys]
-    for decoy, explanation in zip(
-        decoys, explain(simulator_of(world), proteins, PEOPLE_EXPLAINED, proteins), strict=True
-    ):
+    explanations = explain(simulator_of(world), proteins, PEOPLE_EXPLAINED, proteins)
+    for decoy, explanation in zip(decoys, explanations, strict=True):
         found = [path.mechanism for path in explanation.paths if path.trap == trap.label and path.mechanism]
         # A path into the assay alone may as well be named for where it starts.
         if found and not {decoy.mechanism, "measurement_artifact"} & {*found}:

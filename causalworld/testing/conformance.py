@@ -22,7 +22,7 @@ from causalworld.core.world import World, dependence_of, plan_of, simulator_of
 from causalworld.identification import Certificate, certify, twin_world
 from causalworld.identification.graphs.libraries import without_slow_imports
 from causalworld.testing import laws
-from causalworld.testing.bait import Bait, best_bait, can_be_asked
+from causalworld.testing.bait import Bait, best_bait
 from causalworld.testing.claims import check_mechanisms, check_truth
 from causalworld.testing.failure import TrapError
 from causalworld.testing.trial_worlds import build, built_ins, small_disease
@@ -177,7 +177,8 @@ def _check_bait(disease: Disease, trap: Trap, seed: int, participants: int) -> s
     for each in range(seed, seed + _WORLDS_FOR_BAIT):
         world, without = _running(disease, [trap], each), build(disease, (), each)
         questions = [question for question in world.questions if question.trap == trap.label]
-        if plan_of(world).observations or not all(can_be_asked(without, each) for each in questions):
+        sites = {site for question in questions for site in question.sites}
+        if plan_of(world).observations or sites.difference(without.sites, without.proteins):
             # Its own sites or readings are in the question, so it stays, but too faint to matter.
             without = _running(disease, [trap.replace(strength=_FAINT * trap.strength)], each)
         baits = [best_bait(world, without, question, participants) for question in questions]

@@ -7,12 +7,11 @@ import networkx as nx
 import numpy as np
 import opt_einsum
 import pandas as pd
-from numpy.typing import NDArray
 
+from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.identification.limits import MOST_CELLS
 
-Array = NDArray[np.float64]
 # An array, and the node of each of its axes.
 Factor = tuple[Array, Sequence[Hashable]]
 
@@ -70,10 +69,8 @@ class Enumeration:
             raise InputError(f"in this model no one has {source.held}")
         if seen:
             groups = table.groupby(nodes, dropna=False, sort=False).ngroup()
-            table, weights = (
-                table.drop_duplicates(ignore_index=True),
-                np.bincount(groups, weights).astype(float),
-            )
+            table = table.drop_duplicates(ignore_index=True)
+            weights = np.bincount(groups, weights).astype(float)
         return table, weights / weights.sum()
 
     def under_do(
@@ -103,11 +100,8 @@ class Enumeration:
                 if node not in used:
                     waiting.append((world, node))
                 if used.setdefault(node, world) != world:
-                    cause = (
-                        "selection follows the effect"
-                        if self.selected
-                        else f"{node} is needed under two treatments"
-                    )
+                    twice = f"{node} is needed under two treatments"
+                    cause = "selection follows the effect" if self.selected else twice
                     raise InputError(f"{cause}, so the tables do not fix the answer")
             return world, node
 

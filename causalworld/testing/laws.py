@@ -21,7 +21,6 @@ from causalworld.testing.failure import TrapError
 from causalworld.traps.registry import BUILT_IN, ON_SITES
 
 _PEOPLE = 4_096
-# Primes, so that no vector of a person's has either length.
 # Two programs may round differently, and that now and then flips a yes or no.
 _ROUNDING, _FLIPPED_SHARE = 1e-4, 0.002
 _MOST_TELLING = 0.1
@@ -91,10 +90,8 @@ def check_cast_is_hidden(world: World, trap: Trap) -> None:
     proteins += [pair.partner for pair in plan_of(world).pairs if pair.trap == trap.label]
     for protein in map(world.cast.__getitem__, proteins):
         usual, shown = world.draw(_PEOPLE, sites=[protein.basal(), protein.level()]).values()
-        if (
-            max(abs(shown.mean() - usual.mean()), abs(shown.std() - usual.std()))
-            > _MOST_TELLING * usual.std()
-        ):
+        moved = max(abs(shown.mean() - usual.mean()), abs(shown.std() - usual.std()))
+        if moved > _MOST_TELLING * usual.std():
             raise TrapError(
                 "laws",
                 f"{protein.id} has mean {shown.mean():.2f} and SD {shown.std():.2f}, which give its role away",

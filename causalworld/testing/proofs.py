@@ -58,15 +58,12 @@ def check_formula(
     axes = [*treatments, *(treatments if mediators else []), *conditions]
     for cell in np.ndindex(answers.shape[: len(axes)]):
         values = [exact.states[node][at] for node, at in zip(axes, cell, strict=True)]
-        do, stratum = (
-            dict(zip(treatments, values, strict=False)),
-            dict(zip(conditions[::-1], values[::-1], strict=False)),
-        )
+        do = dict(zip(treatments, values, strict=False))
+        stratum = dict(zip(conditions[::-1], values[::-1], strict=False))
         if any(stratum.pop(node) != value for node, value in held.items()) or np.isnan(answers[cell]).any():
             continue
-        options: dict[str, Any] = ({"given": stratum} if stratum else {}) | (
-            {"control": values[1]} if mediators else {}
-        )
+        options: dict[str, Any] = {"given": stratum} if stratum else {}
+        options |= {"control": values[1]} if mediators else {}
         table, weights = tables()
         found: Any = formula(table, do, weights, **options)
         where = f"under do({do})" + f" with {options}" * bool(options)
@@ -176,10 +173,8 @@ def check_counterexample(
         _compare_sources(first, second, _sources(model, data, observed, selected), indicators)
     else:
         _compare_observed(first, second, observed)
-    cell = (
-        ...,
-        *(first.states[n].index(held[n]) if n in held else slice(None) for n in [*conditions, *outcomes]),
-    )
+    axes = [*conditions, *outcomes]
+    cell = (..., *(first.states[n].index(held[n]) if n in held else slice(None) for n in axes))
     one, other = (
         each.under_do(treatments, *outcomes, given=conditions, mediators=mediators)[cell]
         for each in (first, second)
@@ -207,12 +202,8 @@ def _fault(model: Any, graph: CausalGraph) -> str | None:
 def _compare_observed(first: Enumeration, second: Enumeration, observed: list[Hashable]) -> None:
     def shared(node: Hashable) -> bool:
         (values, axes), (others, other_axes) = first.tables[node], second.tables[node]
-        return (
-            axes == other_axes
-            and set(axes) <= set(observed)
-            and np.array_equal(values, others)
-            and bool(values.all())
-        )
+        is_same = axes == other_axes and np.array_equal(values, others)
+        return is_same and set(axes) <= set(observed) and bool(values.all())
 
     # A positive table of observed nodes that both models share is a factor of both distributions. Leaving
     # it out changes nothing that is asked here, and lets a large graph be checked.
@@ -287,19 +278,15 @@ def _sources(
 
 
 def _indicators(model: Any, missing: Mapping[Any, Hashable] | None) -> dict[Hashable, Hashable]:
-    return dict(
-        zip(_nodes(model, list(missing or ())), _nodes(model, list((missing or {}).values())), strict=True)
-    )
+    missing = missing or {}
+    return dict(zip(_nodes(model, list(missing)), _nodes(model, list(missing.values())), strict=True))
 
 
 def _conditions(model: Any, given: Any) -> tuple[list[Hashable], dict[Hashable, int]]:
     """The given nodes, and the values of those that are held."""
     if not isinstance(given, Mapping):
-        texts = [
-            str(each)
-            for each in (given if isinstance(given, list | tuple | set) else [given])
-            if each is not None
-        ]
+        several = given if isinstance(given, list | tuple | set) else [given]
+        texts = [str(each) for each in several if each is not None]
         pairs = [[each] if each in map(str, model) else each.split("=") for each in texts]
         given = {pair[0]: pair[1] if pair[1:] else None for pair in pairs}
     nodes = _nodes(model, [str(node).strip() for node in given])
