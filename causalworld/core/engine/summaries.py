@@ -99,6 +99,11 @@ SUMMARIES = {"mean": mean, "bounds": bounds, "probabilities": probabilities, "sh
 
 def log_probability(distribution: dist.Distribution, value: Any, key: Any) -> Any:
     """Minus infinity outside the support, and NaN where there is no density. Masks are ignored, as in drawing."""
+    return log_factors(distribution, value, key).sum(1)
+
+
+def log_factors(distribution: dist.Distribution, value: Any, key: Any) -> Any:
+    """A column for each independent part of a person's value."""
     plain, shape = unwrapped(distribution), value.shape
     if isinstance(plain, PeopleFirst):
         plain, value = unwrapped(plain.base_dist), plain.restored(value)
@@ -109,8 +114,8 @@ def log_probability(distribution: dist.Distribution, value: Any, key: Any) -> An
     try:
         each = jnp.where(plain.support(value) & possible, plain.log_prob(value), -jnp.inf)
     except NotImplementedError:
-        return jnp.full(shape[0], jnp.nan)
-    return each.reshape(shape[0], -1).sum(1)
+        return jnp.full((shape[0], 1), jnp.nan)
+    return each.reshape(shape[0], -1)
 
 
 def support(distribution: dist.Distribution, value: Any, key: Any) -> Any:

@@ -10,6 +10,8 @@ import numpyro.distributions as dist
 from numpyro.distributions import biject_to
 
 from causalworld.core.engine.model import SiteDistribution
+from causalworld.core.engine.program import value as value_key
+from causalworld.core.engine.summaries import log_factors, support
 from causalworld.core.inference.evidence import RowEvidence
 from causalworld.core.inference.program import by_row, drawn, run_choosing
 
@@ -17,7 +19,7 @@ BySite = Mapping[str, Any]
 
 
 class Known(NamedTuple):
-    """The used columns of some rows, and which rows have each."""
+    """The used columns of some rows, and which of their values are seen."""
 
     values: BySite
     seen: BySite
@@ -34,6 +36,8 @@ class Scored(NamedTuple):
     values: dict[str, Any]
     terms: dict[str, Any]
     """The log density of each site, for each row."""
+    priors: dict[str, Any]
+    """The part of each latent site's term that is of what the row lacks, and so of what a redraw proposes."""
 
     @property
     def total(self) -> Any:
@@ -52,13 +56,10 @@ class Density:
         ]
         """The latent sites that no gradient can guide."""
 
-    def seen(self, known: Known) -> dict[str, Any]:
-        """For each site, the rows that have it, or a column that fixes it."""
-        return {**known.seen, **{pivot: known.seen[site] for site, pivot in self.evidence.solved.items()}}
-
     def score(self, state: BySite, known: Known, redraw: BySite, key: jax.Array) -> Scored:
         """A latent site whose flag in `redraw` is set is drawn again where unseen, given its causes. Use `jit`."""
-        solved, values, seen = self.evidence.solved, dict(known.values), self.seen(known)
+        solved, values = self.evidence.solved, dict(known.values)
+        seen = {**known.seen, **{pivot: known.seen[site] for site, pivot in solved.items()}}
         if not solved:
             return self._score(state, known, redraw, key)[0]
         probes = {
@@ -81,21 +82,21 @@ class Density:
 
     def _score(self, state: BySite, known: Known, redraw: BySite, key: jax.Array) -> tuple[Scored, BySite]:
         """Also what the program computes for each site that has no noise, whatever a column says."""
-        evidence, scored, computed = self.evidence, Scored(dict(state), {}, {}), {}
+        evidence, scored, computed = self.evidence, Scored(dict(state), {}, {}, {}), {}
 
         def choose(site: str, distribution: SiteDistribution) -> Any:
             if site in evidence.needed and site not in evidence.noisy:
                 value = computed[site] = drawn(distribution, key)
             elif site in state:
-                value = self._latent(site, distribution, scored, redraw.get(site), known.seen.get(site), key)
+                value = self._latent(site, distribution, scored, redraw.get(site), known, key)
             else:
                 value = jnp.zeros(distribution.shape(), distribution.site.dtype)
             if site in known.values:
                 value = jnp.where(by_row(known.seen[site], value), known.values[site], value)
             if site in evidence.needed:
                 scored.values[site] = value
-                if site in evidence.noisy:
-                    scored.terms[site] = scored.terms.get(site, 0) + _of_row(distribution.log_prob(value))
+                if site in evidence.noisy and site not in state:
+                    scored.terms[site] = distribution.log_prob(value)
             return value
 
         values = run_choosing(evidence.world, len(next(iter(known.seen.values()))), choose)
@@ -108,24 +109,37 @@ class Density:
         distribution: SiteDistribution,
         scored: Scored,
         redraw: Any,
-        seen: Any,
+        known: Known,
         key: jax.Array,
     ) -> Any:
+        place, is_discrete = scored.state[site], site in self.discrete
+        seen = known.seen.get(site, jnp.zeros(len(place), bool))
         transform = (
-            dist.transforms.IdentityTransform() if site in self.discrete else biject_to(distribution.support)
+            dist.transforms.IdentityTransform() if is_discrete else biject_to(distribution.derived(support))
         )
-        place = scored.state[site]
+        # A part of a row can be drawn again only if it is independent of the rest.
+        is_split = seen.ndim > 1 and site in self.evidence.prior.independent
+        unseen = ~seen if is_split else ~seen.reshape(len(seen), -1).any(1)
         if redraw is not None:
-            redraw = redraw if seen is None else redraw & ~seen
             fresh = transform.inv(drawn(distribution, key)).astype(place.dtype)
-            scored.state[site] = place = jnp.where(by_row(redraw, place), fresh, place)
-        value = transform(place)
-        if site in self.continuous:
-            stretch = _of_row(jnp.asarray(transform.log_abs_det_jacobian(place, value)))
+            scored.state[site] = place = jnp.where(
+                by_row(redraw, place) & by_row(unseen, place), fresh, place
+            )
+        free = transform(place)
+        whole = jnp.where(by_row(seen, free), known.values.get(site, free), free).astype(
+            distribution.site.dtype
+        )
+        if is_split:
+            logs = distribution.derived(log_factors, {value_key(distribution.row): whole}).reshape(seen.shape)
+        else:
+            logs = distribution.log_prob(whole)
+        scored.terms[site], scored.priors[site] = _sum(logs), _sum(logs, unseen)
+        if not is_discrete:
+            stretch = _sum(jnp.asarray(transform.log_abs_det_jacobian(place, free)), unseen)
             # Where a row has the value, its latent stands idle, and needs some density to stay put.
-            idle = _of_row(dist.Normal(*self.usual[site]).log_prob(place))
-            scored.terms[site] = stretch if seen is None else jnp.where(seen, idle, stretch)
-        return value
+            scored.terms[site] += stretch + _sum(dist.Normal(*self.usual[site]).log_prob(place), seen)
+            scored.priors[site] += stretch
+        return whole
 
     def _only_feeds_steps(self, site: str) -> bool:
         evidence = self.evidence
@@ -142,5 +156,7 @@ def _usual(places: Any) -> tuple[Any, Any]:
     return middle.astype(np.float32), np.maximum((high - low) / 2, 1e-12).astype(np.float32)
 
 
-def _of_row(terms: Any) -> Any:
+def _sum(terms: Any, where: Any = None) -> Any:
+    """Within each row."""
+    terms = terms if where is None else jnp.where(by_row(where, terms), terms, 0)
     return terms.sum(tuple(range(1, terms.ndim)))

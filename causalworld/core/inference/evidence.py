@@ -44,7 +44,7 @@ class RowEvidence:
         """The hidden sites that held columns say something of, though not what, each with those columns."""
         onward, found = self.graph.subgraph(self.graph.nodes - set(self.held)), dict[str, set[str]]()
         for column, noise in self.held.items():
-            for site in noise.union(*(nx.descendants(onward, each) for each in noise)) - set(self.needed):
+            for site in noise.union(*(nx.descendants(onward, each) for each in noise)):
                 found.setdefault(site, set()).add(column)
         return found
 
@@ -64,14 +64,25 @@ def evidence_of(world: Simulator, table: Any) -> RowEvidence:
     sorter = _ColumnSorter(world, rows, dependence.graph, noisy)
     while (site := sorter.last_unusable()) is not None:
         sorter.leave_out(site)
-    return sorter.evidence()
+    evidence = sorter.evidence()
+    if not evidence.used:
+        reasons = "; ".join(f"{site}: {evidence.unused[site]}" for site in rows.values)
+        raise InputError(f"no column can count as evidence. {reasons}")
+    for site in evidence.used:
+        if rows.seen[site].ndim > 1 and not evidence.prior.may_lack_a_part(site):
+            raise InputError(
+                f"a row has only a part of {site!r}, whose elements are computed, or bound one another; "
+                "fill its gaps, or make all of it a gap in such rows"
+            )
+    return evidence
 
 
 def _refuse_unknown_categories(world: Simulator, rows: ReleasedRows, graph: nx.DiGraph) -> None:
     """A column of a model's data has no density to rule a value out, and JAX would clamp an index past the end."""
     for site in rows.values.keys() & graph.succ.get(DATA_ROW, {}).keys():
         try:
-            world.do({site: rows.values[site][rows.seen[site]]})
+            if world.site(site).can_be_set:
+                world.do({site: rows.values[site][rows.seen[site]]})
         except InputError as error:
             raise InputError(
                 f"the column {site!r} has a value that this world's data lack: {error}"

@@ -53,11 +53,7 @@ def counterfactual(
 ) -> "az.InferenceData":
     evidence = evidence_of(world, table)
     if isinstance(given, Mapping):
-        # An array goes with the table's rows, whichever people its index names.
-        given = {site: np.asarray(each) if hasattr(each, "index") else each for site, each in given.items()}
-        for site, each in given.items():
-            if np.ndim(each) == 1 and len(each) != len(evidence.rows.labels):
-                raise InputError(f"{site!r} has {len(each)} values, for {len(evidence.rows.labels)} rows")
+        given = {site: _for_rows(site, each, evidence.rows.labels) for site, each in given.items()}
     forces = world.do(given).on_sites()
     moved = set[str]().union(*(nx.descendants(evidence.graph, site) for site in forces))
     for site, noise in evidence.held.items():
@@ -91,6 +87,17 @@ def counterfactual(
         return values
 
     return _collected(evidence, _wanted(evidence, sites, world.sites), draws, seed, under_intervention)
+
+
+def _for_rows(site: str, given: Any, labels: Array) -> Any:
+    """A column of the table's own rows goes by their labels. Any other array goes with the rows in order."""
+    if np.ndim(given) != 1:
+        return given
+    if len(given) != len(labels):
+        raise InputError(f"{site!r} has {len(given)} values, for {len(labels)} rows")
+    if hasattr(given, "iloc") and given.index.is_unique and set(given.index) == set(labels):
+        given = given.loc[list(labels)]
+    return np.asarray(given)
 
 
 def _noise_of(site: str, factual: SiteDistribution, rng: np.random.Generator) -> dict[Key, Any]:

@@ -1,5 +1,6 @@
 """People drawn with no regard to any row. They show each site's scale, and how it follows from its causes."""
 
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -13,7 +14,7 @@ from causalworld.core.engine.model import SiteDistribution
 from causalworld.core.engine.program import Site
 from causalworld.core.engine.simulator import Simulator
 from causalworld.core.inference.program import run_choosing
-from causalworld.core.noise.people_first import unwrapped
+from causalworld.core.noise.people_first import PeopleFirst, unwrapped
 
 
 class Prior:
@@ -28,6 +29,22 @@ class Prior:
         self._compiled = jit(self._recompute)
         self.places: dict[str, Array] = self._run(self.values)[1]
         """The values of each site that has noise, on the real line if they are continuous."""
+
+    @cached_property
+    def independent(self) -> set[str]:
+        """The sites whose elements are independent, given their causes."""
+        plain = {site: unwrapped(self._world.site(site).template) for site in self._noisy}
+        plain = {
+            site: unwrapped(d.base_dist) if isinstance(d, PeopleFirst) else d for site, d in plain.items()
+        }
+        return {site for site, distribution in plain.items() if not distribution.event_shape}
+
+    def may_lack_a_part(self, site: str) -> bool:
+        """Whether some of its elements can be inferred while the others stay as they are."""
+        is_unbounded = site not in self.discrete and np.array_equal(
+            self.places.get(site, ()), self.values[site]
+        )
+        return is_unbounded or site in self.independent
 
     def is_number(self, site: str) -> bool:
         return self.values[site].ndim == 1 and self.values[site].dtype.kind == "f"

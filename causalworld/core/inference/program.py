@@ -30,5 +30,5 @@ def drawn(distribution: SiteDistribution, key: jax.Array) -> Any:
 
 
 def by_row(flags: Any, like: Any) -> Any:
-    """One flag a row, shaped to broadcast against a site's values."""
-    return flags.reshape(flags.shape + (1,) * (jnp.ndim(like) - 1))
+    """Flags of rows or of their elements, shaped to broadcast against a site's values."""
+    return flags.reshape(flags.shape + (1,) * (jnp.ndim(like) - flags.ndim))

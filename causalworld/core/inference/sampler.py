@@ -44,6 +44,7 @@ class _Point(NamedTuple):
     total: Array
     gradient: Array
     terms: dict[str, Array]
+    priors: dict[str, Array]
     values: dict[str, Array]
 
     def unless(self, accepted: Array, other: "_Point") -> "_Point":
@@ -106,8 +107,7 @@ class _Chains:
 
     def run(self, rows: Array, draws: int, thinning: int, target: float) -> tuple[dict[str, Array], Array]:
         """The draws, and each row's share of divergent paths. Steps are tuned to be accepted at the rate `target`."""
-        known = Known.of(self._density.evidence, rows.repeat(CHAINS))
-        self._known, self._seen = jax.device_put(known), self._density.seen(known)
+        self._known = jax.device_put(Known.of(self._density.evidence, rows.repeat(CHAINS)))
         latent, step, kept = self._density.evidence.latent, np.full(self._lanes, 0.3), []
         warmup, divergent = _WARMUP * thinning if latent else 0, np.zeros(self._lanes)
         with np.errstate(all="ignore"):  # A proposal may be anything, and is then refused.
@@ -234,8 +234,7 @@ class _Chains:
         """The proposal drew the flagged sites from their own distributions, which so cancel, where a row lacks them."""
         gain = proposal.total - point.total
         for site, flag in redrawn.items():
-            is_drawn = flag & ~np.asarray(self._seen.get(site, False))
-            gain -= np.where(is_drawn, proposal.terms[site] - point.terms[site], 0)
+            gain -= np.where(flag, proposal.priors[site] - point.priors[site], 0)
         return point.unless(np.log(self._rng.random(self._lanes)) < gain, proposal)
 
     def _whiten(self, point: _Point) -> None:
@@ -288,18 +287,17 @@ class _Chains:
         self, position: Any, rough: Any, flags: Any, prior_weight: Any, known: Known, seed: Any
     ) -> _Point:
         """`prior_weight` changes only the gradient."""
-        seen = self._density.seen(known)
 
         def total(position: Any) -> Any:
             scored = self._score(
                 position, rough, dict(zip(self._density.rough, flags, strict=True)), known, seed
             )
-            prior = sum(jnp.where(seen.get(site, False), 0, scored.terms[site]) for site in self._smooth)
+            prior = sum(scored.priors[site] for site in self._smooth)
             return (scored.total + (prior_weight - 1) * prior).sum(), scored
 
         gradient, scored = jax.grad(total, has_aux=True)(position)
         state = {site: scored.state[site] for site in rough}
-        return _Point(position, state, scored.total, gradient, scored.terms, scored.values)
+        return _Point(position, state, scored.total, gradient, scored.terms, scored.priors, scored.values)
 
     def _propose(self, position: Any, rough: Any, flags: BySite, known: Known, seed: Any) -> Any:
         return self._split(self._score(position, rough, flags, known, seed).state)
