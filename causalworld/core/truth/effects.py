@@ -79,10 +79,10 @@ def effects(
     sites.require_precision()
     group = Group(sites, FIRST_RESERVED_PERSON, drawn := min(fewest, _PEOPLE_AT_ONCE))
     question = _with_contrast(world, question, group.left_alone)
+    if question.scale == "log_odds" or question.horizon is not None:
+        _check_outcome(question, group)
     if question.given:
         return _given_covariates(question, group, fewest)
-    if question.scale == "log_odds" and question.survival_at is None:
-        _require_yes_or_no(group)
     answers = [_Answers(question, sites, weights) for weights in outcomes]
     _add(question, group, answers)
     needed = Needs(fewest)
@@ -275,18 +275,19 @@ def _add(question: Question, group: Group, answers: Sequence[_Answers]) -> None:
     if (kept := weights > 0).any():
         # People 2k and 2k + 1 may be siblings.
         firsts = np.flatnonzero(np.diff((group.start + np.flatnonzero(kept)) // 2, prepend=-1))
-        quotients, bends, widths, outcomes = (each[..., kept] for each in found)
+        quotients, bends, kinks, widths, outcomes = (each[..., kept] for each in found)
         room = room and room._replace(is_shared=room.is_shared[kept])
         with np.errstate(invalid="ignore", over="ignore"):
             for row, each in enumerate(answers):
-                each.add(Differences(quotients[row], bends[row], widths, outcomes[row]), weights[kept], room)
+                own = Differences(quotients[row], bends[row], kinks[row], widths, outcomes[row])
+                each.add(own, weights[kept], room)
                 if group.sites.world.plan.streams.has_relatives:
                     each.add_families(quotients[row], weights[kept], firsts)
 
 
 def _probed(question: Question, group: Group) -> tuple[Array, Array, Array]:
     """For each outcome, where it starts if that counts, and then its answers. A slope is judged by a middling step."""
-    (answers, _, widths, outcomes), weights, room = _measured(question, group)
+    (answers, _, _, widths, outcomes), weights, room = _measured(question, group)
     if room:
         answers, widths = answers[:, 1:2], widths[1:2]
     rows = np.hstack([outcomes[:, :1] * (question.scale != "mean"), answers])
@@ -319,16 +320,25 @@ def _measured(question: Question, group: Group) -> tuple[Differences, Array, Roo
             )
         outcomes = np.stack([group.outcomes(arm) for arm in arms], 1)
         answers = outcomes if question.asks_for_means else np.diff(outcomes, axis=1)
-        found = Differences(answers, np.zeros_like(answers), np.ones_like(answers[0, :1]), outcomes)
+        found = Differences(
+            answers, none := np.zeros_like(answers), none, np.ones_like(answers[0, :1]), outcomes
+        )
     return found, group.counted(np.hstack([found.quotients, found.outcome])), room
 
 
-def _require_yes_or_no(group: Group) -> None:
+def _check_outcome(question: Question, group: Group) -> None:
     for weights in group.sites.outcomes:
-        outcome = sum(weight * group.left_alone[site] for site, weight in weights.items())
-        if group.sites.question.horizon is not None or not np.isin(outcome, (0, 1)).all():
-            named = group.sites.question.measure(" + ".join(weights))
-            raise InputError(f"log odds are of an outcome that is 0 or 1, and {named} is not")
+        name, outcome = " + ".join(weights), sum(by * group.left_alone[site] for site, by in weights.items())
+        is_binary = np.isin(outcome, (0, 1)).all()
+        if is_binary and (question.horizon or 0) >= 1:
+            raise InputError(
+                f"{name} is 0 or 1, and so no time; name the event's time, or leave out the horizon"
+            )
+        is_binary &= question.horizon is None
+        if question.scale == "log_odds" and question.survival_at is None and not is_binary:
+            raise InputError(
+                f"log odds are of an outcome that is 0 or 1, and {question.measure(name)} is not"
+            )
 
 
 def _require_finite(question: Question, weights: Weights, values: Array) -> None:

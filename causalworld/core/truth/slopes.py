@@ -22,6 +22,8 @@ _SIGNIFICANT = 5
 _MANY_JUMPS = 256
 # From one step to the next, a bias that is in proportion to the step falls to a quarter. Above this it is not falling.
 _SLOWEST_FALL = 0.7
+# Slopes up and down that differ by less than this share, as at one kink in a column of ages, only widen the error.
+_LOPSIDED = 0.1
 
 
 class Room(NamedTuple):
@@ -44,6 +46,8 @@ class Differences(NamedTuple):
     quotients: Array
     bends: Array
     """The size of each second difference."""
+    kinks: Array
+    """The quotient upward less the one downward, or 0 if there is only one."""
     widths: Array
     outcome: Array
 
@@ -81,7 +85,7 @@ def _local_scale(values: Array, weights: Array) -> Array:
 
 def differences(outcomes_at: Callable[[Array], Array], centre: Array, room: Room) -> Differences:
     """`outcomes_at` gives a row for each outcome when each person's exposure is moved by so much from `centre`."""
-    found: list[tuple[Array, Array, Array]] = []
+    found: list[tuple[Array, ...]] = []
     for step in _STEPS:
         size = np.maximum(step * room.scale, np.spacing(np.abs(room.value)))
         down, up = (
@@ -89,20 +93,21 @@ def differences(outcomes_at: Callable[[Array], Array], centre: Array, room: Room
             for move in (-np.minimum(size, room.below), np.minimum(size, room.above))
         )
         low, high, width = outcomes_at(down), outcomes_at(up), up - down
-        found.append(((high - low) / width, np.abs(high + low - 2 * centre), width))
+        tolerance, bulge = _tolerance(centre, room.weights), low * up - high * down - centre * width
         # A straight line needs no narrower step. One-sided steps show that it is one only if two of them agree.
-        tolerance = _tolerance(centre, room.weights)
-        is_straight = np.abs(high * down - low * up + centre * width) <= tolerance * width
+        is_straight = np.abs(bulge) <= tolerance * width
+        kinks = np.where(is_straight, 0, np.nan_to_num(bulge / (-up * down), posinf=0, neginf=0))
+        found.append(((high - low) / width, np.abs(high + low - 2 * centre), kinks, width))
         is_known = step < 1 or not room.is_shared.any()
         if is_known and is_straight.all() and np.all(np.abs(found[-1][0] - found[0][0]) * width <= tolerance):
-            found = [(found[0][0], np.zeros_like(centre), found[0][2])] * len(_STEPS)
+            found = [(found[0][0], np.zeros_like(centre), kinks, found[0][-1])] * len(_STEPS)
             break
-    quotients, bends, widths = (np.stack(each, -2) for each in zip(*found, strict=True))
+    quotients, bends, kinks, widths = (np.stack(each, -2) for each in zip(*found, strict=True))
     for wide in reversed(range(len(_STEPS) - 1)):
         # The model may allow someone less room than others have.
         is_lost = ~np.isfinite(quotients[:, wide])
         quotients[:, wide][is_lost] = quotients[:, wide + 1][is_lost]
-    return Differences(quotients, np.nan_to_num(bends, posinf=0), widths, centre)
+    return Differences(quotients, np.nan_to_num(bends, posinf=0), kinks, widths, centre)
 
 
 def _tolerance(outcome: Array, weights: Array) -> Array:
@@ -114,15 +119,16 @@ class Slope:
     """One outcome's differences, over all the people so far."""
 
     def __init__(self) -> None:
-        self.quotients, self._breaks = RunningMeans(), RunningMeans()
+        self.quotients, self._breaks, self._kinks = RunningMeans(), RunningMeans(), RunningMeans()
         self._widths = self._rounding = np.zeros(len(_STEPS))
         self._largest_jumps, self._jumping = np.zeros(len(_STEPS) - 1), np.zeros(2)
         self._is_coded = False
 
     def add(self, found: Differences, weights: Array, room: Room) -> None:
-        (quotients, bends, widths, outcome), is_shared = found, room.is_shared
+        (quotients, bends, kinks, widths, outcome), is_shared = found, room.is_shared
         tolerance = _tolerance(outcome, weights)
         self.quotients.add(quotients, weights)
+        self._kinks.add(kinks[-2:], weights)
         # Where the outcome is continuous, a second difference falls with the step.
         self._breaks.add(is_shared * (bends[-1:] - bends[-2] / 2 - tolerance), weights)
         self._widths = self._widths + widths @ weights
@@ -135,7 +141,14 @@ class Slope:
         self._is_coded = room.is_coded
 
     def estimate(self) -> Estimate:
-        return self._compared()[0]
+        found = self._compared()[0]
+        return found._replace(error=np.hypot(found.error, self._kink / 2).item())
+
+    @property
+    def _kink(self) -> float:
+        """How far the mean slope upward is from the one downward, where narrower steps do not close the gap."""
+        wide, narrow = np.abs(self._kinks.mean)
+        return float(narrow * (narrow > max(_SIGNIFICANT * self._kinks.error[-1], _SLOWEST_FALL * wide)))
 
     @property
     def fault(self) -> str | None:
@@ -146,6 +159,8 @@ class Slope:
         far, near = self._jumping
         if far > _MANY_JUMPS and not near and (self._is_coded or not estimate.value):
             return "changes in steps between the values that occur"
+        if self._kink > _LOPSIDED * abs(estimate.value):
+            return "changes at one rate upward and another downward, as where it jumps at a subgroup's edge"
         return None if is_settling else "changes too sharply for differences to settle"
 
     def _compared(self) -> tuple[Estimate, bool]:

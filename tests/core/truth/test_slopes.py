@@ -55,6 +55,8 @@ def from_rows(price, age, code):
             "middle": jnp.where(code == 2, 3.0, 0.0),
             "upper": code + 3.0 * (code > 1.5),
             "spline": jnp.maximum(age - 59.5, 0),
+            "hinge": jnp.maximum(age - 60, 0),
+            "bent": jnp.abs(code - 2),
             "pension": 0.1 * age + (age >= 65),
             "old": 1.0 * (age > 64.5),
         }
@@ -132,9 +134,31 @@ def test_the_remedies_work(effect):
 
 
 def test_an_event_that_defines_the_subgroup_keeps_its_luck(effect):
-    # Only those who had it can lose it, so the slope is half the jumps' density, over their share.
-    found = effect("normal", "after_event", among={"event": 1})
-    assert abs(found.value - 0.41324) < 5 * found.mcse < 0.08
+    # Those who had it lose it if their noise was above one half: E[(expit(X) - 1/2)+] over their share.
+    found = effect("normal", "after_event", contrast=(-50, 0), among={"event": 1})
+    above = norm.expect(lambda x: expit(x) - 0.5, lb=0) / 0.5
+    assert abs(found.value - 2 * (1 - above)) < 5 * found.mcse < 0.08
+
+
+@pytest.mark.parametrize(
+    ("exposure", "outcome", "among"),
+    [
+        ("normal", "threshold", {"normal": (0, None)}),
+        ("normal", "stairs", {"normal": (None, 1)}),
+        ("normal", "after_event", {"event": 1}),
+        ("code", "bent", None),
+    ],
+)
+def test_slopes_that_differ_upward_and_downward_are_refused(effect, exposure, outcome, among):
+    with pytest.raises(cw.InputError, match=r"one rate upward and another downward.*contrast"):
+        effect(exposure, outcome, among=among)
+
+
+def test_an_edge_away_from_the_jump_or_a_slight_kink_leaves_a_slope(effect):
+    found = effect("normal", "threshold", among={"normal": (-1, None)})
+    assert abs(found.value - norm.pdf(0) / norm.sf(-1)) < 5 * found.mcse < 0.06
+    found = effect("age", "hinge")
+    assert abs(found.value - 19.5 / 40) < found.mcse < 0.015  # 19 / 40 downward, and 20 / 40 upward
 
 
 def test_a_slope_is_at_the_values_that_do_has_set():
