@@ -97,12 +97,14 @@ def test_sound_tables_pass(rows):
     assert derived_columns(columns) == {}
 
 
-def test_a_simulated_column_cannot_be_moved_without_its_copy():
+@pytest.mark.parametrize("gaps", [0, 5])
+def test_a_simulated_column_cannot_be_moved_without_its_copy(gaps):
     def mediated(x, m, m_z):
         sample("M", dist.Normal(x), obs=m)
         sample("y", dist.Normal(2 * m_z))
 
-    world = cw.World(from_numpyro(mediated, {"x": X, "m": Z, "m_z": (Z - 1) / 3}), seed=1)
+    m = np.where(np.arange(len(Z)) < gaps, np.nan, Z)
+    world = cw.World(from_numpyro(mediated, {"x": X, "m": m, "m_z": (Z - 1) / 3}), seed=1)
     for exposure, verb in ("x", "moved"), ("M", "set"):
         with pytest.raises(cw.InputError, match=f"'m_z' is a function of 'M', so 'M' cannot be {verb} alone"):
             world.effect(cw.Ask(exposure, "y"))
