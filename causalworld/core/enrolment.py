@@ -32,10 +32,6 @@ def first_enrolled(world: World, count: int) -> Array:
                 f"enrol at least {_LEAST_SHARE:.0%}"
             )
         flags = world.draw(_PEOPLE_AT_ONCE, start=start, sites=world.enrolment)
-        if odd := [site for site, flag in flags.items() if flag.ndim > 1 or not np.isin(flag, (0, 1)).all()]:
-            raise InputError(
-                f"people are enrolled by {odd[0]!r}, which must be 0 or 1; draw it from a Bernoulli"
-            )
         found.append(start + np.flatnonzero(enrolled(world, flags)))
     return np.concatenate(found)[:count]
 

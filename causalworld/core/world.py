@@ -3,6 +3,7 @@
 import copy
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -24,7 +25,8 @@ from causalworld.core.experiments.paired import run_paired
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.ask import Ask, question_of
 from causalworld.core.plan.claims import Truth
-from causalworld.core.plan.model import Disease, Model, compose
+from causalworld.core.plan.expectations import PEOPLE_FOR_VALUES
+from causalworld.core.plan.model import Disease, Model, compose, users_traps
 from causalworld.core.plan.plan import Plan
 from causalworld.core.plan.planting import make_plan
 from causalworld.core.plan.questions import Question, is_rule
@@ -91,7 +93,9 @@ class World:
         # Our own code cannot change, so its trace can wait until it is needed, unless it was told which sites to use.
         if checked_sites(plan) != frozenset() or any(getattr(trap, "exposure", None) for trap in self.traps):
             self._simulator.runner.check()
-        plan.require_settings_met(self.draw)
+        plan.require_settings_met(self.draw, users_traps(self.traps))
+        if checked_sites(plan) is None:
+            _require_signs_kept(self._simulator)
 
     def __repr__(self) -> str:
         parts = [self.disease.id, *(trap.label for trap in self.traps)]
@@ -564,6 +568,25 @@ def naming(world: World, sites: Iterable[str]) -> World:
 
 def dependence_of(world: World) -> Dependence:
     return read_dependence(world._simulator.runner)
+
+
+def _require_signs_kept(world: Simulator) -> None:
+    """A computed site has no support to hold it, so its values without the traps say whether it may be negative."""
+    plan, users = world.plan, users_traps(world.plan.model.traps)
+    moved = {term.site for term in plan.terms if term.verb == "link" or term.owner in users}
+    for site in sorted(moved.difference(plan.defined, plan.standardised)):
+        if world.site(site).noise or not (world.draw(PEOPLE_FOR_VALUES, sites=site)[site] < 0).any():
+            continue
+        others = tuple(term for term in plan.terms if term.site != site or not term.owner)
+        before = Simulator(replace(plan, terms=others)).draw(PEOPLE_FOR_VALUES)
+        own = before.pop(site)
+        # A copy of a drawn site is how a model says that it may take any value.
+        is_copy = any(world.site(name).noise and np.array_equal(own, each) for name, each in before.items())
+        if (own >= 0).all() and not is_copy:
+            raise InputError(
+                f"{site!r} is never negative in the model, and a trap makes it so; change a site that it is computed "
+                "from, or give `stage.add` `link=True` if it is a column of data"
+            )
 
 
 def _unpickled(model: Model, seed: int, digest: tuple[str, str], interventions: Any) -> World:

@@ -32,15 +32,18 @@ def derived_columns(
 ) -> dict[str, dict[tuple[str, ...], str]]:
     """For `Layout.derived`. Both are by site. Those of one number a person are searched, up to a limit."""
     found = _derived_among(resampled)
-    simulated = {site: values for site, values in simulated.items() if np.isfinite(values).all()}
-    for site, relations in (
-        _derived_among({**simulated, **resampled}).items() if resampled and simulated else ()
-    ):
-        # Simulating one column anew leaves behind those that were computed from it.
-        if site in simulated:
-            found[site] = {
-                others: said for others, said in relations.items() if simulated.keys().isdisjoint(others)
-            }
+    columns = {site: values for site, values in {**simulated, **resampled}.items() if values.ndim == 1}
+    present = {site: np.isfinite(values) for site, values in columns.items()}
+    # A column with gaps is searched on the rows that have it.
+    patterns = {has.tobytes(): has for site, has in present.items() if site in simulated and has.any()}
+    for rows in patterns.values() if resampled else ():
+        whole = {site: values[rows] for site, values in columns.items() if present[site][rows].all()}
+        for site, relations in _derived_among(whole).items():
+            # Simulating one column anew leaves behind those that were computed from it.
+            if site in simulated and np.array_equal(present[site], rows):
+                found[site] = {
+                    others: said for others, said in relations.items() if simulated.keys().isdisjoint(others)
+                }
     return found
 
 

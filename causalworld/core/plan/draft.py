@@ -6,7 +6,7 @@ from typing import Any
 
 from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.claims import Decoy, Pair
-from causalworld.core.plan.expectations import Expectation
+from causalworld.core.plan.expectations import Codes, Expectation
 from causalworld.core.plan.questions import Question
 from causalworld.core.plan.roles import Layout, Protein, Recovery
 from causalworld.core.plan.terms import Term
@@ -57,6 +57,7 @@ class Draft:
     surrogates: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     expectations: list[Expectation] = field(default_factory=list)
+    codes: list[Codes] = field(default_factory=list)
 
     def defines(self, site: str) -> bool:
         return any(term.site == site and term.verb == "define" for term in self.terms)

@@ -1,6 +1,5 @@
 """A setting that a user gives is met, or the world is refused."""
 
-from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from causalworld.base.arrays import Array
@@ -8,20 +7,37 @@ from causalworld.base.errors import InputError
 
 PEOPLE_CHECKED = 2**15
 _ERRORS_ALLOWED = 4
-_PEOPLE_FOR_GAPS, _LEAST_OBSERVED = 2**13, 0.001
+PEOPLE_FOR_VALUES, _LEAST_OBSERVED = 2**13, 0.001
 
 
 class UnmetSetting(InputError):
     """A world cannot be as a setting says."""
 
 
-def require_some_observed(draw: Callable[..., Mapping[str, Array]], flags: Sequence[str]) -> None:
-    """Each flag says whose reading is complete."""
-    for flag, values in draw(_PEOPLE_FOR_GAPS, sites=flags).items():
-        if values.mean() < _LEAST_OBSERVED:
-            raise UnmetSetting(
-                f"{flag} is 1 for {values.sum()} of {len(values):,} people, so next to nobody is observed; "
-                "give the trap a lower share or rate, or limits in the site's own units"
+def require_some_observed(flag: str, values: Array) -> None:
+    """The flag says whose reading is complete."""
+    if values.mean() < _LEAST_OBSERVED:
+        raise UnmetSetting(
+            f"{flag} is 1 for {values.sum()} of {len(values):,} people, so next to nobody is observed; "
+            "give the trap a lower share or rate, or limits in the site's own units"
+        )
+
+
+class Codes(NamedTuple):
+    """A site that a trap reads as whole numbers from 0."""
+
+    site: str
+    most: float
+    use: str
+    owner: str | None
+
+    def check(self, values: Array) -> None:
+        odd = values[(values < 0) | (values > self.most) | (values % 1 != 0)]
+        if values.ndim > 1 or len(odd):
+            wanted, source = ("be 0 or 1", "Bernoulli") if self.most == 1 else ("count from 0", "Categorical")
+            raise InputError(
+                f"cannot plant {self.owner}: {self.site!r} must {wanted} for {self.use}, and someone has "
+                f"{(odd if values.ndim == 1 else values)[0]}; draw it from a {source}"
             )
 
 

@@ -1,6 +1,6 @@
 """What the drivers and traps of one world do to its program, kept as data."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ from causalworld.core.plan.claims import Decoy, Pair
 from causalworld.core.plan.draft import Observation, PlantedDriver
 from causalworld.core.plan.expectations import (
     PEOPLE_CHECKED,
+    PEOPLE_FOR_VALUES,
+    Codes,
     Expectation,
     UnmetSetting,
     require_some_observed,
@@ -53,22 +55,29 @@ class Plan:
     surrogates: tuple[str, ...]
     refusals: tuple[str, ...]
     expectations: tuple[Expectation, ...]
+    codes: tuple[Codes, ...]
 
     @property
     def is_of_format_2(self) -> bool:
         """Whether it is a stored world that opens by the rules of the first two formats."""
         return self.model.disease._stored_seed == self.streams.seed
 
-    def require_settings_met(self, draw: Callable[..., Mapping[str, Array]]) -> None:
-        """`draw` is the world's. Most worlds expect nothing, and then nobody is drawn."""
+    def require_settings_met(self, draw: Callable[..., Mapping[str, Array]], users: Collection[str]) -> None:
+        """`draw` is the world's, and `users` its users' traps. Most worlds expect nothing, and then nobody is drawn."""
         if self.is_of_format_2:
             return
         if self.refusals:
             raise UnmetSetting(self.refusals[0])
         for each in self.expectations:
             each.check(draw(PEOPLE_CHECKED, sites=[each.site])[each.site])
-        if self.observations and (flags := [str(each.complete) for each in self.gapped.values()]):
-            require_some_observed(draw, flags)
+        codes = [each for each in self.codes if each.owner in users]
+        flags = [str(each.complete) for each in self.gapped.values() if self.observations]
+        if sites := [*flags, *(each.site for each in codes)]:
+            drawn = draw(PEOPLE_FOR_VALUES, sites=dict.fromkeys(sites))
+            for read in codes:
+                read.check(drawn[read.site])
+            for flag in flags:
+                require_some_observed(flag, drawn[flag])
 
     @property
     def defined(self) -> list[str]:

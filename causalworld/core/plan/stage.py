@@ -1,5 +1,6 @@
 """The verbs with which a trap changes a world."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, get_args
@@ -13,7 +14,7 @@ from causalworld.base.errors import InputError, unknown
 from causalworld.core.plan.casting import Casting
 from causalworld.core.plan.claims import Decoy, Mechanism, Pair
 from causalworld.core.plan.draft import Draft, Observation, PlantedDriver
-from causalworld.core.plan.expectations import Expectation
+from causalworld.core.plan.expectations import Codes, Expectation
 from causalworld.core.plan.questions import Naive, Pathway, pose
 from causalworld.core.plan.roles import Loci, Locus, NotApplicable, Protein, Recovery, Visit
 from causalworld.core.plan.terms import Input, MomentsInput, Term, Verb
@@ -137,6 +138,8 @@ class Stage:
             protein: One of the cast, as `stage.protein` gives.
             correlation: From 0 to 1. The variant is the one whose correlation is closest to this in size.
         """
+        if not 0 <= correlation <= 1:
+            raise InputError(f"a neighbour's correlation is from 0 to 1, not {correlation}")
         neighbours = self.locus(protein).neighbours
         if not neighbours:
             raise NotApplicable(f"the cis variant of {protein.id} is alone in its LD block")
@@ -155,9 +158,7 @@ class Stage:
             link: Whether to add without units: to the log of a positive site, the logit of a bounded one, or in
                 units of another's noise. Without it, taking anyone out of the site's support is refused.
         """
-        self._write(
-            "link" if link else "shift", target, _weighted, {"source": source, "weight": float(weight)}
-        )
+        self._add("link" if link else "shift", target, source, weight)
 
     def add_log_odds(self, target: str, source: str | Input, weight: float) -> None:
         """Add a multiple of one site to the log odds of another.
@@ -167,7 +168,7 @@ class Stage:
             source: The name of the site to add, or `stage.z(name)` for it standardised.
             weight: What `source` is multiplied by.
         """
-        self._write("tilt", target, _weighted, {"source": source, "weight": float(weight)})
+        self._add("tilt", target, source, weight)
 
     def add_by(self, target: str, category: str, amounts: ArrayLike) -> None:
         """Add to a site an amount that depends on a category.
@@ -177,7 +178,9 @@ class Stage:
             category: The name of a site that counts from 0, such as the centre.
             amounts: One for each of its values.
         """
-        self.shift(target, _look_up, table=np.asarray(amounts, float), row=category)
+        self.shift(
+            target, _look_up, table=_finite("amounts", amounts, 1), row=self._coded("add_by", category)
+        )
 
     def scale_by(self, target: str, category: str, factors: ArrayLike) -> None:
         """Multiply a site by a factor that depends on a category.
@@ -187,7 +190,9 @@ class Stage:
             category: The name of a site that counts from 0, such as the centre.
             factors: One for each of its values.
         """
-        self.scale(target, _look_up, table=np.asarray(factors, float), row=category)
+        self.scale(
+            target, _look_up, table=_finite("factors", factors, 1), row=self._coded("scale_by", category)
+        )
 
     def shift(self, target: str, function: Callable[..., Any], /, **arguments: Any) -> None:
         """Add what a function returns to a site, as `add` does.
@@ -341,11 +346,15 @@ class Stage:
             error: Takes the true `value`, and returns the distribution of the reading. It must be plain, as for
                 `shift`.
             least, most: The reading is cut off at this number, or at this site, such as a time of censoring.
-            where: A site that is 0 for those whose reading is missing.
+            where: A site that is 0 for those whose reading is missing, and 1 for the others.
             arguments: The other arguments of `error`, as for `shift`.
         """
         if (error, least, most, where) == (None,) * 4 or (arguments and not error):
             raise InputError(f"say how {site!r} is observed: with a function, `least`, `most` or `where`")
+        if "value" in arguments:
+            raise InputError(f"the `value` that is read is {site!r} itself; give that argument another name")
+        if where is not None:
+            self._coded("`where`", where, 1)
         term = Term.of("define", site, error, arguments, self._label) if error else None
         self._draft.observations.append(Observation(site, term, least, most, where, self._label))
 
@@ -357,9 +366,7 @@ class Stage:
         Args:
             site: The name of a site that is 0 or 1.
         """
-        if not isinstance(site, str):
-            raise InputError(f"enrolment takes the name of a site that is 0 or 1, not {site!r:.60}")
-        if site not in self._draft.enrolment:
+        if self._coded("enrolment", site, 1) not in self._draft.enrolment:
             self._draft.enrolment.append(site)
 
     # Holding a world to its settings
@@ -383,6 +390,8 @@ class Stage:
             within: How far each may be off, beyond sampling error.
             otherwise: Names the setting, and what to do.
         """
+        if mean is None and sd is None:
+            raise InputError(f"say what is expected of {site!r}: a `mean`, an `sd` or both")
         self._draft.expectations.append(Expectation(site, mean, sd, within, otherwise))
 
     # Saying what is true
@@ -466,6 +475,19 @@ class Stage:
         """A biobank's is standardised already, and doing so again would change the last bits of stored worlds."""
         return self.z(liability) if self._draft.layout.has_own_units else liability
 
+    def _add(self, verb: Verb, target: str, source: str | Input, weight: float) -> None:
+        if not isinstance(source, str) and type(source) is not Input:
+            raise InputError(f"what is added is the name of a site, or `stage.z` of one, not {source!r:.60}")
+        self._write(
+            verb, target, _weighted, {"source": source, "weight": float(_finite("weight", weight, 0))}
+        )
+
+    def _coded(self, use: str, site: str, most: float = math.inf) -> str:
+        if not isinstance(site, str):
+            raise InputError(f"{use} takes the name of a site, not {site!r:.60}")
+        self._draft.codes.append(Codes(site, most, use, self._label))
+        return site
+
     def _write(
         self, verb: Verb, site: str, function: Callable[..., Any], arguments: Mapping[str, Any]
     ) -> None:
@@ -527,6 +549,15 @@ def model_stage(stage: Stage) -> DiseaseStage:
     return DiseaseStage(stage._draft, stage._casting, None)
 
 
+def _finite(name: str, given: ArrayLike, axes: int) -> Any:
+    numbers = np.asarray(given, float)
+    if min(numbers.ndim, 1) != axes or not np.isfinite(numbers).all():
+        raise InputError(
+            f"{name} must be {('a finite number', 'a list of finite numbers')[axes]}, not {given!r:.60}"
+        )
+    return numbers
+
+
 def _weighted(source: Any, weight: Any) -> Any:
     return weight * source
 
@@ -541,4 +572,4 @@ def _inherited(mother: Any, father: Any) -> dist.Distribution:
 
 
 def _look_up(table: Any, row: Any) -> Any:
-    return table[row]
+    return table[row if jnp.issubdtype(row.dtype, jnp.integer) else row.astype(int)]
