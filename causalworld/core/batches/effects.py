@@ -12,8 +12,9 @@ import numpy as np
 
 from causalworld.base.arrays import Array
 from causalworld.base.links import LINKS
+from causalworld.core.batches.lattice import Lattice
 from causalworld.core.batches.measures import Measure, Sums
-from causalworld.core.batches.probes import Probe, needed_for_tails
+from causalworld.core.batches.probes import Probe, gaps_in_tails, needed_for_tails
 from causalworld.core.batches.stack import Stack
 from causalworld.core.engine.interventions import checked, forced_value, reads_of
 from causalworld.core.engine.program import natural, value
@@ -40,6 +41,8 @@ _NEAR_A_THRESHOLD, _IN_A_TAIL = 16, 64
 _DOMINANT = 0.005
 # If the first world needs so many groups, those after each world's first get a program of their own.
 _WORTH_COMPILING = 10
+# A world that needs more groups than these two together tries a lattice: so many to plan by, and at least so many.
+_TRIED_ON_A_LATTICE, _FEWEST_ON_A_LATTICE = 8, 20
 
 
 class _Measured(NamedTuple):
@@ -67,6 +70,8 @@ class ManyEffects:
         self._is_checked = not measure.has_answers
         is_probed = measure.has_answers and not self._is_null and sites.noise
         self._tails = probe(sites.noise).draw(BLOCK, np.random.default_rng(0)) if is_probed else None
+        fits_lattice = is_probed and question.scale == "mean" and not question.rules
+        self._lattice = Lattice.of(sites.noise) if fits_lattice else None
         self._rules = {
             site: checked(site, rule, simulator.categories(site))
             for site, rule in (settings_of(question)[0] if question.rules else {}).items()
@@ -108,7 +113,7 @@ class ManyEffects:
 
     def _measured(self, stack: Stack) -> _Measured:
         everyone = np.arange(len(stack))
-        few, _ = self._sums(stack, everyone, np.ones_like(everyone), 0)
+        few, _ = self._sums(self._measure, stack, everyone, np.ones_like(everyone), 0)
         found, errors = _pooled(few, everyone)
         rounding = 4 * ROUNDING * (few.size[:, None] + np.abs(found))
         # A column of data gives no probability, and none of these people may have its rare value.
@@ -121,18 +126,29 @@ class ManyEffects:
         allowed = (SHARE_OF_ERROR * few.scale * np.sqrt(GROUP / few.members / self._people))[:, None]
         closest = np.maximum(allowed, errors * SHARE_OF_ERROR * (GROUP / self._people) ** 0.5)
         for_spread = (errors / closest).max(1) ** 2
-        for_tails, missed = self._probed(stack, rounding, allowed, np.maximum(for_spread, for_cases))
-        for_cases = np.maximum(for_cases, for_tails)
+        gaps, for_tails, missed = self._probed(stack, rounding, allowed, np.maximum(for_spread, for_cases))
         # Where everyone has the same answer, and it is no mere absence of change, those few suffice.
-        is_exact = is_alike & np.all(found != 0, axis=1) & (for_cases <= 1)
-        needed = np.ceil(np.maximum(for_spread, for_cases))
-        is_settled = (few.is_sound > 0) & self._is_trusted
-        is_settled &= is_exact | (np.isfinite(needed) & (for_cases <= _MOST_GROUPS))
-        if (more := np.flatnonzero(is_settled & ~is_exact)).size:
+        is_exact = is_alike & np.all(found != 0, axis=1) & (np.maximum(for_cases, for_tails) <= 1)
+        errors[is_exact] = 0
+        needed = np.ceil(np.max([for_spread, for_cases, for_tails], axis=0))
+        is_open = (few.is_sound > 0) & self._is_trusted
+        is_settled = is_open & is_exact
+        may_gain = is_open & ~is_alike & (needed > for_cases + _TRIED_ON_A_LATTICE + _FEWEST_ON_A_LATTICE)
+        if self._lattice and (some := np.flatnonzero(may_gain)).size:
+            values, mcse = self._on_lattice(stack, some, gaps[some], closest[some], for_cases[some])
+            some = some[is_done := np.isfinite(mcse).all(1)]
+            found[some], errors[some], missed[some], is_settled[some] = (
+                values[is_done],
+                mcse[is_done],
+                0,
+                True,
+            )
+        is_open &= ~is_settled & np.isfinite(needed) & (np.maximum(for_cases, for_tails) <= _MOST_GROUPS)
+        if (more := np.flatnonzero(is_open)).size:
             counts = needed[more].clip(max=_MOST_GROUPS).astype(int)
             if not self._is_checked and counts[0] >= _WORTH_COMPILING:
                 self._later = replace(self._measure, is_lean=True)
-            many, firsts = self._sums(stack, more, counts, 1)
+            many, firsts = self._sums(self._later, stack, more, counts, 1)
             many = many._replace(scale=np.repeat(few.scale[more], counts))
             unseen = np.maximum(few.largest, may_hide[:, None] * few.scale[:, None])[more]
             found[more], errors[more] = _pooled(many, firsts, unseen)
@@ -143,26 +159,49 @@ class ManyEffects:
             )
             is_tame = (needed[more] <= _MOST_GROUPS) | np.all(largest**2 <= _DOMINANT * squares, axis=1)
             is_settled[more] = is_tame & (np.minimum.reduceat(many.is_sound, firsts) > 0)
-        errors[is_exact] = 0
         # An effect that only rare people have must not pass for none, nor for exact.
         is_settled &= ~np.any((missed > 0) & ((found == 0) | is_alike[:, None]), axis=1)
         return _Measured(found, np.hypot(errors + missed, rounding), is_settled, few)
 
-    def _probed(self, stack: Stack, rounding: Array, allowed: Array, planned: Array) -> tuple[Any, Any]:
-        """The groups that each world needs for the people in its tails, and what those would still miss."""
+    def _on_lattice(
+        self, stack: Stack, worlds: Array, gaps: Array, allowed: Array, fewest: Array
+    ) -> tuple[Array, Array]:
+        """Their answers and errors. A world for which it does not serve has no finite error."""
+        assert self._lattice and self._tails
+        measure = replace(self._measure, is_lean=True, lattice=self._lattice)
+        largest = (gaps * np.asarray(self._lattice.weights(self._tails.noise))).max(2)
+        counts = np.full(len(worlds), _TRIED_ON_A_LATTICE)
+        found, errors, people = _between_groups(*self._sums(measure, stack, worlds, counts, 1 + _MOST_GROUPS))
+        # The two largest answers that go unseen may add half of what is allowed.
+        times = np.maximum((errors / allowed) ** 2, 4 * largest / people / allowed).max(1)
+        needed, errors[:] = np.maximum(times * _TRIED_ON_A_LATTICE, fewest), np.inf
+        if (more := np.flatnonzero(needed <= _MOST_GROUPS)).size:
+            counts = np.ceil(needed[more]).clip(_FEWEST_ON_A_LATTICE).astype(int)
+            many = self._sums(measure, stack, worlds[more], counts, 1 + 2 * _MOST_GROUPS)
+            found[more], mcse, people = _between_groups(*many)
+            errors[more] = np.hypot(mcse, largest[more] / people)
+        return found, errors
+
+    def _probed(
+        self, stack: Stack, rounding: Array, allowed: Array, planned: Array
+    ) -> tuple[Any, Array, Array]:
+        """The answers in the tails, the groups that each world needs for those, and what these would still miss."""
         if not self._tails:
-            return 0, 0.0
+            return None, np.zeros(len(stack)), np.zeros_like(rounding)
         some, (noise, weights, *_) = (np.arange(len(stack)), np.zeros(len(stack), int)), self._tails
         given, measure = self._assigned(stack, *some, noise), self._measure
         answers, members = stack.begin(Probe(measure), measure.wanted, BLOCK, *some, given, noise)()
-        if self._question.scale == "mean":
-            return needed_for_tails(answers, members, weights, rounding, allowed, planned)
-        rounding = 4 * ROUNDING * np.abs(np.nanmedian(answers[:, :1], axis=2))
-        return needed_for_tails(answers, members, weights, rounding, 0 * allowed, planned)[0], 0.0
+        if is_restated := self._question.scale != "mean":
+            rounding, allowed = 4 * ROUNDING * np.abs(np.nanmedian(answers[:, :1], axis=2)), 0 * allowed
+        gaps = gaps_in_tails(answers, members, weights, rounding)
+        needed, missed = needed_for_tails(gaps, weights, rounding, allowed, planned)
+        return gaps, needed, np.zeros_like(allowed) if is_restated else missed
 
-    def _sums(self, stack: Stack, worlds: Array, counts: Array, first: int) -> tuple[Sums, Array]:
+    def _sums(
+        self, measure: Measure, stack: Stack, worlds: Array, counts: Array, first: int
+    ) -> tuple[Sums, Array]:
         """So many groups of each world, from this one on; and the row at which each world's start."""
-        firsts, measure, parts = np.cumsum(counts) - counts, self._later if first else self._measure, []
+        firsts, parts = np.cumsum(counts) - counts, []
         starts = FIRST_RESERVED_PERSON + GROUP * (first + np.arange(counts.sum()) - np.repeat(firsts, counts))
         worlds = np.repeat(worlds, counts)
         for top in range(0, len(worlds), _GROUPS_AT_ONCE):
@@ -212,6 +251,14 @@ def _on_scale(question: Question, sums: Sums, firsts: Array, is_final: bool) -> 
         size=sums.size * np.abs(by).sum(1),
         is_sound=sums.is_sound * np.isfinite(found),
     )
+
+
+def _between_groups(sums: Sums, firsts: Array) -> tuple[Array, Array, Array]:
+    """Each world's answer, its error and its people, where only whole groups are independent. A fault gives NaN."""
+    members, counts = sums.members[:, None], np.diff([*firsts, len(sums.members)])
+    people, (found, _) = np.add.reduceat(members, firsts), _pooled(sums, firsts)
+    gaps = np.where(sums.is_sound[:, None], members * (sums.mean - found.repeat(counts, axis=0)), np.nan)
+    return found, np.sqrt(np.add.reduceat(gaps**2, firsts) / (1 - 1 / counts[:, None])) / people, people
 
 
 def _pooled(sums: Sums, firsts: Array, before: Array | float = 0.0) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ import numpy as np
 import numpyro.distributions as dist
 
 from causalworld.core.batches.continuity import events_between
+from causalworld.core.batches.lattice import Lattice
 from causalworld.core.batches.stack import faults_of, given_in
 from causalworld.core.engine.program import Program, Run, natural, value
 from causalworld.core.engine.summaries import mean, mean_of, probabilities_of
@@ -74,6 +75,7 @@ class Measure:
     """For a slope across jumps, the exposure's normal noise."""
     is_lean: bool = False
     """Whether it leaves out the scale, the size and the rarest cause, which take about half of the time."""
+    lattice: Lattice | None = None
 
     @classmethod
     def of(cls, sites: Sites) -> Self:
@@ -163,14 +165,15 @@ class Measure:
         return answers, members, runs
 
     def __call__(self, run: Run, people: int) -> Sums:
+        run, weights = self.lattice.spread(run) if self.lattice else (run, 1.0)
         answers, members, runs = self.answers(run, people)
-        answers = jax.lax.optimization_barrier(jnp.where(members, answers, 0))
-        found = answers.sum(1) / jnp.maximum(members.sum(), 1)
-        gaps = jnp.where(members, answers - found[:, None], 0)
+        answers, weights = jax.lax.optimization_barrier((jnp.where(members, answers, 0), members * weights))
+        found = (answers * weights).sum(1) / jnp.where(members.any(), weights.sum(), 1)
+        gaps = (answers - found[:, None]) * weights
         squares, products, largest = (gaps**2).sum(1), (gaps * gaps[0]).sum(1), jnp.abs(gaps).max(1)
         scale, size, rarest = (0.0, 0.0, 0.0) if self.is_lean else self._scales(run)
         is_sound = jnp.isfinite(answers).all() & ~faults_of(*runs).any()
-        return Sums(found, squares, products, largest, members.sum(), scale, size, rarest, is_sound)
+        return Sums(found, squares, products, largest, weights.sum(), scale, size, rarest, is_sound)
 
     def _scales(self, run: Run) -> tuple[Any, Any, Any]:
         question, expected = self.question, self._outcome(run)

@@ -25,17 +25,23 @@ class Probe:
         return self.measure.answers(run, people)[:2]
 
 
-def needed_for_tails(
-    answers: Array, members: Array, weights: Array, rounding: Array, allowed: Array, planned: Array
-) -> tuple[Array, Array]:
-    """How many groups each world needs, and what they would miss beyond what their own error covers."""
-    rows, shares = answers.reshape(-1, len(weights)), weights / len(weights)
+def gaps_in_tails(answers: Array, members: Array, weights: Array, rounding: Array) -> Array:
+    """How far each answer is from its median, if that is more than rounding."""
+    rows = answers.reshape(-1, len(weights))
     gaps = np.abs(rows - median_of(rows, weights)[:, None]).reshape(answers.shape)
     gaps[~(members[:, None] & np.isfinite(gaps) & (gaps > 4 * rounding[..., None]))] = 0
+    return np.asarray(gaps)
+
+
+def needed_for_tails(
+    gaps: Array, weights: Array, rounding: Array, allowed: Array, planned: Array
+) -> tuple[Array, Array]:
+    """How many groups each world needs, and what they would miss beyond what their own error covers."""
+    shares = weights / len(weights)
     # Sorting takes most of the time, and is spared where even the largest answer is small beside the error.
     people = GROUP * planned.clip(1, _GROUPS[-1])[:, None]
     is_plain = (4 * gaps.max(2)) ** 2 <= people * (np.square(gaps) @ shares.astype(gaps.dtype))
-    needed, beyond = np.zeros(len(answers)), np.zeros(answers.shape[:2])
+    needed, beyond = np.zeros(len(gaps)), np.zeros(gaps.shape[:2])
     others = np.flatnonzero(~is_plain.all(1))
     for some in np.split(others, range(_WORLDS_IN_A_CACHE, len(others), _WORLDS_IN_A_CACHE)):
         found = missed_by(GROUP * _GROUPS, gaps[some].reshape(-1, len(weights)), shares)

@@ -144,7 +144,12 @@ def _mean(distribution: dist.Distribution) -> Any:
     if type(distribution) in (dist.BernoulliProbs, dist.BernoulliLogits):
         return jnp.clip(distribution.probs, 0, 1)
     if type(distribution) in _CATEGORICAL:
-        return (distribution.probs * jnp.arange(distribution.probs.shape[-1])).sum(-1)
+        probs = distribution.probs
+        if probs.shape[-1] > 16:
+            return probs @ jnp.arange(probs.shape[-1], dtype=float)
+        return sum(
+            level * probs[..., level] for level in range(probs.shape[-1])
+        )  # XLA is slow over a short axis.
     if type(distribution) not in _WITH_A_MEAN:
         return None
     return distribution.mean

@@ -120,12 +120,55 @@ def alone(monkeypatch):
         ),
     ],
 )
-def test_truths_are_unbiased_and_their_errors_are_right(a_and_b, alone, question, closed_form):
+def test_truths_are_unbiased_and_their_errors_are_right(monkeypatch, a_and_b, alone, question, closed_form):
+    monkeypatch.setattr(
+        many, "_FEWEST_ON_A_LATTICE", np.inf
+    )  # Its errors are upper bounds, and have their own test.
     drawn = cw.Worlds(MODEL, question, people=PEOPLE, sites=["t"])[SEEDS]
     scores = ((drawn.truth - closed_form(*a_and_b)) / drawn.truth_mcse).reshape(len(SEEDS), -1)
     assert not alone
     assert np.all(np.abs(scores.mean(0)) < 4 / len(SEEDS) ** 0.5)  # 4 SE
     assert np.all(np.abs(scores.std(0) - 1) < 4 / (2 * len(SEEDS)) ** 0.5)  # 4 SE
+
+
+@pytest.mark.parametrize(
+    ("outcome", "among", "closed_form"),
+    [
+        (lambda x, z, u: dist.LogNormal(x + z), None, lambda b: b * np.exp(((1 + b) ** 2 + b**2 + 1) / 2)),
+        (
+            lambda x, z, u: dist.Normal(x * (u + z) + jnp.sin(x), 0.1),
+            None,
+            lambda b: b * (0.5 + np.exp(-(b**2))),
+        ),
+        (lambda x, z, u: dist.Normal(x * z, 0.1), {"z": (0, None)}, lambda b: b * (2 / np.pi) ** 0.5),
+        (
+            lambda x, z, u: dist.Normal(x * (z + 100 * (z > 4)), 0.1),
+            None,
+            lambda b: 100 * b * special.ndtr(-4),
+        ),
+    ],
+)
+def test_a_lattice_measures_skewed_and_varied_effects_on_few_people(
+    monkeypatch, alone, outcome, among, closed_form
+):
+    def program(n):
+        b = sample("b", dist.Uniform(0.3, 1))
+        with plate("people", n):
+            z, u = sample("z", dist.Normal()), sample("u", dist.Uniform())
+            sample("y", outcome(b * sample("x", dist.Normal(z)), z, u))
+
+    model, groups, sums = cw.models.from_numpyro(program, size="n"), [], many.ManyEffects._sums
+    monkeypatch.setattr(
+        many.ManyEffects, "_sums", lambda *given: groups.append(given[4].sum()) or sums(*given)
+    )
+    drawn = cw.Worlds(model, cw.Ask("x", "y", among=among), people=5000, sites=["x"])[range(200)]
+    with tracing_once():
+        b = np.array([cw.World(model, seed).parameters["b"] for seed in range(200)])
+    scores = (drawn.truth - closed_form(b)) / drawn.truth_mcse
+    # Independent people would take about 490 groups a world. The errors also allow for people who were not drawn.
+    assert not alone and sum(groups) < 200 * 100
+    assert abs(scores.mean()) < 4 * scores.std() / 200**0.5  # 4 SE
+    assert scores.std() < 1 + 4 / 400**0.5  # 4 SE
 
 
 def test_an_effect_that_everyone_shares_is_exact_and_no_path_is_zero(a_and_b):
