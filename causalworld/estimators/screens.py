@@ -81,7 +81,8 @@ def cis_mr_coloc(release: Release) -> pd.DataFrame:
     """Cis MR, with a p-value of 1 unless the protein and the score probably share their causal variant."""
     found, cohort = cis_mr(release), _cohort(release)
     checks = (
-        mr.colocalise(region, sd_outcome=float(cohort.score.std())) for region in cohort.regions.values()
+        mr.colocalise(region, sd_exposure=1, sd_outcome=float(cohort.score.std()))
+        for region in cohort.regions.values()
     )
     found["score"] = [check.details.get("h4", 0.0) for check in checks]
     return found.assign(p_value=found["p_value"].where(found["score"] > _LEAST_H4, 1.0))

@@ -60,6 +60,10 @@ def mr(
     results: dict[str, Any]
     if coloc and others:
         raise InputError("--coloc takes one exposure")
+    if not coloc and (sd_exposure, sd_outcome) != (None, None):
+        raise InputError("--sd-exposure and --sd-outcome are for --coloc, and do not rescale an estimate")
+    if (coloc or others) and fixed_effects:
+        raise InputError("--fixed-effects takes one exposure, and no --coloc")
     cause = ""
     if clump is None and not (coloc or others) and _is_singular(statistics):
         clump, cause = _CLUMP_R2, ", since their LD matrix is singular, or nearly so"

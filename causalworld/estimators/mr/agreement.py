@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from causalworld.estimators.estimate import Floats
-from causalworld.estimators.mr.columns import ROLES, TESTS, matching
+from causalworld.estimators.mr.columns import LOWER, ROLES, TESTS, UPPER, matching
 from causalworld.formats.headed import Table
 
 # Tools and databases put a floor under their p-values, and R's is the highest: 2.2e-16.
@@ -30,8 +30,14 @@ def check_agreement(table: Table, frame: pd.DataFrame) -> None:
         if not (se > 0).all():  # `SummaryStatistics` names the variant.
             continue
         tests = [(kind, column) for kind, names in TESTS.items() for column in matching(table, names, role)]
+        if matching(table, r"vart?|a[cf]\.allele2", role):  # SAIGE's Tstat is the score.
+            tests = [(kind, column) for kind, column in tests if column != f"tstat.{role}"]
+        # TwoSampleMR and the GWAS Catalog turn an effect round, and leave other columns as they were.
+        is_turned = ("action" in table and role == "outcome") or table.headings[f"beta.{role}"][:3] == "hm_"
         for kind, column in tests:
-            _check_test(table, role, kind, column, beta, se)
+            _check_test(table, role, kind, column, beta, se, kind in ("z", "ratio") and not is_turned)
+        if not is_turned:
+            _check_interval(table, role, beta)
         if not tests and _are_ratios(frame, role):
             raise table.error(
                 frame.index[0],
@@ -41,7 +47,9 @@ def check_agreement(table: Table, frame: pd.DataFrame) -> None:
         _check_errors(table, frame, role)
 
 
-def _check_test(table: Table, role: str, kind: str, column: str, beta: Floats, se: Floats) -> None:
+def _check_test(
+    table: Table, role: str, kind: str, column: str, beta: Floats, se: Floats, is_signed: bool
+) -> None:
     """Rounding, genomic control and a test other than Wald's all move z, so only a gross difference counts."""
     text = table.text(column)
     is_bound = text.to_numpy().astype("U1") == "<"
@@ -53,7 +61,8 @@ def _check_test(table: Table, role: str, kind: str, column: str, beta: Floats, s
     elif kind == "log_p":
         is_bound = np.abs(stated) > -np.log10(_LOWEST_EXACT_P)
     # Rounding is slow to find, and matters only where the two differ.
-    apart = ~np.isclose(np.abs(_Z_OF[kind](stated, se)), np.abs(beta / se), rtol=0.2, atol=0.05)
+    ours, theirs = beta / se, _Z_OF[kind](stated, se)
+    apart = ~np.isclose(np.abs(theirs), np.abs(ours), rtol=0.2, atol=0.05)
     of_stated, of_beta, of_se = (_rounding(values, apart) for values in (stated, beta, se))
     ends = np.array([_Z_OF[kind](stated + side * of_stated, se) for side in (-1, 1)])
     their_low = np.where(np.sign(ends).prod(0) < 0, 0, np.abs(ends).min(0))
@@ -67,13 +76,27 @@ def _check_test(table: Table, role: str, kind: str, column: str, beta: Floats, s
 
     somewhat = differ(1.4, 0.1)
     faulty = somewhat if somewhat.sum() > max(1, np.isfinite(stated).sum() / 2) else differ(2, 1)
+    if is_signed:
+        faulty |= (np.minimum(ours, theirs) < -0.25) & (np.maximum(ours, theirs) > 0.25)
     if faulty.any():
         table.refuse(
             faulty,
             column,
-            f"but beta.{role} over se.{role} is {(beta / se)[faulty][0]:.3g}; give effects, or logs of odds "
-            "ratios, with their standard errors, or remove this column if it is of another test",
+            f"but beta.{role} over se.{role} is {ours[faulty][0]:.3g}; give signed effects, or logs of odds "
+            "ratios, with their standard errors, or remove this column if it is of another test or allele",
         )
+
+
+def _check_interval(table: Table, role: str, beta: Floats) -> None:
+    """It may be the effect's or the ratio's."""
+    for columns in zip(matching(table, LOWER, role), matching(table, UPPER, role), strict=False):
+        low, high = np.sort(table.matrix(columns, infinite=True)).T
+        outside = np.ones(len(beta), bool)
+        for effect in (beta, np.exp(beta.clip(max=700))):
+            outside &= (effect < low) | (effect > high)
+            slack = sum(_rounding(values, outside) for values in (low, high, beta))
+            outside &= (effect < low - slack) | (effect > high + slack)
+        table.refuse(outside, columns[0], f"and beta.{role} lies outside that interval; correct or remove it")
 
 
 def _rounding(values: Floats, where: np.ndarray) -> Floats:

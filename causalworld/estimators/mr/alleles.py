@@ -5,13 +5,14 @@ from functools import lru_cache
 import pandas as pd
 
 from causalworld.base.errors import InputError
-from causalworld.estimators.mr.columns import ROLES, UNCLEAR_ALLELES, matching
-from causalworld.formats.headed import Table, map_distinct
+from causalworld.estimators.mr.columns import ROLES, UNCLEAR_ALLELES, letters_in, matching
+from causalworld.formats.headed import Table
 
 Alleles = tuple[str, str]
 """The effect allele and the other. One that is not known is empty."""
 
-_PALINDROMES = {("A", "T"), ("T", "A"), ("C", "G"), ("G", "C")}
+_OTHER_STRAND = dict(zip("ACGT", "TGCA", strict=True))
+_PALINDROMES = set(_OTHER_STRAND.items())
 # As in TwoSampleMR, a frequency from 0.42 to 0.58 does not show which allele is the rarer.
 _NEAR_HALF = 0.08
 _RENAME = (
@@ -21,21 +22,19 @@ _RENAME = (
 
 
 def alleles_of(table: Table, role: str) -> pd.Series:
-    effect, other = (_letters(table, f"{kind}_allele.{role}").tolist() for kind in ("effect", "other"))
+    effect, other = (letters_in(table, f"{kind}_allele.{role}").tolist() for kind in ("effect", "other"))
     pairs = [("", "") if pair == ("-", "-") else pair for pair in zip(effect, other, strict=True)]
     return pd.Series(pairs, table.cells.index, object)
-
-
-def _letters(table: Table, column: str) -> pd.Series:
-    """A dash is a deletion, and R reads a column of nothing but T as TRUE."""
-    letters = map_distinct(table.labels(column), lambda cell: "T" if cell.upper() == "TRUE" else cell.upper())
-    return letters.mask(table.text(column).isin(["-"]), "-")
 
 
 @lru_cache(maxsize=1024)
 def orientation(ours: Alleles, theirs: Alleles) -> int | None:
     """By the letters: 1 if both count one allele, -1 if each counts the other's, and None if they do not match."""
-    for sign, aligned in ((1, theirs), (-1, theirs[::-1])):
+    readings = [(1, theirs), (-1, theirs[::-1])]
+    # With an allele missing, the other strand cannot be told from a third allele.
+    if _OTHER_STRAND.keys() >= {*ours, *theirs}:
+        readings += [(sign, (_OTHER_STRAND[one], _OTHER_STRAND[other])) for sign, (one, other) in readings]
+    for sign, aligned in readings:
         both = [(one, other) for one, other in zip(ours, aligned, strict=True) if one and other]
         if both and all(one == other for one, other in both):
             return sign
@@ -54,15 +53,15 @@ def check_unclear_alleles(table: Table) -> None:
             raise InputError(f"{table.source}: {heading} may be the effect allele or the other; {_RENAME}")
         # PLINK's effects are for A1, which is ALT in only some rows.
         for column in matching(table, "a1", role) if named[role] and "action" not in table else ():
-            letters, effect = _letters(table, column), _letters(table, f"effect_allele.{role}")
+            letters, effect = letters_in(table, column), letters_in(table, f"effect_allele.{role}")
             differs = (letters != effect)[(letters != "") & (effect != "")]
             if not differs.all():
                 cause = (
                     f"unlike effect_allele.{role} in only some rows; keep the one that effects are given for"
                 )
                 table.rows(differs.index).refuse(differs, column, cause)
-        for column in unclear[role]:
-            ours = _letters(table, column)
+        for column in unclear[role] if not table.text("SNP").is_unique else ():
+            ours = letters_in(table, column)
             first = ours.groupby(table.text("SNP")).transform("first")
             table.refuse(ours != first, column, f"unlike that of the variant's first row; {_RENAME}")
 
@@ -73,7 +72,7 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
     palindromic = exposure.isin(_PALINDROMES) | outcome.isin(_PALINDROMES)
     signs = pd.Series(map(orientation, exposure.tolist(), outcome.tolist()), exposure.index, float)
     ours, theirs = (frequencies[column] for column in frequencies)
-    if (clashes := signs.isna() | (palindromic & (signs < 0) & (ours + theirs).isna())).any():
+    if (clashes := signs.isna()).any():
         line = clashes.idxmax()
         raise table.error(
             line,
@@ -100,11 +99,13 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
         )
     turned = open_strand & opposite
     # One row that had to be turned shows that nobody has harmonised the file.
-    is_raw = turned.any() or (has_alleles & (signs < 0)).any()
+    effect = [letters_in(table, f"effect_allele.{role}") for role in ROLES]
+    letters_differ = ((signs < 0) | ((effect[0] != effect[1]) & (effect[0] != "") & (effect[1] != ""))).any()
+    is_raw = turned.any() or letters_differ
     unsettled = open_strand & ~clear & ((abs(ours - theirs) > 2 * _NEAR_HALF) | is_raw)
     if tested.mean() > 0.1:  # They may be the rarer allele's, or another population's.
         unsettled |= turned
-    lacks_alleles = ~has_alleles & (has_alleles & (signs < 0)).any()
+    lacks_alleles = ~has_alleles & letters_differ
 
     shown = pd.Series("", ours.index, object)
     shown[opposite] = list(

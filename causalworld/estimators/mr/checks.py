@@ -12,7 +12,7 @@ from causalworld.estimators.estimate import Floats, Status, z_test
 from causalworld.estimators.mr.loci import check_one_region
 from causalworld.estimators.mr.regressions import regress
 from causalworld.estimators.mr.statistics import SummaryStatistics, fields_of
-from causalworld.estimators.mr.traits import PRIOR_EFFECT_IN_SD, Trait
+from causalworld.estimators.mr.traits import PRIOR_EFFECT_IN_SD, Prior, Trait
 
 _HYPOTHESES = {
     "h0": "neither trait has a causal variant here",
@@ -104,7 +104,7 @@ def colocalise(
     Args:
         region: The statistics of every variant in the region, significant or not.
         sd_exposure, sd_outcome: Each trait's SD. By default its units, errors, frequencies and sample sizes give its
-            scale. If none of them does, the SD is 1.
+            scale. It is refused if they leave a doubt that could change the verdict.
         p1, p2, p12: A variant's prior probability of affecting the exposure, the outcome and both. As in coloc, none
             is above 1 / (variants + 1).
     """
@@ -119,24 +119,32 @@ def colocalise(
     if len(region) < 2:
         return Check("cannot tell a shared variant from two with one variant", status="not_applicable")
     traits = {Trait(region, "exposure"): sd_exposure, Trait(region, "outcome"): sd_outcome}
-    priors = {
-        trait: (PRIOR_EFFECT_IN_SD * sd, "") if sd else trait.prior_sd() for trait, sd in traits.items()
-    }
-    exposure, outcome = (_log_bayes_factors(trait, sd) for trait, (sd, _) in priors.items())
+    priors = {trait: Prior(PRIOR_EFFECT_IN_SD * sd) if sd else trait.prior() for trait, sd in traits.items()}
+    remarks = [prior.remark for prior in priors.values() if prior.remark]
+    if max(p1, p2, p12) > (most := 1 / (len(region) + 1)):
+        p1, p2, p12 = (min(prior, most) for prior in (p1, p2, p12))
+        remarks.append(f"priors are lowered to {most:.2g} for {len(region):,} variants")
+    factors = {trait: _log_bayes_factors(trait, prior.sd) for trait, prior in priors.items()}
+    log_priors = np.log([1, p1, p2, p1 * p2, p12])
+    found = _posterior(log_priors, *factors.values())
+    for trait, prior in priors.items():
+        for sd in prior.rivals + prior.extremes:
+            other = _posterior(log_priors, *(factors | {trait: _log_bayes_factors(trait, sd)}).values())
+            if other.argmax() != found.argmax() or (sd in prior.rivals and abs(other - found).max() > 0.05):
+                raise trait.unclear_scale()
+    posterior = dict(zip(_HYPOTHESES, found.tolist(), strict=True))
+    likeliest = f"most likely, {_HYPOTHESES[max(posterior, key=posterior.__getitem__)]}"
+    return Check("; ".join([likeliest, *remarks]), posterior)
+
+
+def _posterior(log_priors: Floats, exposure: Floats, outcome: Floats) -> Floats:
     # Each variant against all those before it, both ways round: subtracting the diagonal would cancel.
     distinct = np.logaddexp(
         exposure[1:] + np.logaddexp.accumulate(outcome)[:-1],
         outcome[1:] + np.logaddexp.accumulate(exposure)[:-1],
     )
     evidence = [special.logsumexp(terms) for terms in ([0], exposure, outcome, distinct, exposure + outcome)]
-    remarks = [remark for _, remark in priors.values() if remark]
-    if max(p1, p2, p12) > (most := 1 / (len(region) + 1)):
-        p1, p2, p12 = (min(prior, most) for prior in (p1, p2, p12))
-        remarks.append(f"priors are lowered to {most:.2g} for {len(region):,} variants")
-    probabilities = special.softmax(np.log([1, p1, p2, p1 * p2, p12]) + evidence)
-    posterior = dict(zip(_HYPOTHESES, probabilities.tolist(), strict=True))
-    likeliest = f"most likely, {_HYPOTHESES[max(posterior, key=posterior.__getitem__)]}"
-    return Check("; ".join([likeliest, *remarks]), posterior)
+    return np.asarray(special.softmax(log_priors + evidence))
 
 
 def _log_bayes_factors(trait: Trait, prior_sd: float) -> Floats:

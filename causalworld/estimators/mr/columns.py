@@ -7,6 +7,7 @@ regenie, METAL, SAIGE, BOLT-LMM and FinnGen write, and serve one file and a pair
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -33,19 +34,28 @@ TRAIT_COLUMNS = tuple(
 TESTS = {
     "p": r"p(\.?val(ue)?)?|p\.bolt\.lmm(\.inf)?",
     "log_p": r"(neg|m)?\.?log\.?(10)?\.?p(\.?val(ue)?)?|lp",
-    "z": r"[zt](\.?(score|stat))?|tstat",
+    "z": r"[zt](\.?(score|stat)|\.or\.f\.stat)?|stat",
     "chi_square": r"chisq",
     "ratio": r"or|hr|(odds|hazard)\.ratio",
 }
+LOWER, UPPER = r"l\d\d|ci\.lower", r"u\d\d|ci\.upper"
+# Tools write these only for a logistic model.
+LOGISTIC = (
+    r"firth|is\.spa(\.converge)?|p\.value\.na|f\.[au]|(case|ctrl)\.(allele|(non|het|hom)\.a1)\.ct"
+    r"|(m?af|af\.alt|a1freq|a1|n\.h(om|et)(\.ref)?)\.(cases?|ctrl|controls)(\.freq|\.ct)?"
+    r"|n\.(case|ctrl)\.h(om|et)|h(om|et)n\.allele2\.(cases|ctrls)"
+)
 # Tools disagree on which of these an effect is given for.
-UNCLEAR_ALLELES = r"a[012x]|ref|alt|omitted|(ref(erence)?|alt(ernate)?|minor|major)\.?allele|allele\.?[012]?"
+UNCLEAR_ALLELES = (
+    r"a[012x]|ref|alt|omitted|alt1|(ref(erence)?|alt(ernate)?|minor|major)\.?allele|allele\.?[012]?"
+)
 # A tool's effect allele and its other, and the headings that only that tool writes beside them.
 _TOOLS = {
     "regenie and BOLT-LMM": ("allele1", "allele0", "allele0"),
     "METAL": ("allele1", "allele2", "direction|freq1|stderr"),
     "SAIGE": ("allele2", "allele1", r"a[cf]\.allele2|is\.spa|p\.value\.na"),
-    "PLINK": ("a1", "omitted|ax|a2", r"obs\.ct|nmiss|omitted|log\(or\)\.se"),
-    "FinnGen": ("alt", "ref", r"af\.alt"),
+    "PLINK": ("a1", "omitted|ax|a2", r"obs\.ct|nmiss|omitted|log.or.+se"),
+    "FinnGen": ("alt", "ref", r"af\.alt|sebeta"),
 }
 # A variant's names, the best first.
 _NAMES = ("snp", r"rs\.?ids?", r"hm\.rsid", r"snp\.?id|marker(name|id)?|variant(\.id)?", r"hm\.variant\.id")
@@ -67,10 +77,9 @@ _HARMLESS = (
     r"|originalname|deprecated|outcome\.deprecated|data\.source|(sub)?category|population|author|year|pmid"
     r"|pval\.origin|proxy|(proxy|target)\.(snp|a[12])|rsq|r2|pve|f(\.?(stat(istic)?|val(ue)?))?|sd|effective\.n"
     r"|steiger\.(dir|pval)|palindromic|maf|mac|af|fre?q|info|imputationinfo|mach\.r2|[fn]\.miss|missingrate"
-    r"|freqse|m(in|ax)freq|direction|het(isq|chisq|df|pval)|weight|extra|firth\?|provisional\.ref\?|stat"
-    r"|[lu]95|ci\.(lower|upper)|hm\..+|a1\.ct|allele\.ct|ac\.allele2|var"
-    r"|p\.value\.na|is\.spa|af\.(case|ctrl)|a1freq\.(cases|controls)|chisq\.bolt\.lmm(\.inf)?|errcode|test"
-    r"|af\.alt\.(cases|controls)|varstar|n\.(case|ctrl)\.h(om|et)|is\.spa\.converge"
+    r"|freqse|m(in|ax)freq|direction|het(isq|chisq|df|pval)|loghetp|weight|extra|provisional\.ref|errcode|test"
+    r"|hm\..+|a1\.ct|allele\.ct|ac\.allele2|aac|var(t?(star)?)|chisq\.bolt\.lmm(\.inf)?|(chisq|p)\.linreg"
+    rf"|x\.\d|{LOWER}|{UPPER}|{LOGISTIC}"
 )
 _OF_A_TRAIT = "|".join(["beta|se|units|prevalence", *_SYNONYMS, *_SYNONYMS.values(), *TESTS.values()])
 _OF_BOTH = (
@@ -82,10 +91,12 @@ _KNOWN = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def statistics_key(heading: str) -> str:
-    """MendelianRandomization puts the trait first, and other tools spell `beta` and `se` out."""
-    key = re.sub(r"^(exposure|outcome)\.(.+)", r"\2.\1", column_key(heading))
-    key = re.sub(r"^(standard\.error|stderr|sebeta|log\(or\)\.se)(?=\.(exposure|outcome)$)", "se", key)
+    """R writes a dot for a bracket and `X.` for a first mark, and MendelianRandomization puts the trait first."""
+    key = column_key(re.sub(r"[()?]", ".", heading)).rstrip(".")
+    key = re.sub(r"^(exposure|outcome)\.(.+)", r"\2.\1", re.sub(r"^x\.(?=chr|log)", "", key))
+    key = re.sub(r"^(standard\.error|stderr|sebeta|log\.or\.se)(?=\.(exposure|outcome)$)", "se", key)
     return re.sub(r"^effect(?=\.(exposure|outcome)$)", "beta", key)
 
 
@@ -125,9 +136,11 @@ def with_ids_as_names(table: Table, role: str) -> Table:
 def without_other_tests(table: Table, role: str, names: pd.Series) -> Table:
     """Less the rows that PLINK and regenie add to a variant's additive test."""
     for column in matching(table, "test", role):
+        if (additive := _is_additive(table, column)).all():
+            continue
         is_joint = map_distinct(table.text(column), re.compile("ADDx|DOMDEV").match).astype(bool)
         table.refuse(is_joint, column, "so ADD is not the whole effect; use a GWAS without this term")
-        additive, names = _is_additive(table, column), names.loc[table.cells.index]
+        names = names.loc[table.cells.index]
         table = table.rows(additive | ~names.isin(names[additive]))
     return table
 
@@ -142,7 +155,7 @@ def with_alleles(table: Table, role: str) -> Table:
     if not has_effects and matching(table, r"hm\.effect\.allele", role):
         for kind in ("beta", "odds.ratio", "effect.allele", "other.allele", "effect.allele.frequency"):
             table = table.with_column(f"{kind}.{role}", table.text(f"hm.{kind}.{role}"), f"hm_{kind}")
-    if not role or table.is_filled(effect):
+    if not role or (table.is_filled(effect) and "action" in table):
         return table
     headings = [column_key(table.headings[key]) for key in table.cells if key.endswith(f".{role}")]
     kinds = [heading.removesuffix(f".{role}").removeprefix(f"{role}.") for heading in headings]
@@ -154,12 +167,25 @@ def with_alleles(table: Table, role: str) -> Table:
     if len(tools) != 1:
         return table
     ((counted, rest),) = tools
+    if table.is_filled(effect):
+        (column,) = matching(table, counted, role)
+        if not table.text(column).equals(table.text(effect)):
+            ours, theirs = letters_in(table, effect), letters_in(table, column)
+            cause = f"unlike effect_allele.{role}, though the tool that wrote it counts that one; remove the wrong one"
+            table.refuse((ours != theirs) & (ours != "") & (theirs != ""), column, cause)
+        return table
     table = _with_first(table, effect, matching(table, counted, role))
     table = _with_first(table, other, matching(table, rest, role))
     if not table.is_filled(other) and matching(table, "ref", role) and matching(table, "alt", role):
         ref, alt = table.text(f"ref.{role}"), table.text(f"alt.{role}")
         table = table.with_column(other, ref.mask(ref == table.text(effect), alt), "REF")
     return table
+
+
+def letters_in(table: Table, column: str) -> pd.Series:
+    """Alleles. A dash is a deletion, and R reads a column of nothing but T as TRUE."""
+    letters = map_distinct(table.labels(column), lambda cell: "T" if cell.upper() == "TRUE" else cell.upper())
+    return letters.mask(table.text(column).isin(["-"]), "-")
 
 
 def names_of(table: Table, role: str) -> Iterator[pd.Series]:

@@ -74,7 +74,8 @@ def read(
     notes: dict[str, str] = {}
     (table,) = _choose(table, "outcome", [] if outcome is None else [outcome]).values()
     studies = _choose(table, "exposure", exposures)
-    check_unclear_alleles(table.rows([line for study in studies.values() for line in study.cells.index]))
+    if len(studies) > 1:
+        check_unclear_alleles(table.rows([line for study in studies.values() for line in study.cells.index]))
     found = {name: read_rows(study) for name, study in studies.items()}
     frames = {name: rows.frame.set_index("SNP", drop=False) for name, rows in found.items()}
     for rows in found.values():

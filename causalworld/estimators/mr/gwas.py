@@ -151,6 +151,7 @@ class _TwoSamples:
         self._drawn: tuple[int, Array] | None = None
 
         known = {"eaf.exposure": exposure.frequency, "eaf.outcome": effect.frequency}
+        known |= {"units.exposure": "raw", "units.outcome": "raw"}
         if cases:
             counts = {"ncase.outcome": cases, "ncontrol.outcome": samples.n_outcome - cases}
             known |= counts | {"units.outcome": "log odds", "prevalence.outcome": means[1].mean()}
@@ -162,8 +163,8 @@ class _TwoSamples:
             exposure.se,
             effect.beta,
             effect.se,
-            n_exposure=np.full(len(names), samples.n_exposure),
-            n_outcome=np.full(len(names), samples.n_outcome),
+            n_exposure=np.array(samples.n_exposure),
+            n_outcome=np.array(samples.n_outcome),
             traits=known,
             loci=pd.DataFrame(loci),
         )

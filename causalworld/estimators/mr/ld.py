@@ -11,6 +11,7 @@ from scipy import special
 from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Floats
 from causalworld.estimators.mr.alleles import orientation
+from causalworld.estimators.mr.rows import turned_round
 from causalworld.formats.headed import Key, Table, column_key, read_table
 
 MOST_IN_LD = 2_000
@@ -58,40 +59,56 @@ def ld_of(table: Table, rows: pd.DataFrame) -> Floats:
     signs = [
         _sign(table, variant, alleles) for variant, alleles in zip(variants, rows["alleles"], strict=True)
     ]
-    signed = np.asarray(matrix * np.outer(signs, signs))
-    _check_signs(table, rows, signed, is_signed=matrix.min() < 0)
-    return signed
+    is_named = any(column_key(table.headings[key]) != key for key in map(column_key, variants))
+    check_fit(table.source, turned_round(rows, np.array(signs) < 0, "exposure"), matrix, is_named=is_named)
+    return np.asarray(matrix * np.outer(signs, signs))
 
 
 def _is_numbered(labels: pd.Index) -> bool:
     return all(re.fullmatch(r"[vx]?\d+", str(label), re.IGNORECASE) for label in labels)
 
 
-def _check_signs(table: Table, rows: pd.DataFrame, matrix: Floats, *, is_signed: bool) -> None:
-    """Refuse r², and correlations of other alleles, where the statistics show them."""
-    variants = rows["SNP"].tolist()
+def check_fit(source: str, rows: pd.DataFrame, matrix: Floats, *, is_named: bool = False) -> None:
+    """Refuse r², and correlations of other alleles. The matrix is as it was written, and `rows` count its alleles."""
+    variants, z = rows["SNP"].tolist(), (rows["beta.exposure"] / rows["se.exposure"]).to_numpy()
+    strong = np.sign(z) * (np.abs(z) > 4)
+    alike, is_signed = np.outer(strong, strong), matrix.min() < 0
     faults = {}
-    names_alleles = any(column_key(table.headings[key]) != key for key in map(column_key, variants))
-    # With named alleles and a negative entry, it is r for the right ones, if perhaps of another population.
-    if "eaf.exposure" in rows and not (names_alleles and is_signed):
+    # With named alleles and a negative entry, it is r, if perhaps of another population.
+    if "eaf.exposure" in rows and not (is_named and is_signed):
         # Two alleles can be correlated only as far as their odds are alike.
         log_odds = special.logit(rows["eaf.exposure"].to_numpy().clip(0.01, 0.99))
         most = np.exp(-np.abs(log_odds[:, None] - np.sign(matrix) * log_odds) / 2)
         faults["which their eaf.exposure does not allow"] = np.abs(matrix) > most + _PANELS_DIFFER
     if not is_signed and len(variants) > 2:
-        z = (rows["beta.exposure"] / rows["se.exposure"]).to_numpy()
-        opposite = np.outer(z > 4, z < -4)
-        if not names_alleles:
-            faults["though their effects are opposite, and no entry is negative"] = (matrix > 0.5) & opposite
-        either_sign = np.triu((matrix > 0) & (opposite | opposite.T | ((matrix < 0.1) & (not names_alleles))))
-        if either_sign.sum() >= _TOO_MANY_POSITIVE:
-            faults[f"one of {either_sign.sum()} that could as well be negative, and no entry is"] = (
-                either_sign
+        if not is_named:
+            faults["though their effects are opposite, and no entry is negative"] = (matrix > 0.5) & (
+                alike < 0
             )
+        # Near one causal variant, each z is its r times the lead's.
+        lead = np.abs(z).argmax()
+        as_r, as_squares, as_sizes = (
+            np.sum((each - each[lead] * matrix[lead] ** power) ** 2)
+            for each, power in ((z, 1), (np.abs(z), 0.5), (np.abs(z), 1))
+        )
+        is_doubtful = not is_named or as_r > min(as_squares, as_sizes + len(z))
+        either_sign = np.triu((matrix > 0) & ((alike < 0) | ((matrix < 0.1) & is_doubtful)))
+        if (count := either_sign.sum()) >= _TOO_MANY_POSITIVE:
+            faults[f"one of {count} that could as well be negative, and no entry is"] = either_sign
+        if as_squares < 2 * len(z) < as_r / 5 and not (is_named and len(z) < 6):
+            is_lead = np.arange(len(z)) == lead
+            faults["but the effects fit the square roots of the entries"] = np.outer(is_lead, ~is_lead)
+    # Variants in strong LD can have opposite effects, but not both of half the lead's strength. A panel errs in a few.
+    leading = strong * (np.abs(z) > np.abs(z).max() / 2)
+    votes = np.sign(matrix) * np.outer(leading, leading) * np.digitize(np.abs(matrix), [0.8, 0.95])
+    np.fill_diagonal(votes, 0)
+    against = -votes.clip(max=0).sum(1)
+    if np.sum((against >= 2) & (votes.sum(1) <= 0)) > votes.any(1).sum() / 10:
+        faults["which the signs of their effects on the exposure contradict"] = votes < 0
     for cause, faulty in faults.items():
         for row, column in np.argwhere(faulty)[:1]:
             raise InputError(
-                f"{table.source}: the LD of {variants[row]} and {variants[column]} is {matrix[row, column]:g}, "
+                f"{source}: the LD of {variants[row]} and {variants[column]} is {matrix[row, column]:g}, "
                 f"{cause}; give r, not r², and name the counted allele and the other, as in rs1_A_G"
             )
 

@@ -45,6 +45,10 @@ def write_traits(statistics: "SummaryStatistics", folder: Path, columns: Columns
         )
         counts = {"n": people, "n_cases": cases, "n_controls": controls}
         counts = {name: each.round().astype("Int64") for name, each in counts.items() if each is not None}
+        # Neither format has these, and `steiger` and `colocalise` need them.
+        scale = {
+            kind: frame[f"{kind}.{role}"] for kind in ("prevalence", "units") if f"{kind}.{role}" in frame
+        }
         log_p = neg_log10_p((beta / se).to_numpy())
         if columns == "regenie":
             table = {
@@ -64,7 +68,9 @@ def write_traits(statistics: "SummaryStatistics", folder: Path, columns: Columns
             }
             suffix, delimiter, missing = "tsv", "\t", "#NA"
         paths.append(folder / f"{role}.{suffix}")
-        pd.DataFrame(table).to_csv(paths[-1], sep=delimiter, na_rep=missing, float_format="%.7g", index=False)
+        pd.DataFrame(table | scale).to_csv(
+            paths[-1], sep=delimiter, na_rep=missing, float_format="%.7g", index=False
+        )
     return paths
 
 
@@ -100,7 +106,7 @@ def read_pair(paths: tuple[str | Path, str | Path], most_rows: int) -> tuple[Tab
     alleles = ours["alleles"][is_shared].tolist(), theirs["alleles"][lines[is_shared]].tolist()
     clashes = np.array([sign is None for sign in map(orientation, *alleles)])
     if clashes.mean() > _FEW_CLASHES:
-        return table, left_out  # Another strand or build, which harmonising refuses.
+        return table, left_out  # Another build, which harmonising refuses.
     return table.rows(~clashes), left_out | dict.fromkeys(names[clashes], "its alleles differ")
 
 

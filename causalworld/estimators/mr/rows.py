@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from causalworld.estimators.mr.agreement import check_agreement
 from causalworld.estimators.mr.alleles import check_unclear_alleles, harmonise
 from causalworld.estimators.mr.columns import (
     COLUMNS,
+    LOGISTIC,
     ROLES,
     SAMPLE_SIZES,
     TESTS,
@@ -89,7 +91,7 @@ def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
     )
 
 
-def turned_round(frame: pd.DataFrame, which: pd.Series, role: str) -> pd.DataFrame:
+def turned_round(frame: pd.DataFrame, which: pd.Series | np.ndarray, role: str) -> pd.DataFrame:
     """With these rows' figures of one trait given for the other allele."""
     frame, beta, frequency = frame.copy(), f"beta.{role}", f"eaf.{role}"
     frame.loc[which, beta] *= -1
@@ -113,8 +115,10 @@ def _reasons(table: Table, effects: pd.DataFrame, keep_incomplete: bool) -> pd.S
         reasons[keep.isna() & (reasons == "")] = f"{column} is missing"
         reasons[keep.eq(False)] = f"{column} is false"
     reasons[table.flags("remove").eq(True)] = "remove is true"
-    for column in (column for role in ("", *ROLES) for column in matching(table, "errcode", role)):
-        reasons = reasons.mask(table.labels(column) != "", f"{column} is " + table.labels(column))
+    for column in (column for role in ("", *ROLES) for column in matching(table, "errcode|extra", role)):
+        codes = table.labels(column)
+        failed = codes.str.contains("FAIL") if column.startswith("extra") else codes != ""
+        reasons[failed] = f"{column} is " + codes[failed]
     return reasons.mask(ambiguous & (reasons == ""), _AMBIGUOUS)
 
 
@@ -134,7 +138,7 @@ def _optional_columns(table: Table) -> dict[str, pd.Series]:
             columns[column] = counts = table.numbers(column, counts=True)
             table.refuse(counts < 0, column, "which is below 0")
     for role in ROLES:
-        if matching(table, rf"{TESTS['ratio']}|firth\?", role):
+        if matching(table, rf"{TESTS['ratio']}|{LOGISTIC}", role):
             columns.setdefault(f"units.{role}", pd.Series("log odds", table.cells.index, object))
     return columns
 

@@ -25,7 +25,7 @@ from causalworld.estimators.mr.columns import (
     statistics_key,
     with_known_columns,
 )
-from causalworld.estimators.mr.ld import ld_of, ld_table
+from causalworld.estimators.mr.ld import check_fit, ld_of, ld_table
 from causalworld.estimators.mr.loci import PLACE, check_apart, in_names
 from causalworld.estimators.mr.pairs import Columns, write_ld, write_traits
 from causalworld.estimators.mr.rows import read_rows, split_studies
@@ -46,7 +46,7 @@ class SummaryStatistics:
         variants: Their names.
         beta_exposure, se_exposure: The effect on the exposure, and its standard error.
         beta_outcome, se_outcome: The same for the outcome, for the same effect allele.
-        n_exposure, n_outcome: The sample sizes, which `steiger` needs.
+        n_exposure, n_outcome: The sample sizes, which `steiger` needs. Each may be one number.
         ld: A matrix of signed correlations, not r². Without one the variants are taken to be independent, and
             estimators refuse those that `loci`, or names such as 1:12345:A:G, show to be close together.
         traits: What `steiger` and `colocalise` need to know of either trait, under TwoSampleMR's names: `units`,
@@ -117,7 +117,8 @@ class SummaryStatistics:
         if isinstance(ld, pd.DataFrame) and (named := ld_table(ld, rows.frame["SNP"].tolist())):
             ld = ld_of(named, rows.frame)
         elif ld is not None and np.shape(ld) == (len(frame), len(frame)):
-            ld = np.asarray(ld)[np.ix_(rows.frame.index, rows.frame.index)]
+            ld = np.asarray(ld, float)[np.ix_(rows.frame.index, rows.frame.index)]
+            check_fit("the LD matrix", rows.frame, ld)
         return cls(**fields_of(rows.frame, rows.unsigned), ld=ld, clumped=clumped)
 
     def to_frame(self) -> pd.DataFrame:
@@ -217,6 +218,8 @@ class SummaryStatistics:
 
     def _checked(self, name: str, column: str) -> Floats:
         values = np.array(getattr(self, name), dtype=float)
+        if name in SAMPLE_SIZES and not values.ndim:
+            values = np.full(len(self), values)
         if values.shape != (len(self),):
             raise InputError(f"{column} has shape {values.shape}, but there are {len(self)} variants")
         wanted = {
@@ -236,6 +239,8 @@ class SummaryStatistics:
         values = np.array(self.traits[column], dtype=str if kind == "units" else float)
         if values.shape not in ((), (len(self),)):
             raise InputError(f"{column} has shape {values.shape}, but there are {len(self)} variants")
+        if kind in ("eaf", "prevalence") and (np.abs(values - 0.5) > 0.5).any():
+            raise InputError(f"{column} must lie between 0 and 1")
         return np.broadcast_to(values, len(self))
 
     def _checked_ld(self) -> Floats | None:

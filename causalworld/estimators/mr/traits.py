@@ -1,6 +1,7 @@
 """What summary statistics say of one trait: its scale, and how much of it the variants explain."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,6 +13,18 @@ from causalworld.estimators.mr.statistics import SummaryStatistics, decorrelate
 PRIOR_EFFECT_IN_SD, _PRIOR_LOG_ODDS = 0.15, 0.2
 _LOG_ODDS = re.compile(r"(log|ln)\W*_?(odds|hazard|(or|hr|rr)\b)|logit", re.IGNORECASE)
 _STANDARDISED = re.compile(r"\b(s\.?d|std|standard\w*|z|z.?scores?|i?rnt|int)\b|normal", re.IGNORECASE)
+
+
+_FEWEST_CASES = 50
+
+
+class Prior(NamedTuple):
+    """The SD of a causal variant's effect. The trait may as well call for `rivals`, and conceivably for `extremes`."""
+
+    sd: float
+    remark: str = ""
+    rivals: tuple[float, ...] = ()
+    extremes: tuple[float, ...] = ()
 
 
 def _near(implied: float, expected: float) -> bool:
@@ -56,8 +69,8 @@ class Trait:
         """Of Fisher's transform of the root of `explained`."""
         return float(np.mean(self._to_liability()) / (self._people.mean() - 3))
 
-    def prior_sd(self) -> tuple[float, str]:
-        """Of a causal variant's effect, on the scale that the units and the errors show, and a remark on that."""
+    def prior(self) -> Prior:
+        """On the scale that the units and the errors show."""
         (sd, is_rough), role = self._implied_sd(), self.role
         if self._is_disease:
             share = self._cases / self._people
@@ -65,20 +78,36 @@ class Trait:
             variance = float(np.mean((share * (1 - share))[known])) if known.any() else None
             # A linear model's effects and errors are those of the log odds, times the variance of the status.
             if sd and variance and sd < 1 and not self.is_log_odds and _near(sd, np.sqrt(variance)):
-                return _PRIOR_LOG_ODDS * variance, f"the {role} is a risk, fitted by a linear model"
+                return Prior(_PRIOR_LOG_ODDS * variance, f"the {role} is a risk, fitted by a linear model")
             fits = not sd or (sd > 1 and (not variance or is_rough or _near(sd, variance**-0.5)))
-            if fits and (self.is_log_odds or not self.units):
-                return _PRIOR_LOG_ODDS, f"the {role} is in log odds"
+            if fits and (self.is_log_odds or (sd and not self.units)):
+                return Prior(_PRIOR_LOG_ODDS, f"the {role} is in log odds")
         elif sd and not is_rough and not self.is_standardised:
-            return PRIOR_EFFECT_IN_SD * sd, f"the {role}'s SD is estimated as {sd:.3g} {self.units}".strip()
-        elif (self.is_standardised or not self.units) and (not sd or _near(sd, 1)):
-            return PRIOR_EFFECT_IN_SD, "" if self.units or sd else f"the {role}'s SD is taken to be 1"
+            # The errors of a logistic model imply an SD of 2 or more, and of a linear one of a risk 0.5 or less.
+            variance = min(sd**2, sd**-2)
+            is_binary = not self.units and _FEWEST_CASES / np.nanmax(self._people) < variance < 0.3
+            rivals = (_PRIOR_LOG_ODDS * min(sd**2, 1),) if is_binary else ()
+            return Prior(PRIOR_EFFECT_IN_SD * sd, f"the {role}'s SD is estimated as {sd:.3g}", rivals)
+        elif self.is_standardised and (not sd or _near(sd, 1)):
+            return Prior(PRIOR_EFFECT_IN_SD)
+        elif not self.units and (not sd or _near(sd, 1)):
+            # Samples of 1,000 and of 100,000 would give these errors.
+            sds = [sd] if sd else [0.1, 10, *self.se.min() * np.sqrt([500, 50_000])]
+            remark = f"the {role}'s SD is taken to be 1, and others give this verdict too"
+            return Prior(
+                PRIOR_EFFECT_IN_SD, remark, (_PRIOR_LOG_ODDS,), tuple(PRIOR_EFFECT_IN_SD * np.array(sds))
+            )
+        raise self.unclear_scale()
+
+    def unclear_scale(self) -> InputError:
+        (sd, _), role = self._implied_sd(), self.role
         stated = f"units.{role} is {self.units!r:.40}" if self.units else f"there is no units.{role}"
         implied = (
             f"its errors imply an SD of about {sd:.2g}" if sd else f"it lacks eaf.{role} or samplesize.{role}"
         )
-        raise InputError(
-            f"the {role}'s scale is unclear: {stated}, and {implied}; correct that, or give its SD"
+        return InputError(
+            f"the {role}'s scale is unclear: {stated}, and {implied}; correct that, or give its SD as --sd-{role} "
+            f"(in Python, sd_{role}), which for log odds is {_PRIOR_LOG_ODDS / PRIOR_EFFECT_IN_SD:.3f}"
         )
 
     def _implied_sd(self) -> tuple[float | None, bool]:

@@ -163,9 +163,8 @@ def test_a_pair_of_files_reads_back(region, files, exposure, outcome):
     found = mr.read(files / exposure, files / outcome, ld=files / "regenie/ld.csv")
     (back,) = found.exposures.values()
     assert not found.left_out and back.variants == region.variants
-    pd.testing.assert_frame_equal(
-        back.to_frame(), region.to_frame()[back.to_frame().columns], check_dtype=False
-    )
+    assert mr.steiger(back.clump()).details == pytest.approx(mr.steiger(region.clump()).details, rel=1e-3)
+    pd.testing.assert_frame_equal(back.to_frame(), region.to_frame(), check_dtype=False, check_like=True)
     np.testing.assert_allclose(back.ld, region.ld, atol=1e-6)
     assert back.loci["position"].tolist() == region.loci["position"].tolist()
     assert mr.colocalise(back).details["h4"] == pytest.approx(mr.colocalise(region).details["h4"], abs=1e-4)

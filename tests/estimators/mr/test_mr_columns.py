@@ -82,6 +82,11 @@ def test_a_column_of_odds_ratios_shows_the_units():
     assert "the outcome is in log odds" in mr.colocalise(from_frame(changed(OR=np.exp(EXPOSURE / 2)))).message
 
 
+def test_twosamplemr_leaves_the_outcomes_other_columns_unturned():
+    frame = changed(z=-Z, OR=np.exp(-EXPOSURE / 2), allele0="A", allele1="G").assign(action=2)
+    assert mr.ivw(from_frame(frame)).estimate == pytest.approx(0.5)
+
+
 def test_other_names_of_the_effects_and_alleles():
     names = {"beta.exposure": "exposure.beta", "se.outcome": "StdErr.outcome"}
     names |= {"effect_allele.outcome": "NEA.outcome", "other_allele.outcome": "EA.outcome"}
@@ -95,9 +100,13 @@ def test_other_names_of_the_effects_and_alleles():
         {"pval": np.maximum(P**9, 2.2e-16), "se": 0.0201 / 3.3},
         {"pval": ["0.01", "<1e-5", "< 0.001", "0", "NA"]},
         {"pval": 2 * stats.norm.sf(abs(Z) / np.sqrt(1.4))},
-        {"z": -Z},
+        {"L95": 0.5 * EXPOSURE - 0.04, "U95": 0.5 * EXPOSURE + 0.04},
+        {
+            "ci_lower": np.exp(0.5 * EXPOSURE - 0.004).round(1),
+            "ci_upper": np.exp(0.5 * EXPOSURE + 0.004).round(1),
+        },
     ],
-    ids=["rounded", "floored", "bounded", "genomic control", "not turned with its effect"],
+    ids=["rounded", "floored", "bounded", "genomic control", "interval", "rounded interval of the ratio"],
 )
 def test_a_test_may_differ_as_real_ones_do(columns):
     assert mr.ivw(from_frame(changed(**columns))).estimate == pytest.approx(0.5)
@@ -127,6 +136,12 @@ def test_a_test_may_differ_as_real_ones_do(columns):
         (changed(pval=P, se=0.0201**2), "pval.outcome is .* but beta.outcome over se.outcome"),
         (changed(pval=P, se=0.0201 * 1.96), "pval.outcome is"),
         (changed(pval=P[[3, 1, 2, 0, 4]]), "row 0: pval.outcome is"),
+        (changed(z=Z, beta=abs(EXPOSURE) / 2), "row 2: z.outcome is"),
+        (changed(STAT=-Z), "row 0: stat.outcome is"),
+        (changed(OR=np.exp(-EXPOSURE / 2)), "row 0: or.outcome is"),
+        (changed(L95=-0.04 - EXPOSURE / 2, U95=0.04 - EXPOSURE / 2), "row 0: l95.outcome .* outside"),
+        (changed(ALLELE1="G", ALLELE0="A"), "allele1.outcome is 'G', unlike effect_allele.outcome"),
+        (changed(A1="G", OBS_CT=5000), "a1.outcome is 'G', unlike effect_allele.outcome"),
         (changed(z=Z, beta=Z), "z.outcome is"),
         (changed(OR=np.exp(EXPOSURE / 2), beta=np.exp(EXPOSURE / 2)), "or.outcome is"),
         (changed(beta=np.exp(EXPOSURE / 2)), "every beta.outcome is near 1"),
@@ -159,6 +174,19 @@ def test_a_column_that_contradicts_the_reading(name, cause):
         (CLEAN.assign(remove=[True, *[False] * 4]), "remove is true"),
         (CLEAN.assign(ambiguous=[True, *[False] * 4]), "its strand is marked as ambiguous"),
         (CLEAN.assign(palindromic=[True, *[False] * 4], action=3), "its strand is marked as ambiguous"),
+        (changed(EXTRA=["TEST_FAIL", *["DF=1"] * 4]), "extra.outcome is TEST_FAIL"),
+        (
+            changed(effect_allele=list("TAAAA"), other_allele=list("AGGGG")).assign(
+                **{"other_allele.exposure": list("TGGGG")}
+            ),
+            "palindromic, and its frequencies do not show",
+        ),
+        (
+            changed(effect_allele=list("ATTTT"), other_allele=list("TCCCC")).assign(
+                **{"other_allele.exposure": list("TGGGG")}
+            ),
+            "palindromic, and its frequencies do not show",
+        ),
         (changed(errcode=["UNFINISHED", *"...."]), "errcode.outcome is UNFINISHED"),
         (changed(effect_allele=[None, *"GAAA"], other_allele=[None, *"AGGG"]), "its alleles are missing"),
         # The outcome has the rarer allele's frequency, which says nothing of a strand.
@@ -238,6 +266,24 @@ def test_a_disease_fitted_by_a_linear_model_colocalises_as_its_log_odds_do():
 def test_colocalisation_refuses_a_scale_that_the_errors_contradict(name, traits):
     with pytest.raises(InputError, match="the outcome's scale is unclear"):
         mr.colocalise(replace(only(name), traits=only(name).traits | traits))
+
+
+@pytest.mark.parametrize("size", [{}, {"n": 400_000}])
+def test_colocalisation_asks_for_a_scale_that_could_be_log_odds(size):
+    shape, se = 0.9 ** abs(np.arange(100) - 50), (0.42 * 400_000 * 0.0099) ** -0.5
+    frame = pd.DataFrame({"SNP": range(100), "beta.exposure": 0.1 * shape, "se.exposure": 0.01})
+
+    def h4(sd_outcome=None, **more):
+        columns = {"beta": 3.2 * se * shape, "se": se, "eaf": 0.3} | size | more
+        region = from_frame(frame.assign(**{f"{name}.outcome": each for name, each in columns.items()}))
+        return mr.colocalise(region, sd_exposure=1, sd_outcome=sd_outcome).details["h4"]
+
+    right = h4(ncase=4000, ncontrol=396_000)
+    for mark in ("af_alt_cases", "A1FREQ_CASES", "AF_ctrl", "A1_CASE_FREQ", "Is.SPA"):
+        assert h4(**{mark: 0.31}) == right
+    assert h4(1.333) == pytest.approx(right, abs=1e-3)
+    with pytest.raises(InputError, match=r"outcome's scale is unclear.* for log odds is 1\.333"):
+        h4()
 
 
 def test_colocalisation_of_a_large_region_lowers_its_priors():

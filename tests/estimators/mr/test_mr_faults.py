@@ -126,8 +126,8 @@ def test_ld_is_turned_to_the_effect_alleles():
     for statistics in (only("for_ld.csv", ld=path), from_frame(frame("for_ld.csv"), ld=reversed_frame)):
         found = mr.ivw(statistics)
         assert (found.estimate, found.se) == pytest.approx((0.483, 0.0983), rel=1e-3)
-    with pytest.raises(InputError, match="v2_T_C, and the statistics A/G"):
-        from_frame(frame("for_ld.csv").replace({"C": "A", "T": "G"}), ld=reversed_frame)
+    with pytest.raises(InputError, match="v2_T_C, and the statistics A/C"):
+        from_frame(frame("for_ld.csv").replace({"C": "A", "T": "C"}), ld=reversed_frame)
 
 
 def test_a_frames_ld_loses_the_rows_that_the_frame_loses():
@@ -173,14 +173,17 @@ def test_colocalisation_takes_its_prior_from_the_units():
     counted = replace(region, traits={"ncase.outcome": 100, "ncontrol.outcome": 900})
     assert mr.colocalise(counted) == mr.colocalise(region)
     plain = replace(region, traits={})
+    with pytest.raises(InputError, match="the outcome's scale is unclear"):
+        mr.colocalise(plain)
+    plain = replace(region, traits={"units.outcome": "SD"})
     assert mr.colocalise(plain).details["h4"] == pytest.approx(0.4245, abs=1e-4)
     # With this frequency and sample size, an error of 0.03 means an SD of 1.
     in_mg = replace(
         plain,
         beta_exposure=40 * plain.beta_exposure,
         se_exposure=40 * plain.se_exposure,
-        n_exposure=np.full(len(plain), 2 / 0.03**2),
-        traits={"units.exposure": "mg/dL", "eaf.exposure": 0.5},
+        n_exposure=2 / 0.03**2,
+        traits=plain.traits | {"units.exposure": "mg/dL", "eaf.exposure": 0.5},
     )
     assert mr.colocalise(in_mg).details == pytest.approx(mr.colocalise(plain).details)
     unsized = replace(in_mg, n_exposure=None)

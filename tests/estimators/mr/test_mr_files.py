@@ -64,8 +64,11 @@ def test_a_variant_with_na_or_marked_as_unwanted_is_left_out_by_name(tmp_path):
 
 
 def test_an_outcome_given_for_the_other_allele_is_turned_round(tmp_path):
-    path = saved(tmp_path, f"{HEADER},{ALLELES}\na,1,1,2,1,A,G,g,a\nb,1,1,3,1,T,C,TRUE,C\n")
-    assert frame_of(path)["beta.outcome"].tolist() == [-2, 3]
+    path = saved(
+        tmp_path,
+        f"{HEADER},{ALLELES}\na,1,1,2,1,A,G,g,a\nb,1,1,3,1,T,C,TRUE,C\nc,1,1,4,1,A,G,T,C\nd,1,1,5,1,A,G,C,T",
+    )
+    assert frame_of(path)["beta.outcome"].tolist() == [-2, 3, 4, -5]
 
 
 @pytest.mark.parametrize(
@@ -81,8 +84,9 @@ def test_an_outcome_given_for_the_other_allele_is_turned_round(tmp_path):
         (f"{HEADER}\na,1,1,1,0", "variant a: se.outcome is 0"),
         (f"{HEADER}\na,NA,1,1,1", "no usable variant"),
         (f"{HEADER},samplesize.outcome\na,1,1,1,1,12.345", "ambiguous"),
-        (f"{HEADER},{ALLELES}\na,1,1,1,1,A,T,T,A", "variant a is A/T .* harmonise"),
+        (f"{HEADER},{ALLELES}\na,1,1,1,1,A,T,T,A", "no usable variant .a: palindromic"),
         (f"{HEADER},{ALLELES}\na,1,1,1,1,A,-,A,G", "variant a is A/- .* harmonise"),
+        (f"{HEADER},{ALLELES}\na,1,1,1,1,A,G,T,", "variant a is A/G .* harmonise"),
         (f"{HEADER},mr_keep\na,1,1,1,1,FALSCH", "line 2: mr_keep is 'FALSCH', not TRUE or FALSE"),
         (f"{HEADER},eaf.outcome\na,1,1,1,1,35", "line 2: eaf.outcome is '35', which is not between"),
         (f"{HEADER},units.exposure\na,1,1,1,1,SD\nb,1,1,1,1,mg/dL", "line 3: .* in one unit"),

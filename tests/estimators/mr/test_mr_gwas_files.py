@@ -1,11 +1,13 @@
 """Files as GWAS tools write them, and what their positions rule out."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from causalworld import InputError
 from causalworld.estimators import mr
@@ -43,7 +45,8 @@ def written_by(tool, table):
         | {"effect_allele": oa, "other_allele": ea, "beta": -beta, "standard_error": se},
         "only harmonised": catalog | {"effect_allele": oa, "beta": None, "standard_error": se},
         "PLINK": plink | {"TEST": "ADD", "BETA": beta, "SE": se},
-        "PLINK logistic": plink | {"OMITTED": oa, "OR": np.exp(beta), "LOG(OR)_SE": se},
+        "PLINK logistic": plink
+        | {"OMITTED": oa, "FIRTH?": "N", "CASE_ALLELE_CT": 600, "OR": np.exp(beta), "LOG(OR)_SE": se},
         "PLINK 1": {
             "CHR": chromosome,
             "SNP": name,
@@ -63,11 +66,16 @@ def written_by(tool, table):
             "ALLELE1": ea,
             "ALLELE0": oa,
         }
-        | {"BETA": beta, "SE": se},
+        | {"CHISQ_LINREG": 1, "P_LINREG": 0.3, "BETA": beta, "SE": se},
         "METAL": {"MarkerName": name, "Allele1": ea.str.lower(), "Allele2": oa.str.lower(), "Effect": beta}
-        | {"StdErr": se, "Direction": "+-"},
+        | {
+            "StdErr": se,
+            "log(P)": stats.chi2.logsf((beta / se) ** 2, 1) / np.log(10),
+            "Direction": "+-",
+            "logHetP": -1,
+        },
         "SAIGE": {"CHR": chromosome, "POS": position, "MarkerID": name, "Allele1": oa, "Allele2": ea}
-        | {"AC_Allele2": 900, "BETA": beta, "SE": se},
+        | {"AC_Allele2": 900, "BETA": beta, "SE": se, "Tstat": beta / se**2, "varT": se**-2, "varTstar": 1},
         "FinnGen": {"#chrom": chromosome, "pos": position, "ref": oa, "alt": ea, "rsids": name, "beta": beta}
         | {"sebeta": se, "af_alt": 0.5, "af_alt_cases": 0.5},
     }
@@ -112,6 +120,8 @@ def test_each_tools_effect_allele_is_known_in_one_file_and_in_two(saved, tool):
         assert_whole(*saved(*tables))
         assert_whole(*saved(joined(*tables)))
     assert_whole(*saved(written_by(tool, EXPOSURE), SWAPPED))
+    by_r = written_by(tool, SWAPPED).rename(columns=lambda name: re.sub(r"\W", ".", name.replace("#", "X#")))
+    assert_whole(*saved(EXPOSURE, by_r))
 
 
 @pytest.mark.parametrize("marks", [{"AC_Allele2": None}, {"Direction": "+", "AC_Allele2": 900}])
@@ -219,11 +229,29 @@ def test_colocalisation_takes_one_region(saved, places, cause):
         mr.colocalise(only(*saved(EXPOSURE.assign(**places), OUTCOME)))
 
 
-@pytest.mark.parametrize(("effects", "alleles"), [(EFFECTS, ""), (EFFECTS, "_A_G"), (abs(EFFECTS), "")])
+@pytest.mark.parametrize("effects", [EFFECTS, abs(EFFECTS)])
+@pytest.mark.parametrize("alleles", ["", "_A_G", np.resize(["_A_G", "_G_A"], COUNT)])
 def test_weak_squared_correlations_are_refused(saved, effects, alleles):
     ld = pd.DataFrame(np.corrcoef(np.random.default_rng(0).normal(size=(COUNT, 40))))
     ld.columns = EXPOSURE["rsid"] + alleles
-    *pair, signed, squared = saved(EXPOSURE.assign(beta=effects), OUTCOME, ld, ld**2)
-    assert only(*pair, ld=signed).ld == pytest.approx(ld.to_numpy())
-    with pytest.raises(InputError, match="give r, not r²"):
-        only(*pair, ld=squared)
+    *pair, signed, squared, unsigned = saved(EXPOSURE.assign(beta=effects), OUTCOME, ld, ld**2, ld.abs())
+    signs = np.where(ld.columns.str.endswith("G_A"), -1, 1)
+    assert only(*pair, ld=signed).ld == pytest.approx(ld.to_numpy() * np.outer(signs, signs))
+    for path in (squared, unsigned):
+        with pytest.raises(InputError, match="give r, not r²"):
+            only(*pair, ld=path)
+
+
+def test_ld_must_fit_the_effects_of_a_region(saved):
+    ld = pd.DataFrame(0.9 ** abs(ROWS - ROWS[:, None]), columns=EXPOSURE["rsid"] + "_A_G")
+    exposure, signs = EXPOSURE.assign(beta=0.3 * 0.9**ROWS), np.where(ROWS % 4 == 2, -1, 1)
+    *pair, right, squared, miscounted = saved(exposure, OUTCOME, ld, ld**2, ld * np.outer(signs, signs))
+    assert only(*pair, ld=right).ld == pytest.approx(ld.to_numpy())
+    for path, cause in (
+        (squared, "fit the square roots"),
+        (miscounted, "effects on the exposure contradict"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            only(*pair, ld=path)
+    with pytest.raises(InputError, match="fit the square roots"):
+        mr.SummaryStatistics.from_frame(joined(exposure, OUTCOME), ld=ld.to_numpy() ** 2)
