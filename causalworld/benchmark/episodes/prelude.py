@@ -156,6 +156,7 @@ def main() -> None:
         load_genotypes=partial(load_genotypes, release),
         request_experiment=request_experiment,
         screen=screen,
+        OracleError=oracle.OracleError,
     )
     linecache.cache["<turn>"] = (len(code), None, code.splitlines(keepends=True), "<turn>")
     try:

@@ -149,3 +149,8 @@ def test_the_brief_speaks_only_of_what_the_release_has(toy_world, tmp_path):
     shutil.copy(release / "proteomics.parquet", release / "proteomics_visit2.parquet")
     for words in ("IMAGING", "scans", "only by visit 2"):
         assert words not in bare and words in write_brief(release, "full-program", Limits())
+
+
+def test_a_turn_can_catch_the_oracles_refusal(start):
+    code = "try: request_experiment('knockdown', 'PROT_0001')\nexcept OracleError as e: print(e.status)"
+    assert start("observational", isolated=False).step(code).output == "over_budget\n"
