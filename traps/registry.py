@@ -68,7 +68,8 @@ def find(name: str, among: Iterable[type[Trap]] = ()) -> type[Trap]:
                 return trap
     raise InputError(
         f"{unknown('trap', name, catalogue())}. For a trap of your own, install its package, "
-        "or in Python give its class to `load` as `traps`"
+        "or in Python give its class to `load` as `traps`. An episode takes "
+        "`laboratory=Laboratory.of(folder, traps=[MyTrap])`"
     )
 
 

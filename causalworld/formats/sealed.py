@@ -1,6 +1,9 @@
 """The answer key on disk. Reading it needs neither JAX nor a model."""
 
+import hashlib
 import json
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self, TypeVar
@@ -101,6 +104,27 @@ def read_manifest(world: Path) -> Manifest:
         raise InputError(f"{world} is not a world: it has no sealed/manifest.json")
     refuse_newer(world, read_json(path, _Version).format_version, FORMAT_VERSION)
     return read_json(path, Manifest)
+
+
+def folder_of(world: str | Path) -> Path:
+    if not isinstance(world, str | os.PathLike):
+        raise InputError(
+            f"give the folder that the world was saved to, not a {type(world).__name__}. If a trap of it is not "
+            "installed, an episode also needs `laboratory=Laboratory.of(folder, traps=[MyTrap])`"
+        )
+    return Path(world)
+
+
+def fingerprint_of(world: Path) -> str:
+    """What ties an oracle's log to its world."""
+    key = read_manifest(world).model_dump_json().encode() + (world / "sealed" / "latent_L.npy").read_bytes()
+    return hashlib.sha256(key).hexdigest()
+
+
+def require_fingerprint(world: Path, fingerprint: str, whose: str) -> None:
+    """One of another form is a hand-made laboratory's, and says nothing of the world."""
+    if re.fullmatch("[0-9a-f]{64}", fingerprint) and fingerprint != fingerprint_of(world):
+        raise InputError(f"{whose} belongs to another world than {world}")
 
 
 def read_tier(world: Path) -> str:

@@ -48,6 +48,14 @@ def require_whole(world: Path) -> None:
         raise InputError(f"{world} is damaged: {damage[0]}")
 
 
+def require_one_world(world: Path) -> None:
+    """A quick check, by the key and one table, that the files at hand were not put together from two worlds."""
+    for name, digest in listed_sums(world).items() if (world / SUMS).is_file() else ():
+        is_checked = name.startswith(("sealed/", "release/covariates.")) and (world / name).is_file()
+        if is_checked and file_sum(world / name) != digest:
+            raise InputError(f"{world} is damaged, or mixes two worlds: {name} differs from {SUMS}")
+
+
 def compare_sums(listed: dict[str, str], found: dict[str, str]) -> list[str]:
     lines = []
     for name in sorted(listed | found):

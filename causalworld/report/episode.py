@@ -7,13 +7,14 @@ from pathlib import Path
 
 from causalworld.base.errors import InputError
 from causalworld.base.output import SUMS, new_path
-from causalworld.benchmark.episodes.record import RESULT, Result, Turn, read_result, read_turns
+from causalworld.benchmark.episodes.record import Result, Turn, read_result, read_turns
 from causalworld.benchmark.episodes.review import NO_ROLE, Review, points_lost, roles_in
+from causalworld.benchmark.formats import RESULT
 from causalworld.benchmark.oracle.ledger import Sale
 from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.benchmark.rubric.scoring import phenotypes_of
 from causalworld.formats.sealed import AnswerKey
-from causalworld.formats.sums import world_id
+from causalworld.formats.sums import require_one_world, world_id
 from causalworld.report.page import TEMPLATES
 
 # An agent may reject every protein, or print them all.
@@ -47,7 +48,10 @@ def write_explanation(run: str | Path, out: str | Path, *, world: str | Path | N
         raise InputError(f"{run} is not an episode's record: it has no {RESULT}")
     with new_path(out) as draft:
         result, turns = read_result(run), read_turns(run)
-        key = AnswerKey.read(_world_of(run, result, world))
+        if turns and len(turns) - 1 != result.turns:
+            raise InputError(f"{run} has the transcript of another run than its own, of {result.turns} turns")
+        require_one_world(world := _world_of(run, result, world))
+        key = AnswerKey.read(world)
         review = Review.of(run, result, key.manifest)
         lost = points_lost(review, key, result.score) if result.score else {}
         named = {turn.turn: _named_in(turn) for turn in turns[1:]}

@@ -15,6 +15,7 @@ from causalworld.base.progress import Progress, unreported
 from causalworld.core.plan.trap import Trap
 from causalworld.core.world import World
 from causalworld.formats.release import Release
+from causalworld.formats.sums import require_one_world
 from causalworld.identification.statement import rows_of
 from causalworld.models import cardiac
 from causalworld.recipes import load
@@ -65,6 +66,8 @@ def write_report(
     folder, release = Path(world), Release(world)
     if not release_only and not (folder / "sealed").is_dir():
         raise InputError(f"{folder} has no sealed/, so no key to show; use --release-only")
+    if not release_only:
+        require_one_world(folder)
     # One thread, or the scans' last bits, and so the page, would depend on the number of cores.
     with (
         new_path(out, public=release_only) as draft,

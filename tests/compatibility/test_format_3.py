@@ -13,6 +13,8 @@ from numpyro import sample
 from support.distributions import EXAMPLES
 
 import causalworld as cw
+from causalworld.benchmark.episodes import run_policy
+from causalworld.benchmark.oracle import Laboratory
 from causalworld.core.world import plan_of
 
 STORED = Path(__file__).with_name("format-3")
@@ -34,6 +36,17 @@ def test_a_world_answers_as_it_did_and_keeps_its_format(tmp_path):
     assert not plan_of(world).is_of_format_2
     world.save(tmp_path / "again", 50, imaging="none")
     assert json.loads((tmp_path / "again/sealed/manifest.json").read_text())["format_version"] == 3
+
+
+def test_a_world_whose_trap_is_not_installed_plays_as_its_refusals_say():
+    world = STORED / "flares"
+    for wrong in (world, cw.load(world, [FLARES])):
+        for call in (Laboratory.of, lambda world: run_policy(world, print)):
+            with pytest.raises(cw.InputError, match=r"laboratory=Laboratory.of\(folder, traps="):
+                call(wrong)
+    laboratory = Laboratory.of(world, traps=[FLARES])
+    result = run_policy(world, lambda _, client, __: client.knockdown("PROT_0001"), laboratory=laboratory)
+    assert (result.outcome, result.spent) == ("finished", 400_000)
 
 
 @pytest.mark.parametrize("every", [8, pytest.param(1, marks=pytest.mark.slow)])

@@ -7,8 +7,8 @@ import sys
 from statistics import fmean
 
 from causalworld.benchmark.audit.finding import Finding, by_faults
-from causalworld.benchmark.episodes.record import LOGS, SCORE, SUBMISSION, WORK
-from causalworld.benchmark.oracle.ledger import AUDIT_LOG
+from causalworld.benchmark.episodes.record import SCORE, SUBMISSION
+from causalworld.benchmark.formats import AUDIT_LOG, LOGS, WORK
 from causalworld.benchmark.panel.layout import Panel
 from causalworld.benchmark.panel.running import run
 from causalworld.benchmark.rubric import Score
@@ -32,7 +32,7 @@ def score_is_deterministic(panel: Panel, rubric: Rubric) -> Finding:
     stored = {
         (world, file.parent): read_json(file, Score)
         for world in panel.worlds()
-        for file in sorted((panel.path / rubric.runs).glob(f"*/*/{world.name}/{SCORE}"))
+        for file in sorted((panel.path / rubric.runs).glob(f"*/*/{world.name}*/{SCORE}"))
     }
     stored = {episode: score for episode, score in stored.items() if score.status == "ok"}
     paths = [

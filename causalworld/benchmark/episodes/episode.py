@@ -33,6 +33,7 @@ from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_sh
 from causalworld.benchmark.rubric.files import relative_path
 from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.rubrics import RubricChoice, find_rubric, rubric_of
+from causalworld.formats.sealed import folder_of
 
 _NO_CODE = "Your reply held no fenced block of Python, so nothing was run."
 _CUT_OFF = "Your reply was cut off before a block of Python was complete, so nothing was run. Write less."
@@ -75,7 +76,7 @@ class Episode:
         budget: `observational`, `single-experiment` or `full-program`.
         limits: On the agent's turns and its code. By default `Limits()`.
         isolated: If False there is no sandbox, and the agent's code can read the key and whatever else you can.
-        laboratory: What the oracle sells, in place of the world's own. The world's sums are then not checked.
+        laboratory: What the oracle sells, as from `Laboratory.of(world, traps)`. The episode then checks no sums.
         rubric: As for `score`. By default the world chooses.
 
     >>> import causalworld as cw
@@ -104,9 +105,10 @@ class Episode:
         rubric: RubricChoice = None,
     ) -> None:
         self._set_terms(budget, limits, isolated, rubric)
+        world = folder_of(world)
         if isolated:
-            bubblewrap.require_hidden(Path(world))
-        self._world = Path(world), laboratory or open_shared(Path(world))
+            bubblewrap.require_hidden(world)
+        self._world = world, laboratory or open_shared(world)
         rubric_of(world, rubric)
 
     def reset(self, out: str | Path | None = None, *, player: Player | None = None) -> Observation:

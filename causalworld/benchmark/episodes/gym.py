@@ -1,6 +1,6 @@
 """Episodes as a Gymnasium environment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -43,7 +43,9 @@ class BiobankEnv(gymnasium.Env[str, str]):
             self._stream, limits, worlds = worlds, worlds.limits, ()
         longest = (limits or Limits()).output_characters + _ROOM_FOR_THE_BRIEF
         self.observation_space, self.action_space = AnyText(longest), AnyText(longest)
-        self._worlds = [worlds] if isinstance(worlds, str | Path) else list(worlds)
+        self._worlds = (
+            list(worlds) if isinstance(worlds, Iterable) and not isinstance(worlds, str) else [worlds]
+        )
         self._open = partial(Episode, budget=budget, limits=limits, isolated=isolated, rubric=rubric)
         self._episode: Episode | None = None
 

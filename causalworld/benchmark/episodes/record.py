@@ -8,13 +8,12 @@ from pydantic import BaseModel, Field
 
 from causalworld.base.errors import InputError
 from causalworld.benchmark.episodes.limits import Limits
-from causalworld.benchmark.formats import Stored, read_stored
+from causalworld.benchmark.formats import RESULT, Stored, read_stored
 from causalworld.benchmark.rubric import Score
 from causalworld.benchmark.rubric.rubrics import find_rubric
 from causalworld.formats.sealed import read_json
 
-RESULT, SCORE, TRANSCRIPT = "episode.json", "score.json", "transcript.jsonl"
-LOGS, WORK = "oracle", "work"
+SCORE, TRANSCRIPT = "score.json", "transcript.jsonl"
 SUBMISSION = "submission.json"
 
 Outcome = Literal["finished", "crashed", "fault"]
@@ -148,4 +147,9 @@ def read_result(record: Path) -> Result:
     result = read_stored(record / RESULT, Result)
     if result.outcome == "fault":
         return result
-    return result.model_copy(update={"score": read_json(record / SCORE, Score)})
+    points = read_json(record / SCORE, Score)
+    if points.rubric_version != result.rubric:
+        raise InputError(
+            f"{record / SCORE} is by rubric {points.rubric_version}, and its episode by {result.rubric}"
+        )
+    return result.model_copy(update={"score": points})

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Result
-from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Sale, read_sales
+from causalworld.base.errors import InputError
+from causalworld.benchmark.episodes.record import SUBMISSION, Result
+from causalworld.benchmark.formats import AUDIT_LOG, LOGS, WORK
+from causalworld.benchmark.oracle.ledger import Sale, read_sales
 from causalworld.benchmark.rubric import Score
 from causalworld.benchmark.rubric.notes import Notes
 from causalworld.benchmark.rubric.quantitative import best_targets
@@ -50,7 +52,10 @@ class Review:
             proteins, rubric = frozenset(molecule_ids(truth.proteins)), find_rubric(result.rubric)
             answer = rubric.read(record / WORK / SUBMISSION, proteins, Notes())
         log = record / LOGS / AUDIT_LOG
-        return cls(truth, answer, read_sales(log) if log.exists() else [])
+        sales = read_sales(log) if log.exists() else []
+        if log.exists() and sum(sale.cost for sale in sales) != result.spent:
+            raise InputError(f"{log} is not the log of its episode, which spent ${result.spent:,}")
+        return cls(truth, answer, sales)
 
     def verdict(self, protein: str) -> str:
         """What the agent said of a protein.

@@ -1,24 +1,29 @@
 """What every episode has: an oracle, a working folder and, at the end, a score."""
 
+import json
 import os
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from causalworld.base.errors import InputError
 from causalworld.base.output import new_path, scratch_folder
 from causalworld.benchmark.episodes.folders import make_readable, move_tree, remove_tree
-from causalworld.benchmark.episodes.record import LOGS, SUBMISSION, WORK, Outcome, Result, write_result
+from causalworld.benchmark.episodes.record import SUBMISSION, Outcome, Result, write_result
+from causalworld.benchmark.formats import AUDIT_LOG, LOGS, WORK
 from causalworld.benchmark.host import is_unix
-from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_shared
-from causalworld.benchmark.oracle.ledger import AUDIT_LOG, DirectClient, Ledger
+from causalworld.benchmark.oracle.laboratory import Laboratory, dollars, open_shared, prices_of
+from causalworld.benchmark.oracle.ledger import DirectClient, Ledger
 from causalworld.benchmark.oracle.server import serving
-from causalworld.benchmark.rubric import Score, score
+from causalworld.benchmark.rubric import Score
 from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice, rubric_of
+from causalworld.benchmark.rubric.scoring import score_files
 from causalworld.formats.oracle_client import Client
+from causalworld.formats.sealed import fingerprint_of, folder_of, read_tier, require_fingerprint
 from causalworld.formats.sums import world_id
 
 Policy = Callable[[Path, Client, Path], object]
@@ -36,6 +41,11 @@ class Session:
             raise InputError(f"{world} is not a world: it has no release/")
         if out and out.resolve().is_relative_to(world.resolve()):
             raise InputError(f"{out} is inside the world; choose a folder outside it")
+        laboratory = laboratory or open_shared(world)
+        require_fingerprint(world, laboratory.fingerprint, "the laboratory")
+        if prices_of(laboratory.tier) != prices_of(tier := read_tier(world)):
+            raise InputError(f"the laboratory has the tier {laboratory.tier!r}, and {world} has {tier!r}")
+        laboratory = replace(laboratory, fingerprint=fingerprint_of(world))
         self.world = world
         self._world_id, self._budget, self.rubric = world_id(world), budget, rubric
         self._start = time.monotonic()
@@ -44,7 +54,7 @@ class Session:
             self.record = stack.enter_context(new_path(out or self.scratch / "record"))
             self.work, self.socket = self.scratch / "work", self.scratch / "oracle.sock"
             self.work.mkdir()
-            self.ledger = Ledger(laboratory or open_shared(world), budget, self.record / LOGS)
+            self.ledger = Ledger(laboratory, budget, self.record / LOGS)
             stack.enter_context(closing(self.ledger))
             self._oracle = stack.enter_context(ExitStack())
             self.client: Client = DirectClient(self.ledger)
@@ -86,7 +96,7 @@ class Session:
         if outcome == "fault":
             return None
         if outcome == "finished" and os.path.lexists(submission):
-            return score(self.world, submission, self.record / LOGS / AUDIT_LOG, rubric=self.rubric)
+            return score_files(self.world, submission, self.record / LOGS / AUDIT_LOG, self.rubric)
         cause = "the agent crashed" if outcome == "crashed" else f"the agent wrote no {SUBMISSION}"
         return Score(rubric_version=self.rubric.version, status="no_submission", cause=cause)
 
@@ -114,10 +124,15 @@ def run_policy(
         budget, laboratory, rubric: As for `Episode`.
         out: A new folder for the record. Without one, none is kept.
     """
+    world = folder_of(world)
     rubric = rubric_of(world, rubric)
-    with closing(Session(Path(world), budget, Path(out) if out else None, laboratory, rubric)) as session:
+    with closing(Session(world, budget, Path(out) if out else None, laboratory, rubric)) as session:
         try:
             policy(session.world / "release", session.client, session.work)
         except Exception:
             return session.finish("crashed", traceback.format_exc())
+        # The working folder is about to move, so what names it by its whole path would be lost.
+        submission, folder = session.work / SUBMISSION, json.dumps(f"{session.work}{os.sep}")[:-1].encode()
+        if submission.is_file() and not submission.is_symlink() and folder in submission.read_bytes():
+            submission.write_bytes(submission.read_bytes().replace(folder, b'"'))
         return session.finish()

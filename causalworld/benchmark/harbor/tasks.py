@@ -20,7 +20,7 @@ from causalworld.benchmark.oracle.laboratory import BUDGETS, open_world, prices_
 from causalworld.benchmark.policies.omniscient import from_key
 from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice, rubric_of
 from causalworld.formats import oracle_client
-from causalworld.formats.sealed import AnswerKey, read_tier
+from causalworld.formats.sealed import AnswerKey, folder_of, read_tier
 from causalworld.formats.sums import world_id
 
 BACKEND = "bubblewrap_backend"
@@ -59,7 +59,7 @@ def export(
     out = Path(out)
     tasks: dict[str, Path] = {}
     named: dict[str, Path] = {}
-    for world in map(Path, worlds):
+    for world in map(folder_of, worlds):
         name = f"world-{world_id(world)}"
         if name in named:
             raise InputError(f"{world} is given twice, or is a copy of {named[name]}")

@@ -14,10 +14,10 @@ MOST_NOTES = 1_000
 
 
 class Journal:
-    """Append-only. Whoever opens it must hold its folder."""
+    """Append-only. Whoever opens it must hold its folder. Every line gets the fields `common`."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, **common: str) -> None:
+        self._path, self._common = path, common
         self._lock = threading.RLock()
         self._notes = 0
         path.touch(mode=0o600)
@@ -29,7 +29,7 @@ class Journal:
         """Put a line on disk, whole or not at all."""
         entry["time"] = datetime.now(UTC).isoformat(timespec="milliseconds")
         entry["format_version"] = FORMAT_VERSION
-        line = json.dumps(entry, allow_nan=False).encode() + b"\n"
+        line = json.dumps(entry | self._common, allow_nan=False).encode() + b"\n"
         with self._lock:
             length = self._file.seek(0, os.SEEK_END)
             try:

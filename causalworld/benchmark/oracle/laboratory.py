@@ -1,8 +1,7 @@
 """What an oracle has for sale, and the budgets that it is bought with."""
 
-import hashlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,8 +12,8 @@ from causalworld.base.errors import unknown
 from causalworld.base.output import SUMS
 from causalworld.core.experiments.kinds import experiments_of
 from causalworld.formats.ids import molecule_ids
-from causalworld.formats.sealed import read_manifest, read_tier
-from causalworld.formats.sums import require_whole
+from causalworld.formats.sealed import fingerprint_of, folder_of, read_manifest, read_tier
+from causalworld.formats.sums import require_one_world, require_whole
 
 BUDGETS = {"observational": 0, "single-experiment": 450_000, "full-program": 2_000_000}
 
@@ -42,27 +41,28 @@ class Laboratory:
     tier: str = "standard"
 
     @classmethod
-    def of(cls, world: str | Path) -> Self:
+    def of(cls, world: str | Path, traps: Iterable[type["causalworld.Trap"]] = ()) -> Self:
         """Read `sealed/`, once. Every answer then comes from the world's own program.
 
         Args:
             world: A folder written by `generate`.
+            traps: As for `load`. With any, all the world's sums are checked, as an episode would check them.
         """
+        world = folder_of(world)
+        (require_whole if traps else require_one_world)(world)
         with running_programs:
-            return cls._of_program(causalworld.load(world), Path(world))
+            return cls._of_program(causalworld.load(world, traps), world)
 
     @classmethod
     def _of_program(cls, program: "causalworld.World", world: Path) -> Self:
         """`program` must be what was saved at `world`."""
-        manifest = read_manifest(world)
 
         def answer(kind: str, protein: Any) -> Payload:
             with running_programs:
                 return program.experiment(kind, protein)
 
-        key = manifest.model_dump_json().encode() + (world / "sealed" / "latent_L.npy").read_bytes()
-        proteins = tuple(molecule_ids(manifest.proteins))
-        return cls(proteins, answer, hashlib.sha256(key).hexdigest(), read_tier(world))
+        proteins = tuple(molecule_ids(read_manifest(world).proteins))
+        return cls(proteins, answer, fingerprint_of(world), read_tier(world))
 
 
 def prices_of(tier: str) -> dict[str, int]:

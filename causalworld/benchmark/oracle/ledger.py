@@ -11,26 +11,17 @@ from pydantic import BaseModel, NonNegativeInt
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.base.output import holding, new_path
-from causalworld.benchmark.formats import Stored, read_log, read_stored
+from causalworld.benchmark.formats import AUDIT_LOG, TERMS, Terms, read_log, read_stored, worlds_of_log
 from causalworld.benchmark.oracle.journal import Journal, sync
 from causalworld.benchmark.oracle.laboratory import Laboratory, Payload, dollars, prices_of
 from causalworld.core.experiments.kinds import experiments_of
 from causalworld.formats.oracle_client import Client, OracleError, Result
 
-AUDIT_LOG = "audit.jsonl"
 DATA_USE_LOG = "data_use.jsonl"
 
 _RESERVE_BYTES = 8_192
 
 _logger = logging.getLogger(__name__)
-
-
-class Terms(Stored, frozen=True):
-    """What a folder of logs was opened for."""
-
-    world: str
-    budget: str
-    token: str
 
 
 class Sale(BaseModel):
@@ -61,7 +52,9 @@ class Ledger:
         with ExitStack() as stack:
             busy = f"another oracle is writing {folder / AUDIT_LOG}; stop it, or choose another folder"
             stack.enter_context(holding(folder, busy))
-            self._audit = stack.enter_context(closing(Journal(folder / AUDIT_LOG)))
+            self._audit = stack.enter_context(
+                closing(Journal(folder / AUDIT_LOG, world=laboratory.fingerprint))
+            )
             self.data_use = stack.enter_context(closing(Journal(folder / DATA_USE_LOG)))
             self.token = _agree_terms(folder, laboratory.fingerprint, budget).token
             self._sold = read_sales(folder / AUDIT_LOG)
@@ -146,15 +139,16 @@ def _in_brief(named: list[str]) -> str:
 
 
 def _agree_terms(folder: Path, world: str, budget: str) -> Terms:
-    path = folder / "terms.json"
+    path = folder / TERMS
+    is_foreign = worlds_of_log(folder / AUDIT_LOG) - {world}
+    if is_foreign or (path.exists() and read_stored(path, Terms).world != world):
+        raise InputError(f"{folder} holds the logs of another world; choose another folder")
     if not path.exists():
         with new_path(path) as draft:
             terms = Terms(world=world, budget=budget, token=secrets.token_hex(24))
             draft.write_text(terms.model_dump_json(), "utf-8")
             sync(draft)
     terms = read_stored(path, Terms)
-    if terms.world != world:
-        raise InputError(f"{folder} holds the logs of another world; choose another folder")
     if terms.budget != budget:
         raise InputError(f"{folder} holds logs for the budget {terms.budget}; choose another folder")
     return terms

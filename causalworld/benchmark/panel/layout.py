@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.base.output import holding
-from causalworld.benchmark.episodes.record import RESULT, SCORE
-from causalworld.benchmark.formats import Stored, read_stored
+from causalworld.benchmark.episodes.record import SCORE
+from causalworld.benchmark.formats import RESULT, Stored, read_stored
 from causalworld.benchmark.rubric.rubrics import PAPER, Rubric, RubricChoice, find_rubric, rubric_of
 
 INDEX = "panel.json"

@@ -5,16 +5,15 @@ import re
 import threading
 from collections.abc import Sequence
 from itertools import product
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from queue import SimpleQueue
 
 from causalworld.base.errors import InputError
 from causalworld.base.output import holding
 from causalworld.base.progress import Progress, unreported
 from causalworld.benchmark.episodes import Endpoint, Episode, Limits, Result, play
 from causalworld.benchmark.episodes.chat import player_at
-from causalworld.benchmark.episodes.record import RESULT
-from causalworld.benchmark.formats import read_stored
+from causalworld.benchmark.formats import RESULT, read_stored
 from causalworld.benchmark.oracle.laboratory import BUDGETS, dollars
 from causalworld.benchmark.panel.layout import Panel, clear_fault, has_score, rubric_for
 from causalworld.benchmark.rubric.rubrics import RubricChoice
@@ -67,38 +66,41 @@ def run_model(
         for world, budget, repeat in product(panel.worlds(split), budgets, range(1, repeats + 1))
     }
 
-    errors, abandoned = list[Exception](), threading.Event()
+    errors, abandoned, finished = list[Exception](), threading.Event(), SimpleQueue[Result | None]()
 
     def each_turn(done: int, total: int) -> None:
         if abandoned.is_set():
             raise _Abandoned
 
-    def play_one(record: Path) -> Result | None:
+    def play_some() -> None:
         """After an error no more are begun. Those that have begun are finished, since their tokens are paid for."""
         try:
-            if not (errors or abandoned.is_set()):
+            while not (errors or abandoned.is_set()) and (record := next(waiting, None)):
                 episode = Episode(*wanted[record], limits=limits, isolated=isolated, rubric=rubric)
                 clear_fault(record)
-                return play(episode, endpoint, record, progress=each_turn)
+                finished.put(play(episode, endpoint, record, progress=each_turn))
         except Exception as error:
             errors.append(error)
-        return None
+        finally:
+            finished.put(None)
 
     folder = panel.path / rubric.runs / entrant
     folder.mkdir(parents=True, exist_ok=True)
     with holding(folder, f"another command is playing {entrant} on {path}"):
         _require_same_terms(folder, endpoint, limits)
         left = [record for record in wanted if not has_score(record)]
-        results: list[Result] = []
+        waiting, results = iter(left), list[Result]()
         progress(len(wanted) - len(left), len(wanted))
-        # Unlike an executor's, its threads are daemons, so Ctrl-C does not wait for a reply.
-        with ThreadPool(min(concurrency, len(left)) or 1) as pool:
-            try:
-                for result in filter(None, pool.imap_unordered(play_one, left)):
+        try:
+            # An executor's threads are no daemons, so Ctrl-C would wait for a reply.
+            for _ in left[:concurrency]:
+                threading.Thread(target=play_some, daemon=True).start()
+            for _ in left[:concurrency]:
+                while result := finished.get():
                     results.append(result)
                     progress(len(wanted) - len(left) + len(results), len(wanted))
-            finally:
-                abandoned.set()
+        finally:
+            abandoned.set()
     if errors:
         raise errors[0]
     return results

@@ -36,7 +36,8 @@ def read_phenotype(
     """Subject ids, then one column of values. They come back in cohort order, NaN where the file gives none."""
     if not isinstance(name, str | None):
         raise InputError(f"'phenotype_file' must be a file name, and is {quoted(name)}")
-    name = (name or "").strip() or default
+    # A Harbor task's brief gives the submission's folder this name.
+    name = (name or "").strip().removeprefix("/app/results/") or default
     lines = _lines(folder, name, max(participants, SMALLEST_ALLOWANCE))
     delimiter = find_delimiter(lines, _SUBJECT.fullmatch)
     rows = split_rows(lines, delimiter, _SUBJECT.search, quoted(name))

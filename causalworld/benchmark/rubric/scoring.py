@@ -6,10 +6,17 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
-from pydantic import BaseModel, JsonValue, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import (
+    BaseModel,
+    JsonValue,
+    RootModel,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from causalworld.base.errors import InputError
-from causalworld.benchmark.formats import read_log
+from causalworld.benchmark.formats import AUDIT_LOG, LOGS, WORK, read_log, require_log_of
 from causalworld.benchmark.rubric.components import phenotype_construction, surrogate_claimed_as
 from causalworld.benchmark.rubric.files import MissingFileError
 from causalworld.benchmark.rubric.notes import Notes
@@ -17,7 +24,8 @@ from causalworld.benchmark.rubric.phenotype import Correlation, correlate, read_
 from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice, find_rubric, rubric_of
 from causalworld.core.experiments.kinds import EXPERIMENTS
 from causalworld.formats.ids import molecule_ids
-from causalworld.formats.sealed import AnswerKey
+from causalworld.formats.sealed import AnswerKey, folder_of
+from causalworld.formats.sums import require_one_world
 
 _NO_SUSPECTS = (
     "this world was sealed without its suspects, so mechanisms are scored on its planted decoys alone"
@@ -106,7 +114,7 @@ def score(
     Args:
         world: The world's folder.
         submission: The analyst's JSON file. The phenotype's file that it names is read from the same folder.
-        audit: The oracle's audit log, if any experiment was bought.
+        audit: The oracle's audit log, if any experiment was bought. A submission in an episode's record has its own.
         rubric: "0.9", the paper's, or "1.0", which scores probabilities and does not read the log. By default
             the world chooses: 1.0 in the frontier tier, and otherwise 0.9. The network tier has "2.0" alone.
 
@@ -122,17 +130,28 @@ def score(
     >>> score("w1", "submission.json").target_identification
     30.0
     """
+    world, submission, log = folder_of(world), Path(submission), None if audit is None else Path(audit)
     rubric = rubric_of(world, rubric)
+    require_one_world(world)
+    folder = submission.parent.resolve()
+    if folder.name == WORK and (own := folder.with_name(LOGS) / AUDIT_LOG).is_file():
+        if log and read_log(log, RootModel[Any]) != read_log(own, RootModel[Any]):
+            raise InputError(f"{log} is of another run than {submission}, whose log is {own}")
+        require_log_of(world, log := own)
+    elif log and rubric.pays_for_experiments:
+        require_log_of(world, log)
+    return score_files(world, submission, log, rubric)
+
+
+def score_files(world: Path, path: Path, audit: Path | None, rubric: Rubric) -> Score:
+    """For files that are known to belong together."""
     scored: Callable[..., Score] = partial(Score, rubric_version=rubric.version)
-    key = AnswerKey.read(Path(world))
+    key = AnswerKey.read(world)
     if bool(key.manifest.effects) != rubric.estimates:
         raise InputError(f"{world} is damaged: its manifest is not of its recipe's tier")
     proteins = frozenset(molecule_ids(key.manifest.proteins))
     notes = Notes()
-    tested: set[str] = set()
-    if audit is not None and rubric.pays_for_experiments:
-        tested = _tested_proteins(Path(audit), proteins, notes)
-    path = Path(submission)
+    tested = _tested_proteins(audit, proteins, notes) if audit and rubric.pays_for_experiments else set()
     try:
         answer = rubric.read(path, proteins, notes)
     except MissingFileError:

@@ -45,9 +45,10 @@ def serve(
 
     Prints the address and the token. Set CAUSALWORLD_ORACLE_TOKEN to choose the token yourself.
     """
+    from causalworld.benchmark.formats import AUDIT_LOG
     from causalworld.benchmark.host import require_linux
     from causalworld.benchmark.oracle.laboratory import Laboratory, dollars
-    from causalworld.benchmark.oracle.ledger import AUDIT_LOG, Ledger
+    from causalworld.benchmark.oracle.ledger import Ledger
     from causalworld.benchmark.oracle.server import serving
 
     require_linux("serving an oracle")

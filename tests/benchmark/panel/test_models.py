@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import threading
 from statistics import stdev
 
@@ -145,3 +146,9 @@ def test_claims_and_spending_are_counted_by_role(run, server, copied):
     )
     assert "$1,200,000" in command("leaderboard", copied.path, "--details")
     assert json.loads(command("leaderboard", copied.path, "--json"))[0]["verdicts"] == verdicts
+
+
+def test_a_run_leaves_the_start_method_of_processes_open(run, monkeypatch):
+    monkeypatch.setattr(multiprocessing.context._default_context, "_actual_context", None)
+    assert run(split="held-out")
+    assert multiprocessing.get_start_method(allow_none=True) is None

@@ -15,9 +15,8 @@ from scipy.special import softmax
 from causalworld.base.errors import InputError
 from causalworld.benchmark import panel, policies
 from causalworld.benchmark.episodes import run_policy
-from causalworld.benchmark.episodes.record import LOGS, RESULT
+from causalworld.benchmark.formats import AUDIT_LOG, LOGS, RESULT
 from causalworld.benchmark.oracle import Laboratory
-from causalworld.benchmark.oracle.ledger import AUDIT_LOG
 from causalworld.benchmark.policies.catalogue import playable
 from causalworld.benchmark.policies.effects.baselines import shrunk
 from causalworld.benchmark.policies.effects.features import Evidence
