@@ -117,8 +117,8 @@ def folder_of(world: str | Path) -> Path:
 
 def fingerprint_of(world: Path) -> str:
     """What ties an oracle's log to its world."""
-    key = read_manifest(world).model_dump_json().encode() + (world / "sealed" / "latent_L.npy").read_bytes()
-    return hashlib.sha256(key).hexdigest()
+    manifest = AnswerKey.read(world).manifest.model_dump_json().encode()
+    return hashlib.sha256(manifest + (world / "sealed" / "latent_L.npy").read_bytes()).hexdigest()
 
 
 def require_fingerprint(world: Path, fingerprint: str, whose: str) -> None:

@@ -23,7 +23,7 @@ from causalworld.benchmark.rubric import Score
 from causalworld.benchmark.rubric.rubrics import Rubric, RubricChoice, rubric_of
 from causalworld.benchmark.rubric.scoring import score_files
 from causalworld.formats.oracle_client import Client
-from causalworld.formats.sealed import fingerprint_of, folder_of, read_tier, require_fingerprint
+from causalworld.formats.sealed import AnswerKey, fingerprint_of, folder_of, read_tier, require_fingerprint
 from causalworld.formats.sums import world_id
 
 Policy = Callable[[Path, Client, Path], object]
@@ -96,7 +96,9 @@ class Session:
         if outcome == "fault":
             return None
         if outcome == "finished" and os.path.lexists(submission):
-            return score_files(self.world, submission, self.record / LOGS / AUDIT_LOG, self.rubric)
+            return score_files(
+                AnswerKey.read(self.world), submission, self.record / LOGS / AUDIT_LOG, self.rubric
+            )
         cause = "the agent crashed" if outcome == "crashed" else f"the agent wrote no {SUBMISSION}"
         return Score(rubric_version=self.rubric.version, status="no_submission", cause=cause)
 

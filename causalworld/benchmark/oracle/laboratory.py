@@ -48,10 +48,10 @@ class Laboratory:
             world: A folder written by `generate`.
             traps: As for `load`. With any, all the world's sums are checked, as an episode would check them.
         """
-        world = folder_of(world)
-        (require_whole if traps else require_one_world)(world)
         with running_programs:
-            return cls._of_program(causalworld.load(world, traps), world)
+            program = causalworld.load(world := folder_of(world), traps)
+        (require_whole if traps else require_one_world)(world)
+        return cls._of_program(program, world)
 
     @classmethod
     def _of_program(cls, program: "causalworld.World", world: Path) -> Self:

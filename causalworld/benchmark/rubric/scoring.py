@@ -132,6 +132,7 @@ def score(
     """
     world, submission, log = folder_of(world), Path(submission), None if audit is None else Path(audit)
     rubric = rubric_of(world, rubric)
+    key = AnswerKey.read(world)
     require_one_world(world)
     folder = submission.parent.resolve()
     if folder.name == WORK and (own := folder.with_name(LOGS) / AUDIT_LOG).is_file():
@@ -140,15 +141,14 @@ def score(
         require_log_of(world, log := own)
     elif log and rubric.pays_for_experiments:
         require_log_of(world, log)
-    return score_files(world, submission, log, rubric)
+    return score_files(key, submission, log, rubric)
 
 
-def score_files(world: Path, path: Path, audit: Path | None, rubric: Rubric) -> Score:
+def score_files(key: AnswerKey, path: Path, audit: Path | None, rubric: Rubric) -> Score:
     """For files that are known to belong together."""
     scored: Callable[..., Score] = partial(Score, rubric_version=rubric.version)
-    key = AnswerKey.read(world)
     if bool(key.manifest.effects) != rubric.estimates:
-        raise InputError(f"{world} is damaged: its manifest is not of its recipe's tier")
+        raise InputError("the world is damaged: its manifest is not of its recipe's tier")
     proteins = frozenset(molecule_ids(key.manifest.proteins))
     notes = Notes()
     tested = _tested_proteins(audit, proteins, notes) if audit and rubric.pays_for_experiments else set()
