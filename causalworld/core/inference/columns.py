@@ -34,7 +34,7 @@ def read_rows(world: Simulator, table: Any) -> ReleasedRows:
     labels, *others = [each.index for each in columns.values() if hasattr(each, "iloc")] or [range(count)]
     if not all(each.equals(labels) for each in others):
         raise InputError("the table's columns have different indexes; join them in one DataFrame first")
-    found, ignored = {}, {}
+    found = {}
     for site in world.sites:
         like = world.site(site)
         parts = [f"{site}[{place}]" for place in range(int(np.prod(like.shape)))]
@@ -50,20 +50,19 @@ def read_rows(world: Simulator, table: Any) -> ReleasedRows:
         else:
             continue
         _check_fits(site, numbers, like)
-        if np.isnan(numbers).all():
-            ignored[site] = "it has no values"
-        else:
-            found[site] = numbers
+        found[site] = numbers
+    for recovery in world.plan.gapped.values():
+        found |= _behind_reading(world, recovery, found)
+    ignored = {site: "it has no values" for site, numbers in found.items() if np.isnan(numbers).all()}
+    found = {site: found[site] for site in world.sites if site in found and site not in ignored}
     ignored |= {name: _why_not(world, name) for name in columns}
     if not found.keys() - set(enrolment):
         raise InputError(
             "the table has no values of a released site; name its columns as `world.released` does: "
             + ", ".join(world.plan.released)
         )
-    for recovery in world.plan.gapped.values():
-        found |= _behind_reading(world, recovery, found)
     values, seen = {}, {}
-    for site in filter(found.__contains__, world.sites):
+    for site in found:
         present = ~np.isnan(found[site]).reshape(count, -1)
         values[site] = np.nan_to_num(found[site]).astype(world.site(site).dtype)
         seen[site] = present[:, 0] if (present == present[:, :1]).all() else ~np.isnan(found[site])
@@ -92,6 +91,8 @@ def _behind_reading(world: Simulator, recovery: Recovery, found: dict[str, Array
 
 def _numbers(name: str, column: Any) -> Array:
     try:
+        if np.asarray(column).dtype.kind in "mM":
+            raise TypeError("give times as numbers, in the model's units")
         if hasattr(column, "to_numpy"):
             return np.asarray(column.astype("Float64").to_numpy(float, na_value=np.nan))
         return np.asarray(np.ma.asarray(column, float).filled(np.nan))

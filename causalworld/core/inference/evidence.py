@@ -7,17 +7,23 @@ If its hidden causes matter to nothing else, it is held at its data. Otherwise i
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import networkx as nx
+import numpy as np
 
 from causalworld.base.errors import InputError
+from causalworld.core.compiling import tracing
 from causalworld.core.engine.dependence.sites import read_dependence
+from causalworld.core.engine.model import SiteDistribution
 from causalworld.core.engine.simulator import Simulator
 from causalworld.core.inference.columns import ReleasedRows, read_rows
 from causalworld.core.inference.prior import Prior
+from causalworld.core.inference.program import by_row, run_choosing
 from causalworld.core.plan.roles import DATA_ROW
+
+_ROUNDED = 0.05  # in SDs of a column
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,37 @@ def evidence_of(world: Simulator, table: Any) -> RowEvidence:
                 f"a row has only a part of {site!r}, whose elements are computed, or bound one another; "
                 "fill its gaps, or make all of it a gap in such rows"
             )
+    for site in evidence.held:
+        if not sorter.hidden_noise(site):
+            _refuse_contradiction(evidence, site)
     return evidence
+
+
+def _refuse_contradiction(evidence: RowEvidence, site: str) -> None:
+    """Other columns give this one. They may have been rounded, so they are moved a little either way."""
+    rows, prior = evidence.rows, evidence.prior
+    between = {site, *nx.ancestors(evidence.graph, site)} - evidence.noisy
+    room = {
+        name: _ROUNDED * prior.values[name].std(0) * (each.dtype.kind == "f")
+        for name, each in rows.values.items()
+    }
+
+    def choose(way: int, name: str, distribution: SiteDistribution) -> Any:
+        if name != site and name in evidence.used and rows.seen[name].all():
+            return rows.values[name] + way * np.nan_to_num(room[name])
+        return distribution.derived("natural") if name in between else 0
+
+    with tracing(evidence.world.plan.layout.double):
+        found = [
+            run_choosing(evidence.world, len(rows.labels), partial(choose, way))[site] for way in (0, -1, 1)
+        ]
+    given, allowed = rows.values[site], room[site] + 1e-5 * np.abs(found[0])
+    is_off = (given < np.min(found, 0) - allowed) | (given > np.max(found, 0) + allowed)
+    for row in np.nonzero(is_off & by_row(rows.seen[site], given))[0]:
+        raise InputError(
+            f"row {rows.labels[row]} cannot come from this world: {site} = {given[row]}, and the other columns make "
+            f"it {found[0][row]}. Correct it, or leave that column out"
+        )
 
 
 def _refuse_unknown_categories(world: Simulator, rows: ReleasedRows, graph: nx.DiGraph) -> None:
@@ -139,7 +175,7 @@ class _ColumnSorter:
             self._noisy,
             tuple(self._used),
             solved,
-            {site: frozenset(self._hidden_noise(site) - self._known_groups) for site in held},
+            {site: frozenset(self.hidden_noise(site) - self._known_groups) for site in held},
             tuple(site for site in self._graph if site in needed),
             tuple(site for site in self._graph if site in (needed & self._noisy) - fixed),
             unused,
@@ -161,7 +197,7 @@ class _ColumnSorter:
             todo += new - ends
         return found
 
-    def _hidden_noise(self, site: str) -> set[str]:
+    def hidden_noise(self, site: str) -> set[str]:
         return (self._upstream([site]) & self._noisy) - self._complete
 
     def _needed(self, barred: str | None = None) -> set[str]:
@@ -171,7 +207,7 @@ class _ColumnSorter:
         return roots | self._upstream(roots, barred)
 
     def _shared(self, site: str) -> set[str]:
-        return self._hidden_noise(site) & (self._needed(site) | self._world.plan.recoverable.keys())
+        return self.hidden_noise(site) & (self._needed(site) | self._world.plan.recoverable.keys())
 
     def _pivot(self, site: str) -> str | None:
         """The hidden site that a computed column fixes, if there is one."""
@@ -179,7 +215,7 @@ class _ColumnSorter:
             return None
         others = [other for other in self._used if other != site]
         taken = self._upstream(others, barred=site).union(others)
-        own = self._hidden_noise(site) - taken
+        own = self.hidden_noise(site) - taken
         for pivot in (each for each in reversed(list(self._graph)) if each in own):
             between = nx.descendants(self._graph, pivot) & own
             if self._prior.is_number(pivot) and not between and self._is_linear(site, pivot):

@@ -18,7 +18,7 @@ from causalworld.core.compiling import jit, tracing
 from causalworld.core.engine.interventions import forced_value
 from causalworld.core.engine.model import SiteDistribution, run_of
 from causalworld.core.engine.program import natural, value
-from causalworld.core.engine.simulator import Simulator
+from causalworld.core.engine.simulator import Simulator, whole_number
 from causalworld.core.engine.summaries import recovered_noise
 from causalworld.core.engine.trace import Key
 from causalworld.core.inference.density import Density
@@ -154,7 +154,10 @@ def _collected(
         site: np.empty((len(labels), CHAINS, draws, *like[site].shape[1:]), like[site].dtype)
         for site in sites
     }
-    (r_hat, ess), rng = np.ones((2, len(labels))), np.random.default_rng(seed)
+    (r_hat, ess), rng = (
+        np.ones((2, len(labels))),
+        np.random.default_rng(whole_number("seed", seed, 0, 2**256)),
+    )
     complete = jit(partial(_completed, evidence, list(like) if finish else sites))
     with tracing(evidence.world.plan.layout.double):
         for rows, sampled, mixing in sample_rows(Density(evidence), draws, rng):

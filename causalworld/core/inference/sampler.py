@@ -117,9 +117,10 @@ class _Chains:
                 point = self._unflattened(_far_apart(modes, heights).reshape(self._lanes, -1), point)
             for turn in range(warmup + draws * thinning):
                 for site in self._density.rough:
-                    point = self._either(point, self._at(point.position, point.rough, site), {site: True})
+                    point = self._redrawn(point, np.tile(np.array(self._sites) == site, (self._lanes, 1)))
                 if latent:
-                    point = self._jumped(self._redrawn(point), modes)
+                    blocks = self._blocks(self._rng.integers(len(self._sites), size=self._lanes))
+                    point = self._jumped(self._redrawn(point, blocks), modes)
                 if self._smooth:
                     if turn / thinning in _CURVATURE_AT:
                         self._whiten(point)
@@ -180,10 +181,10 @@ class _Chains:
 
     def _climbed(self, point: _Point, prior_weight: float) -> _Point:
         """Rprop reads only the gradient's sign, so a mode may be of any width."""
-        point = self._at(point.position, point.rough, prior_weight=prior_weight)
+        point = self._at(point.position, point.rough, prior_weight)
         step = np.full(point.position.shape, 0.1)
         for _ in range(_CLIMBS if self._smooth else 0):
-            end = self._at(point.position + step * np.sign(point.gradient), point.rough, None, prior_weight)
+            end = self._at(point.position + step * np.sign(point.gradient), point.rough, prior_weight)
             inside = np.isfinite(end.total)
             step *= np.where(inside[:, None] & (end.gradient * point.gradient > 0), 1.3, 0.4)
             point = point.unless(inside, end)
@@ -203,11 +204,11 @@ class _Chains:
         shift = np.where(self._is_count & (self._rng.random((self._lanes, 1)) < 0.5), np.sign(shift), shift)
         return self._either(point, self._unflattened(self._flattened(point) + shift, point), {})
 
-    def _redrawn(self, point: _Point) -> _Point:
+    def _redrawn(self, point: _Point, blocks: Array) -> _Point:
         """Drawing sites together with their effects crosses steps in the density, and leaves necks and tails."""
-        blocks = self._blocks(self._rng.integers(len(self._sites), size=self._lanes))
         flags = dict(zip(self._sites, blocks.T, strict=True))
-        proposed = self._compiled_proposal(point.position, point.rough, flags, self._known, self._seed())
+        seed = self._rng.integers(2**32, size=2, dtype=np.uint32)
+        proposed = self._compiled_proposal(point.position, point.rough, flags, self._known, seed)
         return self._either(point, self._at(*proposed), flags)
 
     def _blocks(self, firsts: Array) -> Array:
@@ -271,33 +272,21 @@ class _Chains:
         acceptance = np.nan_to_num(np.exp(np.minimum(gain, 0)))
         return point.unless(self._rng.random(self._lanes) < acceptance, end), acceptance, diverged
 
-    def _at(self, position: Any, rough: Any, redraw: str | None = None, prior_weight: float = 1) -> _Point:
-        flags = np.array([site == redraw for site in self._density.rough], bool)
-        position = np.asarray(position, np.float32)
-        point: _Point = jax.tree.map(
-            np.asarray,
-            self._compiled(position, rough, flags, np.float32(prior_weight), self._known, self._seed()),
-        )
+    def _at(self, position: Any, rough: Any, prior_weight: float = 1) -> _Point:
+        found = self._compiled(np.asarray(position, np.float32), rough, np.float32(prior_weight), self._known)
+        point: _Point = jax.tree.map(np.asarray, found)
         return point
 
-    def _seed(self) -> Array:
-        return self._rng.integers(2**32, size=2, dtype=np.uint32)
-
-    def _evaluate(
-        self, position: Any, rough: Any, flags: Any, prior_weight: Any, known: Known, seed: Any
-    ) -> _Point:
-        """`prior_weight` changes only the gradient."""
+    def _evaluate(self, position: Any, rough: Any, prior_weight: Any, known: Known) -> _Point:
+        """`prior_weight` changes only the gradient. Nothing is drawn here, since a count's draw has no gradient."""
 
         def total(position: Any) -> Any:
-            scored = self._score(
-                position, rough, dict(zip(self._density.rough, flags, strict=True)), known, seed
-            )
+            scored = self._score(position, rough, {}, known, np.zeros(2, np.uint32))
             prior = sum(scored.priors[site] for site in self._smooth)
             return (scored.total + (prior_weight - 1) * prior).sum(), scored
 
         gradient, scored = jax.grad(total, has_aux=True)(position)
-        state = {site: scored.state[site] for site in rough}
-        return _Point(position, state, scored.total, gradient, scored.terms, scored.priors, scored.values)
+        return _Point(position, rough, scored.total, gradient, scored.terms, scored.priors, scored.values)
 
     def _propose(self, position: Any, rough: Any, flags: BySite, known: Known, seed: Any) -> Any:
         return self._split(self._score(position, rough, flags, known, seed).state)
@@ -307,8 +296,7 @@ class _Chains:
         for site, low, high in zip(self._smooth, self._ends, self._ends[1:], strict=False):
             centre, spread = self._density.usual[site]
             state[site] = centre + spread * position[:, low:high].reshape(self._lanes, *centre.shape)
-        redraw = {site: jnp.full(self._lanes, flag) for site, flag in flags.items()}
-        return self._density.score(state, known, redraw, jax.random.wrap_key_data(seed, impl="threefry2x32"))
+        return self._density.score(state, known, flags, jax.random.wrap_key_data(seed, impl="threefry2x32"))
 
     def _split(self, state: BySite, library: Any = jnp) -> tuple[Any, dict[str, Any]]:
         """A point's `position` and `rough`."""

@@ -64,6 +64,7 @@ def test_a_counterfactual_keeps_the_noise_of_the_elements_that_a_row_has(world):
     ("table", "said"),
     [
         ({"shares": [[0.2, GAP, GAP]]}, "only a part of 'shares'"),
+        ({"yes": np.zeros(1, "timedelta64[D]")}, "give times as numbers"),
         ({"yes": [-9]}, "'yes' takes whole numbers.*-9"),
         ({"yes": pd.Series([0, 1]), "items[0]": pd.Series([0, 1], [1, 0])}, "different indexes"),
     ],
@@ -106,6 +107,19 @@ def test_readings_count_as_the_sites_that_they_read_and_their_gaps_count_too():
     assert_matches(found.sel(row=1), "u", *moments(norm.pdf(2, 2 * GRID, 2**0.5) * expit(-2 * GRID)))
     with pytest.warns(UserWarning, match="y.observed: it is computed"):
         world.infer({"x.observed": [1.0], "y.observed": [0.0]}, draws=4)
+
+
+def test_a_missing_count_is_inferred_and_a_computed_column_must_agree_with_its_causes(world_of):
+    def program():
+        u = sample("u", dist.Normal())
+        deterministic("high", sample("y", dist.Normal(u, 1)) > 0)
+        sample("count", dist.Poisson(jnp.exp(1 + 0.5 * u)))
+
+    world = world_of(program, ["y", "high", "count"])
+    found = world.infer({"y": [2.0, 0.0], "high": [1, 1], "count": [GAP, 3]}).posterior  # The 0 was rounded.
+    assert_matches(found.sel(row=0), "u", 1, 0.5**0.5)
+    with pytest.raises(cw.InputError, match="row 1 cannot come from this world: high = False"):
+        world.infer({"y": [2.0, 2.0], "high": [1, 0]})
 
 
 def test_a_table_of_which_nothing_counts_is_refused(world_of):

@@ -86,10 +86,11 @@ def test_a_result_without_a_posterior_is_refused(world_of):
         world_of(lambda: sample("y", dist.Normal()), ["y"]).infer({"y": [2.0]})
 
 
-@pytest.mark.parametrize("moves_taken_away", [(), ("_jumped", "_redrawn")])
-def test_a_sticky_row_is_run_for_longer(world_of, monkeypatch, moves_taken_away):
-    for move in moves_taken_away:
-        monkeypatch.setattr(sampler._Chains, move, lambda self, point, *modes: point)
+@pytest.mark.parametrize("one_site_at_a_time", [False, True])
+def test_a_sticky_row_is_run_for_longer(world_of, monkeypatch, one_site_at_a_time):
+    if one_site_at_a_time:
+        monkeypatch.setattr(sampler._Chains, "_jumped", lambda self, point, modes: point)
+        monkeypatch.setattr(sampler._Chains, "_blocks", lambda self, firsts: np.zeros((len(firsts), 1), bool))
 
     def program():
         sample("y", dist.Normal(sample("count", dist.Poisson(3.0)), 0.5))
