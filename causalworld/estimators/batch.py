@@ -1,6 +1,6 @@
 """Many cohorts' data as arrays. The built-in regressions fit them together, and one `Data` is a batch of one."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, TypeVar, cast
@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from causalworld.base.arrays import Array
 from causalworld.base.least_squares import LeastSquares
 from causalworld.estimators.data import Data, copy_of
+from causalworld.estimators.estimate import Floats
 from causalworld.estimators.matrices import design, side_by_side
 
 Result = TypeVar("Result")
@@ -29,7 +30,7 @@ class Batch:
         names: The columns, in the table's order.
         column: Gives each, shaped (cohorts, people). That of a lone cohort may be a `pd.Categorical`.
         starts: The number of each cohort's first person.
-        categories: The columns whose numbers are only labels.
+        categories: The columns whose numbers are only labels, each with the levels that all the cohorts share.
         enrolled: Who is in each cohort's data, if not everyone.
         verdicts: For an oracle, a function for each cohort that gives its verdict.
         census: The columns that are known for those who are not enrolled too.
@@ -40,7 +41,7 @@ class Batch:
     column: Callable[[str], Any]
     starts: Array
     people: int
-    categories: Collection[str] = ()
+    categories: Mapping[str, Array] = field(default_factory=dict)
     enrolled: Array | None = None
     verdicts: Array | None = None
     census: Sequence[str] = ()
@@ -50,8 +51,10 @@ class Batch:
         return len(self.starts)
 
     def __getitem__(self, name: str) -> Any:
-        """Each cohort has levels of its own, so only a lone one's categories can be read."""
-        return _categorical(*self.column(name)) if name in self.categories else self.column(name)
+        """Categories come flat, with one cohort after another."""
+        if name not in self.categories:
+            return self.column(name)
+        return self.once(("categorical", name), lambda: categorical(self.column(name), self.categories[name]))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -69,12 +72,27 @@ class Batch:
         """Shaped (cohorts, people, columns)."""
         return side_by_side(list(map(self.column, names)), self.shape, precision)
 
+    def levels(self, name: str) -> Any:
+        """None unless it is a category."""
+        column = self.column(name)
+        return column.categories if isinstance(column, pd.Categorical) else self.categories.get(name)
+
+    def as_terms(self, name: str, values: Floats) -> Floats:
+        """Some values of a column, shaped (rows, 1), as they are or as indicators."""
+        levels = self.levels(name)
+        return values if levels is None else (values == np.asarray(levels[1:])) + 0 * values
+
     def controls(self, names: Sequence[str]) -> LeastSquares:
         """An intercept and these columns."""
         return self.once(("controls", *names), lambda: LeastSquares(design(self, names)))
 
     def with_gaps(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if self.once(("gaps", name), partial(self._has_gaps, name))]
+
+    def has(self, names: Iterable[str]) -> Array:
+        """Whether each person of a lone cohort has all of these columns."""
+        known = [pd.notna(self.column(name)).reshape(self.people) for name in self.with_gaps(names)]
+        return np.asarray(np.all([np.ones(self.people, bool), *known], axis=0))
 
     def _has_gaps(self, name: str) -> bool:
         if isinstance(column := self.column(name), pd.Categorical):
@@ -101,8 +119,7 @@ class Batch:
         """Without the people who lack any of these columns. Only a lone cohort may have such people."""
         if not (gaps := self.with_gaps(names)):
             return self
-        (lacking,) = np.any([pd.isna(self.column(name)).reshape(self.shape) for name in gaps], axis=0)
-        return self.once(("complete", *gaps), lambda: self.take(np.flatnonzero(~lacking)))
+        return self.once(("complete", *gaps), lambda: self.take(np.flatnonzero(self.has(gaps))))
 
     def among(self, name: str) -> "Batch":
         """With only those enrolled for whom this column is 1."""
@@ -110,7 +127,10 @@ class Batch:
         return replace(self, enrolled=members if self.enrolled is None else members & self.enrolled, _kept={})
 
     def parts(self) -> Iterator["Batch"]:
-        size = 1 if self.categories else max(1, _NUMBERS_IN_A_PART // (self.people * len(self.names)))
+        size = max(
+            1,
+            _NUMBERS_IN_A_PART // (self.people * (len(self.names) + sum(map(len, self.categories.values())))),
+        )
         return (self.cohorts(slice(first, first + size)) for first in range(0, len(self), size))
 
     def rectangles(self, names: Iterable[str]) -> Iterator["Batch"]:
@@ -142,8 +162,6 @@ class Batch:
 
     def table(self, row: int, names: Sequence[str] | None = None) -> pd.DataFrame:
         """One cohort's own copy. With `names`, of those columns, and for the people who have all of them."""
-        if self.categories and len(self) > 1:
-            return self.cohorts(slice(row, row + 1)).table(0, names)
         # Cutting one cohort from a table of them all takes a fraction of the time of making its own.
         whole = self.once(("table", names and tuple(names)), lambda: self._table(names or self.names))
         table = whole[row * self.people : (row + 1) * self.people].copy()
@@ -196,12 +214,11 @@ def _array(column: pd.Series) -> Any:
     return (column.to_numpy() if is_plain else column.to_numpy(float, na_value=np.nan))[None]
 
 
-def _categorical(codes: Array) -> pd.Categorical:
-    if codes.dtype.kind == "i" and codes.min(initial=0) >= 0:  # The usual case, which needs no search.
-        return pd.Categorical.from_codes(codes, dtype=_levels(int(codes.max(initial=0)) + 1), validate=False)
-    return pd.Categorical(codes)
+def categorical(values: Array, levels: Array) -> pd.Categorical:
+    codes = np.where(np.isnan(values), -1, np.searchsorted(levels, values))
+    return pd.Categorical.from_codes(codes.ravel(), dtype=_dtype(*levels.tolist()), validate=False)
 
 
 @cache
-def _levels(count: int) -> pd.CategoricalDtype:
-    return pd.CategoricalDtype(pd.RangeIndex(count))
+def _dtype(*levels: int) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(levels)

@@ -27,8 +27,6 @@ class Mapped:
     def __call__(self, batch: Batch) -> Estimates:
         from causalworld.core.compiling import has_accelerator  # Estimators on a table start without JAX.
 
-        if batch.categories and len(batch) > 1:
-            return Estimates.joined(list(map(self, batch.parts())))
         arrays = _arrays(batch)
         # A CPU gains nothing from several at once, and one at a time no last digit depends on the batch.
         step = len(batch) if has_accelerator() else 1

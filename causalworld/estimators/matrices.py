@@ -17,17 +17,21 @@ def design(table: Any, names: Iterable[str] | None = None) -> Floats:
 
     `table` is a DataFrame, or a `Batch`, which gives a matrix for each cohort.
     """
-    shape = (len(table),) if isinstance(table, pd.DataFrame) else table.shape
+    is_batch = not isinstance(table, pd.DataFrame)
+    shape = table.shape if is_batch else (len(table),)
     columns: list[Any] = [np.ones(shape[-1])]
     for name in table if names is None else names:
-        column = table[name]
-        if pd.api.types.is_numeric_dtype(column.dtype):
+        column, levels = (table.column(name), table.categories.get(name)) if is_batch else (table[name], None)
+        if not pd.api.types.is_numeric_dtype(column.dtype):
+            labels = column if isinstance(column, pd.Categorical) else pd.Categorical(column)
+            column, levels = np.where(labels.codes < 0, np.nan, labels.codes), range(len(labels.categories))
+        if levels is None:
             columns.append(column)
         else:
-            levels = column if isinstance(column, pd.Categorical) else pd.Categorical(column)
-            codes = levels.codes
-            columns.extend(codes == level for level in range(1, len(levels.categories)))
-            columns[0][codes < 0] = np.nan
+            columns.extend(column == level for level in levels[1:])
+            if column.dtype.kind == "f" and np.isnan(gaps := 0 * column).any():
+                for place in (0, *range(len(columns) - len(levels) + 1, len(columns))):
+                    columns[place] = columns[place] + gaps
     return side_by_side(columns, shape)
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from causalworld.base.least_squares import orthonormal
 from causalworld.estimators.data import Data
 from causalworld.estimators.estimate import Estimate, Floats
 from causalworld.estimators.matrices import design
+from causalworld.estimators.weights import Weights, standardised
 
 _MOST_STEPS = 50
 _SETTLED = 1e-10  # the gain in log likelihood that is left
@@ -27,10 +27,9 @@ def cox(data: Data) -> Estimate:
     exposure, others = table[data.exposure].to_numpy(float), design(table, controls)
     if not (event.any() and exposure.std()):
         return Estimate.not_applicable("nobody has the event, or the exposure does not vary")
-    basis = orthonormal(others - others.mean(axis=0)) * np.sqrt(len(table))
-    terms = np.column_stack([(exposure - exposure.mean()) / exposure.std(), basis])
+    terms = np.column_stack([(exposure - exposure.mean()) / exposure.std(), standardised(others)])
     with np.errstate(all="ignore"):
-        (coefficient, *_), variance = _maximise(
+        (coefficient, *_), ((variance, *_), *_) = _maximise(
             terms, np.searchsorted(time, time[event]), terms[event].sum(axis=0)
         )
     # On its way to infinity the likelihood flattens out, and Newton's method takes that for a summit.
@@ -42,36 +41,51 @@ def cox(data: Data) -> Estimate:
     )
 
 
-def uncensored_until(time: Floats, censored: np.ndarray, terms: Floats) -> Floats:
-    """Each person's chance of not being censored before their own time, by a Cox model of censoring."""
+def censoring_weights(time: Floats, censored: np.ndarray, terms: Floats) -> Weights:
+    """The inverse of each person's chance of lasting until their own time, by a Cox model. The censored get 0."""
     if not censored.any():
-        return np.ones(len(time))
+        return Weights(np.ones(len(time)))
     time = np.where(censored, np.nextafter(time, np.inf), time)  # At a tie, the event comes first.
     order = np.argsort(time)
-    losses, basis = time[order][censored[order]], orthonormal(terms - terms.mean(axis=0)) * np.sqrt(len(time))
-    first_at_risk = np.searchsorted(time[order], losses)
-    risk = np.exp(basis @ _maximise(basis[order], first_at_risk, basis[censored].sum(axis=0))[0])
+    time, lost, basis, back = time[order], censored[order], standardised(terms)[order], np.argsort(order)
+    slopes, covariance = _maximise(basis, np.searchsorted(time, time[lost]), basis[lost].sum(axis=0))
     # Those who are lost at one time leave one by one, so that with no covariates this is Kaplan and Meier's.
-    leaving = np.cumsum(risk[order][::-1])[::-1][censored[order]]
+    risk = np.exp(basis @ slopes)[:, None]
+    hazard = lost[:, None] / (at_risk := from_here_on(risk))
     with np.errstate(divide="ignore"):
-        steps = (
-            np.log1p(-np.minimum(risk[order][censored[order]] / leaving, 1)) / risk[order][censored[order]]
-        )
-    return np.asarray(np.exp(risk * np.r_[0, steps.cumsum()][np.searchsorted(losses, time)]))
+        lasting = risk * np.cumsum(np.log1p(-np.minimum(risk * hazard, 1)) / risk, axis=0)
+
+    def martingale(values: Floats) -> Floats:
+        return np.asarray(lost[:, None] * values - risk * np.cumsum(hazard * values, axis=0))
+
+    expected = from_here_on(risk * basis) / at_risk
+    scores = basis * martingale(np.ones((1, 1))) - martingale(expected)
+
+    def influence(weighted: Floats) -> Floats:
+        weighted = weighted[order]
+        by_baseline = martingale(from_here_on(risk * weighted) / at_risk)
+        return np.asarray((by_baseline - scores @ (covariance @ (scores.T @ weighted)))[back])
+
+    return Weights(np.exp(np.where(lost, -np.inf, -lasting[:, 0]))[back], (influence,))
 
 
-def _maximise(terms: Floats, first_at_risk: np.ndarray, observed: Floats) -> tuple[Floats, float]:
-    """The coefficients and the first one's variance, or NaN if the likelihood goes on rising."""
+def from_here_on(values: Floats) -> Floats:
+    """The sum of each row and those after it, which for people in order of time is over a risk set."""
+    return np.cumsum(values[::-1], axis=0)[::-1]
+
+
+def _maximise(terms: Floats, first_at_risk: np.ndarray, observed: Floats) -> tuple[Floats, Floats]:
+    """The coefficients and their covariance, or NaN if the likelihood goes on rising."""
     coefficients = np.zeros(terms.shape[1])
     for _ in range(_MOST_STEPS):
         score, information = _derivatives(terms, coefficients, first_at_risk, observed)
         # A covariate may tell nothing, as a centre with no events does in the end, and leave the exposure estimable.
         covariance = np.linalg.inv(information + _SETTLED * np.eye(len(score)))
         step = covariance @ score
-        coefficients += step / max(1, np.abs(step).max())
+        coefficients += step / max(1, np.abs(step).max(initial=0))
         if abs(score @ step) < _SETTLED:
-            return coefficients, covariance[0, 0]
-    return coefficients * np.nan, np.nan
+            return coefficients, covariance.astype(float)
+    return coefficients * np.nan, covariance * np.nan
 
 
 def _derivatives(
@@ -79,7 +93,7 @@ def _derivatives(
 ) -> tuple[Floats, Floats]:
     """The score and the information. People are in order of time, so each risk set runs to the last."""
     risk = np.exp(terms @ coefficients)
-    at_risk = np.cumsum(risk[::-1])[::-1][first_at_risk]
-    expected = np.cumsum((risk[:, None] * terms)[::-1], axis=0)[::-1][first_at_risk] / at_risk[:, None]
+    at_risk = from_here_on(risk)[first_at_risk]
+    expected = from_here_on(risk[:, None] * terms)[first_at_risk] / at_risk[:, None]
     cumulative_hazard = risk * np.bincount(first_at_risk, 1 / at_risk, len(risk)).cumsum()
     return observed - expected.sum(axis=0), (terms.T * cumulative_hazard) @ terms - expected.T @ expected

@@ -47,7 +47,10 @@ def awkward(kind):
         columns, exposure="x", outcome="y", covariates=["age", "bmi", "centre"], genotypes=VARIANTS
     )
     batch = Batch(roles, columns, columns.__getitem__, PEOPLE * np.arange(COHORTS), PEOPLE)
-    changes = {"categories": {"categories": ["centre"]}, "enrolment": {"enrolled": age + u > -1}}
+    changes = {
+        "categories": {"categories": {"centre": np.arange(11)}},
+        "enrolment": {"enrolled": age + u > -1},
+    }
     return replace(batch, **changes.get(kind, {}))
 
 

@@ -11,6 +11,7 @@ from scipy.stats import norm
 from causalworld import Ask, Rule
 from causalworld.core.plan.ask import question_of
 from causalworld.estimators import BUILT_IN, Data, additive_hazards
+from causalworld.estimators.jackknife import GROUPS
 
 BOTH = pytest.mark.parametrize("name", ["weighting", "doubly_robust"])
 PEOPLE = 8_000
@@ -145,3 +146,67 @@ def test_additive_hazards_read_nothing_from_after_the_event(measure):
 
     assert holds(additive_hazards([0, 1])(data), truth(1) - truth(0), 0.03)
     assert "use additive_hazards" in BUILT_IN["weighting"](data).message
+
+
+def course(kind, seed, people):
+    """Two treatments, with an outcome that has gaps, or with a time that is censored too."""
+    rng, x, a = cohort(seed, people)
+    level = rng.normal(-a)
+    b = 1.0 * (rng.random(people) < expit(0.5 * level + a))
+    columns = {"x": x, "a": a, "level": level, "b": b}
+    roles = {"treatments": {"a": ["x"], "b": ["x", "level"]}}
+    gap = np.where(rng.random(people) < expit(1.5 + 0.5 * x), 0, np.nan)
+    if kind == "mean":
+        return data_of(
+            Ask(("a", "b"), "y"), roles=roles, y=rng.normal(3 * x + a + level + b) + gap, **columns
+        )
+    time, lost = rng.weibull(2, people) * np.exp(0.7 * x), rng.exponential(3 * np.exp(-0.5 * x))
+    ask, roles = Ask(("a", "b"), "y", **{kind: 1}), roles | {"time": "y", "event": "ended"}
+    return data_of(ask, roles=roles, y=np.minimum(time, lost) + gap, ended=time < lost, **columns)
+
+
+ESTIMATORS = {**BUILT_IN, "additive_hazards": additive_hazards([0, 0.5])}
+COURSES = [
+    *((name, "mean") for name in ("weighting", "doubly_robust", "g_computation")),
+    *((name, "survival_at") for name in ("weighting", "doubly_robust", "additive_hazards")),
+    *((name, "restricted_mean") for name in ("weighting", "additive_hazards")),
+]
+
+
+@pytest.mark.parametrize("name, kind", COURSES)
+def test_the_error_is_that_of_fitting_again_without_each_group(name, kind):
+    data = course(kind, 0, PEOPLE)
+    if name == "additive_hazards":  # It deals out its groups in order of time.
+        data = replace(data, table=data.table.dropna().sort_values("y"))
+    groups = np.arange(len(data.table)) % GROUPS
+    again = [ESTIMATORS[name](replace(data, table=data.table[groups != each])) for each in range(GROUPS)]
+    se = np.sqrt(GROUPS - 1) * np.std([each.estimate for each in again])
+    # Either error is itself known only to 1 / sqrt(2 df), or 11%. They agree to within half of that.
+    assert ESTIMATORS[name](data).se == pytest.approx(se, rel=0.5 / np.sqrt(2 * (GROUPS - 1)))
+
+
+@pytest.mark.parametrize("name, kind", [each for each in COURSES if each[0] != "additive_hazards"])
+def test_intervals_cover(name, kind):
+    fits, truth = [ESTIMATORS[name](course(kind, seed, 1000)) for seed in range(300)], float(kind == "mean")
+    covered = np.mean([each.lower < truth < each.upper for each in fits])
+    assert abs(covered - 0.95) < 3 * np.sqrt(0.95 * 0.05 / len(fits))
+
+
+@pytest.mark.parametrize("name", ["weighting", "doubly_robust", "g_computation"])
+@pytest.mark.parametrize("column", ["a", "y", "other"])
+def test_those_with_gaps_still_count_where_the_effect_varies(name, column):
+    rng, x, a = cohort(people=40_000)
+    columns = {"a": a, "y": rng.normal(a * (1 + x)), "other": rng.normal(size=len(x))}
+    columns[column] = np.where(rng.random(len(x)) < expit(1 - x), columns[column], np.nan)
+    assert holds(BUILT_IN[name](data_of(covariates=["x", "other"], x=x, **columns)), 1, 0.04)
+
+
+@BOTH
+def test_intervals_cover_with_many_small_categories(name):
+    covered, on_both = [], np.linspace(-1.5, 1.5, 30)
+    for rng in map(np.random.default_rng, range(600)):
+        centre = rng.integers(30, size=400)
+        a = 1.0 * (rng.random(400) < expit(0.5 * on_both[centre]))
+        found = BUILT_IN[name](data_of(x=pd.Categorical(centre), a=a, y=rng.normal(a + on_both[centre])))
+        covered.append(found.lower < 1 < found.upper)
+    assert abs(np.mean(covered) - 0.95) < 3 * np.sqrt(0.95 * 0.05 / len(covered))

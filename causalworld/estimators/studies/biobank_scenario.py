@@ -31,11 +31,11 @@ _routine_columns: Memo[list[str]] = Memo()
 
 class BiobankScenario(Scenario):
     scales = ("mean", "log_hazard")
-    _categories = ("smoking", "centre", "ancestry")
+    _routine_categories = ("smoking", "centre", "ancestry")
     _routine_covariates = ("age", "male", "bmi", "smoking", "exercise", "centre")
 
     def cohorts_at_once(self, people: int) -> int:
-        """Its categories and molecules keep the cohorts apart anyway, and so one is fitted while the next is drawn."""
+        """Its molecules keep the cohorts apart anyway, and so one is fitted while the next is drawn."""
         return 1
 
     def _sites(self, oracle: bool, reads: Set[str]) -> list[str]:
@@ -132,7 +132,8 @@ class BiobankScenario(Scenario):
         else:
             sites = self.world.draw(reserved.people, start=FIRST_RESERVED_PERSON, sites=wanted)
         columns = {
-            site: pd.Categorical(sites[site]) if site in self._categories else sites[site] for site in known
+            site: pd.Categorical(sites[site]) if site in self._routine_categories else sites[site]
+            for site in known
         }
         causes = design(pd.DataFrame(columns, copy=False))
         values = np.column_stack([sites[sign] for sign in signs]).astype(float)

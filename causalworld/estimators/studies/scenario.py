@@ -1,6 +1,6 @@
 """One question in one cell of a study, and the columns that estimators get for it."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from math import prod
@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
 from causalworld import identification
 from causalworld.base.arrays import Array
@@ -20,6 +21,7 @@ from causalworld.core.world import World, dependence_of, plan_of, simulator_of
 from causalworld.estimators.batch import Batch
 from causalworld.estimators.data import copy_of, roles_of
 from causalworld.estimators.interface import Scale
+from causalworld.estimators.studies.categories import categories_of
 from causalworld.estimators.studies.cohorts import CellWorlds, Cohorts
 from causalworld.estimators.studies.truths import Estimand, Truths, WeightedSum
 
@@ -34,6 +36,7 @@ class Scenario:
     scales: tuple[Scale, ...] = ("mean",)
     # What an analyst takes as covariates of a protein without asking what changes them.
     _routine_covariates: ClassVar[tuple[str, ...]] = ()
+    _routine_categories: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, worlds: CellWorlds, trap: str | None, among: Among | None) -> None:
         self.worlds, world = worlds, worlds.first
@@ -128,9 +131,19 @@ class Scenario:
     # What stands for each site
 
     @cached_property
-    def _categories(self) -> Collection[str]:
-        """The sites whose numbers are only labels."""
-        return [site for role, site in self._visit.roles.items() if role in ("centre", "ancestry")]
+    def _categories(self) -> dict[str, Array]:
+        """The sites whose numbers are only labels, with the levels that are known before a cohort is drawn."""
+        if self._routine_categories:
+            named, sites = self._routine_categories, list(self._plan.tabulated)
+        else:
+            named = tuple(site for role, site in self._visit.roles.items() if role in ("centre", "ancestry"))
+            sites = self._known(oracle=True)
+        sites = [site for site in sites if site not in self._genotypes]
+        return dict.fromkeys(named, np.zeros(0, int)) | categories_of(self.world, sites)
+
+    def _levels(self, name: str, values: Array) -> Array:
+        seen = pd.unique(values.ravel())
+        return np.union1d(self._categories[name], seen[~np.isnan(seen)].astype(int))
 
     @cached_property
     def _genotypes(self) -> list[str]:
@@ -223,8 +236,9 @@ class Scenario:
         """The question's own columns before the others."""
         question = self._settled(self._target("mean", oracle))
         seen = {site: self._seen(site, oracle) for site in (*question.exposures, *question.mediators)}
+        exposure = seen[question.exposure]
         asked = {
-            "exposure": _between(sites[seen[question.exposure]], question.contrast),
+            "exposure": _between(sites[exposure], question.contrast, exposure in self._categories),
             "outcome": self._outcome(oracle)(sites),
         }
         if only_selected:
@@ -233,7 +247,8 @@ class Scenario:
         if question.horizon is not None or (recovery and recovery.censored_by):
             time = asked["outcome"]
             event = np.isfinite(time) & (sites[str(recovery.complete)] == 1 if recovery else True)
-            asked["event"] = event.astype(np.int8)
+            has_gaps = recovery and (recovery.present_if or not recovery.censored_by)
+            asked["event"] = np.where(np.isnan(time), np.nan, event) if has_gaps else event.astype(np.int8)
             if question.horizon is not None:
                 asked |= {"outcome": question.followed(time, event), "time": time}
         for role in ("subgroup", "treated"):
@@ -281,7 +296,9 @@ class Scenario:
             columns.__getitem__,
             cohorts.starts,
             cohorts.people,
-            categories={*self._categories}.intersection(columns) - {*named.mediators, *histories},
+            categories={
+                name: self._levels(name, columns[name]) for name in self._categories if name in columns
+            },
             enrolled=np.all(enrolment, axis=0) if enrolment else None,
             verdicts=np.array([partial(self._verdict, seed) for seed in cohorts.seeds]) if oracle else None,
             census=[*filter(None, [named.subgroup]), *covariates] if enrolment else (),
@@ -314,11 +331,11 @@ def _verdict(world_of: Callable[[int], World], trap: str | None, seed: int) -> "
     return next(each.verdict for each in identification.certify(world_of(seed), trap) if each.trap == trap)
 
 
-def _between(exposure: Array, contrast: tuple[float, float] | None) -> Array:
+def _between(exposure: Array, contrast: tuple[float, float] | None, is_category: bool) -> Array:
     """0 and 1 at the two values compared. Elsewhere a category is missing, and a quantity is in proportion."""
     if contrast is None or contrast[0] == contrast[1]:
         return exposure
-    if exposure.dtype.kind == "f":
+    if exposure.dtype.kind == "f" and not is_category:
         return np.asarray((exposure - contrast[0]) / (contrast[1] - contrast[0]))
     if contrast == (0, 1) and exposure.min() >= 0 and exposure.max() <= 1:
         return exposure.astype(float)

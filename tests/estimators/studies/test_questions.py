@@ -112,3 +112,18 @@ def test_data_have_what_a_rule_assigns_and_the_covariates_of_all_who_were_invite
     again = Data(pd.read_csv(folder / "1.csv"), **json.loads((folder / "1.json").read_text()))
     assert (again.assigned, again.question.kind) == (data.assigned, "rule")
     np.testing.assert_allclose(pd.read_csv(folder / "1-population.csv"), data.population, rtol=1e-6)
+
+
+def test_an_outcome_may_be_both_censored_and_missing():
+    traps = cw.traps.Censoring(site="life"), cw.traps.MissingValues(site="life", on="age", weight=0.8)
+    asked = study(
+        Ask("a", "life", survival_at=1),
+        ["weighting", "doubly_robust"],
+        model=cw.compose(MODEL, *traps),
+        replicates=100,
+    )
+    data = asked.data()
+    time, event = data.table[data.time], data.table[data.event]
+    assert time.isna().any() and event.isna().equals(time.isna()) and set(event.dropna()) == {0, 1}
+    found = asked.run(workers=1)
+    assert (found.bias.abs() < 4 * found.bias_mcse).all() and (found.coverage > 0.95 - 4 * 0.022).all()
