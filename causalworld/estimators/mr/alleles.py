@@ -105,6 +105,9 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
     unsettled = open_strand & ~clear & ((abs(ours - theirs) > 2 * _NEAR_HALF) | is_raw)
     if tested.mean() > 0.1:  # They may be the rarer allele's, or another population's.
         unsettled |= turned
+    # A/AT and AT/A may be an insertion and a deletion at one place.
+    other_indel = opposite & (signs < 0)
+    other_indel &= exposure[other_indel].map(lambda pair: len("".join(pair)) > 2).astype(bool)
     lacks_alleles = ~has_alleles & letters_differ
 
     shown = pd.Series("", ours.index, object)
@@ -117,5 +120,6 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
         turned, "palindromic, and turned round to the other strand, since " + shown[turned]
     )
     remarks[unsettled] = "palindromic, and its frequencies do not show its strand"
+    remarks[other_indel] = "it may be two indels, since " + shown[other_indel]
     remarks[lacks_alleles] = "its alleles are missing, and other variants' had to be turned round"
-    return exposure, signs.mask(turned, -signs).mask(unsettled | lacks_alleles, 0), remarks
+    return exposure, signs.mask(turned, -signs).mask(unsettled | other_indel | lacks_alleles, 0), remarks

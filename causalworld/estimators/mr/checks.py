@@ -12,7 +12,7 @@ from causalworld.estimators.estimate import Floats, Status, z_test
 from causalworld.estimators.mr.loci import check_one_region
 from causalworld.estimators.mr.regressions import regress
 from causalworld.estimators.mr.statistics import SummaryStatistics, fields_of
-from causalworld.estimators.mr.traits import PRIOR_EFFECT_IN_SD, Prior, Trait
+from causalworld.estimators.mr.traits import PRIOR_EFFECT_IN_SD, Prior, Trait, to_liability
 
 _HYPOTHESES = {
     "h0": "neither trait has a causal variant here",
@@ -79,6 +79,12 @@ def steiger(statistics: SummaryStatistics) -> Check:
     exposure, outcome = (trait.explained() for trait in traits)
     if max(exposure, outcome) >= 1:
         return Check("the variants explain over 100% of a trait; are they in LD?", status="not_applicable")
+    lesser = traits[exposure > outcome]
+    share = lesser.share_if_disease()
+    if share and min(exposure, outcome) * to_liability(share, share) > max(exposure, outcome):
+        return Check(
+            f"needs units.{lesser.role}, for the direction turns if it is a disease", status="not_applicable"
+        )
     se = np.sqrt(sum(trait.variance_of_correlation() for trait in traits))
     test = z_test((np.arctanh(np.sqrt(exposure)) - np.arctanh(np.sqrt(outcome))) / se)
     direction = "from exposure to outcome" if exposure > outcome else "from outcome to exposure"

@@ -54,7 +54,7 @@ _TOOLS = {
     "regenie and BOLT-LMM": ("allele1", "allele0", "allele0"),
     "METAL": ("allele1", "allele2", "direction|freq1|stderr"),
     "SAIGE": ("allele2", "allele1", r"a[cf]\.allele2|is\.spa|p\.value\.na"),
-    "PLINK": ("a1", "omitted|ax|a2", r"obs\.ct|nmiss|omitted|log.or.+se"),
+    "PLINK": ("a1", "omitted|ax|a2", r"obs\.ct|nmiss|omitted|f\.a|log.or.+se"),
     "FinnGen": ("alt", "ref", r"af\.alt|sebeta"),
 }
 # A variant's names, the best first.

@@ -71,6 +71,8 @@ def _is_numbered(labels: pd.Index) -> bool:
 def check_fit(source: str, rows: pd.DataFrame, matrix: Floats, *, is_named: bool = False) -> None:
     """Refuse r², and correlations of other alleles. The matrix is as it was written, and `rows` count its alleles."""
     variants, z = rows["SNP"].tolist(), (rows["beta.exposure"] / rows["se.exposure"]).to_numpy()
+    if not (len(z) and np.isfinite(z + matrix).all()):  # `SummaryStatistics` names the fault.
+        return
     strong = np.sign(z) * (np.abs(z) > 4)
     alike, is_signed = np.outer(strong, strong), matrix.min() < 0
     faults = {}

@@ -20,6 +20,7 @@ from causalworld.estimators.mr.columns import (
     with_ids_as_names,
     without_other_tests,
 )
+from causalworld.estimators.mr.loci import PLACE
 from causalworld.formats.headed import SPARE, Table, read_table
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 Columns = Literal["gwas-ssf", "regenie"]
 
 _FEW_CLASHES = 0.1
+# In another build, about 1 position in 100 is some other variant's.
+_FEW_POSITIONS = 0.04
 _SEVERAL = "a file has several rows for it"
 
 
@@ -94,6 +97,11 @@ def read_pair(paths: tuple[str | Path, str | Path], most_rows: int) -> tuple[Tab
         variant = f"{ours['name'].iloc[0]}: {reasons.iloc[0]}"
         raise InputError(
             f"{paths[0]} and {paths[1]} have no variant in common, by name or by position ({variant})"
+        )
+    if (repeated := reasons == _SEVERAL).sum() > max(2, _FEW_CLASHES * len(reasons)):
+        raise InputError(
+            f"{paths[0]} or {paths[1]} has several rows for {ours['name'][repeated.idxmax()]} and for other "
+            "variants; if they are of several traits or genes, keep the rows of one"
         )
     left_out = exposure.left_out | dict(zip(ours["name"][~is_shared], reasons[~is_shared], strict=True))
     names = pd.Index(ours["name"][is_shared], object)
@@ -179,6 +187,8 @@ def _match(ours: pd.DataFrame, theirs: pd.DataFrame, absent: str) -> tuple[pd.Se
         reasons[pairs["ours"].to_numpy()] = _SEVERAL
         pairs = pairs.drop_duplicates(["ours", "theirs"]).drop_duplicates("ours", keep=False)
         lines[pairs["ours"].to_numpy()] = pairs["theirs"].to_numpy()
+    if _match_by_chance(ours, theirs, lines[lines > 0]):
+        reasons[:], lines[:] = "so few positions match that the builds may differ", 0
     reasons[lines > 0] = ""
     reasons[(lines > 0) & (lines.duplicated(keep=False) | ours["name"].duplicated(keep=False))] = _SEVERAL
     return lines, reasons
@@ -187,6 +197,15 @@ def _match(ours: pd.DataFrame, theirs: pd.DataFrame, absent: str) -> tuple[pd.Se
 def _by_alias(variants: pd.DataFrame) -> pd.DataFrame:
     rows = variants.assign(aliases=variants["aliases"].str.split(",")).explode("aliases")
     return rows[rows["aliases"] != ""]
+
+
+def _match_by_chance(ours: pd.DataFrame, theirs: pd.DataFrame, lines: pd.Series) -> bool:
+    if not 0 < len(lines) < _FEW_POSITIONS * min(len(ours), len(theirs)):
+        return False
+    names = _by_alias(ours.loc[lines.index])["aliases"]
+    shared = names[names.isin(_by_alias(theirs.loc[lines])["aliases"])]
+    is_one_region = theirs["chromosome"].nunique() == 1 < ours["chromosome"].nunique()
+    return not is_one_region and all(map(PLACE.match, shared))
 
 
 def _builds_differ(ours: pd.DataFrame, theirs: pd.DataFrame) -> bool:

@@ -32,6 +32,12 @@ def _near(implied: float, expected: float) -> bool:
     return expected / 3 < implied < expected * 3
 
 
+def to_liability(prevalence: Floats | float, share: Floats | float) -> Floats:
+    """What turns r² among cases and controls into r² of a normal liability (Lee 2011)."""
+    density = np.exp(-(special.ndtri(prevalence) ** 2) / 2) / np.sqrt(2 * np.pi)
+    return np.asarray((prevalence * (1 - prevalence) / density) ** 2 / (share * (1 - share)))
+
+
 class Trait:
     """`role` is "exposure" or "outcome"."""
 
@@ -83,10 +89,7 @@ class Trait:
             if fits and (self.is_log_odds or (sd and not self.units)):
                 return Prior(_PRIOR_LOG_ODDS, f"the {role} is in log odds")
         elif sd and not is_rough and not self.is_standardised:
-            # The errors of a logistic model imply an SD of 2 or more, and of a linear one of a risk 0.5 or less.
-            variance = min(sd**2, sd**-2)
-            is_binary = not self.units and _FEWEST_CASES / np.nanmax(self._people) < variance < 0.3
-            rivals = (_PRIOR_LOG_ODDS * min(sd**2, 1),) if is_binary else ()
+            rivals = (_PRIOR_LOG_ODDS * min(sd**2, 1),) if self.share_if_disease() else ()
             return Prior(PRIOR_EFFECT_IN_SD * sd, f"the {role}'s SD is estimated as {sd:.3g}", rivals)
         elif self.is_standardised and (not sd or _near(sd, 1)):
             return Prior(PRIOR_EFFECT_IN_SD)
@@ -98,6 +101,15 @@ class Trait:
                 PRIOR_EFFECT_IN_SD, remark, (_PRIOR_LOG_ODDS,), tuple(PRIOR_EFFECT_IN_SD * np.array(sds))
             )
         raise self.unclear_scale()
+
+    def share_if_disease(self) -> float | None:
+        """Of cases, if a trait of no stated kind could be one. A logistic model's errors imply an SD of 2 or more."""
+        sd, is_rough = self._implied_sd()
+        if self.units or self._is_disease or is_rough or not sd:
+            return None
+        variance = min(sd**2, sd**-2)
+        could_be = _FEWEST_CASES / np.nanmax(self._people) < variance < 0.3
+        return 0.5 - max(0.25 - variance, 0) ** 0.5 if could_be else None
 
     def unclear_scale(self) -> InputError:
         (sd, _), role = self._implied_sd(), self.role
@@ -126,12 +138,9 @@ class Trait:
         return float(bounds.min()) if len(bounds) else None, True
 
     def _to_liability(self) -> Floats:
-        """What turns r² among cases and controls into r² of a normal liability (Lee 2011)."""
         if not self._is_disease:
             return np.ones(len(self.statistics))
-        prevalence, share = self._column("prevalence"), self._cases / self._people
-        density = np.exp(-(special.ndtri(prevalence) ** 2) / 2) / np.sqrt(2 * np.pi)
-        return np.asarray((prevalence * (1 - prevalence) / density) ** 2 / (share * (1 - share)))
+        return to_liability(self._column("prevalence"), self._cases / self._people)
 
     def _column(self, kind: str, role: str = "") -> Floats:
         unknown = np.full(len(self.statistics), np.nan)

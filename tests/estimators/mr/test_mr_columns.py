@@ -187,6 +187,12 @@ def test_a_column_that_contradicts_the_reading(name, cause):
             ),
             "palindromic, and its frequencies do not show",
         ),
+        (
+            changed(effect_allele=["AT", *"AAAA"], other_allele=list("AGGGG"), eaf=FREQUENCY).assign(
+                **{"other_allele.exposure": ["AT", *"GGGG"]}
+            ),
+            "it may be two indels",
+        ),
         (changed(errcode=["UNFINISHED", *"...."]), "errcode.outcome is UNFINISHED"),
         (changed(effect_allele=[None, *"GAAA"], other_allele=[None, *"AGGG"]), "its alleles are missing"),
         # The outcome has the rarer allele's frequency, which says nothing of a strand.

@@ -149,6 +149,17 @@ def test_steiger_takes_a_disease_on_the_liability_scale(tmp_path):
     assert mr.steiger(no_prevalence).message == "needs prevalence.outcome"
 
 
+def test_steiger_asks_whether_a_trait_is_a_disease_if_that_would_turn_it():
+    se, traits = (0.42 * 400_000 * 0.0099) ** -0.5, {"eaf.outcome": 0.3}
+    statistics = mr.SummaryStatistics(["v"], [0.1], [0.01], [10 * se], [se], 100_000, 400_000, traits=traits)
+    assert mr.steiger(statistics).message.startswith("needs units.outcome")
+    for each in (
+        replace(statistics, traits=traits | {"units.outcome": "mg"}),
+        replace(statistics, n_exposure=5000),
+    ):
+        assert mr.steiger(each).message == "the effect runs from exposure to outcome"
+
+
 def test_the_liability_scale_undoes_the_sampling_of_cases():
     random = np.random.default_rng(0)
     dosage = random.binomial(2, 0.3, 1_000_000)

@@ -172,6 +172,15 @@ def test_a_variant_that_is_not_matched_gets_the_true_reason(saved, outcome, reas
     assert variant == "rs0" and found.endswith(reason)
 
 
+def test_several_traits_and_chance_matches_of_position_are_refused(saved):
+    with pytest.raises(InputError, match="several traits or genes"):
+        only(*saved(pd.concat([EXPOSURE.assign(gene="A"), EXPOSURE[:4].assign(gene="B", beta=1)]), OUTCOME))
+    ours = pd.concat([EXPOSURE] * 5).assign(rsid=None, base_pair_location=10**6 * np.arange(1, 61))
+    theirs = ours.assign(base_pair_location=ours["base_pair_location"] + np.arange(60))
+    with pytest.raises(InputError, match="builds may differ"):
+        only(*saved(ours, theirs))
+
+
 def test_a_long_outcome_is_searched(saved):
     others = OUTCOME.sample(50_000, replace=True, random_state=0).assign(
         rsid=[f"rs{row}" for row in range(99, 50_099)], base_pair_location=np.arange(50_000) + 10**8
