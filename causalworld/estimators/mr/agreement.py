@@ -90,7 +90,8 @@ def _check_test(
 def _check_interval(table: Table, role: str, beta: Floats) -> None:
     """It may be the effect's or the ratio's."""
     for columns in zip(matching(table, LOWER, role), matching(table, UPPER, role), strict=False):
-        low, high = np.sort(table.matrix(columns, infinite=True)).T
+        ends = table.matrix(columns, infinite=True)
+        low, high = ends.min(1), ends.max(1)
         outside = np.ones(len(beta), bool)
         for effect in (beta, np.exp(beta.clip(max=700))):
             outside &= (effect < low) | (effect > high)

@@ -100,7 +100,7 @@ def test_other_names_of_the_effects_and_alleles():
         {"pval": np.maximum(P**9, 2.2e-16), "se": 0.0201 / 3.3},
         {"pval": ["0.01", "<1e-5", "< 0.001", "0", "NA"]},
         {"pval": 2 * stats.norm.sf(abs(Z) / np.sqrt(1.4))},
-        {"L95": 0.5 * EXPOSURE - 0.04, "U95": 0.5 * EXPOSURE + 0.04},
+        {"L95": [None, *(0.5 * EXPOSURE[1:] - 0.04)], "U95": 0.5 * EXPOSURE + 0.04},
         {
             "ci_lower": np.exp(0.5 * EXPOSURE - 0.004).round(1),
             "ci_upper": np.exp(0.5 * EXPOSURE + 0.004).round(1),
