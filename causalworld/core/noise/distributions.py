@@ -26,10 +26,10 @@ from numpyro.distributions.util import (
 )
 
 from causalworld.base.errors import InputError
-from causalworld.core.noise import quantiles
+from causalworld.core.noise import counts, quantiles
+from causalworld.core.noise.double import in_double
 from causalworld.core.noise.generators import Kind
 from causalworld.core.noise.people_first import PeopleFirst, unwrapped
-from causalworld.core.noise.quantiles import in_double
 
 Shape = tuple[int, ...]
 Noise = Callable[[Kind, Shape], Any]
@@ -160,8 +160,8 @@ def _solved(
 def _counted(family: type, parameters: Callable[..., Any]) -> Direct:
     return Direct(
         "uniform",
-        lambda d, u: in_double(quantiles.count_quantile, family, u, *parameters(d), dtype=np.int32),
-        lambda d, x, within: in_double(quantiles.count_noise, family, x, within, *parameters(d)),
+        lambda d, u: in_double(counts.count_quantile, family, u, *parameters(d), dtype=np.int32),
+        lambda d, x, within: in_double(counts.count_noise, family, x, within, *parameters(d)),
     )
 
 
@@ -194,7 +194,7 @@ _STUDENT = _solved(
     lambda d, y: d.loc + d.scale * jnp.sinh(y),
     lambda d, x: jnp.arcsinh((x - d.loc) / d.scale),
 )
-_RARER = _counted(quantiles.Binomial, lambda d: [d.total_count, jnp.minimum(d.probs, 1 - d.probs)])
+_RARER = _counted(counts.Binomial, lambda d: [d.total_count, jnp.minimum(d.probs, 1 - d.probs)])
 
 
 def _binomial(d: dist.Distribution, u: Any) -> Any:
@@ -515,8 +515,8 @@ TABLE: dict[type, Any] = {
     **dict.fromkeys([dist.CategoricalProbs, dist.CategoricalLogits], _CATEGORICAL),
     **dict.fromkeys([dist.GeometricProbs, dist.GeometricLogits], _GEOMETRIC),
     **dict.fromkeys([dist.BinomialProbs, dist.BinomialLogits], Direct("uniform", _binomial, _binomial_noise)),
-    dist.Poisson: _counted(quantiles.Poisson, lambda d: [d.rate]),
-    dist.GammaPoisson: _counted(quantiles.NegativeBinomial, lambda d: [d.concentration, d.rate]),
+    dist.Poisson: _counted(counts.Poisson, lambda d: [d.rate]),
+    dist.GammaPoisson: _counted(counts.NegativeBinomial, lambda d: [d.concentration, d.rate]),
     _AboveZero: Direct(
         "uniform",
         lambda d, u: jnp.maximum(d.rule.value(d.counts, _inside(d.at_zero + u * (1 - d.at_zero), 1)), 1),
