@@ -25,7 +25,7 @@ from causalworld.testing import laws
 from causalworld.testing.bait import Bait, best_bait
 from causalworld.testing.claims import check_mechanisms, check_truth
 from causalworld.testing.failure import TrapError
-from causalworld.testing.trial_worlds import build, built_ins, small_disease
+from causalworld.testing.trial_worlds import build, built_ins, on_sites, small_disease
 
 _PARTICIPANTS = range(1_000, 500_001)
 _WORLDS_FOR_BAIT = 5
@@ -201,7 +201,8 @@ def _check_bait(disease: Disease, trap: Trap, seed: int, participants: int) -> s
 
 def _check_composition(disease: Disease, trap: Trap, seed: int) -> str:
     """Each new set of traps has to compile, so fewer are tried only to explain a failure."""
-    others = [other for other in built_ins(disease, seed) if other.label != trap.label]
+    fitting = built_ins(disease, seed) or on_sites(disease, trap, seed)
+    others = [other for other in fitting if other.label != trap.label]
     try:
         World(compose(disease, trap, trap.replace(name="SecondOfItsKind")), seed)
     except InputError as error:
@@ -212,7 +213,8 @@ def _check_composition(disease: Disease, trap: Trap, seed: int) -> str:
         culprits, failure = _narrowed(disease, trap, others, seed, failure)
         labels = ", ".join(other.label for other in culprits)
         raise TrapError("composition", f"with {labels}, {failure.found}", failure.remedy)
-    return f"holds with {', '.join(other.label for other in others)}"
+    labels = ", ".join(other.label for other in others)
+    return f"holds with {labels}" if others else "not checked: no built-in trap fits this model"
 
 
 def _narrowed(

@@ -290,6 +290,7 @@ def test_check_trap_runs_the_estimator_that_a_trap_names():
             super().plant(stage)
 
     checked = check_trap(traps.MBias(**XY), disease=model(), participants=5_000)
+    assert checked["composition"] == "holds with MissingValues, MeasurementError, T3, T1, X1"
     assert checked["bait"].startswith("covariate_adjustment of x on y")
     with pytest.raises(TrapError, match="bait"):
         check_trap(Named(**XY), disease=model(), participants=5_000)
