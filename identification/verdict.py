@@ -197,6 +197,12 @@ def withdrawn(verdict: Verdict, said: str | None = None, complete: bool = False)
     return noted(bare, said) if said else bare
 
 
+def conditioned_on(verdict: Verdict) -> set[str]:
+    """The nodes on which some probability in its formula is conditional."""
+    steps = verdict.formula.steps if verdict.formula else ()
+    return {node for step in steps if step.kind == "probability" for node in step.given}
+
+
 def sites_used(verdict: Verdict) -> list[str]:
     """The nodes that the strategy reads."""
     instrument = [verdict.instrument.node, *verdict.instrument.given] if verdict.instrument else []

@@ -50,7 +50,8 @@ def jackknife_error(replicates: Array) -> Array:
 class Analysis:
     """Regressions see only the complete rows of the `cohort`, and are averaged over all who are asked about.
 
-    `histories` has, for each exposure in turn, what is held fixed.
+    `histories` has, for each exposure in turn, what is held fixed. A census gives the first's for everyone, but
+    only those in `known` have an exposure to take a slope at.
     """
 
     question: Question
@@ -58,6 +59,7 @@ class Analysis:
     histories: Mapping[str, Sequence[str]]
     columns: Mapping[str, Array]
     cohort: Array
+    known: Array
     flexibility: Flexibility
     table_rows: int | None
 
@@ -71,7 +73,13 @@ class Analysis:
         if self.verdict.strategy in BY_FORMULA:
             assert self.verdict.formula
             return self._by_formula(self.verdict.formula)
-        return np.array([self._mean(each, self._members) for each in self._outcomes()])
+        regressions = [_Regression(self, site, history) for site, history in self.histories.items()]
+        outcomes = self._outcomes(regressions)
+        known = (self.known & self._complete([self.question.exposure]))[self._rows]
+        if self._step and not known.all():
+            fit = _Fit(regressions[0].held, self, known & self._members & ~self.training)
+            outcomes = [fit.design @ fit.coefficients(each) for each in outcomes]
+        return np.array([self._mean(each, self._members) for each in outcomes])
 
     def answers(self, means: Array) -> Array:
         """A row for the effect, or for the mean under a rule or at each dose."""
@@ -79,10 +87,9 @@ class Analysis:
             return means
         return np.asarray(np.diff(LINKS[self.question.scale].of(means), axis=0) / (2 * self._step or 1))
 
-    def _outcomes(self) -> list[Array]:
+    def _outcomes(self, regressions: Sequence["_Regression"]) -> list[Array]:
         """Each person's predicted outcome in each arm, by regressions from the outcome backward."""
         question, outcome = self.question, self.values[self.question.outcome][:, None]
-        regressions = [_Regression(self, site, history) for site, history in self.histories.items()]
         first, arms = regressions[0], self._arms(question.exposure)
         if not self.verdict.mediators:
             outcomes = [outcome] * len(arms)
@@ -117,7 +124,7 @@ class Analysis:
         values, exposure = self.values, self.question.exposure
         held = _Regression(self, exposure, given).held
         cause, effect = values[exposure][:, None], values[self.question.outcome][:, None]
-        alone, first_stage = _Fit(held, self), _Fit(np.c_[held, values[instrument]], self)
+        alone, first_stage = (_Fit(each, self, self.used) for each in (held, np.c_[held, values[instrument]]))
         expected = held @ alone.coefficients(cause)
         moved = first_stage.design @ first_stage.coefficients(cause) - expected
         slope = self._mean(moved * effect, self.used) / self._mean(moved * cause, self.used)
@@ -164,7 +171,7 @@ class Analysis:
     def _rows(self) -> Array:
         """The subgroup, less those who lack something that is averaged over."""
         question, unneeded = self.question, {self.question.outcome}
-        if self.verdict.strategy == "adjustment" and question.sets_values and not question.rules:
+        if self.verdict.strategy == "adjustment" and not question.rules:
             unneeded |= set(question.exposures) - set(dict(question.among))
         complete = self._complete(self.columns.keys() - unneeded)
         return np.flatnonzero(complete & members_at_any_exposure(question, self.columns))
@@ -217,9 +224,9 @@ class Analysis:
 class _Fit:
     """Least squares in every replicate, from the cross-products of each group."""
 
-    def __init__(self, design: Array, analysis: Analysis) -> None:
+    def __init__(self, design: Array, analysis: Analysis, people: Array) -> None:
         self.design, self._replicates = design, analysis.replicates
-        self._used = design if analysis.used.all() else design * analysis.used[:, None]
+        self._used = design if people.all() else design * people[:, None]
         parts = np.array([self._used[group].T @ self._used[group] for group in analysis.groups])
         whole = parts.sum(axis=0)
         lengths = np.sqrt(np.diag(whole)) + (np.diag(whole) == 0)
@@ -238,7 +245,8 @@ class _Regression:
         question, flexibility = analysis.question, analysis.flexibility
         levels = np.unique(self.seen) if question.sets_values else np.empty(0)
         self.levels = list(levels) if len(levels) <= MOST_LEVELS else []
-        self._knots = np.quantile(self.seen, _KNOTS[flexibility - 1]) if flexibility else np.empty(0)
+        self._fitted = self.seen[analysis.used] if analysis.used.any() else self.seen
+        self._knots = np.quantile(self._fitted, _KNOTS[flexibility - 1]) if flexibility else np.empty(0)
         terms = partial(terms_of, people=len(self.seen), rows=analysis.table_rows)
         columns = {node: analysis.values[node] for node in history}
         plain = terms(columns, curved=False)
@@ -258,7 +266,7 @@ class _Regression:
 
     @cached_property
     def _fit(self) -> _Fit:
-        return _Fit(np.c_[self.held, self._terms(self.seen)], self._analysis)
+        return _Fit(np.c_[self.held, self._terms(self.seen)], self._analysis, self._analysis.used)
 
     def _terms(self, exposure: Array) -> Array:
         if self.levels:
@@ -278,7 +286,7 @@ class _Regression:
             trees = HistGradientBoostingRegressor(learning_rate=0.2, max_iter=60, random_state=0)
             return trees.fit(columns[self._analysis.training], target[self._analysis.training])
 
-        ends = (self.levels[0], self.levels[-1]) if self.levels else np.quantile(self.seen, [0.2, 0.8])
+        ends = (self.levels[0], self.levels[-1]) if self.levels else np.quantile(self._fitted, [0.2, 0.8])
         with threadpool_limits(1):  # The trees' library may have been loaded only now.
             analysis = self._analysis
             outcome = learned(np.c_[history, self.seen], analysis.values[analysis.question.outcome])

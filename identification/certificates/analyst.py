@@ -13,7 +13,7 @@ from causalworld.core.plan.questions import Question
 from causalworld.core.world import plan_of
 from causalworld.identification.certificates.certificate import NO_POSITIVITY
 from causalworld.identification.certificates.checking import check
-from causalworld.identification.certificates.comparison import assumption_of
+from causalworld.identification.certificates.comparison import SAME_SLOPE, assumption_of
 from causalworld.identification.certificates.effects import is_relevant, protein_of
 from causalworld.identification.certificates.estimands import Criteria
 from causalworld.identification.certificates.positivity import find_gap
@@ -21,7 +21,7 @@ from causalworld.identification.certificates.program import TrueGraph
 from causalworld.identification.certificates.proving import formula_for
 from causalworld.identification.formulas.formula import Formula
 from causalworld.identification.graphs.graph import CausalGraph, dag_of
-from causalworld.identification.graphs.walks import Neighbours, closure, first_beyond, induced
+from causalworld.identification.graphs.walks import Neighbours, closure, induced
 from causalworld.identification.statement import changed
 from causalworld.identification.verdict import (
     BY_FORMULA,
@@ -118,7 +118,9 @@ class AnalystView:
     def decision(self) -> Decision:
         """The best verdict whose analysis gives the truth in this world."""
         first = self._by_criteria()
-        if first.verdict.status == "identified" or not (formula := self._search()):
+        # No formula's slope is the mean slope if that varies.
+        is_settled = first.verdict.status == "identified" or any(SAME_SLOPE in each for each in first.failed)
+        if is_settled or not (formula := self._search()):
             return first
         bare = withdrawn(first.verdict, complete=True)
         found = changed(bare, strategy="do_calculus", formula=formula, open_paths=(), findings=())
@@ -161,9 +163,10 @@ class AnalystView:
         if not verdict.strategy:
             return Decision(verdict)
         if verdict.strategy == "id_algorithm" and not verdict.formula:
-            # The effect in the treated follows from the average effect, so that is what is checked.
+            # The effect in the treated follows from the average effect, whose bias it would magnify.
             average = replace(self, question=replace(question, among=()))._by_criteria()
-            if average.verdict.strategy == "id_algorithm":
+            is_exact = self.program.noisy.isdisjoint(sites_used(average.verdict))
+            if average.verdict.strategy == "id_algorithm" and is_exact:
                 return average._replace(verdict=verdict)
             return Decision(withdrawn(verdict), failed=average.failed)
         selected = tuple((site, 1) for site in sorted(self.graphs[0].selected))
@@ -238,7 +241,7 @@ class AnalystView:
             )
         if verdict.strategy == "mediation_formula":
             yield "each site's own noise is independent of the others', which no experiment can check"
-        if assumption := assumption_of(question, verdict):
+        if assumption := assumption_of(program, question, verdict):
             yield assumption
 
     def _census(self, verdict: Verdict, enrolment: Set[str]) -> set[str]:
@@ -248,10 +251,11 @@ class AnalystView:
             return {node for step in read for node in step.nodes}
         if not self.program.enrolment or not (histories := self._histories(verdict)):
             return set()
-        baseline = next(iter(histories.values())) | set(dict(self.question.among))
+        question, (first, history) = self.question, next(iter(histories.items()))
+        baseline = history | {*dict(question.among), *question.read_for(first)}
         flags = self.program.enrolment & set(map(self.program.flags.get, baseline))
         criteria = replace(self._criteria, enrolment=flags | enrolment)
-        return baseline if criteria.needs_census(baseline) else set()
+        return criteria.census(baseline)
 
     @property
     def _cis_variant(self) -> frozenset[str]:
@@ -301,9 +305,8 @@ class AnalystView:
             return {}
         criteria = self._criteria
         if verdict.strategy in BY_FORMULA:
-            graph, hidden = dag_of(self.graphs[0]), self.graphs[0].hidden
-            causes = (first_beyond(graph.pred, exposure, hidden) for exposure in self.question.exposures)
-            return criteria.histories(set[str]().union(*causes).intersection(sites_used(verdict)))
+            flags = {*self.program.enrolment, *self.program.flags.values()}
+            return criteria.histories(set(sites_used(verdict)) - flags - {self.question.outcome})
         given = set(verdict.adjustment_set or ())
         return criteria.histories(given) if self.question.then else {self.question.exposure: given}
 

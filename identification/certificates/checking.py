@@ -11,10 +11,18 @@ from causalworld.core.plan.observations import reading_of
 from causalworld.core.plan.questions import Question
 from causalworld.core.world import simulator_of
 from causalworld.identification.certificates.analysis import Flexibility
-from causalworld.identification.certificates.comparison import ERRORS, SHARE, Check, Comparison, stands_for
+from causalworld.identification.certificates.comparison import (
+    ERRORS,
+    SAME_SLOPE,
+    SHARE,
+    Check,
+    Comparison,
+    assumption_of,
+    stands_for,
+)
 from causalworld.identification.certificates.effects import controls, has_levels, slope
 from causalworld.identification.certificates.program import PEOPLE, TrueGraph
-from causalworld.identification.verdict import Verdict, sites_used
+from causalworld.identification.verdict import Verdict, conditioned_on, listed, sites_used
 
 # Each attempt has people, a regression, and the standard errors by which it may miss. Most verdicts pass the first.
 _ATTEMPTS = (
@@ -32,28 +40,43 @@ def check(
     """`histories` holds, for each exposure in turn, the nodes that the strategy holds fixed."""
     if verdict.strategy != "mediation_formula":  # Every path goes the way that is asked about.
         question = replace(question, mediators=(), effect="total")
-    question = replace(question, given=())  # Those covariates are held fixed, and their effects are averaged.
     for node in [question.outcome, *(() if verdict.instrument else question.exposures)]:
         if node in program.noisy and (said := _unfaithful(program, node, question)):
             return Check(said, stands_for(program, node), node)
     held = {exposure: sorted(history) for exposure, history in histories.items()}
-    # A line would miss the confounding that a covariate's error leaves, if that is curved.
+    groups = [question]
+    if program.noisy.intersection(sites_used(verdict)) or assumption_of(program, question, verdict):
+        # Biases of opposite signs would cancel in the mean of the strata's effects.
+        for node, column in program.sample(question.given).items():
+            if (above := column[column > column.min()]).size:
+                middle = float(np.quantile(above * 1.0, 0.5, method="lower"))
+                halves = ((*question.among, (node, half)) for half in ((None, middle), (middle, None)))
+                groups += [replace(question, among=half) for half in halves]
+    checks = [_first_to_pass(program, each, verdict, held) for each in groups]
+    return next((each for each in checks if each.failed), checks[0])
+
+
+def _first_to_pass(
+    program: TrueGraph, question: Question, verdict: Verdict, held: Mapping[str, list[str]]
+) -> Check:
+    # A line would miss the curved confounding that a covariate's error leaves, and a slope that varies.
+    assumption = assumption_of(program, question, verdict) or ""
     has_noisy_covariate = program.noisy.intersection(sites_used(verdict)) - set(question.sites)
-    least = Flexibility.CURVED if has_noisy_covariate else Flexibility.LINEAR
+    least = Flexibility.CURVED if has_noisy_covariate or SAME_SLOPE in assumption else Flexibility.LINEAR
     # An instrument's error is too wide for a first attempt to tell much.
     attempts = _ATTEMPTS[1:] if verdict.instrument else _ATTEMPTS
     for people, flexibility, errors in dict.fromkeys((n, max(kind, least), z) for n, kind, z in attempts):
-        comparison = Comparison.of(program, question, verdict, held, people, flexibility)
-        found = comparison.check(errors)
+        found = Comparison.of(program, question, verdict, held, people, flexibility).check(errors)
         if found.is_in_doubt and people > PEOPLE:
             return found
         # No regression undoes the error in reading a site of the question.
         if not found.failed or found.misread in program.noisy.intersection(question.sites):
             return found
     # A formula needs no line or bins to fit, so where they stand in for continuous nodes a miss proves nothing.
-    is_approximate = not all(map(has_levels, comparison.analysis.columns.values()))
-    if verdict.strategy == "do_calculus" and is_approximate and not comparison.assumption:
-        return Check("not in numbers: neither lines nor bins fit the formula's continuous nodes")
+    strata = program.sample(conditioned_on(verdict))
+    continuous = [node for node, column in strata.items() if not has_levels(column)]
+    if verdict.strategy == "do_calculus" and continuous and not assumption:
+        return Check(f"by the graph and positivity alone: neither lines nor bins fit {listed(continuous)}")
     return found
 
 

@@ -16,12 +16,13 @@ from causalworld.base.errors import InputError
 from causalworld.base.links import LINKS
 from causalworld.core.engine.summaries import mean_of
 from causalworld.core.plan.observations import reading_of
-from causalworld.core.plan.questions import Question
+from causalworld.core.plan.questions import Question, who_meets
 from causalworld.core.world import simulator_of
 from causalworld.identification.certificates.analysis import Analysis, Flexibility, jackknife_error
 from causalworld.identification.certificates.effects import weighted_times
 from causalworld.identification.certificates.program import PEOPLE, TrueGraph
-from causalworld.identification.graphs.walks import closure
+from causalworld.identification.graphs.graph import dag_of
+from causalworld.identification.graphs.walks import closure, connected
 from causalworld.identification.verdict import BY_FORMULA, Verdict, listed, sites_used
 
 ERRORS, _MOST_PEOPLE = 4.5, 16 * PEOPLE
@@ -29,6 +30,7 @@ ERRORS, _MOST_PEOPLE = 4.5, 16 * PEOPLE
 SHARE, _SDS = 0.05, 0.005
 _SMALL_EFFECT_IN_SDS = 0.2
 _JITTER = 0.3
+SAME_SLOPE = "have the same mean slope as everyone like them"
 
 
 class Check(NamedTuple):
@@ -42,12 +44,20 @@ class Check(NamedTuple):
     """Whether it fails only because the numbers cannot tell."""
 
 
-def assumption_of(question: Question, verdict: Verdict) -> str | None:
+def assumption_of(program: TrueGraph, question: Question, verdict: Verdict) -> str | None:
     """What a strategy needs of the effect itself, which no graph can say."""
     if verdict.instrument:
         return "the effect is linear, and the same for everyone"
-    if verdict.strategy in BY_FORMULA and not question.sets_values:
+    if question.sets_values or not verdict.strategy:
+        return None
+    if verdict.strategy in BY_FORMULA:
         return "the effect is the same for everyone, so that the formula's slope is the mean slope"
+    # A slope is a mean over the exposure's distribution, which no census gives.
+    if flags := tuple(program.needed_to_know([exposure := question.exposure])):
+        dag, group = dag_of(program.marked(program.graph)), set(dict(question.among)) - {exposure}
+        held = set(verdict.adjustment_set or ()) - closure(dag.succ, [exposure])
+        if any(exposure in connected(dag, flags, each) for each in (held, held | group)):
+            return f"those whose {exposure} is known {SAME_SLOPE}"
     return None
 
 
@@ -84,6 +94,8 @@ class Comparison:
         read = {node: program.read(node, people) for node in nodes if node in program.readings}
         if verdict.strategy == "do_calculus":  # Each of its steps says who is seen.
             read, cohort = {}, np.ones(people, bool)
+        for node in read.keys() & question.given:  # Any mean of the strata's effects will do to check them.
+            cohort &= np.isfinite(read.pop(node))
         if program.censoring:
             (times,) = program.sample([program.readings[outcome]], people).values()
             others = {node: each for node, each in (columns | read).items() if node != outcome}
@@ -91,16 +103,17 @@ class Comparison:
         elif outcome in read:
             read[outcome] = question.measured(read[outcome])
         columns[outcome] = question.measured(columns[outcome])
-        analysis = Analysis(question, verdict, histories, columns, cohort, flexibility, program.rows)
+        known = who_meets(((site, 1) for site in program.needed_to_know([question.exposure])), values)
+        analysis = Analysis(question, verdict, histories, columns, cohort, known, flexibility, program.rows)
         return cls(program, analysis, read)
 
     @property
     def question(self) -> Question:
         return self.analysis.question
 
-    @property
+    @cached_property
     def assumption(self) -> str | None:
-        return assumption_of(self.question, self.analysis.verdict)
+        return assumption_of(self.program, self.question, self.analysis.verdict)
 
     def check(self, errors: float) -> Check:
         # The same people without the readings' error show what that does far more precisely than the truth can.
@@ -299,11 +312,11 @@ class Comparison:
 
     @cached_property
     def _truths(self) -> Array:
-        return _from_first(np.ravel(self.program.effect(self.question).value))
+        return _from_first(np.ravel(self.program.effect(replace(self.question, given=())).value))
 
     @property
     def _mcse(self) -> Array:
-        return np.ravel(self.program.effect(self.question).mcse)
+        return np.ravel(self.program.effect(replace(self.question, given=())).mcse)
 
     @property
     def _shown(self) -> slice:

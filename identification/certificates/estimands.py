@@ -64,9 +64,10 @@ class Criteria:
             for place, exposure in enumerate(order)
         }
 
-    def needs_census(self, given: Set[str]) -> bool:
-        """Whether the enrolled may differ from the source population in these nodes."""
-        return self._enrolment_depends_on(given, self._selected)
+    def census(self, nodes: Set[str]) -> set[str]:
+        """Those that are averaged over, if the enrolled may differ in them from the people asked about."""
+        held = self._at_one_value | set(self.question.given)
+        return set(nodes - held) if self._enrolment_depends_on(nodes - held, self._selected | held) else set()
 
     def _enrolment_depends_on(self, nodes: Set[str], held: Set[str]) -> bool:
         return any(connected(dag, tuple(self.enrolment), held) & nodes for dag in self._dags)
@@ -91,7 +92,7 @@ class Criteria:
             )
         if self._keeps_the_odds_ratio:
             return noted(
-                self._verdict("adjustment", adjustment_set=()),
+                self._verdict("adjustment", adjustment_set=sorted(self._at_one_value)),
                 "finds that enrolment follows only the outcome, which keeps the odds ratio but not the risks",
             )
         found = identify_among(self._in_cohort, question.exposures, question.outcome, **self._allowed)
@@ -113,11 +114,14 @@ class Criteria:
     def _keeps_the_odds_ratio(self) -> bool:
         """As a case-control study does (Cornfield 1951). An adjusted odds ratio is not the one that is asked for."""
         question = self.question
-        is_asked = question.scale == "log_odds" and question.contrast and question.kind == "average"
+        is_asked = (
+            question.scale == "log_odds" and question.contrast and question.kind in ("average", "subgroup")
+        )
         if not (is_asked and self.enrolment and question.outcome in self.binary):
             return False
-        follows = self._enrolment_depends_on({question.exposure}, self._selected | {question.outcome})
-        return not follows and replace(self, enrolment=frozenset())._suffices(set())
+        held = self._at_one_value
+        follows = self._enrolment_depends_on({question.exposure}, self._selected | held | {question.outcome})
+        return not follows and replace(self, enrolment=frozenset())._suffices(held)
 
     def _natural_effect(self) -> Verdict:
         question, mediators = self.question, set(self.question.mediators)
@@ -166,8 +170,15 @@ class Criteria:
         given = causes - unusable - self._after([self._order[-1], *question.mediators]) - set(self._order)
         if not self._suffices(given):
             return None
+
+        def skews_the_exposure(nodes: Set[str]) -> bool:
+            """A slope is averaged over the exposure, whose distribution the enrolled should show in each stratum."""
+            held = self.histories(nodes)[self._order[0]] | self._selected
+            return not question.sets_values and self._enrolment_depends_on({self._order[0]}, held)
+
+        is_skewed = skews_the_exposure(given)
         for node in sorted(given):
-            if self._suffices(given - {node}):
+            if self._suffices(given - {node}) and (is_skewed or not skews_the_exposure(given - {node})):
                 given.remove(node)
         return given
 
@@ -223,6 +234,10 @@ class Criteria:
     def _subgroup(self) -> set[str]:
         """The sites that define it, but for the first exposure's natural value."""
         return set(dict(self.question.among)) - {self._order[0]}
+
+    @property
+    def _at_one_value(self) -> set[str]:
+        return {site for site, condition in self.question.among if not isinstance(condition, tuple)}
 
     @cached_property
     def _in_subgroup(self) -> Sequence[CausalGraph]:

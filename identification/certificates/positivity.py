@@ -19,7 +19,7 @@ from causalworld.core.world import plan_of, simulator_of
 from causalworld.identification.certificates.effects import MOST_LEVELS, controls, has_levels, protein_of
 from causalworld.identification.certificates.program import PEOPLE, TrueGraph
 from causalworld.identification.graphs.walks import closure, first_beyond
-from causalworld.identification.verdict import Verdict, listed, sites_used
+from causalworld.identification.verdict import BY_FORMULA, Verdict, conditioned_on, listed, sites_used
 
 _TRIES = (1, 4, 16, 64, 256, 1_024)
 _NEAR_IN_SDS, _NUDGE_IN_SDS = 0.25, 0.01
@@ -66,9 +66,22 @@ def find_gap(
                 return gap
     if histories and (gap := _never_complete(program, question, verdict)):
         return gap
-    if not verdict.mediators:
+    exposure, mediators = question.exposure, frozenset(verdict.mediators or ())
+    if verdict.strategy in BY_FORMULA:
+        graph, inner = program.graph, conditioned_on(verdict) - {*question.sites, *program.enrolment}
+        causes = closure(graph.pred, [question.outcome], graph.nodes - set(question.exposures))
+        mediators = frozenset(inner & causes & closure(graph.succ, [exposure]))
+        # It also sets what acts only through the exposure. An empty stratum of a discrete node shows in numbers.
+        for node, column in program.sample(sorted(inner & closure(graph.pred, [exposure]) - causes)).items():
+            strata = _Strata(program, question, node, frozenset(inner & closure(graph.pred, [node]) - {node}))
+            if (
+                column.ndim == 1
+                and not has_levels(column)
+                and (gap := strata.gap(np.median(column), members))
+            ):
+                return gap
+    if not mediators:
         return None
-    exposure, mediators = question.exposure, frozenset(verdict.mediators)
     given, compared = frozenset(histories[exposure]), arms[exposure]
     if not compared:
         gaps = (_Strata(program, question, each, given | {exposure}).gap(None, members) for each in mediators)
@@ -87,14 +100,17 @@ def _never_complete(program: TrueGraph, question: Question, verdict: Verdict) ->
     used = frozenset([*sites_used(verdict), *question.sites]) - program.enrolment - {*program.flags.values()}
     values = program.sample(question.sites)
     needed = question.members(values) & (values[question.outcome] <= (question.horizon or np.inf))
-    # The values compared have been tried, and a slope among the complete is checked in numbers.
-    exempt = () if verdict.strategy == "do_calculus" else question.exposures
-    for site in sorted(program.flags.keys() & used.difference(exempt)):
-        flag = program.flags[site]
-        matters = flag in program.enrolment or (program.censoring and site == question.outcome)
-        if matters and (gap := _Strata(program, question, flag, used).gap(1, needed)):
-            return gap
-    return None
+    flags = set(program.enrolment) | ({program.flags[question.outcome]} if program.censoring else set())
+    if question.sets_values and verdict.strategy != "do_calculus":
+        # The values compared have been tried among the enrolled. A slope needs every value that people have.
+        flags &= {program.flags.get(site) for site in used.difference(question.exposures)}
+    elif question.sets_values and verdict.formula:
+        summed = {node for step in verdict.formula.steps if step.kind == "sum" for node in step.over}
+        for site, contrast in zip(question.exposures, question.contrasts, strict=True):
+            if site not in summed:
+                needed &= np.any([_near(values[site], arm) for arm in question.doses or contrast or ()], 0)
+    gaps = (_Strata(program, question, flag, used).gap(1, needed) for flag in sorted(flags))
+    return next(filter(None, gaps), None)
 
 
 @dataclass(frozen=True)
@@ -122,7 +138,7 @@ class _Strata:
             stuck = self._empty_group(reached, needed)
         if not stuck.any():
             return None
-        nobody = "nobody enrolled" if program.enrolment else "nobody"
+        nobody = "nobody enrolled" if program.enrolment - {self.node} else "nobody"
         what = f"varies in {self.node}" if value is None else f"has {self.node} = {value:g}"
         if not reached.any():
             return Gap(frozenset(), f"{nobody} {what}")

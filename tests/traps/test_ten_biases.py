@@ -81,13 +81,13 @@ def test_a_limit_of_detection():
     def person():
         sample("harm", dist.Normal(0.5 * sample("lead", dist.LogNormal(0, 0.5))))
 
-    def certified(site):
-        trap = traps.DetectionLimit(site=site, least=0.7, exposure="lead", outcome="harm")
-        return certify(world_of(person, "lead harm", trap))[0]
+    def certified(site, contrast=None):
+        world = world_of(person, "lead harm", traps.DetectionLimit(site=site, least=0.7))
+        return certify(world, cw.Ask("lead", "harm", contrast))[0]
 
-    # Dropping those below the limit selects on the exposure, which is harmless if the line goes on below it.
-    assert certified("lead").status == "identified"
-    assert any("the same relations hold" in each for each in certified("lead").assumptions)
+    # A world whose line is flat below the limit would give the same data, and another mean slope.
+    assert certified("lead").how == "none holds: positivity fails"
+    assert certified("lead", (1, 2)).status == "identified"
     assert certified("harm").status == "unidentified"
 
 

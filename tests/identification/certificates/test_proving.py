@@ -66,16 +66,12 @@ def test_a_formula_may_need_both_a_census_and_the_incomplete_rows():
         (Ask("arm", "faint", survival_at=2.5), Censoring(site="faint", by="end"), False),
         (Ask("level", "cost", (0, 1)), DetectionLimit(site="level", least=-1), True),
         (Ask("level", "cost", (-2, 1)), DetectionLimit(site="level", least=-1), False),
+        (Ask("level", "cost"), DetectionLimit(site="level", least=-1), False),
     ],
 )
 def test_a_limit_matters_only_if_the_question_reaches_past_it(ask, trap, holds):
     found = certified(ask, trap)
     assert found.status == "identified" if holds else found.how == "none holds: positivity fails"
-
-
-def test_a_slope_is_not_carried_below_a_limit_where_it_differs():
-    found = certified(Ask("level", "cost"), DetectionLimit(site="level", least=-1))
-    assert "it is false here that those in whom level is complete have the same mean effect" in found.how
 
 
 def test_an_ask_need_not_be_composed_into_the_world():
