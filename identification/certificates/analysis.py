@@ -77,7 +77,7 @@ class Analysis:
         outcomes = self._outcomes(regressions)
         known = (self.known & self._complete([self.question.exposure]))[self._rows]
         if self._step and not known.all():
-            fit = _Fit(regressions[0].held, self, known & self._members & ~self.training)
+            fit = _Fit(regressions[0].held, self, known & ~self.training)
             outcomes = [fit.design @ fit.coefficients(each) for each in outcomes]
         return np.array([self._mean(each, self._members) for each in outcomes])
 
@@ -253,7 +253,7 @@ class _Regression:
         self.held = terms(columns) if flexibility else plain
         # The effect varies with the modifiers, and its curvature with the scores.
         self._modifiers, self._scores = plain if flexibility else plain[:, :1], plain[:, :1]
-        if flexibility == Flexibility.LEARNED and history:
+        if flexibility == Flexibility.LEARNED and plain.shape[1] > 1:
             scores = self._learn(plain[:, 1:])
             curves = terms(scores, rows=0)[:, 1:]
             products = [one * other for one, other in combinations(plain.T[1 : 1 + _MOST_MULTIPLIED], 2)]

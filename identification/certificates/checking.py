@@ -73,7 +73,7 @@ def _first_to_pass(
         if not found.failed or found.misread in program.noisy.intersection(question.sites):
             return found
     # A formula needs no line or bins to fit, so where they stand in for continuous nodes a miss proves nothing.
-    strata = program.sample(conditioned_on(verdict))
+    strata = program.sample(sorted(set(sites_used(verdict)) - {question.outcome} | conditioned_on(verdict)))
     continuous = [node for node, column in strata.items() if not has_levels(column)]
     if verdict.strategy == "do_calculus" and continuous and not assumption:
         return Check(f"by the graph and positivity alone: neither lines nor bins fit {listed(continuous)}")

@@ -52,13 +52,22 @@ def assumption_of(program: TrueGraph, question: Question, verdict: Verdict) -> s
         return None
     if verdict.strategy in BY_FORMULA:
         return "the effect is the same for everyone, so that the formula's slope is the mean slope"
-    # A slope is a mean over the exposure's distribution, which no census gives.
-    if flags := tuple(program.needed_to_know([exposure := question.exposure])):
-        dag, group = dag_of(program.marked(program.graph)), set(dict(question.among)) - {exposure}
+    if flags := tuple(_flags_of_the_exposure(program, question)):
+        dag, group, exposure = (
+            dag_of(program.marked(program.graph)),
+            set(dict(question.among)),
+            question.exposure,
+        )
         held = set(verdict.adjustment_set or ()) - closure(dag.succ, [exposure])
         if any(exposure in connected(dag, flags, each) for each in (held, held | group)):
             return f"those whose {exposure} is known {SAME_SLOPE}"
     return None
+
+
+def _flags_of_the_exposure(program: TrueGraph, question: Question) -> frozenset[str]:
+    """The sites that are 1 for those whose exposure is known. A census has it only if it defines the subgroup."""
+    flags = {*program.world.enrolment, program.flags.get(question.exposure)}
+    return frozenset() if question.exposure in dict(question.among) else program.enrolment & flags
 
 
 def stands_for(program: TrueGraph, node: str) -> str:
@@ -103,7 +112,7 @@ class Comparison:
         elif outcome in read:
             read[outcome] = question.measured(read[outcome])
         columns[outcome] = question.measured(columns[outcome])
-        known = who_meets(((site, 1) for site in program.needed_to_know([question.exposure])), values)
+        known = who_meets(((site, 1) for site in _flags_of_the_exposure(program, question)), values)
         analysis = Analysis(question, verdict, histories, columns, cohort, known, flexibility, program.rows)
         return cls(program, analysis, read)
 

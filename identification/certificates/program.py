@@ -117,10 +117,6 @@ class TrueGraph:
         """Whether each person is analysed. `values` has the sites of `enrolment`, and at least one in all."""
         return who_meets(((site, 1) for site in self.enrolment), values)
 
-    def needed_to_know(self, nodes: Iterable[str]) -> frozenset[str]:
-        """The sites of `enrolment` that must be 1 for an analyst to have these nodes."""
-        return self.enrolment & {*plan_of(self.world).enrolment, *map(self.flags.get, nodes)}
-
     def read(self, node: str, people: int = PEOPLE) -> Array:
         """A node's reading, with NaN wherever that is not complete."""
         reading, complete = self.readings[node], self.world.recoverable[node].complete

@@ -194,7 +194,7 @@ def drawn(seed):
     return program, cw.Ask("x", "y", among=groups[rng.integers(4)]), *traps
 
 
-@pytest.mark.parametrize("seeds", [(1, 5, 6, 18, 25), slow(range(60))], ids=["few", "many"])
+@pytest.mark.parametrize("seeds", [(1, 6, 18, 25), slow([*range(60), 107, 115, 165])], ids=["few", "many"])
 def test_no_strategy_misses_on_the_analysts_own_columns(seeds):
     seen = Counter(judged(*drawn(seed)).status for seed in seeds)
     assert min(seen["identified"], seen["unidentified"]) >= len(seeds) / 6
@@ -241,6 +241,11 @@ def test_a_slope_stands_if_the_exposures_distribution_is_known_or_does_not_matte
 def test_a_formula_needs_someone_complete_in_each_stratum(on, hard):
     found = judged(replace(TRIAL, z_on_x=1), X_ON_Y, Keep(on=on, hard=hard, gaps="z"))
     assert found.status != "identified" if hard else found.verdict.strategy == "do_calculus"
+
+
+def test_a_slope_stands_in_a_range_of_the_exposure_where_all_are_enrolled():
+    found = certified(CURVE, cw.Ask("x", "y", among={"x": (None, 0)}), Keep(on="x", hard=True))
+    assert found.status == "identified" and "where do() gives" in found.check
 
 
 def test_an_effect_given_a_covariate_needs_no_distribution_of_it():
