@@ -173,7 +173,7 @@ class _Truncated:
 
 
 class _LogGammaWithTail(LogGamma):
-    _series = staticmethod(lambda a, y, _: gammainc(a, jnp.exp(y)))
+    _series = staticmethod(lambda a, y, log_gamma: gammainc(a, jnp.exp(y)))
 
 
 class TruncatedLogGamma(_Truncated):
