@@ -9,7 +9,7 @@ from pydantic import computed_field
 from causalworld.identification.formulas.formula import Formula
 from causalworld.identification.statement import Record, Statement, changed
 
-Library = Literal["DoWhy", "pgmpy", "y0", "causalworld"]
+Library = Literal["DoWhy", "pgmpy", "networkx", "y0", "causalworld"]
 Status = Literal["identified", "instrument", "unidentified"]
 Strategy = Literal[
     "no_causal_path",
@@ -81,7 +81,7 @@ class LibraryFinding(Record):
     """What one library said on the way to a verdict.
 
     Attributes:
-        library: "DoWhy", "pgmpy", "y0" or "causalworld".
+        library: "DoWhy", "pgmpy", "networkx", "y0" or "causalworld".
         said: What it found, in words.
     """
 

@@ -28,6 +28,8 @@ def find_adjustment(problem: Problem) -> frozenset[str] | None:
     by_dowhy, nearest = [], []
     for rival in problem.rivals:
         proposal = libraries.dowhy_adjustment(rival.graph, treatments, outcome, usable)
+        if problem.selected and not libraries.speaker("DoWhy"):  # What it would propose may break a tie.
+            proposal = nearest_separator(rival.back_door, treatments, outcome, usable, frozenset())
         if proposal is None:
             problem.note("DoWhy", "finds no adjustment set")
         else:

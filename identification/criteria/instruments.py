@@ -52,7 +52,7 @@ def _ask_dowhy(problem: Problem, offered: frozenset[str]) -> list[Instrument]:
 
 def _ask_pgmpy(problem: Problem, offered: frozenset[str]) -> list[Instrument]:
     rival = next((rival for rival in problem.rivals if rival.causal), None)
-    if rival is None or len(rival.graph) > _MOST_NODES_FOR_PGMPY:
+    if rival is None or len(rival.graph) > _MOST_NODES_FOR_PGMPY or libraries.speaker("pgmpy") != "pgmpy":
         return []
     found = libraries.pgmpy_instruments(rival.back_door, problem.treatment, problem.outcome, problem.usable)
     found = [instrument for instrument in found if instrument.node in offered]

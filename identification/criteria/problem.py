@@ -188,8 +188,8 @@ class Problem:
         return replace(self, rivals=tuple(replace(r, graph=induced(r.graph, kept)) for r in self.rivals))
 
     def note(self, library: Library, said: str) -> None:
-        finding = LibraryFinding(library=library, said=said)
-        if finding not in self.findings:
+        speaker = libraries.speaker(library)
+        if speaker and (finding := LibraryFinding(library=speaker, said=said)) not in self.findings:
             self.findings.append(finding)
 
     def check(self, proposal: str, valid: bool) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import networkx as nx
 
 from causalworld.base.collector import collector_paused
-from causalworld.identification.verdict import Instrument
+from causalworld.identification.verdict import Instrument, Library
 
 _DOWHY = "dowhy.causal_identifier.auto_identifier"
 _asked = ContextVar("asked", default=True)
@@ -22,13 +22,19 @@ _asked = ContextVar("asked", default=True)
 def without_slow_imports() -> Iterator[None]:
     """In here DoWhy and pgmpy propose nothing, and networkx confirms each strategy in pgmpy's place.
 
-    It is for `check_trap`, which would spend a third of its time on their imports. Findings still name those two.
+    It is for `identify` and `check_trap`, which would spend much of their time on those imports.
     """
     token = _asked.set(False)
     try:
         yield
     finally:
         _asked.reset(token)
+
+
+def speaker(library: Library) -> Library | None:
+    """Who is asked in a library's place, if anyone is."""
+    stand_ins: dict[Library, Library | None] = {"DoWhy": None, "pgmpy": "networkx"}
+    return library if _asked.get() else stand_ins.get(library, library)
 
 
 @cache
@@ -106,8 +112,6 @@ def pgmpy_instruments(
     back_door: nx.DiGraph, treatment: str, outcome: str, usable: Set[str]
 ) -> list[Instrument]:
     """Conditional instruments. pgmpy finds them for one edge, so one edge stands for all causal paths."""
-    if not _asked.get():
-        return []
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # pgmpy warns of its own imports.
         from pgmpy.inference import CausalInference
 

@@ -214,7 +214,8 @@ def decide(query: Query) -> Verdict:
 
     if query.table:
         graph, source = query.table
-        verdict = changed(identify_among([graph], target.do, target.of), **fields)
+        with libraries.without_slow_imports():
+            verdict = changed(identify_among([graph], target.do, target.of), **fields)
         if verdict.formula:
             steps = (
                 changed(source.replace(of=step.of, given=step.given + target.given), held=held)

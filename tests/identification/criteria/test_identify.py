@@ -62,7 +62,7 @@ def test_known_graphs(graph, how):
 
 
 def test_each_library_has_its_say():
-    verdict = identify(dag("Z>X>Y U>X U>Y A>Z A>Y U1>X"), "X", "Y")
+    verdict = identify_among([dag("Z>X>Y U>X U>Y A>Z A>Y U1>X")], "X", "Y")
     assert "finds no adjustment set" in said(verdict, "DoWhy")
     assert (
         said(verdict, "pgmpy") == "finds the conditional instruments {Z}; confirms the instrument Z given {A}"
@@ -72,9 +72,11 @@ def test_each_library_has_its_say():
 
 
 def test_a_set_that_ignores_selection_is_rejected():
-    verdict = identify(dag("X>Y U1>X U1>S U2>S U2>Y"), "X", "Y")
-    assert "proposes adjusting for {}" in said(verdict, "DoWhy")
-    assert "rejects adjusting for {}" in said(verdict, "pgmpy")
+    graph = dag("X>Y U1>X U1>S U2>S U2>Y")
+    among, verdict = identify_among([graph], "X", "Y"), identify(graph, "X", "Y")
+    assert "proposes adjusting for {}" in said(among, "DoWhy")
+    assert "rejects adjusting for {}" in said(among, "pgmpy")
+    assert "rejects adjusting for {}" in said(verdict, "networkx")
     assert verdict.complete and "two models" in said(verdict, "causalworld")
     assert "only sufficient" in str(identify(dag("X>Y>S"), "X", "Y"))
     assert "X <- U1 -> S <- U2 -> Y" in str(verdict)

@@ -59,10 +59,7 @@ def test_natural_effects_and_the_effect_in_the_treated_by_hand():
 
 def test_other_libraries_keep_their_part_within_a_source():
     verdict = identify(dag("Z>X>Y Z>Y W>X"), "X", "Y", data=["P(W)", "P(X, Y, Z)"])
-    assert verdict.adjustment_set == ("Z",) and {each.library for each in verdict.findings} == {
-        "DoWhy",
-        "pgmpy",
-    }
+    assert verdict.adjustment_set == ("Z",) and {each.library for each in verdict.findings} == {"networkx"}
 
 
 def test_the_selected_and_everyone_are_different_questions():
