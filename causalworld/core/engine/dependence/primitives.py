@@ -43,6 +43,7 @@ _FOLLOWED = {
     "while",
     "select_n",
     "dot_general",
+    "gather",
     "name",
     "optimization_barrier",
     "debug_print",
@@ -58,7 +59,6 @@ _PLACING = {
     "split": slice(0, 1),
     "tile": slice(0, 1),
     "unstack": slice(0, 1),
-    "gather": slice(0, 1),
     "dynamic_slice": slice(0, 1),
     "dynamic_update_slice": slice(0, 2),
     "scatter": slice(0, 3, 2),
@@ -127,6 +127,10 @@ def _reads(equation: Any, inputs: Sequence[Value]) -> list[Any] | None:
                 equation.outvars[0].aval.shape
             )
         ]
+    if name == "gather":  # Its indexes are known, so it is run on the places. Place 0 is out of range.
+        places = np.arange(1, reads[0].size + 1, dtype=np.int32).reshape(reads[0].shape)
+        picked = equation.primitive.bind(places, inputs[1].number, **params | {"fill_value": 0})
+        return [np.append(np.zeros(1, object), reads[0])[np.asarray(picked)]]
     if name in _PLACING:
         return _placed(equation, inputs)
     return None

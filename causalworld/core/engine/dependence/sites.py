@@ -69,7 +69,8 @@ def _read(runner: Runner) -> Dependence:
         return Value.reading(bits.reshape(shape), dtype)
 
     def named(bits: int) -> frozenset[Origin]:
-        places = (place for place, bit in enumerate(f"{bits:b}"[::-1]) if bit == "1")
+        packed = np.frombuffer(int(bits).to_bytes(len(sources) // 8 + 1, "little"), np.uint8)
+        places = np.flatnonzero(np.unpackbits(packed, bitorder="little").view(bool)).tolist()
         return frozenset(filter(None, map(sources.__getitem__, places)))
 
     numbers = jax.tree.leaves(arguments_of(runner.plan)[0])
