@@ -42,7 +42,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 timings: .venv/.installed-dev
-	@missed=0; for name in generate peers certify check_trap infer identify proofs images scan gwas study worlds biobank_worlds own_studies first_sample training_worlds episodes tiers frontier; do \
+	@missed=0; for name in generate peers certify check_trap infer identify proofs images scan gwas study worlds biobank_worlds own_studies first_sample training_worlds episodes tiers frontier features; do \
 		echo "== $$name"; $(BIN)/python timings/$$name.py || missed=1; done; exit $$missed
 
 # Runs each at its full size, and saves its output in it.
