@@ -12,6 +12,7 @@ import numpy as np
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.core.enrolment import draw_enrolled
+from causalworld.core.plan.ask import Ask
 from causalworld.core.plan.difficulty import HARDEST, difficulty_of
 from causalworld.core.plan.expectations import UnmetSetting
 from causalworld.core.plan.model import compose, users_traps
@@ -187,6 +188,10 @@ def _made(kind: type[Trap], settings: dict[str, Any]) -> Trap:
     required = [name for name, field in kind.model_fields.items() if field.is_required()]
     if missing := [name for name in required if name not in settings]:
         raise InputError(f"{kind.__name__} needs {' and '.join(missing)}; give its settings in a recipe file")
+    if kind is Ask and isinstance(among := settings.get("among"), dict):  # A file has no tuples.
+        settings["among"] = {
+            site: tuple(each) if isinstance(each, list) else each for site, each in among.items()
+        }
     return kind(**settings)
 
 

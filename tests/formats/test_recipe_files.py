@@ -3,6 +3,7 @@ import json
 import pytest
 
 import causalworld as cw
+from causalworld.formats.recipe import Recipe
 from causalworld.recipes import build, read_recipe
 
 RECIPE = """\
@@ -72,3 +73,11 @@ def test_flags_override_a_recipe(cli, tmp_path):
     sealed = json.loads((tmp_path / "w" / "sealed" / "recipe.json").read_text())
     assert (sealed["participants"], sealed["messy"], sealed["model"]["archetype"]) == (200, True, "dcm")
     assert cw.load(tmp_path / "w").disease.outcomes.event.base == 0.012
+
+
+def test_a_list_of_two_values_is_a_range_only_in_a_recipe():
+    with pytest.raises(cw.InputError, match=r"Write a range as \(40, 60\)"):
+        cw.Ask("male", "bmi", among={"age": [40, 60]})
+    asked = {"trap": "Ask", "exposure": "male", "outcome": "bmi", "among": {"age": [40, 60]}}
+    recipe = Recipe(seed=1, model={"drivers": 1, "proteins": 100, "variants": 512}, traps=[asked])
+    assert build(recipe).traps[0].among == {"age": (40, 60)}

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 MOST_NUMBERS = 2**29
 _FEWEST_DRAWS = 4
+_FAR_SCORE, _FAR_SHARE = 4.75, 1e-6
 _UNUSED = "some columns could not be used:"
 
 Finish = Callable[[dict[str, Any], Array, np.random.Generator], Mapping[str, Any]]
@@ -73,6 +74,12 @@ def counterfactual(
                 noise = _noise_of(site, before, rng)
                 new, old = (each.derived("natural", noise) for each in (after, before))
                 after.refuse_faults(site, noise, list(forces))
+                lost = rows[_is_beyond_its_noise(noise, were[site], old, new)]
+                if (often := np.flatnonzero(np.bincount(lost) > CHAINS * draws / 100)).size:
+                    raise InputError(
+                        f"{site!r} in row {evidence.rows.labels[often[0]]} is further out in its tail than 1 in 10 "
+                        "million, where its noise is lost. Leave that row out, or give the site a heavier tail"
+                    )
                 # So that where nothing has changed, rounding changes nothing.
                 values[site] = run.values[natural(row)] = jnp.where(new == old, were[site], new)
             if site in forces:
@@ -110,6 +117,19 @@ def _noise_of(site: str, factual: SiteDistribution, rng: np.random.Generator) ->
             "Draw that site's noise as a site of its own, and compute it from that"
         ) from None
     return {key: part.T for key, part in zip(factual.site.noise, parts, strict=True)}
+
+
+def _is_beyond_its_noise(noise: Mapping[Key, Any], was: Any, again: Any, new: Any) -> Array:
+    """Whether each value is lost, by noise that is near its end and does not give that value again."""
+    ends = [
+        np.abs(each) > _FAR_SCORE if key.kind == "normal" else np.abs(each - 0.5) > 0.5 - _FAR_SHARE
+        for key, each in jax.device_get(dict(noise)).items()
+        if key.kind in ("normal", "uniform")
+    ]
+    was, again, new = (np.asarray(each, float).reshape(len(was), -1) for each in (was, again, new))
+    with np.errstate(invalid="ignore"):
+        is_kept = np.abs(again - was) <= np.abs(new - again) / 100 + 1e-4 * np.abs(was)
+    return np.asarray(np.vstack([np.zeros(len(was), bool), *ends]).any(0) & ~is_kept.all(1))
 
 
 def _wanted(evidence: RowEvidence, sites: Iterable[str] | None, usual: Iterable[str]) -> list[str]:

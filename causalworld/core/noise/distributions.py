@@ -127,6 +127,8 @@ def sample_from(key: Any, d: dist.Distribution, shape: Shape) -> Any:
 # Functions of one array of noise
 
 _BY_ICDF = Direct("uniform", lambda d, u: d.icdf(u), lambda d, x, _: d.cdf(x))
+# These quantiles of NumPyro's would round the last of the noise to infinity.
+_BY_ROUNDED_ICDF = _BY_ICDF._replace(value=lambda d, u: d.icdf(u.clip(max=1 - 4 * LEAST_UNIFORM)))
 _BERNOULLI = Direct(
     "uniform",
     lambda d, u: (u < d.probs).astype(np.int32),
@@ -235,7 +237,7 @@ def _truncated(d: dist.Distribution) -> Direct:
         family, shape, least = quantiles.TruncatedLogGamma, base.concentration, 0
         outward, inward = (lambda y: jnp.exp(y) / base.rate), (lambda x: jnp.log(x * base.rate))
     else:
-        return _BY_ICDF
+        return _BY_ICDF if isinstance(d, dist.TwoSidedTruncatedDistribution) else _BY_ROUNDED_ICDF
     ends = getattr(d, "low", least), getattr(d, "high", np.inf)
     return _solved(
         family,
@@ -484,9 +486,11 @@ TABLE: dict[type, Any] = {
     **dict.fromkeys(
         [dist.AsymmetricLaplace, dist.AsymmetricLaplaceQuantile, dist.Gompertz, dist.Gumbel], _BY_ICDF
     ),
-    **dict.fromkeys(
-        [dist.Dagum, dist.Levy, dist.DoublyTruncatedPowerLaw, dist.LowerTruncatedPowerLaw], _BY_ICDF
+    **dict.fromkeys([dist.DoublyTruncatedPowerLaw, dist.LowerTruncatedPowerLaw], _BY_ICDF),
+    dist.Dagum: _BY_ICDF._replace(
+        value=lambda d, u: d.scale * jnp.expm1(-jnp.log(u) / d.concentration) ** (-1 / d.sharpness)
     ),
+    dist.Levy: _BY_ICDF._replace(value=lambda d, u: d.loc + d.scale / jax.scipy.special.ndtri(u / 2) ** 2),
     dist.Weibull: _BY_ICDF._replace(value=lambda d, u: d.scale * (-jnp.log1p(-u)) ** (1 / d.concentration)),
     dist.Kumaraswamy: Direct(
         "uniform",

@@ -71,6 +71,12 @@ class Ask(Trap):
         given = {"exposure": exposure, "outcome": outcome, "contrast": contrast, **settings}
         # Posed first, since its messages say more than those about types.
         pose(None, **{name: given[name] for name in _ASKED if name in given})
+        for site, ends in (given.get("among") or {}).items():
+            if isinstance(ends, list) and None not in ends:
+                raise InputError(
+                    f"{ends} could be two values of {site!r} or a range. Write a range as {tuple(ends)}; for several "
+                    "values, ask about each, or give the model a site that is 1 for them"
+                )
         super().__init__(**given)
 
     def __hash__(self) -> int:

@@ -46,8 +46,8 @@ class People(NamedTuple):
     scores: Array
     bins: csr_array
     """For each person, a 1 in each number's bin."""
-    is_cut_off: Array
-    """Whether some noise lies where it can go no further."""
+    doubt: Array
+    """The share of each one's answer that noise may get wrong, as it comes in steps and then goes no further."""
 
 
 @dataclass(frozen=True)
@@ -68,17 +68,18 @@ class Proposal:
             for number, counts in enumerate(rng.multinomial(len(own), table)):
                 bins[number, own] = rng.permutation(np.repeat(np.arange(width), counts))
         beyond, is_high = _OUTER[bins] + _TRUE[bins] * rng.random(bins.shape), _SCORES[bins] > 0
-        scores, noise, is_cut_off, first = np.where(is_high, -1, 1) * ndtri(beyond), {}, False, 0
+        scores, noise, doubt, first = np.where(is_high, -1, 1) * ndtri(beyond), {}, np.zeros(people), 0
         for key, (size, low, high) in self.noise.items():
             own = scores[first : (first := first + size)]
-            is_cut_off |= ((own < low + 0.1) | (own > high - 0.1)).any(0)
+            steps = 2.0**-25 / ndtr(-own) if key.kind == "uniform" else 0
+            doubt = np.maximum(doubt, np.where((own < low + 0.1) | (own > high - 0.1), 1, steps).max(0))
             own = own.clip(low, high)
             noise[key] = (own if key.kind == "normal" else ndtr(own)).astype(np.float32)
         places = (bins.T + width * np.arange(numbers)).ravel()
         marks = csr_array(
             (np.ones(len(places)), places, numbers * np.arange(people + 1)), (people, numbers * width)
         )
-        return People(noise, self.weights(marks), components, scores, marks, np.asarray(is_cut_off))
+        return People(noise, self.weights(marks), components, scores, marks, doubt)
 
     def weights(self, bins: csr_array) -> Array:
         logs = bins @ np.log(self.tables / _TRUE).reshape(len(self.tables), -1).T
@@ -147,7 +148,7 @@ def needs(
     ]
     with np.errstate(all="ignore"):
         shapes = np.nan_to_num(np.diff(np.log10(quantiles))).min(1)
-    return Needs(fewest, proposal, gaps @ (weights * people.is_cut_off) / weights.sum(), shapes.max())
+    return Needs(fewest, proposal, gaps @ (weights * people.doubt) / weights.sum(), shapes.max())
 
 
 def rarest_first(uniform: Array, shares: Array) -> Array:

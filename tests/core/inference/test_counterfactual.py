@@ -98,3 +98,21 @@ def test_a_model_of_a_table_has_the_counterfactuals_of_its_parameters():
     assert abs(frailty.mean() - (table.pain - slope * table.dose - 0.1 * table.age)[0] / 2) < 5 * az.mcse(
         frailty
     )
+
+
+@pytest.mark.parametrize(
+    ("outcome", "usual", "doubled", "outlying"),
+    [
+        (lambda scale: dist.Exponential(1 / scale), 14.0, 28, 25.0),
+        (lambda scale: dist.TruncatedNormal(0, scale, low=0), 4.0, 8, 6.0),
+        (lambda scale: dist.StudentT(30, 0, scale), -6.0, -12, -12.0),
+        (lambda scale: dist.Poisson(2 * scale), 8, 11.83, 20),
+        (lambda scale: dist.Bernoulli(logits=-17 - scale), 0, 0, 1),
+    ],
+)
+def test_a_row_beyond_the_end_of_its_noise_is_refused(world_of, outcome, usual, doubled, outlying):
+    world = world_of(lambda: sample("y", outcome(1.0 + sample("x", dist.Bernoulli(0.5)))), ["x", "y"])
+    found = world.counterfactual({"x": [0], "y": [usual]}, {"x": 1}).posterior["y"]
+    assert float(found.mean()) == pytest.approx(doubled, rel=0.02)
+    with pytest.raises(cw.InputError, match="'y' in row 1 is further out"):
+        world.counterfactual({"x": [0, 0], "y": [usual, outlying]}, {"x": 1})

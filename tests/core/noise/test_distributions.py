@@ -144,3 +144,17 @@ def test_a_truncated_student_has_its_quantiles():
     ours = dist.TruncatedDistribution(dist.StudentT(4.0, 1.0, 2.0), 0.5, 9.0)
     expected = stats.t(4, 1, 2).ppf(low + (high - low) * special.ndtr(SCORES))
     np.testing.assert_allclose(at_noise(ours, SCORES.astype("f4")), expected, rtol=1e-4)
+
+
+def test_the_ends_of_uniform_noise_give_possible_values():
+    ends, left_open = jnp.array([2.0**-24, 1 - 2.0**-24]), []
+    with tracing():
+        examples = {name: example(jnp.ones(2)) for name, example in EXAMPLES.items()}
+        for name, each in (examples | {"half": dist.TruncatedNormal(jnp.zeros(2), low=0)}).items():
+            rule = table.rule_of(each)
+            if isinstance(rule, table.Direct) and rule.kind == "uniform" and not each.support.is_discrete:
+                found = np.asarray(rule.value(each, ends))
+                # A value may round to the edge of its support.
+                is_inside = each.support(found) | each.support(np.nextafter(found, np.inf))
+                left_open += [] if np.isfinite(found).all() and is_inside.all() else [name]
+    assert left_open == []

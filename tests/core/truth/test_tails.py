@@ -141,3 +141,13 @@ def test_a_tail_that_matters_in_only_some_worlds_is_found_in_each():
     with tracing_once():
         cut = np.array([cw.World(model, seed).parameters["cut"] for seed in seeds], float)
     assert np.all(np.abs(drawn.truth - 0.1 - 1e6 * norm.sf(10 - cut)) < 5 * drawn.truth_mcse)
+
+
+def test_the_error_covers_the_steps_of_uniform_noise():
+    def program(n):
+        with plate("people", n):
+            time = sample("time", dist.Exponential(1 / (1 + sample("x", dist.Bernoulli(0.5)) / 10)))
+            sample("late", dist.Delta(1.0 * (time > 16)))
+
+    effect = cw.World(cw.models.from_numpyro(program, size="n"), 0).effect(Ask("x", "late"))
+    assert abs(effect.value - (np.exp(-16 / 1.1) - np.exp(-16))) < 2 * effect.mcse < effect.value / 2  # 2 SE
