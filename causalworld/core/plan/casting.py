@@ -27,6 +27,7 @@ class Casting:
         suits: Callable[[Candidate], bool] | None = None,
     ) -> Candidate | None:
         """The next for a trap, or with no label for an ordinary driver. `spares` serve once the others are gone."""
+        last: list[int] = []
         if label is None:
             places = list(reversed(range(len(candidates))))
         else:
@@ -37,8 +38,15 @@ class Casting:
             if label in self._reserved and label not in self._served:
                 self._served.add(label)
                 own = self._reserved[label]
-                places = [own, *(places if suits else ())] if own < len(candidates) else []
-        for candidate in (*(candidates[place] for place in places), *spares):
+                # In a list too short to have its place, any that is free will do.
+                places, last = (
+                    ([own, *(places if suits else ())], []) if own < len(candidates) else ([], places)
+                )
+        for candidate in (
+            *(candidates[place] for place in places),
+            *spares,
+            *(candidates[place] for place in last),
+        ):
             if candidate not in self._taken and (suits is None or suits(candidate)):
                 self._taken.add(candidate)
                 return candidate

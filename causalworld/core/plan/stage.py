@@ -23,7 +23,8 @@ _ASSAYED = "a protein is known through its assay, with treatment and missingness
 _TOO_FEW = (
     "too few proteins for the cast: each role needs a strong cis variant in an LD block of its own; "
     "ask for more proteins and variants, or fewer drivers and traps; "
-    "with your own haplotypes, raise genetics.fewest_blocks, or with dense regions, regions.count"
+    "with your own haplotypes, raise genetics.fewest_blocks, or with dense regions, regions.count: "
+    "every 5 regions hold one pair and 4 other roles"
 )
 
 

@@ -34,6 +34,13 @@ def test_twenty_regions_hold_eighteen_roles(seed):
     assert len({proteome.region[proteome.row[each]] for each in world.cast}) == 16  # Two are pairs.
 
 
+def test_every_five_regions_hold_four_roles_whichever_traps_they_are():
+    disease = cw.models.cardiac(haplotypes="simulated", regions=SHORT | {"count": 5}, drivers=3)
+    assert len(cw.World(cw.compose(disease, cw.traps.Linkage()), seed=1).cast) == 4
+    with pytest.raises(InputError, match="every 5 regions hold"):
+        cw.World(cw.compose(disease.replace(drivers=5), cw.traps.Linkage()), seed=1)
+
+
 def test_neighbouring_genes_share_a_region_and_have_their_signals_in_it(regional):
     proteome, genes = proteome_of(regional), proteome_of(regional).gene_table()
     assert len(genes) == 100 and genes["chromosome"].value_counts().min() > 1
