@@ -21,6 +21,7 @@ from causalworld.estimators.estimate import Estimate, Estimates, Floats
 from causalworld.estimators.interface import Answer, Batched, attempt
 from causalworld.estimators.mr.regressions import for_a_stack
 from causalworld.estimators.mr.statistics import StackedStatistics
+from causalworld.estimators.mr.trust import trusted
 from causalworld.estimators.regression import linear
 from causalworld.estimators.scans import (
     GENOME_WIDE_Z,
@@ -207,8 +208,9 @@ class _Associations(NamedTuple):
         return StackedStatistics(**self.columns)
 
     def of(self, row: int) -> mr.SummaryStatistics:
-        columns: dict[str, Any] = {name: values[row] for name, values in self.columns.items()}
-        return mr.SummaryStatistics(self.variants, **columns, ld=self.ld[row])
+        columns: dict[str, Any] = {name: trusted(values[row]) for name, values in self.columns.items()}
+        ld = self.ld[row]
+        return mr.SummaryStatistics(self.variants, **columns, ld=None if ld is None else trusted(ld))
 
 
 def _check(instruments: str) -> None:

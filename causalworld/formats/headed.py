@@ -144,12 +144,15 @@ class Table:
 
     def refuse_unknown(self, known: re.Pattern[str], listed: str) -> None:
         """A column that is not understood could change what the others mean."""
-        for key, cells in self.cells.items():
-            if not (known.fullmatch(key) or SPARE.fullmatch(key) or cells.isin(_MISSING).all()):
-                raise InputError(
-                    f"{self.source}: unknown column {self.headings[key]!r:.40}; known: {listed}. "
-                    "Rename it, or begin its name with `note` if it changes nothing"
-                )
+        if unknown := [
+            f"{self.headings[key]!r:.40}"
+            for key, cells in self.cells.items()
+            if not (known.fullmatch(key) or SPARE.fullmatch(key) or cells.isin(_MISSING).all())
+        ]:
+            raise InputError(
+                f"{self.source}: unknown column {', '.join(unknown[:50])}; known: {listed}. "
+                "Rename each, or begin its name with `note` if it changes nothing"
+            )
 
     def error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.source}, {self.row_name} {line}: {cause}")

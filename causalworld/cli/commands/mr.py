@@ -62,8 +62,8 @@ def mr(
         raise InputError("--coloc takes one exposure")
     if not coloc and (sd_exposure, sd_outcome) != (None, None):
         raise InputError("--sd-exposure and --sd-outcome are for --coloc, and do not rescale an estimate")
-    if (coloc or others) and fixed_effects:
-        raise InputError("--fixed-effects takes one exposure, and no --coloc")
+    if (coloc or others) and (fixed_effects or median_weights != "first"):
+        raise InputError("--fixed-effects and --median-weights take one exposure, and no --coloc")
     cause = ""
     if clump is None and not (coloc or others) and _is_singular(statistics):
         clump, cause = _CLUMP_R2, ", since their LD matrix is singular, or nearly so"
@@ -76,6 +76,7 @@ def mr(
         statistics = statistics.clump(clump)
     unsigned = statistics.unsigned.variants if coloc and statistics.unsigned else ()
     left_out = {variant: reason for variant, reason in found.left_out.items() if variant not in unsigned}
+    notes = {name: note for name, note in found.notes.items() if not (coloc and name == "independence")}
     used = len(statistics) + len(unsigned)
     if coloc:
         results = {"coloc": _entry(mr.colocalise(statistics, sd_exposure=sd_exposure, sd_outcome=sd_outcome))}
@@ -93,14 +94,14 @@ def mr(
             "cochran_q": _entry(mr.cochran_q(statistics)),
             "steiger": _entry(mr.steiger(statistics)),
         }
-    for prefix, remarks in (("left out ", left_out), ("", found.notes)):
+    for prefix, remarks in (("left out ", left_out), ("", notes)):
         for variant, remark in list(remarks.items())[:_MOST_NOTES]:
             warn(f"{prefix}{variant}: {remark}")
         if len(remarks) > _MOST_NOTES:
             stderr.print(f"and {len(remarks) - _MOST_NOTES:,} more, which --json lists")
     if as_json:
         methods = {"multivariable": results} if others else results
-        print_json(methods | {"variants": used, "left_out": left_out, "notes": found.notes})
+        print_json(methods | {"variants": used, "left_out": left_out, "notes": notes})
     else:
         stdout.print(f"Variants: {used} used, {len(left_out)} left out")
         _show(results)

@@ -30,15 +30,15 @@ def check_agreement(table: Table, frame: pd.DataFrame) -> None:
         if not (se > 0).all():  # `SummaryStatistics` names the variant.
             continue
         tests = [(kind, column) for kind, names in TESTS.items() for column in matching(table, names, role)]
-        if matching(table, r"vart?|a[cf]\.allele2", role):  # SAIGE's Tstat is the score.
-            tests = [(kind, column) for kind, column in tests if column != f"tstat.{role}"]
+        if matching(table, r"vart?|a[cf]\.allele2|se\.t", role):  # SAIGE's and fastGWA's T is the score.
+            tests = [(kind, column) for kind, column in tests if column not in (f"tstat.{role}", f"t.{role}")]
         # TwoSampleMR and the GWAS Catalog turn an effect round, and leave other columns as they were.
         is_turned = ("action" in table and role == "outcome") or table.headings[f"beta.{role}"][:3] == "hm_"
         for kind, column in tests:
             _check_test(table, role, kind, column, beta, se, kind in ("z", "ratio") and not is_turned)
         if not is_turned:
             _check_interval(table, role, beta)
-        if not tests and _are_ratios(frame, role):
+        if not tests and are_ratios(beta, se, frame["beta.exposure"].to_numpy(), f"ncase.{role}" in frame):
             raise table.error(
                 frame.index[0],
                 f"every beta.{role} is near 1, as odds ratios are; give their logs, or add pval.{role} to "
@@ -109,12 +109,12 @@ def _rounding(values: Floats, where: np.ndarray) -> Floats:
     return halves
 
 
-def _are_ratios(frame: pd.DataFrame, role: str) -> bool:
+def are_ratios(beta: Floats, se: Floats, on_exposure: Floats, is_disease: bool) -> bool:
     """True effects on an outcome change sign with the exposure's, and those on a disease are seldom so large."""
-    beta = frame[f"beta.{role}"]
-    near_one = len(beta) > 2 and beta.between(0.5, 2).all() and 0.8 < beta.median() < 1.25
-    is_unlikely = f"ncase.{role}" in frame or frame["beta.exposure"].min() < 0 < frame["beta.exposure"].max()
-    return bool(near_one and is_unlikely and (beta > 5 * frame[f"se.{role}"]).all())
+    near_one = len(beta) > 2 and 0.5 <= beta.min() <= beta.max() <= 2 and 0.8 < np.median(beta) < 1.25
+    return bool(
+        near_one and (is_disease or on_exposure.min() < 0 < on_exposure.max()) and (beta > 5 * se).all()
+    )
 
 
 def _check_errors(table: Table, frame: pd.DataFrame, role: str) -> None:

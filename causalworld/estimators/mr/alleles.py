@@ -1,6 +1,7 @@
 """Which allele each effect is given for."""
 
 from functools import lru_cache
+from typing import Any
 
 import pandas as pd
 
@@ -66,6 +67,12 @@ def check_unclear_alleles(table: Table) -> None:
             table.refuse(ours != first, column, f"unlike that of the variant's first row; {_RENAME}")
 
 
+def compare_frequencies(ours: Any, theirs: Any) -> tuple[Any, Any]:
+    """Where both show which allele is the rarer, and where they then disagree."""
+    clear = (abs(ours - 0.5) > _NEAR_HALF) & (abs(theirs - 0.5) > _NEAR_HALF)
+    return clear, clear & ((ours - 0.5) * (theirs - 0.5) < 0)
+
+
 def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Series, pd.Series]:
     """The exposure's alleles, what to multiply each effect on the outcome by (0 if unknown), and remarks."""
     exposure, outcome = (alleles_of(table, role) for role in ROLES)
@@ -80,8 +87,7 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
             f"{'/'.join(outcome[line])} for the outcome; harmonise the alleles first",
         )
     theirs = theirs.where(signs > 0, 1 - theirs)
-    clear = (abs(ours - 0.5) > _NEAR_HALF) & (abs(theirs - 0.5) > _NEAR_HALF)
-    opposite = clear & ((ours - 0.5) * (theirs - 0.5) < 0)
+    clear, opposite = compare_frequencies(ours, theirs)
     # TwoSampleMR writes `action` when it has settled the strands.
     action = table.numbers("action")
     table.refuse(action.notna() & ~action.isin([1, 2, 3]), "action", "not 1, 2 or 3")

@@ -1,7 +1,7 @@
 """The columns of summary statistics. Each is read, checks another, is known to be harmless, or is refused.
 
 The patterns are of a `column_key` less its `.exposure` or `.outcome`. They cover what TwoSampleMR, GWAS-SSF, PLINK,
-regenie, METAL, SAIGE, BOLT-LMM and FinnGen write, and serve one file and a pair alike.
+regenie, METAL, SAIGE, BOLT-LMM, fastGWA, deCODE and FinnGen write, and serve one file and a pair alike.
 """
 
 import re
@@ -12,6 +12,7 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from causalworld.base.errors import InputError
 from causalworld.estimators.mr.loci import in_names, places_in
@@ -30,10 +31,12 @@ REQUIRED = ("SNP", "se.exposure", "se.outcome")
 TRAIT_COLUMNS = tuple(
     f"{kind}.{role}" for role in ROLES for kind in ("units", "eaf", "prevalence", "ncase", "ncontrol")
 )
+# A gene may be the trait, or only lie near the variant.
+TRAIT_NAMES, GENES = "trait|phenotype|protein", r"genes?(\.?(name|symbol|id))?"
 # Other statements of an effect's strength.
 TESTS = {
     "p": r"p(\.?val(ue)?)?|p\.bolt\.lmm(\.inf)?",
-    "log_p": r"(neg|m)?\.?log\.?(10)?\.?p(\.?val(ue)?)?|lp",
+    "log_p": r"(neg|m|min(us)?)?\.?log\.?(10)?\.?p(\.?val(ue)?)?|lp",
     "z": r"[zt](\.?(score|stat)|\.or\.f\.stat)?|stat",
     "chi_square": r"chisq",
     "ratio": r"or|hr|(odds|hazard)\.ratio",
@@ -43,7 +46,7 @@ LOWER, UPPER = r"l\d\d|ci\.lower", r"u\d\d|ci\.upper"
 LOGISTIC = (
     r"firth|is\.spa(\.converge)?|p\.value\.na|f\.[au]|(case|ctrl)\.(allele|(non|het|hom)\.a1)\.ct"
     r"|(m?af|af\.alt|a1freq|a1|n\.h(om|et)(\.ref)?)\.(cases?|ctrl|controls)(\.freq|\.ct)?"
-    r"|n\.(case|ctrl)\.h(om|et)|h(om|et)n\.allele2\.(cases|ctrls)"
+    r"|n\.(case|ctrl)\.h(om|et)|h(om|et)n\.allele2\.(cases|ctrls)|se\.t|p\.nospa|converge"
 )
 # Tools disagree on which of these an effect is given for.
 UNCLEAR_ALLELES = (
@@ -54,7 +57,7 @@ _TOOLS = {
     "regenie and BOLT-LMM": ("allele1", "allele0", "allele0"),
     "METAL": ("allele1", "allele2", "direction|freq1|stderr"),
     "SAIGE": ("allele2", "allele1", r"a[cf]\.allele2|is\.spa|p\.value\.na"),
-    "PLINK": ("a1", "omitted|ax|a2", r"obs\.ct|nmiss|omitted|f\.a|log.or.+se"),
+    "PLINK and fastGWA": ("a1", "omitted|ax|a2", r"af1|obs\.ct|nmiss|omitted|f\.a|log.or.+se"),
     "FinnGen": ("alt", "ref", r"af\.alt|sebeta"),
 }
 # A variant's names, the best first.
@@ -64,19 +67,19 @@ _ADDITIVE = re.compile(r"(ADD(ITIVE|-WGR.*|-CONDTL)?)?", re.IGNORECASE)
 
 # Each stands in for TwoSampleMR's column, if that is absent.
 _SYNONYMS = {
-    "effect.allele": r"ea|tested\.allele|coded\.allele",
-    "other.allele": r"nea|oa|non\.?effect\.allele",
-    "eaf": r"effect\.allele\.freq(uency)?|a1\.?freq|freq1|af\.(allele2|alt)",
+    "effect.allele": r"ea|effectallele|tested\.allele|coded\.allele",
+    "other.allele": r"nea|oa|otherallele|non\.?effect\.allele",
+    "eaf": r"effect\.?allele\.?freq(uency)?|af1|a1\.?freq|freq1|af\.(allele2|alt)",
     "samplesize": r"n|sample\.size|obs\.ct|nmiss|n\.total|total\.?sample\.?size",
     "ncase": r"(n|num)\.?cases?",
     "ncontrol": r"(n|num)\.?(controls?|ctrl)",
 }
 _HARMLESS = (
-    rf"{_CHROMOSOME}|{_POSITION}|{'|'.join(_NAMES)}|genpos|locus|(nearest\.)?genes?|build"
-    r"|snp\.index|id|name|trait|phenotype|study|consortium"
+    rf"{_CHROMOSOME}|{_POSITION}|{'|'.join(_NAMES)}|genpos|locus|nearest\.?genes?|build|{TRAIT_NAMES}|{GENES}"
+    r"|snp\.index|id|name|study|consortium"
     r"|originalname|deprecated|outcome\.deprecated|data\.source|(sub)?category|population|author|year|pmid"
     r"|pval\.origin|proxy|(proxy|target)\.(snp|a[12])|rsq|r2|pve|f(\.?(stat(istic)?|val(ue)?))?|sd|effective\.n"
-    r"|steiger\.(dir|pval)|palindromic|maf|mac|af|fre?q|info|imputationinfo|mach\.r2|[fn]\.miss|missingrate"
+    r"|steiger\.(dir|pval)|palindromic|(imp)?maf|mac|af|fre?q|info|imputationinfo|mach\.r2|[fn]\.miss|missingrate"
     r"|freqse|m(in|ax)freq|direction|het(isq|chisq|df|pval)|loghetp|weight|extra|provisional\.ref|errcode|test"
     r"|hm\..+|a1\.ct|allele\.ct|ac\.allele2|aac|var(t?(star)?)|chisq\.bolt\.lmm(\.inf)?|(chisq|p)\.linreg"
     rf"|x\.\d|{LOWER}|{UPPER}|{LOGISTIC}"
@@ -118,7 +121,7 @@ def with_known_columns(table: Table) -> Table:
     for role in ROLES:
         for kind in ("eaf", "samplesize", "ncase", "ncontrol"):
             table = _with_first(table, f"{kind}.{role}", matching(table, _SYNONYMS[kind], role))
-        table = _with_effects(table, role)
+        table = _with_errors(_with_effects(table, role), role)
         # To TwoSampleMR an id is a study's, and to PLINK and regenie a variant's.
         if table.is_filled(f"id.{role}"):
             ids = table.labels(f"id.{role}")
@@ -225,6 +228,26 @@ def _with_effects(table: Table, role: str) -> Table:
             table = table.with_column(name, effects, table.headings[column])
     if name not in table:
         raise InputError(f"{table.source} has no column called {name} or odds_ratio.{role}")
+    return table
+
+
+def _with_errors(table: Table, role: str) -> Table:
+    """Where there is no error, it follows from the interval of the effect or of its ratio."""
+    name = f"se.{role}"
+    for columns in zip(matching(table, LOWER, role), matching(table, UPPER, role), strict=False):
+        if not (lacking := table.labels(name) == "").any():
+            break
+        ends, beta = table.matrix(columns, infinite=True), table.numbers(f"beta.{role}").to_numpy()
+        with np.errstate(all="ignore"):
+            logs = np.log(ends)
+            ends = np.where((abs(logs.mean(1) - beta) < abs(ends.mean(1) - beta))[:, None], logs, ends)
+            half = np.ptp(ends, axis=1) / 2
+            is_lopsided = abs(ends.mean(1) - beta) > half / 4
+        cause = f"and the interval is too rounded or lopsided to give {name}; add that"
+        table.refuse(lacking & (is_lopsided | (half == 0)), columns[0], cause)
+        level = int(re.sub(r"\D", "", columns[0]) or 95)
+        errors = pd.Series(half / special.ndtri(0.5 + level / 200), lacking.index).map(repr).astype(object)
+        table = table.with_column(name, table.text(name).mask(lacking, errors), table.headings[name])
     return table
 
 

@@ -1,21 +1,20 @@
 """Summary statistics in a file, with TwoSampleMR's column names."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from causalworld.base.errors import InputError, unknown
+from causalworld.base.errors import InputError
 from causalworld.estimators.mr.alleles import check_unclear_alleles, orientation
 from causalworld.estimators.mr.columns import REQUIRED, statistics_key, with_known_columns
 from causalworld.estimators.mr.ld import ld_of, read_ld
 from causalworld.estimators.mr.pairs import read_pair
-from causalworld.estimators.mr.rows import read_rows, split_studies, turned_round
+from causalworld.estimators.mr.rows import choose_studies, read_rows, turned_round
 from causalworld.estimators.mr.statistics import SummaryStatistics, fields_of
-from causalworld.formats.headed import Table, read_table
+from causalworld.formats.headed import read_table
 
 MOST_ROWS = 20_000
 
@@ -27,7 +26,8 @@ class StatisticsFile:
     Attributes:
         exposures: Each exposure's statistics, for the same variants.
         left_out: Why each other variant was left out.
-        notes: Remarks on variants that were used, but that were turned round, are in doubt or lie close together.
+        notes: Remarks on variants that were used, but that were turned round, are in doubt, lie close together
+            or have no position to show that they are independent.
     """
 
     exposures: dict[str, SummaryStatistics]
@@ -54,7 +54,7 @@ def read(
             Each variant is matched by name, or else by position. The outcome's may be of any length.
         ld: A file of the variants' signed correlations.
         clumped: Whether the variants are known to be independent, even those that lie close together.
-        exposures: The names or ids of those to analyse, if the file holds several.
+        exposures: The names, ids or genes of those to analyse, if the file holds several.
         outcome: Likewise, of one outcome.
 
     >>> from pathlib import Path
@@ -65,17 +65,21 @@ def read(
     >>> round(mr.wald_ratio(statistics).estimate, 3)
     0.5
     """
+    exposures, outcomes = (
+        [exposures] if isinstance(exposures, str) else list(exposures),
+        [outcome] if outcome else [],
+    )
     if outcome_path is None:
-        table = read_table(path, REQUIRED, MOST_ROWS, statistics_key)
-        left_out = table.left_out
+        table = with_known_columns(read_table(path, REQUIRED, MOST_ROWS, statistics_key))
+        (table,), left_out = choose_studies(table, "outcome", outcomes).values(), table.left_out
+        studies = choose_studies(table, "exposure", exposures)
+        if len(studies) > 1:
+            check_unclear_alleles(
+                table.rows([line for study in studies.values() for line in study.cells.index])
+            )
     else:
-        table, left_out = read_pair((path, outcome_path), MOST_ROWS)
-    table = with_known_columns(table)
+        studies, left_out = read_pair((path, outcome_path), MOST_ROWS, exposures, outcomes)
     notes: dict[str, str] = {}
-    (table,) = _choose(table, "outcome", [] if outcome is None else [outcome]).values()
-    studies = _choose(table, "exposure", exposures)
-    if len(studies) > 1:
-        check_unclear_alleles(table.rows([line for study in studies.values() for line in study.cells.index]))
     found = {name: read_rows(study) for name, study in studies.items()}
     frames = {name: rows.frame.set_index("SNP", drop=False) for name, rows in found.items()}
     for rows in found.values():
@@ -96,10 +100,7 @@ def read(
         correlations = None if matrix is None else ld_of(matrix, used)
         fields = fields_of(used, found[name].unsigned)
         statistics[name] = SummaryStatistics(**fields, ld=correlations, clumped=clumped)
-    # A region needs no LD to be colocalised, so it is for an estimator to refuse it.
-    with suppress(InputError):
-        notes = statistics[first]._check_independent() | notes
-    return StatisticsFile(statistics, left_out, notes)
+    return StatisticsFile(statistics, left_out, statistics[first]._assumptions() | notes)
 
 
 def _aligned(frame: pd.DataFrame, first: pd.DataFrame, both: str) -> pd.DataFrame:
@@ -113,18 +114,3 @@ def _aligned(frame: pd.DataFrame, first: pd.DataFrame, both: str) -> pd.DataFram
             "effect_allele and other_allele of both its exposure and the outcome, on one strand"
         )
     return frame.assign(alleles=first["alleles"])
-
-
-def _choose(table: Table, role: str, names: Sequence[str]) -> dict[str, Table]:
-    studies = split_studies(table, role)
-    if not names and len(studies) > 1:
-        raise InputError(
-            f"{table.source} has {len(studies)} {role}s; choose with --{role}, from {list(studies)[:10]}"
-        )
-    chosen = {}
-    for name in names:
-        by_id = [study for study in studies.values() if (study.text(f"id.{role}") == name).any()]
-        if name not in studies and len(by_id) != 1:
-            raise unknown(role, name, studies)
-        chosen[name] = studies[name] if name in studies else by_id[0]
-    return chosen or studies

@@ -18,6 +18,7 @@ from causalworld.base.errors import InputError, unknown
 from causalworld.base.settings import Settings
 from causalworld.core.world import World, plan_of
 from causalworld.estimators.mr.statistics import SummaryStatistics
+from causalworld.estimators.mr.trust import trusted
 from causalworld.models.genetics.responses import haplotype_means, ordinary_values, proteome_of
 
 # As in a real GWAS. With fewer copies of an allele, its estimate is far from normal.
@@ -254,7 +255,7 @@ def _root(covariance: Array) -> Array:
 def _correlations(dosages: Array) -> Array:
     scores = dosages - dosages.mean(0)
     scores /= np.linalg.norm(scores, axis=0)
-    return np.asarray(np.clip(scores.T @ scores, -1, 1))
+    return trusted(np.clip(scores.T @ scores, -1, 1))
 
 
 def _with(statistics: SummaryStatistics, **fields: Array) -> SummaryStatistics:

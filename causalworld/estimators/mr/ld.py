@@ -12,6 +12,7 @@ from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Floats
 from causalworld.estimators.mr.alleles import orientation
 from causalworld.estimators.mr.rows import turned_round
+from causalworld.estimators.mr.trust import trusted
 from causalworld.formats.headed import Key, Table, column_key, read_table
 
 MOST_IN_LD = 2_000
@@ -61,7 +62,7 @@ def ld_of(table: Table, rows: pd.DataFrame) -> Floats:
     ]
     is_named = any(column_key(table.headings[key]) != key for key in map(column_key, variants))
     check_fit(table.source, turned_round(rows, np.array(signs) < 0, "exposure"), matrix, is_named=is_named)
-    return np.asarray(matrix * np.outer(signs, signs))
+    return trusted(matrix * np.outer(signs, signs))
 
 
 def _is_numbered(labels: pd.Index) -> bool:
@@ -95,7 +96,9 @@ def check_fit(source: str, rows: pd.DataFrame, matrix: Floats, *, is_named: bool
         )
         is_doubtful = not is_named or as_r > min(as_squares, as_sizes + len(z))
         either_sign = np.triu((matrix > 0) & ((alike < 0) | ((matrix < 0.1) & is_doubtful)))
-        if (count := either_sign.sum()) >= _TOO_MANY_POSITIVE:
+        # LD that depends on nothing but the order, as in a simulation, was not measured, and may be all positive.
+        is_made_up = np.allclose(matrix[1:, 1:], matrix[:-1, :-1], rtol=1e-6, atol=1e-12)
+        if (count := either_sign.sum()) >= _TOO_MANY_POSITIVE and not is_made_up:
             faults[f"one of {count} that could as well be negative, and no entry is"] = either_sign
         if as_squares < 2 * len(z) < as_r / 5 and not (is_named and len(z) < 6):
             is_lead = np.arange(len(z)) == lead

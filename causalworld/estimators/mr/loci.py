@@ -11,7 +11,13 @@ from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Floats
 from causalworld.formats.headed import map_distinct
 
-PLACE = re.compile(r"(?i)^(?:chr)?(?P<chromosome>\d{1,2}|X|Y|MT?)[:_](?P<position>\d{1,10})(?:[:_].*)?$")
+# After a mark other than : or _, a short number is more likely a serial one, as in M-12.
+PLACE = re.compile(
+    r"(?i)^(?:(?:rs\d+|gsa|exm|seq|snp|var|(?:hg|grch|b)\d\d)[-:_.|])?(?:chr(?:om)?_?|nc_0000|x)?"
+    r"(?P<chromosome>\d{1,2}|XY?|Y|MT?)"
+    r"(?P<position>(?:\.\d\d?:|[:_])(?:g\.)?(?:\d{1,3}(?:,\d{3})+|\d(?:\.\d+)?e\+\d\d|\d{1,10})|[-./| ]\d{4,10})"
+    r"(?:\.?[^\d.].*)?$"
+)
 # PLINK and FinnGen number these.
 _LETTERED = {"23": "X", "24": "Y", "25": "X", "XY": "X", "26": "MT", "M": "MT"}
 _CLOSE_BP, _WIDEST_REGION_BP = 500_000, 10_000_000
@@ -31,9 +37,12 @@ def places_in(chromosomes: pd.Series, positions: pd.Series) -> pd.DataFrame:
 
 
 def in_names(names: pd.Series) -> pd.DataFrame:
-    """The places in names such as 1:12345:A:G."""
+    """The places in names such as 1:12345:A:G, 1-12345-A-G or NC_000001.11:g.12345A>G."""
     parts = pc.extract_regex(pa.array(names.to_numpy(object), pa.string()), PLACE.pattern)
-    texts = (pc.struct_field(parts, part).fill_null("").to_numpy(False) for part in (0, 1))
+    positions = pc.replace_substring_regex(
+        pc.struct_field(parts, 1), r"(?i)^(\.\d\d?:|\D)(g\.)?", "", max_replacements=1
+    )
+    texts = (part.fill_null("").to_numpy(False) for part in (pc.struct_field(parts, 0), positions))
     return places_in(*(pd.Series(text, names.index, object) for text in texts))
 
 

@@ -1,6 +1,6 @@
 """Summary statistics as a file for each trait, as a GWAS gives them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -18,9 +18,11 @@ from causalworld.estimators.mr.columns import (
     statistics_key,
     with_alleles,
     with_ids_as_names,
+    with_known_columns,
     without_other_tests,
 )
 from causalworld.estimators.mr.loci import PLACE
+from causalworld.estimators.mr.rows import choose_studies
 from causalworld.formats.headed import SPARE, Table, read_table
 
 if TYPE_CHECKING:
@@ -40,7 +42,7 @@ def write_traits(statistics: "SummaryStatistics", folder: Path, columns: Columns
         raise unknown("kind of columns", columns, get_args(Columns))
     if statistics.loci is None or (statistics.loci.isna() | statistics.loci.isin([""])).any(axis=None):
         raise InputError(f"{columns} needs each variant's position and alleles; give the statistics `loci`")
-    frame, loci = statistics.to_frame(), statistics.loci.reset_index(drop=True)
+    frame, loci = statistics.to_frame(), statistics.loci
     paths = []
     for role in ROLES:
         beta, se, frequency, people, cases, controls = (
@@ -87,21 +89,38 @@ def write_ld(statistics: "SummaryStatistics", path: Path) -> None:
     np.savetxt(path, ld, "%.6g", ",", header=",".join(names), comments="", encoding="utf-8")
 
 
-def read_pair(paths: tuple[str | Path, str | Path], most_rows: int) -> tuple[Table, dict[str, str]]:
-    """The variants that both have, as one table with a row named for each; and why the exposure's others are not."""
-    exposure, ours = _read_trait(paths[0], "exposure", most_rows)
-    outcome, theirs = _read_trait(paths[1], "outcome", most_rows, _sought(ours))
+def read_pair(
+    paths: tuple[str | Path, str | Path], most_rows: int, exposures: Sequence[str], outcomes: Sequence[str]
+) -> tuple[dict[str, Table], dict[str, str]]:
+    """For each exposure, the variants that the outcome has too, a row named for each; and why others are left out."""
+    table, ours = _read_trait(paths[0], "exposure", most_rows)
+    studies, left_out = choose_studies(table, "exposure", exposures), dict[str, str]()
+    table, theirs = _read_trait(paths[1], "outcome", most_rows, _sought(ours))
+    (outcome,) = choose_studies(table, "outcome", outcomes).values()
+    for name, exposure in studies.items():
+        table, reasons = _join(
+            exposure, ours.loc[exposure.cells.index], outcome, theirs.loc[outcome.cells.index]
+        )
+        (studies[name],) = choose_studies(with_known_columns(table), "exposure", ()).values()
+        left_out |= reasons
+    return studies, left_out
+
+
+def _join(
+    exposure: Table, ours: pd.DataFrame, outcome: Table, theirs: pd.DataFrame
+) -> tuple[Table, dict[str, str]]:
+    paths = exposure.source, outcome.source
     lines, reasons = _match(ours, theirs, f"{paths[1]} has no row for it")
     is_shared = reasons == ""
+    if (repeated := reasons == _SEVERAL).sum() > max(2, _FEW_CLASHES * len(reasons)):
+        raise InputError(
+            f"{paths[0]} or {paths[1]} has several rows for {ours['name'][repeated.idxmax()]} and for other "
+            "variants; if they are of several traits or genes, choose one with --exposure or --outcome"
+        )
     if not is_shared.any():
         variant = f"{ours['name'].iloc[0]}: {reasons.iloc[0]}"
         raise InputError(
             f"{paths[0]} and {paths[1]} have no variant in common, by name or by position ({variant})"
-        )
-    if (repeated := reasons == _SEVERAL).sum() > max(2, _FEW_CLASHES * len(reasons)):
-        raise InputError(
-            f"{paths[0]} or {paths[1]} has several rows for {ours['name'][repeated.idxmax()]} and for other "
-            "variants; if they are of several traits or genes, keep the rows of one"
         )
     left_out = exposure.left_out | dict(zip(ours["name"][~is_shared], reasons[~is_shared], strict=True))
     names = pd.Index(ours["name"][is_shared], object)
@@ -124,13 +143,18 @@ def _read_trait(
     """Its table, and each row's `name`, `aliases` between commas, `chromosome`, `position` and `alleles`."""
 
     def key(heading: str) -> str:
-        return statistics_key(f"{heading}.{role}").removesuffix(f".{role}")
+        is_marked = statistics_key(heading).endswith(f".{role}")  # As in TwoSampleMR's table of one trait.
+        return statistics_key(heading if is_marked else f"{heading}.{role}").removesuffix(f".{role}")
 
     table = read_table(path, ["se"], most_rows, key, sought)
     # Row numbers and remarks are known by their headings alone.
     cells = table.cells.loc[:, [not SPARE.fullmatch(key) for key in table.cells]].add_suffix(f".{role}")
     headings = {f"{key}.{role}": heading for key, heading in table.headings.items()}
-    table = with_alleles(with_ids_as_names(replace(table, cells=cells, headings=headings), role), role)
+    cells = cells.rename(columns={f"{role}.{role}": role})
+    table = replace(table, cells=cells, headings=headings | {role: role})
+    if role not in headings.get(f"id.{role}", "").lower():  # TwoSampleMR's id.exposure is a study's.
+        table = with_ids_as_names(table, role)
+    table = with_alleles(table, role)
     if not table.is_filled(f"effect.allele.{role}"):
         raise InputError(
             f"{path} has no column called effect_allele, and its other columns do not show which tool wrote it; "

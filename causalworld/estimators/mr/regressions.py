@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import optimize
@@ -153,6 +153,13 @@ def multivariable(exposures: Mapping[str, SummaryStatistics]) -> dict[str, Estim
             other.beta_outcome, first.beta_outcome, atol=0
         ):
             raise InputError(f"{name} and {first_name} differ in their variants, effect alleles or outcome")
+    linked = [each for each in exposures.values() if each.ld is not None]
+    if not all(np.allclose(cast(Floats, each.ld), cast(Floats, linked[0].ld), atol=1e-3) for each in linked):
+        raise InputError("the exposures have different LD matrices; give the outcome's sample's to all")
+    # Whichever comes first, what one knows of the variants holds for all.
+    first, *_ = linked or [each for each in exposures.values() if each.clumped] or [first]
+    for each in () if first.ld is not None or first.clumped else exposures.values():
+        each._check_independent()
     if len(first) < len(exposures):
         return dict.fromkeys(exposures, too_few(len(exposures), len(first)))
     fit = regress(first, *(statistics.beta_exposure for statistics in exposures.values()))

@@ -1,29 +1,34 @@
 """The rows of a table of summary statistics: which study each is of, and which can be used."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from causalworld.base.errors import InputError, unknown
 from causalworld.estimators.mr.agreement import check_agreement
 from causalworld.estimators.mr.alleles import check_unclear_alleles, harmonise
 from causalworld.estimators.mr.columns import (
     COLUMNS,
+    GENES,
     LOGISTIC,
     ROLES,
     SAMPLE_SIZES,
     TESTS,
     TRAIT_COLUMNS,
+    TRAIT_NAMES,
     matching,
     places_of,
 )
+from causalworld.estimators.mr.loci import PLACE
 from causalworld.formats.headed import Table, map_distinct
 
 _AMBIGUOUS = "its strand is marked as ambiguous"
 _TOTALS = ("", "total", "sum", "mean", "average", "overall", "all")
 _NO_VARIANT = [spelt for word in _TOTALS for spelt in (word, word.title(), word.upper())]
-_RATIO = re.compile(r"(odds|hazard|risk).?ratios?|or|hr|rr", re.IGNORECASE)
+RATIO = re.compile(r"(odds|hazard|risk).?ratios?|or|hr|rr", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,8 @@ class UsableRows:
 
 def split_studies(table: Table, role: str) -> dict[str, Table]:
     """The rows of each exposure, or of each outcome: by its name, or by its id where studies share a name."""
-    table.refuse(table.text("SNP").isin(_NO_VARIANT), "SNP", "not a variant; remove the row")
+    if "SNP" in table:
+        table.refuse(table.text("SNP").isin(_NO_VARIANT), "SNP", "not a variant; remove the row")
     if role not in table and f"id.{role}" not in table:
         return {role: table}
     names = table.text(role) if role in table else pd.Series(role, table.cells.index)
@@ -54,18 +60,65 @@ def split_studies(table: Table, role: str) -> dict[str, Table]:
     return {label: table.rows(labels == label) for label in labels.unique()}
 
 
+def choose_studies(table: Table, role: str, names: Sequence[str]) -> dict[str, Table]:
+    """Those with these names or ids, or else with these values in a column such as `gene`; or the only one."""
+    if names and not {*names} <= {*table.text(role), *table.text(f"id.{role}")}:
+        for column in (
+            each for of in (role, "") for each in matching(table, f"{TRAIT_NAMES}|name|{GENES}", of)
+        ):
+            if {*names} <= {*table.text(column)}:
+                if role in table and not table.is_filled(f"id.{role}"):  # It still tells studies apart.
+                    table = table.with_column(f"id.{role}", table.text(role), role)
+                table = table.with_column(role, table.text(column), table.headings[column])
+                break
+    studies = split_studies(table, role)
+    if not names and len(studies) > 1:
+        raise InputError(
+            f"{table.source} has {len(studies)} {role}s; choose with --{role}, from {list(studies)[:10]}"
+        )
+    chosen = {}
+    for name in names:
+        by_id = [study for study in studies.values() if (study.text(f"id.{role}") == name).any()]
+        if name not in studies and len(by_id) != 1:
+            raise unknown(role, name, studies)
+        chosen[name] = studies[name] if name in studies else by_id[0]
+    return chosen or studies
+
+
+def _check_one_trait(table: Table) -> dict[str, str]:
+    """Refuse rows that seem to be of several traits. Returns remarks, by column."""
+    notes = {}
+    for role in ("", *ROLES):
+        whose = role or "exposure"
+        choose = (
+            f"choose one with --{role or 'exposure or --outcome'} (in Python, `read`'s exposures or outcome)"
+        )
+        naming = matching(table, f"{TRAIT_NAMES}|name" if role else TRAIT_NAMES, role)
+        # To deCODE a name is a variant's.
+        naming = [column for column in naming if not all(map(PLACE.match, table.text(column)))]
+        for column in naming:
+            traits = table.labels(column)
+            differs = (traits != "") & (traits != traits[traits != ""].iloc[0])
+            table.refuse(differs, column, f"unlike the rows above; {choose}")
+        is_named = naming or not table.labels(whose).isin(["", whose]).all()
+        for column in matching(table, GENES, role):
+            genes = table.labels(column)[table.labels(column) != ""]
+            if (count := genes.nunique()) == 1:
+                continue
+            # The genes near a trait's variants mostly have one variant each.
+            if not is_named and len(genes) >= 2 * count:
+                cause = f"unlike the rows above; if genes are traits, {choose}, or else call it nearest_gene"
+                table.rows(genes.index).refuse(genes != genes.iloc[0], column, cause)
+            notes[column] = (
+                f"its {count} genes are taken to lie near one trait's variants; if they are traits, {choose}"
+            )
+    return notes
+
+
 def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
     """Of one exposure and one outcome."""
     variants = table.text("SNP")
-    for role in ("", *ROLES):
-        for column in matching(table, "trait|phenotype|name" if role else "trait|phenotype", role):
-            traits = table.labels(column)
-            differs = (traits != "") & (traits != traits[traits != ""].iloc[0])
-            table.refuse(
-                differs,
-                column,
-                "unlike the rows above; if these are several traits, call it exposure or outcome",
-            )
+    notes = _check_one_trait(table)
     effects = pd.DataFrame({column: table.numbers(column) for column in COLUMNS.values()})
     reasons = _reasons(table, effects, keep_incomplete)
     is_whole = effects.notna().all(axis=1) & (effects.filter(regex="^se") > 0).all(axis=1)
@@ -87,7 +140,7 @@ def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
         frame[signed],
         frame[~signed],
         {variants[line]: reason for line, reason in reasons[reasons != ""].items()},
-        {variants[line]: remark for line, remark in remarks[signed & (remarks != "")].items()},
+        {variants[line]: remark for line, remark in remarks[signed & (remarks != "")].items()} | notes,
     )
 
 
@@ -119,6 +172,8 @@ def _reasons(table: Table, effects: pd.DataFrame, keep_incomplete: bool) -> pd.S
         codes = table.labels(column)
         failed = codes.str.contains("FAIL") if column.startswith("extra") else codes != ""
         reasons[failed] = f"{column} is " + codes[failed]
+    for column in (column for role in ROLES for column in matching(table, "converge", role)):
+        reasons[table.flags(column).eq(False)] = f"{column} is false"
     return reasons.mask(ambiguous & (reasons == ""), _AMBIGUOUS)
 
 
@@ -150,6 +205,6 @@ def _units(table: Table, column: str) -> pd.Series:
     differs = (units != "") & (spelling != spelling[units != ""].iloc[0])
     table.refuse(differs, column, f"but {first!r:.40} above; put all its effects in one unit")
     table.refuse(
-        [bool(_RATIO.fullmatch(unit)) for unit in units], column, "but effects must be logs of ratios"
+        [bool(RATIO.fullmatch(unit)) for unit in units], column, "but effects must be logs of ratios"
     )
     return pd.Series(first, units.index, object)

@@ -115,7 +115,7 @@ def test_an_impossible_error_names_its_variant(statistics, column, error):
 
 def test_a_variant_in_perfect_ld_is_named(statistics):
     with pytest.raises(InputError, match="variant v1 adds nothing"):
-        mr.ivw(replace(statistics.take([0, 1]), ld=np.ones((2, 2))))
+        mr.ivw(replace(statistics.take([0, 1]), beta_exposure=[0.2, 0.2], ld=np.ones((2, 2))))
 
 
 def test_eggers_interval_and_p_value_both_come_from_the_normal(statistics):

@@ -46,7 +46,11 @@ def test_a_file_and_its_frame_give_the_right_value(name, effect, used, left_out,
     done = CliRunner().invoke(app, ["mr", str(FAULTS / name), "--json"])
     found = json.loads(done.stdout)
     assert found["ivw"]["estimate"] == pytest.approx(effect)
-    assert (found["variants"], list(found["left_out"]), list(found["notes"])) == (used, left_out, noted)
+    assert (found["variants"], list(found["left_out"]), list(found["notes"])) == (
+        used,
+        left_out,
+        ["independence", *noted],
+    )
     assert from_frame(frame(name)).to_frame().equals(only(name).to_frame())
     for variant in left_out + noted:
         assert variant in done.stderr and variant in str(recwarn.pop(UserWarning).message)
@@ -92,7 +96,7 @@ def test_a_palindrome_of_unknown_strand_is_noted_or_left_out_if_other_alleles_di
     table[alleles] = table[["effect_allele.exposure", "other_allele.exposure"]].to_numpy()
     table[["eaf.exposure", "eaf.outcome"]] = np.nan
     table.loc[2, ["eaf.exposure", "eaf.outcome"]] = np.array(frequencies, float)
-    assert list(read(tmp_path, table).notes) == ["v3"]
+    assert list(read(tmp_path, table).notes) == ["independence", "v3"]
     table.loc[0, alleles] = table.loc[0, alleles].to_numpy()[::-1]
     assert list(read(tmp_path, table).left_out) == ["v3"]
 
