@@ -115,7 +115,7 @@ def _join(
     if (repeated := reasons == _SEVERAL).sum() > max(2, _FEW_CLASHES * len(reasons)):
         raise InputError(
             f"{paths[0]} or {paths[1]} has several rows for {ours['name'][repeated.idxmax()]} and for other "
-            "variants; if they are of several traits or genes, choose one with --exposure or --outcome"
+            "variants; if they are of several traits or genes, keep one, or choose with --exposure or --outcome"
         )
     if not is_shared.any():
         variant = f"{ours['name'].iloc[0]}: {reasons.iloc[0]}"
