@@ -29,8 +29,8 @@ _BYTES_READ = 2**22
 _COPY_R = 0.95
 _WIDE = 64
 _COLUMNS_AT_ONCE = 256
-# The dictionary gives this one as its example, whatever its role.
-_EXAMPLE = "PROT_0000"
+# The dictionary and the client give these as examples, whatever their roles.
+_EXAMPLES = {"PROT_0000", "PROT_0123"}
 
 
 def key_is_absent(panel: Panel) -> Finding:
@@ -62,7 +62,7 @@ def leaks(world: Path) -> Iterator[str]:
             if word := _TELLING_WORDS.search(text):
                 yield f"{file.name} says {word[0]!r}"
             named = set(_PROTEIN.findall(text))
-            if len(named) < truth.proteins and (named - {_EXAMPLE}) & roles_in(truth).keys():
+            if len(named) < truth.proteins and (named - _EXAMPLES) & roles_in(truth).keys():
                 yield f"{file.name} singles out a protein of the cast"
             if file.suffix == ".parquet":
                 for liability, built_in in zip(liabilities, key.built_in_correlations, strict=True):

@@ -80,6 +80,13 @@ def test_a_leak_is_found(copied, said):
     assert said in leak
 
 
+def test_the_clients_example_is_no_leak_if_it_happens_to_have_a_role(audited, monkeypatch):
+    world = audited[0].worlds()[0]
+    assert "PROT_0123" in (world / "release/oracle_client.py").read_text()
+    monkeypatch.setattr(leaks, "roles_in", lambda truth: {"PROT_0123": "driver"})
+    assert not list(leaks.leaks(world))
+
+
 def rescore(built, policy, total):
     for file in built.path.glob(f"runs/{policy}/*/*/score.json"):
         small.replace(file, json.dumps(json.loads(file.read_text()) | {"TOTAL": total}).encode())
