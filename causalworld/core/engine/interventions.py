@@ -60,6 +60,30 @@ class Rule:
     def __repr__(self) -> str:
         return f"<Rule: reads {', '.join(self.sites.values()) or 'nothing'}>"
 
+    def _of(self, sites: Mapping[str, Any]) -> Any:
+        return self.function(**{name: _as_meant(sites[site]) for name, site in self.sites.items()})
+
+
+class _Whole(np.ndarray):
+    """A yes or no is held as 0 or 1, and nobody means by `~` that it should become -1 or -2."""
+
+    def __invert__(self) -> Any:
+        return np.asarray(self) == 0
+
+
+def _as_meant(values: Any) -> Any:
+    """Whole numbers get the room that NumPy's have, so that a product does not wrap round."""
+    is_whole = not isinstance(values, jax.core.Tracer) and values.dtype.kind == "i"
+    return np.asarray(values, np.int64).view(_Whole) if is_whole else values
+
+
+def _as_written(values: Array) -> Array:
+    """In double precision, with the decimals that single precision has rounded, such as 5.6."""
+    if values.dtype != np.float32:
+        return values
+    scale = 10 ** np.floor(-np.log10(np.spacing(np.abs(values)).astype(float))).clip(0)
+    return np.where(np.isfinite(values), np.round(values * scale) / scale, values)
+
 
 @dataclass(frozen=True, eq=False)
 class _PersonValues:
@@ -95,9 +119,9 @@ class Assignment:
             return self._looked_up(self.given, np.arange(len(natural)) if people is None else people)
         inputs = {site: sites[site] for site in self.reads} | {self.site: natural}
         if not self._is_checked and not any(isinstance(each, jax.core.Tracer) for each in inputs.values()):
-            check_function(
-                self.site, self._computed, {site: np.asarray(each) for site, each in inputs.items()}
-            )
+            arrays = {site: np.asarray(each) for site, each in inputs.items()}
+            check_function(self.site, self._computed, arrays)
+            self._check_rounding(arrays)
             vars(self)["_is_checked"] = len(natural) >= _ENOUGH_TO_CHECK_ON
         values = self._computed(inputs)
         return values if isinstance(values, jax.core.Tracer) else _allowed(self.site, values, self.categories)
@@ -105,12 +129,8 @@ class Assignment:
     def _computed(self, inputs: Mapping[str, Any]) -> Any:
         assert not isinstance(self.given, _PersonValues)
         try:
-            if isinstance(self.given, Rule):
-                values = self.given.function(
-                    **{name: inputs[site] for name, site in self.given.sites.items()}
-                )
-            else:
-                values = self.given(inputs[self.site])
+            given = self.given
+            values = given._of(inputs) if isinstance(given, Rule) else given(_as_meant(inputs[self.site]))
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"the function for {self.site!r} must work on an array, as np.minimum does: {error}. "
@@ -119,6 +139,20 @@ class Assignment:
         if values is None or np.shape(values) not in ((), np.shape(inputs[self.site])):
             raise InputError(f"the function for {self.site!r} must return one value for each person")
         return values
+
+    @np.errstate(all="ignore")
+    def _check_rounding(self, inputs: Mapping[str, Array]) -> None:
+        """People who stand on a cut point, as a table's may, could fall on either side of it."""
+        held, meant = (
+            np.ravel(self._computed({site: read(each.copy()) for site, each in inputs.items()})).astype(float)
+            for read in (np.asarray, _as_written)
+        )
+        size = np.abs([held, meant])
+        if np.count_nonzero(np.abs(held - meant) > np.ptp(size) / 100 + size.max(0) / 1e4) > 1:
+            raise InputError(
+                f"the function for {self.site!r} gives some people another value in single precision, as at a cut "
+                "point that they stand on; cut between their values, or call numpyro.enable_x64() first"
+            )
 
     def _looked_up(self, column: _PersonValues, people: Array) -> Array:
         last = column.start + len(column.values) - 1
@@ -172,7 +206,8 @@ def check_reads(site: str, intervention: Intervention, sites: Sequence[str]) -> 
             raise InputError(f"the rule for {site!r} reads an {unknown('site', read, sites)}")
         if site in sites and sites.index(read) > sites.index(site):
             raise InputError(
-                f"the rule for {site!r} reads {read!r}, which is drawn after it; see the order of `world.sites`"
+                f"the rule for {site!r} reads {read!r}, which is drawn after it; see the order of `world.sites`, "
+                "in which a table's columns keep theirs"
             )
 
 

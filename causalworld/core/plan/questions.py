@@ -173,7 +173,7 @@ class Question:
         """What its rule gives each person, who has these values of it and of the sites that the rule reads."""
         rule = self.rules[self.exposures.index(exposure)]
         if is_rule(rule):
-            rule = rule.function(**{name: values[site] for name, site in rule.sites.items()})
+            rule = rule._of(values)
         return np.full(len(values[exposure]), rule, values[exposure].dtype)
 
     def members(self, values: Mapping[str, Array]) -> Array:
