@@ -34,6 +34,14 @@ def reading_of(column: str) -> str:
     return f"{column}.observed"
 
 
+def exact(site: str, owner: str) -> Observation:
+    return Observation(site, Term.of("define", site, _exactly, {}, owner), None, None, None, owner)
+
+
+def _exactly(value: Any) -> dist.Distribution:
+    return dist.Delta(value)
+
+
 def _require_one_column(draft: Draft, observation: Observation) -> None:
     """An analyst would learn these from elsewhere, and studies give them as they are."""
     site, recovery = observation.site, draft.recoverable.get(observation.site)
@@ -71,14 +79,15 @@ def _replace_column(draft: Draft, column: str, observations: Sequence[Observatio
         for site, function, value in (complete, _complete, compared), (reading, _reading, measured):
             draft.terms.append(Term.of("define", site, function, {"value": value, **bounds}, owner))
         given[complete] = f"Whether {reading} is neither missing nor cut short: 0 or 1"
-        times, present = (tuple(_of_kind(kind, bounds)) for kind in ("most", "where"))
-        is_censored = times and sum(isinstance(each, str) for each in times + present) == len(bounds)
+        # A fixed limit, such as the end of a study, depends on nothing. Positivity says whether it comes too soon.
+        times = tuple(each for each in _of_kind("most", bounds) if isinstance(each, str))
+        is_censored = _of_kind("most", bounds) and not _of_kind("least", bounds)
         recovery = Recovery(
             f"{recovery.assumption} where {complete} is 1, and the same relations hold where it is 0",
             reading,
             complete,
             measured,
-            *((times, present) if is_censored else ()),
+            *((times, tuple(_of_kind("where", bounds))) if is_censored else ()),
         )
     read = [site for site, each in draft.recoverable.items() if each.through == column] or [column]
     draft.recoverable |= dict.fromkeys(read, recovery)

@@ -19,11 +19,11 @@ from causalworld.core.noise.streams import Streams
 from causalworld.core.plan.casting import Casting
 from causalworld.core.plan.draft import Draft
 from causalworld.core.plan.model import Disease, Model, compose
-from causalworld.core.plan.observations import plant_observations
+from causalworld.core.plan.observations import exact, plant_observations
 from causalworld.core.plan.plan import Plan
 from causalworld.core.plan.roles import Layout, NotApplicable
 from causalworld.core.plan.stage import DiseaseStage, Stage
-from causalworld.core.plan.trap import Trap
+from causalworld.core.plan.trap import VANISHING, Trap
 
 
 def make_plan(model: Model, streams: Streams) -> Plan:
@@ -63,10 +63,13 @@ def plant_in_order(
     draft.genotypes.extend(layout.genotypes)
     model.disease.plant(Stage(draft, casting, None))
     for trap in sorted(traps, key=lambda trap: trap.after_casting):
+        enrolled, cast = len(draft.enrolment), len(draft.cast)
         try:
             trap.plant(Stage(draft, None if trap.after_casting else casting, trap.label))
         except InputError as error:
             raise type(error)(f"cannot plant {trap.label}: {error}") from None
+        if trap.strength <= VANISHING:
+            _turn_off(draft, trap.label, enrolled, has_proteins=len(draft.cast) > cast)
     if layout.casts_on_demand:
         named = [
             site
@@ -83,6 +86,19 @@ def plant_in_order(
                 stage.standardise(term.site)
     plant_observations(draft)
     return Plan(model, **{name: _frozen(value) for name, value in vars(draft).items()})
+
+
+def _turn_off(draft: Draft, label: str, enrolled: int, *, has_proteins: bool) -> None:
+    """Undo what the last trap does at any strength, unless its question needs it. `enrolled` sites came first."""
+    asked = {site for question in draft.questions if question.trap == label for site in question.sites}
+    draft.enrolment[enrolled:] = [site for site in draft.enrolment[enrolled:] if site in asked]
+    hidden = asked.difference(draft.released, draft.recoverable)
+    read = hidden.intersection(each.site for each in draft.observations if each.owner == label)
+    draft.observations[:] = [each for each in draft.observations if each.owner != label]
+    draft.observations += [exact(site, label) for site in sorted(read)]
+    own = {term.site for term in draft.terms if term.verb == "define" and term.owner == label}
+    if not has_proteins and own.isdisjoint([*asked, *draft.released]):
+        draft.terms[:] = [term for term in draft.terms if term.owner != label or term.site in own]
 
 
 def with_sites_for(plan: Plan, names: Iterable[str]) -> Plan:

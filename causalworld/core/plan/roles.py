@@ -92,7 +92,7 @@ class Recovery:
         through: The released site that reads it, if a single one does.
         complete: The released site that is 0 where that reading is missing or cut short, if it can be.
         uncut: The hidden site that the reading equals where it is complete.
-        censored_by: If the reading is only ever cut short by other sites, which are times, then those.
+        censored_by: If the reading is only ever cut short from above, the sites, which are times, that do so.
         present_if: If such a reading may also be missing, the sites that are 1 where it is not.
     """
 

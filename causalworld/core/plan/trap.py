@@ -8,6 +8,9 @@ from pydantic import Field
 from causalworld.base.settings import Settings
 from causalworld.core.plan.stage import Stage
 
+VANISHING = 1e-20
+"""At strength 0 a trap's question is left out with it. At this strength the trap is off, and the question stays."""
+
 
 class Trap(Settings):
     """A transform of a world's program. To write one, give a subclass an `id`, its settings as fields, and `plant`.

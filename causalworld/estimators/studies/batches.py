@@ -13,6 +13,7 @@ from causalworld.base.arrays import Array
 from causalworld.core.batches.stack import differs_only_by_parameters
 from causalworld.core.compiling import has_accelerator
 from causalworld.core.plan.ask import Ask
+from causalworld.core.plan.trap import VANISHING
 from causalworld.core.world import World, plan_of, simulator_of
 from causalworld.estimators.batch import Batch
 from causalworld.estimators.catalogue import BUILT_IN
@@ -30,8 +31,6 @@ from causalworld.estimators.studies.truths import Estimand
 from causalworld.models.biobank import Biobank
 from causalworld.models.own.own_model import OwnModel
 
-# At strength 0 a trap would be left out, and its question with it. At this strength it changes no value.
-_VANISHING = 1e-20
 # With this many people in a cell, code that is slow to compile pays.
 _WORTH_OPTIMISING = 2_000_000
 # With this many worlds it pays for their calibration too, if their program recurs among the first few.
@@ -90,7 +89,7 @@ def _program_of(world: World) -> Hashable:
 
 def world_of_variation(variation: Variation, seed: int) -> World:
     model, trap = variation.model, variation.trap
-    return world_of(model, seed, trap.replace(strength=_VANISHING) if trap and not trap.strength else trap)
+    return world_of(model, seed, trap.replace(strength=VANISHING) if trap and not trap.strength else trap)
 
 
 def cohorts_of(cell: Cell, numbers: range, together: tuple[int, ...] = ()) -> Cohorts:
