@@ -42,9 +42,10 @@ ON_ANY_MODEL = """\
 
 {ids} take `exposure=` and `outcome=`, as in
 `HiddenConfounder(exposure="training", outcome="wage")`. They then act on
-those sites, with no roles or proteins. They add to a site's link: the log of an amount or a count's mean, the logit of
-a share, or the log odds of a higher category. Any other site moves in SDs of its noise, or without noise in its own
-units. That can move a true effect, and X9 always does. T2 and X5 need a model that draws the outcome first.
+those sites, with no roles or proteins. They add to a site's link: the log of a count's mean or a distance to one bound,
+the logit between two, or the log odds of a higher category. Others move by their distribution's `scale`, a data
+column's SD, or their own units. That can move a true effect, and X9 always does. T2 and X5 need a model that draws the
+outcome first.
 
 [Eight more traps](api.md) need only sites. The first five change just how one is observed, and the last two act
 [through parents](genetics.md#parents). The verdicts are for an otherwise randomised `x`.

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import networkx as nx
 
 from causalworld.base.errors import InputError
-from causalworld.core.plan.questions import Question
+from causalworld.core.plan.questions import Question, conditions_in_words
 from causalworld.core.world import plan_of
 from causalworld.identification.certificates.certificate import NO_POSITIVITY
 from causalworld.identification.certificates.checking import check
@@ -228,15 +228,21 @@ class AnalystView:
             yield f"what {listed(program.distorters[site])} does to {program.readings[site]} is a shift"
         for exposure, history in self._histories(verdict).items():
             needs = "can take each value compared" if question.sets_values else "varies"
+            needs = "can follow the rule" if question.rules else needs
             strata = f" at all values of {listed(history)}" * bool(history)
-            yield f"positivity: {exposure} {needs}{strata}"
+            groups = [conditions_in_words(question.among)] * bool(question.among)
+            if question.sets_values and history.intersection(question.exposures):
+                groups.append("those who kept to the earlier treatments")
+            found = f" that are found among {' and '.join(groups)}" * bool(history and groups)
+            yield f"positivity: {exposure} {needs}{strata}{found}"
         if verdict.mediators:
             yield f"positivity: {listed(verdict.mediators)} can take the same values at any exposure"
         if census := self._census(verdict, set(plan.enrolment)):
             yield f"the distribution of {listed(census)} is known in the population asked about"
         if verdict.strategy and program.censoring:
+            end = "" if question.horizon is None else f", up to {question.horizon:g}"
             yield (
-                f"positivity: anyone may be followed for as long as {question.outcome} lasts; "
+                f"positivity: anyone may be followed for as long as {question.outcome} lasts{end}; "
                 "the analysis weights for censoring"
             )
         if verdict.strategy == "mediation_formula":

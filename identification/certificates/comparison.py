@@ -294,7 +294,13 @@ class Comparison:
         return ", ".join(f"{each:z.{places}f} (SE {se:.{places}f})" for each, se in pairs)
 
     def _truth(self, rows: slice) -> str:
-        return f", where do() gives {', '.join(f'{each:z.{self._places}f}' for each in self._truths[rows])}"
+        figures = ", ".join(f"{each:z.{self._places}f}" for each in self._truths[rows])
+        curve = (
+            " as rises from the first dose"
+            if rows.start
+            else " as the first dose's mean and the rises from it"
+        )
+        return f", where do() gives {figures}{curve * (len(self._truths) > 1)}"
 
     @property
     def _places(self) -> int:

@@ -51,7 +51,7 @@ def is_relevant(values: Mapping[str, Array], instrument: Instrument, exposure: s
     values = {node: each[complete] for node, each in values.items()}
     held = controls(values, instrument.given)
     left = held.residuals(values[exposure])
-    fitted = _first_stage(left, values[instrument.node], held)
+    fitted = first_stage(left, values[instrument.node], held)
     # A Wald statistic, less the degrees of freedom of an instrument that has several numbers.
     explained = len(left) * fitted.var() / left.var() - values[instrument.node][0].size
     return bool(explained > _LEAST_Z_OF_AN_INSTRUMENT**2)
@@ -86,15 +86,14 @@ def terms_of(
     return np.array(columns, float).T
 
 
-def slope(exposure: Array, outcome: Array, held: LeastSquares, instrument: Array | None = None) -> Slope:
-    """By least squares, in two stages if there is an instrument, with a sandwich error."""
+def slope(exposure: Array, outcome: Array, held: LeastSquares) -> Slope:
+    """By least squares, with a sandwich error."""
     cause, effect = held.residuals(exposure), held.residuals(outcome)
-    moved = cause if instrument is None else _first_stage(cause, instrument, held)
-    estimate, influence = slope_and_influence(cause, effect, moved)
+    estimate, influence = slope_and_influence(cause, effect, cause)
     return Slope(estimate, float(np.linalg.norm(influence)))
 
 
-def _first_stage(exposure: Array, instrument: Array, held: LeastSquares) -> Array:
+def first_stage(exposure: Array, instrument: Array, held: LeastSquares) -> Array:
     return LeastSquares(held.residuals(instrument.reshape(len(exposure), -1))).fitted(exposure)
 
 

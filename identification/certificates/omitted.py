@@ -8,6 +8,7 @@ import numpy as np
 from causalworld.base.arrays import Array
 from causalworld.base.errors import InputError
 from causalworld.base.least_squares import LeastSquares
+from causalworld.core.plan.observations import reading_of
 from causalworld.identification.certificates.analyst import AnalystView
 from causalworld.identification.certificates.effects import controls
 from causalworld.identification.certificates.sensitivity import Sensitivity
@@ -28,6 +29,9 @@ def sensitivity_of(view: AnalystView, verdict: Verdict) -> Sensitivity | None:
     covariates = (
         set(verdict.adjustment_set or ()) if verdict.strategy == "adjustment" else _covariates(view, verdict)
     )
+    misread = (site for site in (exposure, outcome, *covariates) if site in program.noisy)
+    if program.censoring or any(program.readings[site] == reading_of(site) for site in misread):
+        return None  # The analyst's regression is then another than this, which is on true values.
     confounders = _common_causes(view, covariates)
     values = program.sample(
         [exposure, outcome, *covariates, *(confounders or ()), *program.enrolment], _PEOPLE

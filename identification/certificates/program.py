@@ -102,6 +102,11 @@ class TrueGraph:
             return self
         way = self.world.recoverable[outcome] if outcome in needed else None
         times, present = map(frozenset, (way.censored_by, way.present_if) if way else ((), ()))
+        if (
+            question.horizon is not None
+        ):  # With a fixed limit alone, only the gaps keep people from being followed.
+            times = times or present
+        present = present if times else times
         flags = present | {self.flags[site] for site in needed if site != outcome or not times}
         return replace(
             self, enrolment=self.enrolment | flags, censoring=times, observed=self.observed | times | present

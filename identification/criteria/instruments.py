@@ -4,7 +4,7 @@ import networkx as nx
 
 from causalworld.identification.criteria.problem import Problem, minimal_subset
 from causalworld.identification.graphs import libraries
-from causalworld.identification.graphs.walks import connected, nearest_separator
+from causalworld.identification.graphs.walks import closure, connected, nearest_separator
 from causalworld.identification.verdict import Instrument, listed
 
 # pgmpy builds a moral graph for every node.
@@ -17,7 +17,8 @@ def search(problem: Problem) -> Instrument | None:
     if any(problem.selected & rival.forbidden for rival in problem.rivals):
         problem.note("causalworld", "finds no instrument, because selection follows the effect")
         return None
-    offered = problem.offered & problem.usable
+    effects = (closure(rival.graph.succ, [treatment]) for rival in problem.rivals)
+    offered = (problem.offered & problem.usable).difference(*effects)
     screened = _screen(problem, offered)
     parents = offered.intersection(problem.union.pred[treatment])
     local = problem.pruned(parents | {instrument.node for instrument in screened})
@@ -85,7 +86,7 @@ def _conditioned(problem: Problem, node: str) -> Instrument | None:
     for nodes in sorted(dict.fromkeys(proposals), key=len):
         given = nodes | problem.selected
         if all(
-            problem.treatment in connected(rival.graph, node, given)
+            problem.treatment in connected(rival.upstream, node, given)
             and problem.outcome not in connected(rival.back_door, node, given)
             for rival in problem.rivals
         ):

@@ -66,6 +66,11 @@ class CandidateGraph:
         )
 
     @cached_property
+    def upstream(self) -> nx.DiGraph:
+        """The graph without the edges that leave a treatment."""
+        return without_edges(self.graph, lambda cause, _: cause in self.treatments)
+
+    @cached_property
     def _pgmpy_back_door(self) -> Any:
         return libraries.pgmpy_dag(self.back_door)
 
@@ -74,11 +79,14 @@ class CandidateGraph:
         return not given & self.forbidden and self._apart_from_outcome(set(self.treatments), given)
 
     def instruments(self, node: str, given: Set[str]) -> bool:
-        """The criterion of Henckel, Buttenschoen and Maathuis (2024) for a total effect."""
+        """The criterion of Henckel, Buttenschoen and Maathuis (2024) for a total effect, less the treatment's effects.
+
+        A node that is tied to the treatment through those passes it only where adjustment does, and adds nothing.
+        """
         return (
             not {node, *given} & self.forbidden
             and self._apart_from_outcome({node}, given)
-            and not libraries.separated(libraries.pgmpy_dag(self.graph), node, set(self.treatments), given)
+            and not libraries.separated(libraries.pgmpy_dag(self.upstream), node, set(self.treatments), given)
         )
 
     def mediates(self, mediators: Set[str], selected: Set[str]) -> bool:

@@ -107,7 +107,8 @@ def test_an_effect_is_not_identified_where_nobody_is_treated():
         assert of_all.status == "unidentified"
         assert "nobody with c = 0 has x = 1" in of_all.verdict.findings[0].said
         assert of_the_treated.verdict.adjustment_set == ("c",)
-        assert "positivity: x can take each value compared at all values of {c}" in of_the_treated.assumptions
+        needed = "positivity: x can take each value compared at all values of {c} that are found among x = 1"
+        assert needed in of_the_treated.assumptions
 
 
 def exposures_of_many_kinds():
