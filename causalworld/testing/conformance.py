@@ -17,7 +17,7 @@ from causalworld.core.enrolment import first_enrolled
 from causalworld.core.noise.streams import compile_tiles
 from causalworld.core.plan.model import Disease, compose
 from causalworld.core.plan.roles import NotApplicable
-from causalworld.core.plan.trap import Trap
+from causalworld.core.plan.trap import VANISHING, Trap
 from causalworld.core.world import World, dependence_of, plan_of, simulator_of
 from causalworld.identification import Certificate, certify, twin_world
 from causalworld.identification.graphs.libraries import without_slow_imports
@@ -29,7 +29,6 @@ from causalworld.testing.trial_worlds import build, built_ins, on_sites, small_d
 
 _PARTICIPANTS = range(1_000, 500_001)
 _WORLDS_FOR_BAIT = 5
-_FAINT = 1e-6
 _MOST_LISTED = 60
 
 
@@ -178,9 +177,10 @@ def _check_bait(disease: Disease, trap: Trap, seed: int, participants: int) -> s
         world, without = _running(disease, [trap], each), build(disease, (), each)
         questions = [question for question in world.questions if question.trap == trap.label]
         sites = {site for question in questions for site in question.sites}
-        if plan_of(world).observations or sites.difference(without.sites, without.proteins):
-            # Its own sites or readings are in the question, so it stays, but too faint to matter.
-            without = _running(disease, [trap.replace(strength=_FAINT * trap.strength)], each)
+        # A protein outside the cast has no site, and all that is known of it is that its effect is 0.
+        is_an_effect = not any(question.asks_for_means or question.given for question in questions)
+        if sites.difference(without.sites, without.proteins if is_an_effect else ()):
+            without = _running(disease, [trap.replace(strength=VANISHING)], each)
         baits = [best_bait(world, without, question, participants) for question in questions]
         weakest = min(baits, key=lambda bait: bait.strength)
         (hits if weakest.works else misses).append(weakest)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -145,7 +146,9 @@ def _contents(plan: Plan) -> Counter[tuple[str, Hashable]]:
         numbers = tuple(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(term.numbers))
         return term.verb, term.function.__code__, frozenset(term.inputs.items()), numbers
 
-    claims = [*plan.drivers, *plan.decoys, *plan.pairs, *plan.surrogates, *plan.questions]
+    # A rule that `plant` makes is a new object each time.
+    questions = [(replace(each, rules=()), str(each)) for each in plan.questions]
+    claims = [*plan.drivers, *plan.decoys, *plan.pairs, *plan.surrogates, *questions]
     given = [*plan.tabulated.items(), *plan.enrolment]
     return Counter(
         [(f"what {term.owner or 'the model'} does to {term.site}", content(term)) for term in plan.terms]
