@@ -13,9 +13,10 @@ Alleles = tuple[str, str]
 """The effect allele and the other. One that is not known is empty."""
 
 _OTHER_STRAND = dict(zip("ACGT", "TGCA", strict=True))
-_PALINDROMES = set(_OTHER_STRAND.items())
+PALINDROMES = set(_OTHER_STRAND.items())
 # As in TwoSampleMR, a frequency from 0.42 to 0.58 does not show which allele is the rarer.
 _NEAR_HALF = 0.08
+TURNED = "palindromic, and turned round to the other strand"
 _RENAME = (
     "to have them harmonised, call the columns effect_allele.exposure, other_allele.exposure, "
     "effect_allele.outcome and other_allele.outcome"
@@ -76,7 +77,7 @@ def compare_frequencies(ours: Any, theirs: Any) -> tuple[Any, Any]:
 def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Series, pd.Series]:
     """The exposure's alleles, what to multiply each effect on the outcome by (0 if unknown), and remarks."""
     exposure, outcome = (alleles_of(table, role) for role in ROLES)
-    palindromic = exposure.isin(_PALINDROMES) | outcome.isin(_PALINDROMES)
+    palindromic = exposure.isin(PALINDROMES) | outcome.isin(PALINDROMES)
     signs = pd.Series(map(orientation, exposure.tolist(), outcome.tolist()), exposure.index, float)
     ours, theirs = (frequencies[column] for column in frequencies)
     if (clashes := signs.isna()).any():
@@ -122,9 +123,7 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
     )
     remarks = shown.mask(opposite, "used, though " + shown[opposite] + "; check its effect allele")
     remarks[open_strand & ~clear] = "palindromic, and used as it is, though no frequencies show its strand"
-    remarks = remarks.mask(
-        turned, "palindromic, and turned round to the other strand, since " + shown[turned]
-    )
+    remarks = remarks.mask(turned, f"{TURNED}, since " + shown[turned])
     remarks[unsettled] = "palindromic, and its frequencies do not show its strand"
     remarks[other_indel] = "it may be two indels, since " + shown[other_indel]
     remarks[lacks_alleles] = "its alleles are missing, and other variants' had to be turned round"

@@ -10,7 +10,7 @@ from scipy import special
 
 from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Floats
-from causalworld.estimators.mr.alleles import orientation
+from causalworld.estimators.mr.alleles import PALINDROMES, Alleles, orientation
 from causalworld.estimators.mr.rows import turned_round
 from causalworld.estimators.mr.trust import trusted
 from causalworld.formats.headed import Key, Table, column_key, read_table
@@ -60,6 +60,7 @@ def ld_of(table: Table, rows: pd.DataFrame) -> Floats:
     signs = [
         _sign(table, variant, alleles) for variant, alleles in zip(variants, rows["alleles"], strict=True)
     ]
+    _check_strands(table, rows)
     is_named = any(column_key(table.headings[key]) != key for key in map(column_key, variants))
     check_fit(table.source, turned_round(rows, np.array(signs) < 0, "exposure"), matrix, is_named=is_named)
     return trusted(matrix * np.outer(signs, signs))
@@ -129,16 +130,36 @@ def _key(variants: Sequence[str]) -> Key:
     return key
 
 
-def _sign(table: Table, variant: str, alleles: tuple[str, str]) -> int:
+def _named_alleles(table: Table, variant: str) -> Alleles | None:
     heading = table.headings[column_key(variant)]
     if column_key(heading) == column_key(variant) or not (parts := _WITH_ALLELES.fullmatch(heading)):
+        return None
+    return parts[2].upper(), (parts[3] or "").upper()
+
+
+def _check_strands(table: Table, rows: pd.DataFrame) -> None:
+    """The letters of an A/T or C/G variant tell its sign only if the exposure is known to be on the matrix's strand."""
+    named = [_named_alleles(table, variant) for variant in rows["SNP"]]
+    pairs = zip(rows["alleles"], named, strict=True)
+    differ = any(theirs and all(ours) and theirs[0] not in ours for ours, theirs in pairs)
+    in_doubt = rows["alleles"].isin(PALINDROMES) & (rows.get("strands_differ", False) | differ)
+    if variants := rows["SNP"][in_doubt & np.array(list(map(bool, named)))].tolist():
+        raise InputError(
+            f"{table.source}: the files are on different strands, so the sign of the LD is unknown for the palindromic "
+            f"{', '.join(variants[:10])}; put the files on one strand, or leave such variants out"
+        )
+
+
+def _sign(table: Table, variant: str, alleles: Alleles) -> int:
+    if (named := _named_alleles(table, variant)) is None:
         return 1
+    heading = table.headings[column_key(variant)]
     if not any(alleles):
         raise InputError(
             f"{table.source} counts an allele of {heading}, and the statistics do not say which they count; "
             "add effect_allele.exposure and other_allele.exposure to them"
         )
-    if (sign := orientation(alleles, (parts[2].upper(), (parts[3] or "").upper()))) is None:
+    if (sign := orientation(alleles, named)) is None:
         raise InputError(
             f"{table.source} has {heading}, and the statistics {'/'.join(alleles)}; harmonise the alleles first"
         )

@@ -115,12 +115,14 @@ def _join(
     if (repeated := reasons == _SEVERAL).sum() > max(2, _FEW_CLASHES * len(reasons)):
         raise InputError(
             f"{paths[0]} or {paths[1]} has several rows for {ours['name'][repeated.idxmax()]} and for other "
-            "variants; if they are of several traits or genes, keep one, or choose with --exposure or --outcome"
+            "variants; if they are of several traits or genes, keep one, or choose with --exposure or --outcome; "
+            "if they are several alleles at one place, give each a name of its own"
         )
     if not is_shared.any():
         variant = f"{ours['name'].iloc[0]}: {reasons.iloc[0]}"
         raise InputError(
-            f"{paths[0]} and {paths[1]} have no variant in common, by name or by position ({variant})"
+            f"{paths[0]} and {paths[1]} have no variant in common, by name or by position ({variant}); "
+            "those are read from columns such as SNP, chromosome and position"
         )
     left_out = exposure.left_out | dict(zip(ours["name"][~is_shared], reasons[~is_shared], strict=True))
     names = pd.Index(ours["name"][is_shared], object)

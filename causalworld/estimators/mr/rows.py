@@ -9,7 +9,7 @@ import pandas as pd
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.estimators.mr.agreement import check_agreement
-from causalworld.estimators.mr.alleles import check_unclear_alleles, harmonise
+from causalworld.estimators.mr.alleles import TURNED, check_unclear_alleles, harmonise
 from causalworld.estimators.mr.columns import (
     COLUMNS,
     GENES,
@@ -132,7 +132,9 @@ def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
     check_unclear_alleles(table)
     alleles, signs, remarks = harmonise(table, frame.reindex(columns=[f"eaf.{role}" for role in ROLES]))
     frame = turned_round(frame, signs < 0, "outcome").assign(
-        alleles=alleles, **places_of(table, "exposure", "", "outcome")
+        alleles=alleles,
+        strands_differ=remarks.str.startswith(TURNED),
+        **places_of(table, "exposure", "", "outcome"),
     )
     reasons.update(remarks[signs == 0])
     signed = reasons[usable] == ""
