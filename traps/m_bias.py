@@ -9,7 +9,7 @@ class MBias(Trap):
         exposure, outcome: Sites of any model.
         on_exposure, on_outcome: What one SD of each hidden cause adds to its site.
         on_covariate: What each adds to the covariate, whose own noise has an SD of 1.
-        strength: Multiplies `on_covariate`.
+        strength: Multiplies all three weights.
         name: Its label, which a second trap of this kind needs.
     """
 
@@ -26,7 +26,7 @@ class MBias(Trap):
         ends = ("first", self.exposure, self.on_exposure), ("second", self.outcome, self.on_outcome)
         for name, site, weight in ends:
             cause = stage.site(f"{name}_cause", standard_normal)
-            stage.add(site, cause, weight, link=True)
+            stage.add(site, cause, self.strength * weight, link=True)
             stage.add(covariate, cause, self.strength * self.on_covariate)
         stage.release(covariate, "A covariate, measured before the exposure")
         stage.ask(self.exposure, self.outcome, naive="covariate_adjustment")

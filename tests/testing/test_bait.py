@@ -166,3 +166,9 @@ def test_a_hidden_site_that_is_asked_about_is_then_read_exactly():
     trap = trap_of("half of cases", "x", "ill").replace(strength=VANISHING)
     people = cw.World(cw.compose(hidden, trap), 0).draw(500)
     assert np.array_equal(people["ill.observed"], people["ill"])
+
+
+def test_m_bias_that_is_off_leaves_the_exposure_and_the_outcome_alone():
+    off = cw.traps.MBias(exposure="x", outcome="y", strength=VANISHING)
+    people, clean = cw.World(cw.compose(TRIAL, off), 0).draw(500), CLEAN.draw(500)
+    assert np.allclose(people["y"], clean["y"], atol=1e-5)
