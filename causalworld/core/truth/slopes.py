@@ -38,6 +38,11 @@ class Room(NamedTuple):
     is_coded: bool
     """Whether it has so few values that they may be codes."""
     weights: Array
+    settled: float = 0.01
+    """The share of the slope by which the narrowest step may still change it."""
+
+    def narrowed(self) -> "Room":
+        return self._replace(scale=self.scale / 64, settled=0.1)
 
 
 class Differences(NamedTuple):
@@ -122,7 +127,7 @@ class Slope:
         self.quotients, self._breaks, self._kinks = RunningMeans(), RunningMeans(), RunningMeans()
         self._widths = self._rounding = np.zeros(len(_STEPS))
         self._largest_jumps, self._jumping = np.zeros(len(_STEPS) - 1), np.zeros(2)
-        self._is_coded = False
+        self._is_coded, self._has_rows, self._settled = False, False, 0.0
 
     def add(self, found: Differences, weights: Array, room: Room) -> None:
         (quotients, bends, kinks, widths, outcome), is_shared = found, room.is_shared
@@ -138,7 +143,7 @@ class Slope:
         self._largest_jumps = np.maximum(self._largest_jumps, (is_jump * gaps * widths[:-1] * weights).max(1))
         is_far = is_shared & (np.abs(quotients[0] - quotients[-1]) * widths[-1] > 100 * tolerance)
         self._jumping += is_far @ weights, is_jump[-1].sum()
-        self._is_coded = room.is_coded
+        self._is_coded, self._has_rows, self._settled = room.is_coded, is_shared.mean() > 0.5, room.settled
 
     def estimate(self) -> Estimate:
         found = self._compared()[0]
@@ -174,8 +179,9 @@ class Slope:
         beyond_noise = np.triu(np.abs(mean[:, None] - mean) - 3 * noise).max(1)[1:]
         changes = np.abs(np.diff(mean))
         fall = changes[-1] / changes[-2] if changes[-2] else 1.0
-        # The changes that are still to come are a geometric series.
-        ratios = np.array([0.25, 0.25, np.clip(fall, 0.25, _SLOWEST_FALL)])
+        # The changes that are still to come are a geometric series. Among a table's rows they fall more slowly.
+        least = 0.5 if self._has_rows else 0.25
+        ratios = np.array([least, least, np.clip(fall, least, _SLOWEST_FALL)])
         biases = np.maximum(changes * ratios / (1 - ratios), beyond_noise)
         estimates = [
             means.estimate(step, rounding[step], unseen[step], bias) for step, bias in enumerate(biases, 1)
@@ -183,5 +189,5 @@ class Slope:
         best = min(estimates, key=lambda each: each.error)
         if best is not estimates[-1]:  # With more people a narrower step may do better.
             best = best._replace(reducible=max(best.reducible, min(best.error, estimates[-1].reducible)))
-        is_small = changes[-1] <= max(_SIGNIFICANT * noise[-2, -1], 0.01 * abs(best.value))
+        is_small = changes[-1] <= max(_SIGNIFICANT * noise[-2, -1], self._settled * abs(best.value))
         return best, bool(is_small or fall <= _SLOWEST_FALL)

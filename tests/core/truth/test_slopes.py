@@ -165,3 +165,15 @@ def test_a_slope_is_at_the_values_that_do_has_set():
     world = cw.World(cw.models.from_numpyro(drawn, size="n"), seed=1).do({"normal": 2})
     found = world.effect(cw.Ask("normal", "cube"), people=100)
     assert abs(found.value - 12) < 5 * found.mcse < 0.02
+
+
+@pytest.mark.parametrize("table", range(8))
+def test_a_hinge_in_a_tables_column_has_its_mean_derivative(table):
+    def load(warmth):
+        heating, cooling = 0.4 * jnp.maximum(15.5 - warmth, 0), 0.6 * jnp.maximum(warmth - 22, 0)
+        sample("y", dist.Normal(heating + cooling, 0.5))
+
+    column = np.random.default_rng(table).normal(18, 7, 400)
+    effect = cw.World(cw.models.from_numpyro(load, {"warmth": column}), table).effect(cw.Ask("warmth", "y"))
+    truth = 0.6 * (column > 22).mean() - 0.4 * (column < 15.5).mean()
+    assert abs(effect.value - truth) < 3 * effect.mcse < 0.01  # 3 SE
