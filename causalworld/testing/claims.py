@@ -4,10 +4,15 @@ import numpy as np
 
 from causalworld.core.noise.streams import BLOCK
 from causalworld.core.plan.draft import PlantedDriver
-from causalworld.core.plan.questions import pose
 from causalworld.core.plan.trap import Trap
-from causalworld.core.truth.drivers import direction_of, disease_sites, out_of_reach, responses, weights_of
-from causalworld.core.truth.effects import effects
+from causalworld.core.truth.drivers import (
+    direction_of,
+    disease_sites,
+    false_surrogate,
+    out_of_reach,
+    responses,
+    weights_of,
+)
 from causalworld.core.truth.explaining import PEOPLE_EXPLAINED, explain
 from causalworld.core.world import World, plan_of, simulator_of
 from causalworld.testing.failure import TrapError
@@ -22,8 +27,8 @@ def check_truth(world: World) -> None:
         raise TrapError("truth", "a protein is a driver twice over", "call `stage.driver` once for each")
     for protein in world.cast:
         _check_inert(world, protein)
-        if protein in plan.surrogates:
-            _check_surrogate(world, protein)
+        if protein in plan.surrogates and (fault := false_surrogate(simulator_of(world), protein)):
+            raise TrapError("truth", *fault)
         if protein in drivers:
             _check_driver(world, drivers[protein])
 
@@ -62,22 +67,6 @@ def _check_inert(world: World, protein: str) -> None:
             f"{protein} is said not to cause {moved[0]}, yet one unit of it moves that by up to "
             f"{np.abs(rises[moved[0]]).max():.3g}",
             f"remove the path from its level to that site, or {ways_out[moved[0]]}",
-        )
-
-
-def _check_surrogate(world: World, protein: str) -> None:
-    baseline = world.visits[0]
-    question = pose(None, protein, baseline["hazard"])
-    outcomes = [{baseline["hazard"]: 1.0}, *([baseline.traits] if baseline.traits else [])]
-    hazard, *sicker = (
-        effect.value for effect in effects(simulator_of(world), question, outcomes, most=BLOCK)
-    )
-    if not sum(sicker) < 0 < hazard:
-        raise TrapError(
-            "truth",
-            f"{protein} is said to improve the traits and harm survival, yet it moves the traits by "
-            f"{sum(sicker):.3g} along their loadings, and the log hazard by {hazard:.3g}",
-            "add it to each trait against the sign of its loading, and to the hazard with a positive weight",
         )
 
 

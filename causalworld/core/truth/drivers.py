@@ -58,7 +58,7 @@ class Weight:
 
 def truth_of(world: Simulator) -> Truth:
     plan, world = world.plan, world.keeping_people()
-    _require_the_others_inert(world)
+    _require_the_others_roles(world)
     drivers = tuple(_measured_driver(world, driver, rises) for driver, rises in _drivers_responses(world))
     return Truth(drivers=drivers, decoys=plan.decoys, pairs=plan.pairs, surrogates=plan.surrogates)
 
@@ -161,7 +161,7 @@ def out_of_reach(plan: Plan, protein: str) -> dict[str, str]:
     return sites | {site: way_out for site in signs if site not in sites}
 
 
-def _require_the_others_inert(world: Simulator) -> None:
+def _require_the_others_roles(world: Simulator) -> None:
     """A user's trap may open a path from any protein of the cast. Tests hold the built-in ones to their claims."""
     plan = world.plan
     users = users_traps(plan.model.traps)
@@ -173,6 +173,27 @@ def _require_the_others_inert(world: Simulator) -> None:
                 f"{protein} is no driver, yet with {' and '.join(users)} do() on it moves "
                 f"{moved[0]}; remove that path, or {ways_out[moved[0]]}"
             )
+        if (
+            protein in plan.surrogates
+            and not plan.is_of_format_2
+            and (fault := false_surrogate(world, protein))
+        ):
+            raise InputError("; ".join(fault))
+
+
+def false_surrogate(world: Simulator, protein: str) -> tuple[str, str] | None:
+    """What it does instead, and the remedy."""
+    baseline = world.plan.layout.visits[0]
+    question = pose(None, protein, baseline["hazard"])
+    outcomes = [{baseline["hazard"]: 1.0}, *([baseline.traits] if baseline.traits else [])]
+    hazard, *sicker = (effect.value for effect in effects(world, question, outcomes, most=BLOCK))
+    if sum(sicker) < 0 < hazard:
+        return None
+    return (
+        f"{protein} is said to improve the traits and harm survival, yet it moves the traits by "
+        f"{sum(sicker):.3g} along their loadings, and the log hazard by {hazard:.3g}",
+        "add it to each trait against the sign of its loading, and to the hazard with a positive weight",
+    )
 
 
 def _direction(plan: Plan, rises: Mapping[str, Array]) -> DriverDirection | None:
