@@ -23,8 +23,8 @@ _HAZARDS = (*(OUTCOMES[disease] for disease in NETWORK_DISEASES), "log_hazard_of
 _EVENTS = (*(f"{disease}.event" for disease in NETWORK_DISEASES), "died")
 # With no trap, a level's SD is within about 0.1 of 1.
 _MOST_SD_ERROR = 0.15
-# An effect is then within about 2% of its size.
-_PEOPLE = 8 * BLOCK
+# An effect then has a standard error of about 1% of its size.
+_PEOPLE = 32 * BLOCK
 
 
 def slopes_of(world: Simulator) -> Mapping[str, Array]:

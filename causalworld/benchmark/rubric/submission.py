@@ -113,6 +113,8 @@ class _Reader:
 
     def _probability(self, protein: str, entry: Fields) -> float:
         if (written := entry.get("probability")) is None:
+            if entry.get("confidence") is not None:
+                self.notes.add("claim counted as certain, as it has a confidence and no probability", protein)
             return 1.0
         if 0 <= (probability := number_in(written)) <= 1:
             return probability

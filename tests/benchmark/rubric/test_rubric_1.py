@@ -265,3 +265,7 @@ def test_6_every_world_runs_from_0_to_100(desk, causes, surrogates, suspects, cl
     (desk.folder / "phenotype.csv").unlink()
     assert best.TOTAL == best.unfloored == 100 and worst.TOTAL == 0 > worst.unfloored
     assert some.unfloored <= 100 and max(some.unfloored, 0) == some.TOTAL
+
+
+def test_a_confidence_in_place_of_a_probability_is_named(desk):
+    assert warned(desk.seal().hand_in(drivers=[claim(D1, confidence=0.4)]), "confidence", D1)
