@@ -12,12 +12,10 @@ from causalworld.cli.terminal import JsonFlag, print_json, stderr, stdout, warn
 
 if TYPE_CHECKING:
     from causalworld.estimators import Estimate
-    from causalworld.estimators.mr import Check, SummaryStatistics
+    from causalworld.estimators.mr import Check
 
 _MOST_NOTES = 10
 _CLUMP_R2 = 0.1
-# With a smaller eigenvalue, some variants all but copy others, and errors in their LD decide the result.
-_LEAST_EIGENVALUE = 0.01
 
 
 def mr(
@@ -54,6 +52,7 @@ def mr(
 ) -> None:
     """Estimate a causal effect from summary statistics."""
     from causalworld.estimators import mr
+    from causalworld.estimators.mr.regressions import WEAK_F
 
     found = mr.read(file, outcome_file, ld=ld, clumped=clumped, exposures=exposure or (), outcome=outcome)
     statistics, *others = found.exposures.values()
@@ -65,7 +64,7 @@ def mr(
     if (coloc or others) and (fixed_effects or median_weights != "first"):
         raise InputError("--fixed-effects and --median-weights take one exposure, and no --coloc")
     cause = ""
-    if clump is None and not (coloc or others) and _is_singular(statistics):
+    if clump is None and not (coloc or others) and "singular LD" in found.notes:
         clump, cause = _CLUMP_R2, ", since their LD matrix is singular, or nearly so"
     if clump is not None:
         if coloc or others:
@@ -76,7 +75,9 @@ def mr(
         statistics = statistics.clump(clump)
     unsigned = statistics.unsigned.variants if coloc and statistics.unsigned else ()
     left_out = {variant: reason for variant, reason in found.left_out.items() if variant not in unsigned}
-    notes = {name: note for name, note in found.notes.items() if not (coloc and name == "independence")}
+    moot = ["independence", "LD alleles", "LD signs"] if coloc else []
+    moot += [] if others else ["singular LD"]
+    notes = {name: note for name, note in found.notes.items() if name not in moot}
     used = len(statistics) + len(unsigned)
     if coloc:
         results = {"coloc": _entry(mr.colocalise(statistics, sd_exposure=sd_exposure, sd_outcome=sd_outcome))}
@@ -94,6 +95,8 @@ def mr(
             "cochran_q": _entry(mr.cochran_q(statistics)),
             "steiger": _entry(mr.steiger(statistics)),
         }
+        if (strength := results["ivw"].get("f_statistic", WEAK_F)) < WEAK_F:
+            results["ivw"]["message"] = f"weak instruments (F {strength:.2g}), so the estimates may be biased"
     for prefix, remarks in (("left out ", left_out), ("", notes)):
         for variant, remark in list(remarks.items())[:_MOST_NOTES]:
             warn(f"{prefix}{variant}: {remark}")
@@ -107,12 +110,6 @@ def mr(
         _show(results)
 
 
-def _is_singular(statistics: "SummaryStatistics") -> bool:
-    import numpy as np
-
-    return statistics.ld is not None and bool(np.linalg.eigvalsh(statistics.ld)[0] < _LEAST_EIGENVALUE)
-
-
 def _entry(result: "Estimate | Check") -> dict[str, Any]:
     fields = asdict(result)
     details = fields.pop("details")
@@ -122,13 +119,18 @@ def _entry(result: "Estimate | Check") -> dict[str, Any]:
 
 
 def _show(results: dict[str, dict[str, Any]]) -> None:
-    table = Table("", "Estimate", "SE", "95% interval", "p", box=None)
+    table = Table("", "Estimate", "SE", "95% interval", "p", "F", box=None)
     notes = []
     for name, entry in results.items():
         if entry.get("estimate") is not None:
             interval = f"{entry['lower']:.4g} to {entry['upper']:.4g}"
             p_value = f"{entry['p_value']:.2g}" if entry["p_value"] else f"1e-{entry['neg_log10_p']:.0f}"
-            table.add_row(name, f"{entry['estimate']:.4g}", f"{entry['se']:.4g}", interval, p_value)
+            strength = [f"{entry[key]:.1f}" for key in ("f_statistic", "conditional_f") if key in entry]
+            table.add_row(
+                name, f"{entry['estimate']:.4g}", f"{entry['se']:.4g}", interval, p_value, *strength
+            )
+            if entry["message"]:
+                notes.append(f"{name}: {entry['message']}")
             if "intercept" in entry:
                 notes.append(
                     f"{name}: intercept {entry['intercept']:.3g}, p {entry['intercept_p_value']:.2g}"

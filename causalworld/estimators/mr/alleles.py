@@ -7,6 +7,7 @@ import pandas as pd
 
 from causalworld.base.errors import InputError
 from causalworld.estimators.mr.columns import ROLES, UNCLEAR_ALLELES, letters_in, matching
+from causalworld.estimators.mr.loci import PLACE
 from causalworld.formats.headed import Table
 
 Alleles = tuple[str, str]
@@ -15,8 +16,10 @@ Alleles = tuple[str, str]
 _OTHER_STRAND = dict(zip("ACGT", "TGCA", strict=True))
 PALINDROMES = set(_OTHER_STRAND.items())
 # As in TwoSampleMR, a frequency from 0.42 to 0.58 does not show which allele is the rarer.
-_NEAR_HALF = 0.08
+NEAR_HALF = 0.08
 TURNED = "palindromic, and turned round to the other strand"
+TWO_INDELS = "it may be two indels"
+SWAPPED = f"{TWO_INDELS}, since its alleles are swapped and only its position matches"
 _RENAME = (
     "to have them harmonised, call the columns effect_allele.exposure, other_allele.exposure, "
     "effect_allele.outcome and other_allele.outcome"
@@ -41,6 +44,11 @@ def orientation(ours: Alleles, theirs: Alleles) -> int | None:
         if both and all(one == other for one, other in both):
             return sign
     return None if any(ours) and any(theirs) else 1
+
+
+def is_swapped_indel(ours: Alleles, theirs: Alleles) -> bool:
+    """A/AT and AT/A may be an insertion and a deletion at one place."""
+    return orientation(ours, theirs) == -1 and not {*ours, *theirs} <= {"", *_OTHER_STRAND}
 
 
 def check_unclear_alleles(table: Table) -> None:
@@ -70,7 +78,7 @@ def check_unclear_alleles(table: Table) -> None:
 
 def compare_frequencies(ours: Any, theirs: Any) -> tuple[Any, Any]:
     """Where both show which allele is the rarer, and where they then disagree."""
-    clear = (abs(ours - 0.5) > _NEAR_HALF) & (abs(theirs - 0.5) > _NEAR_HALF)
+    clear = (abs(ours - 0.5) > NEAR_HALF) & (abs(theirs - 0.5) > NEAR_HALF)
     return clear, clear & ((ours - 0.5) * (theirs - 0.5) < 0)
 
 
@@ -93,7 +101,7 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
     action = table.numbers("action")
     table.refuse(action.notna() & ~action.isin([1, 2, 3]), "action", "not 1, 2 or 3")
     has_alleles = ~(exposure.isin([("", "")]) | outcome.isin([("", "")]))
-    open_strand = palindromic & action.isna()
+    open_strand = palindromic & action.isna() & ~table.flags("ambiguous.outcome").eq(True)
 
     # Where the letters settle the allele, they test the frequencies. Elsewhere the frequencies test the file.
     tested = opposite[clear & ~palindromic]
@@ -109,12 +117,12 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
     effect = [letters_in(table, f"effect_allele.{role}") for role in ROLES]
     letters_differ = ((signs < 0) | ((effect[0] != effect[1]) & (effect[0] != "") & (effect[1] != ""))).any()
     is_raw = turned.any() or letters_differ
-    unsettled = open_strand & ~clear & ((abs(ours - theirs) > 2 * _NEAR_HALF) | is_raw)
+    unsettled = open_strand & ~clear & ((abs(ours - theirs) > 2 * NEAR_HALF) | is_raw)
     if tested.mean() > 0.1:  # They may be the rarer allele's, or another population's.
         unsettled |= turned
-    # A/AT and AT/A may be an insertion and a deletion at one place.
-    other_indel = opposite & (signs < 0)
-    other_indel &= exposure[other_indel].map(lambda pair: len("".join(pair)) > 2).astype(bool)
+    swapped = pd.Series(map(is_swapped_indel, exposure.tolist(), outcome.tolist()), exposure.index, bool)
+    by_position = swapped & table.text("SNP").map(PLACE.match).astype(bool)
+    other_indel = by_position | (swapped & opposite)
     lacks_alleles = ~has_alleles & letters_differ
 
     shown = pd.Series("", ours.index, object)
@@ -122,9 +130,13 @@ def harmonise(table: Table, frequencies: pd.DataFrame) -> tuple[pd.Series, pd.Se
         map("its frequencies are {:.3g} and {:.3g}".format, ours[opposite], theirs[opposite])
     )
     remarks = shown.mask(opposite, "used, though " + shown[opposite] + "; check its effect allele")
+    is_half_named = exposure.map(all).eq(False) & outcome.map(all).eq(False) & has_alleles & action.isna()
+    remarks[is_half_named & ~clear] = "taken to be on one strand, though it has no other allele to show that"
+    remarks[swapped & ~clear] = "taken for one indel by its name, though its alleles are swapped"
     remarks[open_strand & ~clear] = "palindromic, and used as it is, though no frequencies show its strand"
     remarks = remarks.mask(turned, f"{TURNED}, since " + shown[turned])
     remarks[unsettled] = "palindromic, and its frequencies do not show its strand"
-    remarks[other_indel] = "it may be two indels, since " + shown[other_indel]
+    remarks[other_indel] = f"{TWO_INDELS}, since " + shown[other_indel]
+    remarks[by_position] = SWAPPED
     remarks[lacks_alleles] = "its alleles are missing, and other variants' had to be turned round"
     return exposure, signs.mask(turned, -signs).mask(unsettled | other_indel | lacks_alleles, 0), remarks

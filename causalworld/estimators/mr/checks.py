@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from causalworld.base.errors import InputError
-from causalworld.estimators.estimate import Floats, Status, z_test
+from causalworld.estimators.estimate import Z_95, Floats, Status, z_test
 from causalworld.estimators.mr.loci import check_one_region
 from causalworld.estimators.mr.regressions import regress
 from causalworld.estimators.mr.statistics import SummaryStatistics, fields_of
@@ -119,14 +119,21 @@ def colocalise(
     if not all(0 < prior < 1 for prior in (p1, p2, p12)):
         raise InputError(f"priors must lie between 0 and 1, not {p1}, {p2} and {p12}")
     check_one_region(pd.concat([each._places for each in (region, region.unsigned) if each]))
+    remarks = []
     if region.unsigned:
-        rows = pd.concat([region.to_frame(), region.unsigned.to_frame()]).drop_duplicates("SNP")
-        region = SummaryStatistics(**fields_of(rows))
+        remarks.append(f"variants of unknown sign are included ({len(region.unsigned):,})")
+        region = SummaryStatistics(**fields_of(region.to_frame().drop_duplicates("SNP")))
     if len(region) < 2:
         return Check("cannot tell a shared variant from two with one variant", status="not_applicable")
     traits = {Trait(region, "exposure"): sd_exposure, Trait(region, "outcome"): sd_outcome}
     priors = {trait: Prior(PRIOR_EFFECT_IN_SD * sd) if sd else trait.prior() for trait, sd in traits.items()}
-    remarks = [prior.remark for prior in priors.values() if prior.remark]
+    remarks += [prior.remark for prior in priors.values() if prior.remark]
+    remarks += [
+        f"every variant has p under 0.05 for the {trait.role}, and if the others were filtered out, this verdict is "
+        "unsound: give the whole region"
+        for trait in traits
+        if np.abs(trait.z).min() > Z_95
+    ]
     if max(p1, p2, p12) > (most := 1 / (len(region) + 1)):
         p1, p2, p12 = (min(prior, most) for prior in (p1, p2, p12))
         remarks.append(f"priors are lowered to {most:.2g} for {len(region):,} variants")

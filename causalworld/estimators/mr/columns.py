@@ -5,10 +5,11 @@ regenie, METAL, SAIGE, BOLT-LMM, fastGWA, deCODE and FinnGen write, and serve on
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from scipy import special
 
 from causalworld.base.errors import InputError
 from causalworld.estimators.mr.loci import in_names, places_in
-from causalworld.formats.headed import Table, column_key, map_distinct
+from causalworld.formats.headed import Key, Table, column_key, map_distinct, read_table
 
 ROLES = ("exposure", "outcome")
 # TwoSampleMR's name for each field.
@@ -86,7 +87,8 @@ _HARMLESS = (
 )
 _OF_A_TRAIT = "|".join(["beta|se|units|prevalence", *_SYNONYMS, *_SYNONYMS.values(), *TESTS.values()])
 _OF_BOTH = (
-    r"exposure|outcome|action|remove|ambiguous|(effect|other)\.allele|ea|nea|oa|eaf|n|samplesize|p|pval"
+    r"exposure|outcome|action|remove|ambiguous(\.outcome)?|in\.ld"
+    r"|(effect|other)\.allele|ea|nea|oa|eaf|n|samplesize|p|pval"
 )
 _KNOWN = re.compile(
     rf"({_OF_A_TRAIT})\.(exposure|outcome)|{_OF_BOTH}"
@@ -103,6 +105,32 @@ def statistics_key(heading: str) -> str:
     return re.sub(r"^effect(?=\.(exposure|outcome)$)", "beta", key)
 
 
+def read_statistics(
+    path: str | Path,
+    headers: Sequence[Sequence[str]],
+    most_rows: int,
+    key: Key,
+    sought: Iterable[str] | None = None,
+) -> Table:
+    """Under the first of these sets of columns that the file has."""
+    names, errors = None if sought is None else list(sought), []
+    for required in headers:
+        try:
+            return read_table(path, required, most_rows, key, names)
+        except InputError as error:
+            if not str(error).startswith(f"{path} has no column called"):
+                raise
+            errors.append(error)
+    raise InputError(f"{errors[0]}; {_rename_errors('' if len(headers[0]) == 1 else '.*')}")
+
+
+def _rename_errors(suffix: str) -> str:
+    return (
+        f"call the effect beta{suffix} or odds_ratio{suffix}, and its standard error se{suffix}, or its 95% "
+        f"interval ci_lower{suffix} and ci_upper{suffix}"
+    )
+
+
 def matching(table: Table, pattern: str, role: str) -> list[str]:
     """The columns of one trait, or of none if `role` is empty, that hold any value."""
     whole = re.compile(rf"({pattern})\.{role}" if role else pattern)
@@ -111,6 +139,9 @@ def matching(table: Table, pattern: str, role: str) -> list[str]:
 
 def with_known_columns(table: Table) -> Table:
     """The table under TwoSampleMR's names. Alleles that name no trait are the exposure's."""
+    for role in ROLES:
+        if f"se.{role}" not in table and not (matching(table, LOWER, role) and matching(table, UPPER, role)):
+            raise InputError(f"{table.source} has no column called se.{role}; {_rename_errors(f'.{role}')}")
     table.refuse_unknown(_KNOWN, "TwoSampleMR's, such as eaf.outcome")
     for role in (*ROLES, ""):
         table = without_other_tests(table, role, table.text("SNP"))
@@ -245,10 +276,20 @@ def _with_errors(table: Table, role: str) -> Table:
             is_lopsided = abs(ends.mean(1) - beta) > half / 4
         cause = f"and the interval is too rounded or lopsided to give {name}; add that"
         table.refuse(lacking & (is_lopsided | (half == 0)), columns[0], cause)
-        level = int(re.sub(r"\D", "", columns[0]) or 95)
-        errors = pd.Series(half / special.ndtri(0.5 + level / 200), lacking.index).map(repr).astype(object)
-        table = table.with_column(name, table.text(name).mask(lacking, errors), table.headings[name])
+        errors = (
+            pd.Series(half / special.ndtri(0.5 + level_of(columns[0]) / 2), lacking.index)
+            .map(repr)
+            .astype(object)
+        )
+        table = table.with_column(
+            name, table.text(name).mask(lacking, errors), table.headings.get(name, name)
+        )
     return table
+
+
+def level_of(column: str) -> float:
+    """Of the interval that has this end."""
+    return int(re.sub(r"\D", "", column) or 95) / 100
 
 
 def _is_additive(table: Table, column: str) -> pd.Series:

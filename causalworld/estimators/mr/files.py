@@ -9,12 +9,11 @@ import pandas as pd
 
 from causalworld.base.errors import InputError
 from causalworld.estimators.mr.alleles import check_unclear_alleles, orientation
-from causalworld.estimators.mr.columns import REQUIRED, statistics_key, with_known_columns
+from causalworld.estimators.mr.columns import REQUIRED, read_statistics, statistics_key, with_known_columns
 from causalworld.estimators.mr.ld import ld_of, read_ld
 from causalworld.estimators.mr.pairs import read_pair
 from causalworld.estimators.mr.rows import choose_studies, read_rows, turned_round
 from causalworld.estimators.mr.statistics import SummaryStatistics, fields_of
-from causalworld.formats.headed import read_table
 
 MOST_ROWS = 20_000
 
@@ -26,8 +25,7 @@ class StatisticsFile:
     Attributes:
         exposures: Each exposure's statistics, for the same variants.
         left_out: Why each other variant was left out.
-        notes: Remarks on variants that were used, but that were turned round, are in doubt, lie close together
-            or have no position to show that they are independent.
+        notes: What is assumed or in doubt, of a column, of the LD or of a variant that was used. Read them.
     """
 
     exposures: dict[str, SummaryStatistics]
@@ -70,7 +68,7 @@ def read(
         [outcome] if outcome else [],
     )
     if outcome_path is None:
-        table = with_known_columns(read_table(path, REQUIRED, MOST_ROWS, statistics_key))
+        table = with_known_columns(read_statistics(path, [REQUIRED, REQUIRED[:1]], MOST_ROWS, statistics_key))
         (table,), left_out = choose_studies(table, "outcome", outcomes).values(), table.left_out
         studies = choose_studies(table, "exposure", exposures)
         if len(studies) > 1:
@@ -92,13 +90,13 @@ def read(
         raise InputError(f"{path} has no usable variant ({variant}: {reason})")
     matrix = None if ld is None else read_ld(ld, variants)
     first, *_ = frames
+    used = {name: frame.loc[variants] for name, frame in frames.items()}
+    for name in list(used)[1:]:
+        used[name] = _aligned(used[name], used[first], f"{path}: {name} and {first}")
     statistics = {}
-    for name, frame in frames.items():
-        used = frame.loc[variants]
-        if name != first:
-            used = _aligned(used, frames[first].loc[variants], f"{path}: {name} and {first}")
-        correlations = None if matrix is None else ld_of(matrix, used)
-        fields = fields_of(used, found[name].unsigned)
+    for name, frame in used.items():
+        correlations, of_ld = (None, {}) if matrix is None else ld_of(matrix, frame)
+        fields, notes = fields_of(frame, found[name].unsigned), of_ld | notes
         statistics[name] = SummaryStatistics(**fields, ld=correlations, clumped=clumped)
     return StatisticsFile(statistics, left_out, statistics[first]._assumptions() | notes)
 
@@ -113,4 +111,4 @@ def _aligned(frame: pd.DataFrame, first: pd.DataFrame, both: str) -> pd.DataFram
             f"{both} disagree on the alleles of {differs.idxmax()}, or on its beta.outcome; give every row the "
             "effect_allele and other_allele of both its exposure and the outcome, on one strand"
         )
-    return frame.assign(alleles=first["alleles"])
+    return frame.assign(alleles=first["alleles"], codings_differ=frame["codings_differ"] | (signs < 0))

@@ -10,7 +10,8 @@ from scipy import special
 
 from causalworld.base.errors import InputError
 from causalworld.estimators.estimate import Floats
-from causalworld.estimators.mr.alleles import PALINDROMES, Alleles, orientation
+from causalworld.estimators.mr.alleles import PALINDROMES, Alleles, is_swapped_indel, orientation
+from causalworld.estimators.mr.loci import PLACE
 from causalworld.estimators.mr.rows import turned_round
 from causalworld.estimators.mr.trust import trusted
 from causalworld.formats.headed import Key, Table, column_key, read_table
@@ -20,6 +21,7 @@ MOST_IN_LD = 2_000
 _PANELS_DIFFER = 0.25
 # So many correlations that could as well be negative are all positive in under 1 matrix in 200.
 _TOO_MANY_POSITIVE = 8
+_FEW_VARIANTS = 3
 
 # TwoSampleMR's ld_matrix() adds the counted allele and the other to each name, and PLINK's --recode A the first.
 _WITH_ALLELES = re.compile(r"(.+?)_([ACGTID]+|-)(?:_([ACGTID]+|-))?", re.IGNORECASE)
@@ -43,8 +45,8 @@ def ld_table(matrix: pd.DataFrame, variants: Sequence[str]) -> Table | None:
     return None if absent else table
 
 
-def ld_of(table: Table, rows: pd.DataFrame) -> Floats:
-    """In the order of these rows of statistics, and for their effect alleles."""
+def ld_of(table: Table, rows: pd.DataFrame) -> tuple[Floats, dict[str, str]]:
+    """In the order of these rows of statistics, and for their effect alleles; and what is assumed of it."""
     variants = rows["SNP"].tolist()
     names = _row_names(table, variants)
     wanted = names[names.isin(set(map(column_key, variants)))]
@@ -61,9 +63,38 @@ def ld_of(table: Table, rows: pd.DataFrame) -> Floats:
         _sign(table, variant, alleles) for variant, alleles in zip(variants, rows["alleles"], strict=True)
     ]
     _check_strands(table, rows)
-    is_named = any(column_key(table.headings[key]) != key for key in map(column_key, variants))
-    check_fit(table.source, turned_round(rows, np.array(signs) < 0, "exposure"), matrix, is_named=is_named)
-    return trusted(matrix * np.outer(signs, signs))
+    is_bare = np.array([_named_alleles(table, variant) is None for variant in variants])
+    notes = check_coding(table.source, rows, matrix, is_bare) | sign_notes(matrix)
+    for variant, ours in zip(variants, rows["alleles"], strict=True):
+        if PLACE.match(variant) and is_swapped_indel(ours, _named_alleles(table, variant) or ours):
+            notes[variant] = (
+                "taken for the LD matrix's indel at its position, though their alleles are swapped"
+            )
+    as_written = turned_round(rows, np.array(signs) < 0, "exposure")
+    check_fit(table.source, as_written, matrix, is_named=not is_bare.all())
+    return trusted(matrix * np.outer(signs, signs)), notes
+
+
+def check_coding(source: str, rows: pd.DataFrame, matrix: Floats, is_bare: np.ndarray) -> dict[str, str]:
+    """Where the matrix names no allele, it can only be for the one that all the statistics count."""
+    is_bare = is_bare & (np.count_nonzero(matrix, axis=0) > 1)
+    for variant in rows["SNP"][is_bare & rows.get("codings_differ", False)][:1]:
+        raise InputError(
+            f"{source} names no allele of {variant}, and the traits count different ones, so the signs of its LD "
+            "are unknown; head its column with the counted allele and the other, as in rs1_A_G"
+        )
+    note = (
+        "the matrix does not name them, so it is taken to be r for the exposure's effect alleles; a panel's own "
+        "alleles would give a wrong result, so name them, as in rs1_A_G"
+    )
+    return {"LD alleles": note} if is_bare.any() else {}
+
+
+def sign_notes(matrix: Floats) -> dict[str, str]:
+    """Of a matrix as it was written."""
+    if len(matrix) <= _FEW_VARIANTS or matrix.min() < 0 or not np.triu(matrix, 1).any():
+        return {}
+    return {"LD signs": "no entry is negative, so the matrix may be r² or |r|; if it is, the result is wrong"}
 
 
 def _is_numbered(labels: pd.Index) -> bool:

@@ -10,11 +10,19 @@ import pandas as pd
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.estimators.estimate import neg_log10_p
-from causalworld.estimators.mr.alleles import alleles_of, orientation
+from causalworld.estimators.mr.alleles import (
+    NEAR_HALF,
+    PALINDROMES,
+    SWAPPED,
+    alleles_of,
+    is_swapped_indel,
+    orientation,
+)
 from causalworld.estimators.mr.columns import (
     ROLES,
     names_of,
     places_of,
+    read_statistics,
     statistics_key,
     with_alleles,
     with_ids_as_names,
@@ -23,7 +31,7 @@ from causalworld.estimators.mr.columns import (
 )
 from causalworld.estimators.mr.loci import PLACE
 from causalworld.estimators.mr.rows import choose_studies
-from causalworld.formats.headed import SPARE, Table, read_table
+from causalworld.formats.headed import SPARE, Table
 
 if TYPE_CHECKING:
     from causalworld.estimators.mr.statistics import SummaryStatistics
@@ -40,9 +48,11 @@ def write_traits(statistics: "SummaryStatistics", folder: Path, columns: Columns
     """`exposure.tsv` and `outcome.tsv`, or with the suffix `.regenie`."""
     if columns not in get_args(Columns):
         raise unknown("kind of columns", columns, get_args(Columns))
-    if statistics.loci is None or (statistics.loci.isna() | statistics.loci.isin([""])).any(axis=None):
+    parts = [each.loci for each in (statistics, statistics.unsigned) if each]
+    if any(each is None or (each.isna() | each.isin([""])).any(axis=None) for each in parts):
         raise InputError(f"{columns} needs each variant's position and alleles; give the statistics `loci`")
-    frame, loci = statistics.to_frame(), statistics.loci
+    frame, loci = statistics.to_frame(), pd.concat(parts, ignore_index=True)
+    _check_strands_show(frame[: len(statistics)])
     paths = []
     for role in ROLES:
         beta, se, frequency, people, cases, controls = (
@@ -54,6 +64,8 @@ def write_traits(statistics: "SummaryStatistics", folder: Path, columns: Columns
         scale = {
             kind: frame[f"{kind}.{role}"] for kind in ("prevalence", "units") if f"{kind}.{role}" in frame
         }
+        if role == "outcome" and statistics.unsigned:
+            scale["ambiguous"] = frame["ambiguous"]
         log_p = neg_log10_p((beta / se).to_numpy())
         if columns == "regenie":
             table = {
@@ -77,6 +89,20 @@ def write_traits(statistics: "SummaryStatistics", folder: Path, columns: Columns
             paths[-1], sep=delimiter, na_rep=missing, float_format="%.7g", index=False
         )
     return paths
+
+
+def _check_strands_show(frame: pd.DataFrame) -> None:
+    """A trait's own file cannot say that a strand is settled, so a reader goes by the frequencies."""
+    ours, theirs = frame.reindex(columns=[f"eaf.{role}" for role in ROLES]).to_numpy().T
+    for row in np.flatnonzero(abs(ours - theirs) > 2 * NEAR_HALF):
+        if (
+            tuple(frame[f"{kind}_allele.exposure"][row].upper() for kind in ("effect", "other"))
+            in PALINDROMES
+        ):
+            raise InputError(
+                f"{frame['SNP'][row]} is palindromic and its frequencies differ, so a file for each trait would "
+                "lose its strand; use `save`, or leave it out"
+            )
 
 
 def write_ld(statistics: "SummaryStatistics", path: Path) -> None:
@@ -110,7 +136,13 @@ def _join(
     exposure: Table, ours: pd.DataFrame, outcome: Table, theirs: pd.DataFrame
 ) -> tuple[Table, dict[str, str]]:
     paths = exposure.source, outcome.source
+    our_alleles, their_alleles = ours["alleles"].to_dict(), theirs["alleles"].to_dict()
     lines, reasons = _match(ours, theirs, f"{paths[1]} has no row for it")
+    for line, other in lines[reasons == ""].items():
+        if is_swapped_indel(our_alleles[line], their_alleles[other]):
+            shared = {*ours["aliases"][line].split(",")} & {*theirs["aliases"][other].split(",")}
+            if all(map(PLACE.match, shared - {""})):
+                reasons[line] = SWAPPED
     is_shared = reasons == ""
     if (repeated := reasons == _SEVERAL).sum() > max(2, _FEW_CLASHES * len(reasons)):
         raise InputError(
@@ -122,7 +154,7 @@ def _join(
         variant = f"{ours['name'].iloc[0]}: {reasons.iloc[0]}"
         raise InputError(
             f"{paths[0]} and {paths[1]} have no variant in common, by name or by position ({variant}); "
-            "those are read from columns such as SNP, chromosome and position"
+            "if they do share variants, call the columns of names SNP, and of places chromosome and position"
         )
     left_out = exposure.left_out | dict(zip(ours["name"][~is_shared], reasons[~is_shared], strict=True))
     names = pd.Index(ours["name"][is_shared], object)
@@ -148,7 +180,7 @@ def _read_trait(
         is_marked = statistics_key(heading).endswith(f".{role}")  # As in TwoSampleMR's table of one trait.
         return statistics_key(heading if is_marked else f"{heading}.{role}").removesuffix(f".{role}")
 
-    table = read_table(path, ["se"], most_rows, key, sought)
+    table = read_statistics(path, [["se"], ["ci_lower"], ["l95"]], most_rows, key, sought)
     # Row numbers and remarks are known by their headings alone.
     cells = table.cells.loc[:, [not SPARE.fullmatch(key) for key in table.cells]].add_suffix(f".{role}")
     headings = {f"{key}.{role}": heading for key, heading in table.headings.items()}
@@ -168,6 +200,11 @@ def _read_trait(
         names, aliases = names.mask(names == "", each), aliases + "," + each
     unnamed = places[names == ""].dropna()
     names[unnamed.index] = [f"{chromosome}:{position:.0f}" for chromosome, position in unnamed.to_numpy()]
+    if (names == "").all():
+        raise InputError(
+            f"{path} has no variants' names or positions; call the column of names SNP, or those of places "
+            f"chromosome and position (it has {', '.join(list(headings.values())[:20])})"
+        )
     if sought is None and (names == "").any():
         raise table.error((names == "").idxmax(), "the variant has neither a name nor a position")
     table = without_other_tests(table, role, names)

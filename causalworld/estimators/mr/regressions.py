@@ -1,7 +1,7 @@
 """Estimators that regress the variants' effects on the outcome on their effects on the exposure."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -20,6 +20,7 @@ from causalworld.estimators.mr.statistics import (
 NO_EFFECT = Estimate.not_applicable("no variant has an effect on the exposure")
 NEEDS_INDEPENDENCE = Estimate.not_applicable("needs independent variants, and these are in LD")
 _COLLINEAR = 1e-7
+WEAK_F = 10
 
 
 def too_few(needed: int, found: int) -> Estimate:
@@ -142,6 +143,8 @@ def for_a_stack(method: object) -> Callable[[StackedStatistics], Estimates] | No
 def multivariable(exposures: Mapping[str, SummaryStatistics]) -> dict[str, Estimate]:
     """Each exposure's direct effect, by multivariable IVW.
 
+    Each has a `conditional_f` among its details, and a `message` if that is under 10.
+
     Args:
         exposures: The statistics of each, by name. All must have the same variants, effect alleles and outcome.
     """
@@ -150,7 +153,7 @@ def multivariable(exposures: Mapping[str, SummaryStatistics]) -> dict[str, Estim
     (first_name, first), *others = exposures.items()
     for name, other in others:
         if other.variants != first.variants or not np.allclose(
-            other.beta_outcome, first.beta_outcome, atol=0
+            [other.beta_outcome, other.se_outcome], [first.beta_outcome, first.se_outcome], atol=0
         ):
             raise InputError(f"{name} and {first_name} differ in their variants, effect alleles or outcome")
     linked = [each for each in exposures.values() if each.ld is not None]
@@ -167,7 +170,34 @@ def multivariable(exposures: Mapping[str, SummaryStatistics]) -> dict[str, Estim
         return dict.fromkeys(
             exposures, Estimate.not_applicable("the variants cannot tell the exposures apart")
         )
-    return {name: fit.estimates(term)[0] for term, name in enumerate(exposures)}
+    found = {}
+    for term, name in enumerate(exposures):
+        strength = _conditional_f(list(exposures.values()), term, first.ld)
+        found[name] = fit.estimates(term, conditional_f=np.array([strength]))[0]
+        if strength < WEAK_F and found[name].status == "ok":
+            message = (
+                f"weak instruments (conditional F {strength:.2g}), so every estimate may be biased either way"
+            )
+            found[name] = replace(found[name], message=message)
+    return found
+
+
+def _conditional_f(exposures: Sequence[SummaryStatistics], term: int, ld: Floats | None) -> float:
+    """What the other exposures leave of one's effects (Sanderson 2021), if their errors are independent."""
+    effects = np.column_stack([each.beta_exposure for each in exposures])
+    errors = np.column_stack([each.se_exposure for each in exposures])
+    is_other = np.arange(len(exposures)) != term
+    contrast = np.where(is_other, 0.0, 1.0)
+    for _ in range(3):  # The weights depend on the slopes.
+        scaled = errors * contrast
+        if ld is None:
+            weighted = effects / np.sum(scaled**2, axis=1, keepdims=True)
+        else:
+            weighted = np.linalg.solve(ld * (scaled @ scaled.T), effects)
+        products = effects.T @ weighted
+        q = contrast @ products @ contrast
+        contrast[is_other] = -np.linalg.solve(products[np.ix_(is_other, is_other)], products[is_other, term])
+    return float(q / (len(effects) - is_other.sum()))
 
 
 def debiased_ivw(statistics: SummaryStatistics) -> Estimate:

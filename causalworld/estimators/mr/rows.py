@@ -9,7 +9,7 @@ import pandas as pd
 
 from causalworld.base.errors import InputError, unknown
 from causalworld.estimators.mr.agreement import check_agreement
-from causalworld.estimators.mr.alleles import TURNED, check_unclear_alleles, harmonise
+from causalworld.estimators.mr.alleles import TURNED, TWO_INDELS, alleles_of, check_unclear_alleles, harmonise
 from causalworld.estimators.mr.columns import (
     COLUMNS,
     GENES,
@@ -128,21 +128,29 @@ def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
         line = repeated.idxmax()
         raise table.error(line, f"variant {variants[line]} appears more than once")
     frame = effects[usable].assign(SNP=table.text("SNP"), **_optional_columns(table))
-    check_agreement(table, frame)
+    notes |= check_agreement(table, frame)
     check_unclear_alleles(table)
     alleles, signs, remarks = harmonise(table, frame.reindex(columns=[f"eaf.{role}" for role in ROLES]))
     frame = turned_round(frame, signs < 0, "outcome").assign(
         alleles=alleles,
+        codings_differ=signs < 0,
+        in_ld=table.flags("in_ld").eq(True),
         strands_differ=remarks.str.startswith(TURNED),
         **places_of(table, "exposure", "", "outcome"),
     )
     reasons.update(remarks[signs == 0])
     signed = reasons[usable] == ""
+    is_named = np.all([alleles_of(table, role).map(any) for role in ROLES], axis=0)
+    if unnamed := (signed & ~is_named & table.numbers("action").isna()).sum():
+        notes["alleles"] = (
+            f"not given for both traits at {unnamed:,} of {signed.sum():,} variants, whose two effects are taken to "
+            "be for one allele; if they may not be, add each trait's effect_allele and other_allele"
+        )
     return UsableRows(
         frame[signed],
-        frame[~signed],
+        frame[~signed & ~remarks.str.startswith(TWO_INDELS)],
         {variants[line]: reason for line, reason in reasons[reasons != ""].items()},
-        {variants[line]: remark for line, remark in remarks[signed & (remarks != "")].items()} | notes,
+        notes | {variants[line]: remark for line, remark in remarks[signed & (remarks != "")].items()},
     )
 
 
@@ -164,6 +172,7 @@ def _reasons(table: Table, effects: pd.DataFrame, keep_incomplete: bool) -> pd.S
     ambiguous = table.flags("ambiguous").eq(True) | (
         table.flags("palindromic").eq(True) & table.numbers("action").eq(3)
     )
+    ambiguous |= table.flags("ambiguous.outcome").eq(True)
     ambiguous &= ~table.flags("mr_keep").eq(True)
     for column in filter(table.__contains__, ("mr_keep", "mr_keep.exposure", "mr_keep.outcome")):
         keep = table.flags(column).mask(ambiguous & (column == "mr_keep"), True)

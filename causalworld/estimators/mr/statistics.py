@@ -21,14 +21,13 @@ from causalworld.estimators.mr.agreement import are_ratios
 from causalworld.estimators.mr.alleles import compare_frequencies
 from causalworld.estimators.mr.columns import (
     COLUMNS,
-    REQUIRED,
     ROLES,
     SAMPLE_SIZES,
     TRAIT_COLUMNS,
     statistics_key,
     with_known_columns,
 )
-from causalworld.estimators.mr.ld import check_fit, ld_of, ld_table
+from causalworld.estimators.mr.ld import check_coding, check_fit, ld_of, ld_table, sign_notes
 from causalworld.estimators.mr.loci import PLACE, check_apart, in_names, places_in
 from causalworld.estimators.mr.pairs import Columns, write_ld, write_traits
 from causalworld.estimators.mr.rows import RATIO, read_rows, split_studies
@@ -39,6 +38,8 @@ from causalworld.formats.headed import Table
 _SMALLEST_ERROR, _LARGEST_VALUE = 1e-30, 1e30
 _LD_ROUNDING = 1e-3
 _SMALLEST_PIVOT = 1e-4
+# With a smaller eigenvalue, some variants all but copy others, and errors in their LD decide the result.
+_LEAST_EIGENVALUE = 0.01
 _LOCI = ("chromosome", "position", "effect_allele", "other_allele")
 _NAMING = ("snp", "rsid", "id", "variant")
 
@@ -54,13 +55,14 @@ class SummaryStatistics:
         beta_exposure, se_exposure: The effect on the exposure, and its standard error.
         beta_outcome, se_outcome: The same for the outcome, for the same effect allele.
         n_exposure, n_outcome: The sample sizes, which `steiger` needs. Each may be one number.
-        ld: A matrix of signed correlations, not r², checked as a file's is. Without one the variants are taken to be
+        ld: A matrix of signed correlations of the effect alleles, not r². Without one the variants are taken to be
             independent, and estimators refuse those that `loci`, or names such as 1:12345:A:G, show to be close.
         traits: What `steiger` and `colocalise` need to know of either trait, under TwoSampleMR's names: `units`,
             `eaf`, `ncase`, `ncontrol` and `prevalence`. Each is one value, or one for each variant.
         unsigned: Further variants, whose effects on the outcome may have either sign. Only `colocalise` uses them.
         loci: A row for each variant, with its `chromosome`, `position`, `effect_allele` and `other_allele`.
         clumped: Whether the variants are known to be independent, however close they are.
+        in_ld: Whether they are known not to be. Estimators then need `ld`, unless `clumped` is true.
 
     >>> from causalworld.estimators.mr import SummaryStatistics
     >>> disease = {"units.outcome": "log odds", "ncase.outcome": 4000, "ncontrol.outcome": 396_000}
@@ -80,6 +82,7 @@ class SummaryStatistics:
     unsigned: "SummaryStatistics | None" = None
     loci: pd.DataFrame | None = None
     clumped: bool = False
+    in_ld: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.variants, set | frozenset):
@@ -121,27 +124,42 @@ class SummaryStatistics:
             clumped: As for `read`.
         """
         table = Table.of(frame, "the DataFrame", statistics_key)
-        if absent := [column for column in REQUIRED if column not in table]:
-            raise InputError(f"there is no column called {', '.join(absent)}")
+        if "SNP" not in table:
+            raise InputError("there is no column called SNP")
         table = with_known_columns(table)
         for role in ROLES:
             if len(studies := list(split_studies(table, role))) > 1:
                 raise InputError(f"the DataFrame has {len(studies)} {role}s; keep one of {studies[:10]}")
         rows = read_rows(table, keep_incomplete=True)
+        notes: dict[str, str] = {}
         if isinstance(ld, pd.DataFrame) and (named := ld_table(ld, rows.frame["SNP"].tolist())):
-            ld = ld_of(named, rows.frame)
-        elif ld is not None and np.shape(ld) == (len(frame), len(frame)):
-            ld = np.asarray(ld, float)[np.ix_(rows.frame.index, rows.frame.index)]
+            ld, notes = ld_of(named, rows.frame)
+        elif ld is not None:
+            ld = np.asarray(ld, float)
+            if ld.shape == (len(frame), len(frame)):
+                ld = ld[np.ix_(rows.frame.index, rows.frame.index)]
+            if ld.shape == (len(rows.frame), len(rows.frame)):
+                notes = check_coding("the LD matrix", rows.frame, ld, np.ones(len(ld), bool))
         statistics = cls(**fields_of(rows.frame, rows.unsigned), ld=ld, clumped=clumped)
         remarks = [f"left out {variant}: {reason}" for variant, reason in rows.left_out.items()]
         if remarks := remarks + [
-            f"{name}: {note}" for name, note in (statistics._assumptions() | rows.notes).items()
+            f"{name}: {note}" for name, note in (statistics._assumptions() | notes | rows.notes).items()
         ]:
             warnings.warn("; ".join(remarks), stacklevel=2)
         return statistics
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each variant, with TwoSampleMR's column names. It has no LD."""
+        """A row for each variant, with TwoSampleMR's column names. It has no LD, but `in_ld` marks the need of it.
+
+        Any rows of `unsigned` come last, and their `mr_keep` is false.
+        """
+        rows = self._signed_rows()
+        if self.unsigned:
+            unsigned = self.unsigned._signed_rows().assign(mr_keep=False, ambiguous=True)
+            rows = pd.concat([rows.assign(mr_keep=True, ambiguous=False), unsigned], ignore_index=True)
+        return rows.assign(in_ld=True) if self.ld is not None or (self.in_ld and not self.clumped) else rows
+
+    def _signed_rows(self) -> pd.DataFrame:
         columns = {column: getattr(self, name) for name, column in (COLUMNS | SAMPLE_SIZES).items()}
         known = {column: values for column, values in columns.items() if values is not None} | dict(
             self.traits
@@ -162,9 +180,10 @@ class SummaryStatistics:
             exposure, outcome: The names that the file gives the two traits.
         """
         names = {"exposure": exposure, "id.exposure": exposure, "outcome": outcome, "id.outcome": outcome}
-        rows = self.to_frame().assign(mr_keep="TRUE")
-        if self.unsigned:
-            rows = pd.concat([rows, self.unsigned.to_frame().assign(mr_keep="FALSE", ambiguous="TRUE")])
+        rows = self.to_frame()
+        rows["mr_keep"] = rows.get("mr_keep", True)
+        for column in rows.select_dtypes(bool):
+            rows[column] = np.where(rows[column], "TRUE", "FALSE")
         with new_path(path, public=True) as draft:
             rows.assign(**names, action=1).to_csv(draft, index=False)
 
@@ -173,7 +192,8 @@ class SummaryStatistics:
 
         Args:
             folder: One that does not exist yet.
-            columns: "gwas-ssf" for `exposure.tsv` and `outcome.tsv`, or "regenie" for files with that suffix.
+            columns: "gwas-ssf" for `exposure.tsv` and `outcome.tsv`, or "regenie" for `exposure.regenie` and
+                `outcome.regenie`.
         """
         with new_path(folder, public=True) as draft:
             draft.mkdir(exist_ok=True)
@@ -187,11 +207,18 @@ class SummaryStatistics:
         """The statistics of some of the variants.
 
         Args:
-            rows: Their positions, from 0, or whether to keep each.
+            rows: Their positions, from 0, or whether to keep each. All of `unsigned` is kept, unless this says
+                whether to keep each row of `to_frame`.
         """
+        unsigned, names = self.unsigned, self.variants
+        if unsigned and len(rows) == len(self) + len(unsigned) and np.asarray(rows).dtype == bool:
+            names = (*names, *unsigned.variants)
         if isinstance(rows, pd.Series) and pd.api.types.is_bool_dtype(rows):
             # A mask that was made from `to_frame` may have been sorted since.
-            rows = _in_order(pd.Series(self.variants), self.variants, {"rows": rows})["rows"].to_numpy(bool)
+            rows = _in_order(pd.Series(names), names, {"rows": rows})["rows"].to_numpy(bool)
+        if unsigned and len(names) > len(self):
+            rows, rest = np.split(np.asarray(rows), [len(self)])
+            unsigned = unsigned.take(rest) if rest.any() else None
         rows = np.arange(len(self))[rows,]
         arrays = {name: getattr(self, name) for name in COLUMNS | SAMPLE_SIZES}
         taken: dict[str, Any] = {
@@ -203,7 +230,9 @@ class SummaryStatistics:
             ld=None if self.ld is None else trusted(self.ld[np.ix_(rows, rows)]),
             traits={name: values[rows] for name, values in self.traits.items()},
             loci=None if self.loci is None else self.loci.iloc[rows].reset_index(drop=True),
+            unsigned=unsigned,
             clumped=self.clumped,
+            in_ld=self.in_ld,
         )
 
     def clump(self, r2: float = 0.1, *, p: float = 5e-8) -> Self:
@@ -237,13 +266,15 @@ class SummaryStatistics:
         return places.set_axis(pd.Index(self.variants))
 
     def _assumptions(self) -> dict[str, str]:
-        """Remarks on variants that are taken to be independent."""
+        """Remarks on variants that are taken to be independent, or that all but copy others."""
         notes, unplaced = {}, self._places["position"].isna().sum()
-        if unplaced and len(self) > 1 and self.ld is None and not self.clumped:
+        if unplaced and len(self) > 1 and self.ld is None and not (self.clumped or self.in_ld):
             notes["independence"] = (
                 f"assumed, since {unplaced:,} of {len(self):,} variants have no position; if any are in LD, the "
                 "errors are too small; give positions, --ld, or --clumped if they are known to be independent"
             )
+        if self.ld is not None and linalg.lapack.dpotrf(self.ld - _LEAST_EIGENVALUE * np.eye(len(self)))[1]:
+            notes["singular LD"] = "small errors in the matrix can decide an estimate; clump the variants"
         # A region needs no LD to be colocalised, so it is for an estimator to refuse it.
         with suppress(InputError):
             notes |= self._check_independent()
@@ -251,6 +282,11 @@ class SummaryStatistics:
 
     def _check_independent(self) -> dict[str, str]:
         """All that takes variants without LD to be independent asks here first. Returns remarks, by variant."""
+        if self.in_ld and self.ld is None and not self.clumped and len(self) > 1:
+            raise InputError(
+                "the variants are marked as in LD; give --ld, or --clumped if they are known to be independent "
+                "(in Python, ld or clumped=True)"
+            )
         # Studies make thousands of these, with nothing to show a position.
         is_placed = self.loci is not None or any(map(PLACE.match, self.variants))
         if self.ld is not None or self.clumped or not is_placed:
@@ -308,7 +344,8 @@ class SummaryStatistics:
         return np.broadcast_to(values, len(self))
 
     def _checked_ld(self) -> Floats | None:
-        given, rows = self.ld, None if is_trusted(self.ld) else self.to_frame()
+        given, rows = self.ld, None if is_trusted(self.ld) else self._signed_rows()
+        notes: dict[str, str] = {}
         if rows is not None and isinstance(given, pd.DataFrame) and (named := ld_table(given, self.variants)):
             alleles = (
                 rows.reindex(columns=[f"{allele}.exposure" for allele in _LOCI[2:]])
@@ -316,7 +353,7 @@ class SummaryStatistics:
                 .fillna("")
                 .to_numpy()
             )
-            given = ld_of(
+            given, notes = ld_of(
                 named, rows.assign(alleles=[(one.upper(), other.upper()) for one, other in alleles])
             )
         ld = np.array(given, dtype=float)
@@ -332,6 +369,9 @@ class SummaryStatistics:
             )
         if rows is not None and not is_trusted(given):
             check_fit("the LD matrix", rows, ld)
+            notes = sign_notes(ld)
+        if "LD signs" in notes:
+            warnings.warn(f"LD signs: {notes['LD signs']}", stacklevel=4)
         return None if np.array_equal(ld, np.eye(len(self))) else trusted(ld)
 
 
@@ -388,6 +428,7 @@ def fields_of(frame: pd.DataFrame, unsigned: pd.DataFrame | None = None) -> dict
         "variants": frame["SNP"].tolist(),
         "loci": loci,
         "traits": traits,
+        "in_ld": "in_ld" in frame and bool(frame["in_ld"].any()),
         "unsigned": None if unsigned is None or unsigned.empty else SummaryStatistics(**fields_of(unsigned)),
     }
 

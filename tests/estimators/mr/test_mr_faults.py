@@ -35,10 +35,10 @@ def read(folder, table, **options):
 @pytest.mark.parametrize(
     ("name", "effect", "used", "left_out", "noted"),
     [
-        ("keep_as_number.csv", 0.3, 2, ["rs2"], []),
-        ("dash_allele.csv", 0.3, 3, [], []),
-        ("hash_in_a_cell.csv", 0.3, 3, [], []),
-        ("hash_in_the_header.csv", 0.3, 3, [], []),
+        ("keep_as_number.csv", 0.3, 2, ["rs2"], ["alleles"]),
+        ("dash_allele.csv", 0.3, 3, [], ["rs2"]),
+        ("hash_in_a_cell.csv", 0.3, 3, [], ["alleles"]),
+        ("hash_in_the_header.csv", 0.3, 3, [], ["alleles"]),
         ("palindrome.csv", 0.5, 3, [], ["v3"]),
     ],
 )
@@ -52,8 +52,9 @@ def test_a_file_and_its_frame_give_the_right_value(name, effect, used, left_out,
         ["independence", *noted],
     )
     assert from_frame(frame(name)).to_frame().equals(only(name).to_frame())
+    warning = str(recwarn.pop(UserWarning).message)
     for variant in left_out + noted:
-        assert variant in done.stderr and variant in str(recwarn.pop(UserWarning).message)
+        assert variant in done.stderr and variant in warning
 
 
 def test_an_open_quote_names_its_line():

@@ -120,7 +120,7 @@ def test_a_serial_number_is_no_position(form):
 def test_independence_that_nothing_shows_is_noted(read):
     frame = made().to_frame()
     assert "8 of 8 variants have no position" in read(frame).notes["independence"]
-    assert read(frame, clumped=True).notes == read(EXPOSURE, OUTCOME).notes == {}
+    assert list(read(frame, clumped=True).notes) == ["alleles"] and read(EXPOSURE, OUTCOME).notes == {}
     with pytest.warns(UserWarning, match="independence: assumed"):
         mr.SummaryStatistics.from_frame(frame)
 
