@@ -27,7 +27,7 @@ _Z_OF: dict[str, Callable[[Floats, Floats], Floats]] = {
 
 def check_agreement(table: Table, frame: pd.DataFrame) -> dict[str, str]:
     """`frame` has the table's rows as numbers, before any is turned round. Returns remarks, by column."""
-    notes = {}
+    notes: dict[str, str] = {}
     for role in ROLES:
         beta, se = frame[f"beta.{role}"].to_numpy(), frame[f"se.{role}"].to_numpy()
         if not (se > 0).all():  # `SummaryStatistics` names the variant.

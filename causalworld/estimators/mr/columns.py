@@ -87,7 +87,7 @@ _HARMLESS = (
 )
 _OF_A_TRAIT = "|".join(["beta|se|units|prevalence", *_SYNONYMS, *_SYNONYMS.values(), *TESTS.values()])
 _OF_BOTH = (
-    r"exposure|outcome|action|remove|ambiguous(\.outcome)?|in\.ld"
+    r"exposure|outcome|action|remove|ambiguous(\.outcome)?|in\.ld(\.exposure)?"
     r"|(effect|other)\.allele|ea|nea|oa|eaf|n|samplesize|p|pval"
 )
 _KNOWN = re.compile(

@@ -29,7 +29,7 @@ from causalworld.estimators.mr.columns import (
     with_known_columns,
     without_other_tests,
 )
-from causalworld.estimators.mr.loci import PLACE
+from causalworld.estimators.mr.loci import PLACE, check_apart
 from causalworld.estimators.mr.rows import choose_studies
 from causalworld.formats.headed import SPARE, Table
 
@@ -66,6 +66,8 @@ def write_traits(statistics: "SummaryStatistics", folder: Path, columns: Columns
         }
         if role == "outcome" and statistics.unsigned:
             scale["ambiguous"] = frame["ambiguous"]
+        if role == "exposure" and "in_ld" in frame and _seem_apart(statistics):
+            scale["in_ld"] = frame["in_ld"]
         log_p = neg_log10_p((beta / se).to_numpy())
         if columns == "regenie":
             table = {
@@ -89,6 +91,15 @@ def write_traits(statistics: "SummaryStatistics", folder: Path, columns: Columns
             paths[-1], sep=delimiter, na_rep=missing, float_format="%.7g", index=False
         )
     return paths
+
+
+def _seem_apart(statistics: "SummaryStatistics") -> bool:
+    """Whether a reader that has only their positions would take them to be independent."""
+    try:
+        check_apart(statistics._places, statistics.beta_exposure / statistics.se_outcome)
+    except InputError:
+        return False
+    return True
 
 
 def _check_strands_show(frame: pd.DataFrame) -> None:

@@ -134,7 +134,7 @@ def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
     frame = turned_round(frame, signs < 0, "outcome").assign(
         alleles=alleles,
         codings_differ=signs < 0,
-        in_ld=table.flags("in_ld").eq(True),
+        in_ld=table.flags("in_ld").eq(True) | table.flags("in_ld.exposure").eq(True),
         strands_differ=remarks.str.startswith(TURNED),
         **places_of(table, "exposure", "", "outcome"),
     )

@@ -105,6 +105,7 @@ def test_every_copy_gives_every_method_the_same_answer_or_a_refusal(read, tmp_pa
         paths = folder / f"exposure.{suffix}", folder / f"outcome.{suffix}"
         whole.append(only(mr.read(*paths, ld=folder / "ld.csv")))
     partial = [only(mr.read(tmp_path / "saved.csv")), mr.SummaryStatistics.from_frame(right.to_frame())]
+    partial.append(only(mr.read(*paths)))
     partial.append(mr.SummaryStatistics.from_frame(partial[0].take(range(len(right))).to_frame()))
     expected = list(answers(right))
     assert None not in expected
