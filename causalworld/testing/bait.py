@@ -30,7 +30,7 @@ from causalworld.identification.graphs.walks import closure
 from causalworld.testing.failure import TrapError
 
 _MISLED_AT_SE = 3
-_REGRESSIONS = ("association", "association_among_selected", "cis_instrument")
+REGRESSIONS = ("association", "association_among_selected", "cis_instrument")
 # An estimator that gives no standard error gets one from so many cohorts.
 _COHORTS_FOR_A_SPREAD = 8
 
@@ -73,7 +73,7 @@ class _Analysis(NamedTuple):
 
 def best_bait(world: World, without: World, question: Question, participants: int) -> Bait:
     """The same people are analysed in the world and in one `without` the trap."""
-    if question.naive not in _REGRESSIONS:
+    if question.naive not in REGRESSIONS:
         return _estimators_bait(world, question, participants)
     protein = protein_of(world, question.exposure)
     if question.naive == "cis_instrument" and protein is None:

@@ -16,13 +16,15 @@ from causalworld.core.engine.capture import tracing_once
 from causalworld.core.enrolment import first_enrolled
 from causalworld.core.noise.streams import compile_tiles
 from causalworld.core.plan.model import Disease, compose
+from causalworld.core.plan.questions import Question
 from causalworld.core.plan.roles import NotApplicable
 from causalworld.core.plan.trap import VANISHING, Trap
 from causalworld.core.world import World, dependence_of, plan_of, simulator_of
 from causalworld.identification import Certificate, certify, twin_world
 from causalworld.identification.graphs.libraries import without_slow_imports
+from causalworld.identification.graphs.walks import closure
 from causalworld.testing import laws
-from causalworld.testing.bait import Bait, best_bait
+from causalworld.testing.bait import REGRESSIONS, Bait, best_bait
 from causalworld.testing.claims import check_mechanisms, check_truth
 from causalworld.testing.failure import TrapError
 from causalworld.testing.trial_worlds import build, built_ins, on_sites, small_disease
@@ -193,10 +195,25 @@ def _check_bait(disease: Disease, trap: Trap, seed: int, participants: int) -> s
         "bait",
         f"the trap adds no error to the naive analysis of {participants:,} people "
         f"in {len(misses)} of {tried} worlds: {misses[0]}",
-        "link the exposure to the outcome by a path that is not causal, raise the trap's weights, "
+        _bad_control(world, questions)
+        or "link the exposure to the outcome by a path that is not causal, raise the trap's weights, "
         "scale that path by `self.strength`, "
         "or name in `stage.ask` the analysis that it does mislead",
     )
+
+
+def _bad_control(world: World, questions: Sequence[Question]) -> str | None:
+    """Advice, if the trap counts on an estimator to adjust for a column that follows the question's sites."""
+    columns = {term.site for term in plan_of(world).terms if term.verb == "define" and term.owner}
+    for question in (each for each in questions if each.naive not in REGRESSIONS):
+        later = closure(dependence_of(world).graph.succ, [*question.exposures, question.outcome])
+        readings = {site for way in world.recoverable.values() for site in (way.through, way.complete)}
+        if found := (later & columns).intersection(world.released) - {*question.sites, *readings}:
+            return (
+                f"studies never adjust for a consequence of the exposure or the outcome, such as {min(found)}; "
+                "for a bad control, release a collider that precedes both, as `MBias` does, or enrol on this one"
+            )
+    return None
 
 
 def _check_composition(disease: Disease, trap: Trap, seed: int) -> str:

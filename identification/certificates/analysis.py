@@ -31,6 +31,7 @@ _GROUPS = 16
 _STEP_IN_SDS = 0.01
 _COLLINEAR = 1e-11
 _MOST_MULTIPLIED, _BINS = 12, 16
+WINDOW_IN_SDS, _LEAST_HEAP = 0.25, 5
 _KNOTS = special.ndtr(np.linspace(-1.5, 1.5, 7)), special.ndtr(np.linspace(-3, 3, 19))
 
 
@@ -62,6 +63,8 @@ class Analysis:
     known: Array
     flexibility: Flexibility
     table_rows: int | None
+    compared: Mapping[str, Array]
+    """Values of continuous exposures, at each of which a regression must follow the people who are near it."""
 
     def with_columns(self, columns: Mapping[str, Array]) -> Self:
         return replace(self, columns={**self.columns, **columns})
@@ -247,6 +250,9 @@ class _Regression:
         self.levels = list(levels) if len(levels) <= MOST_LEVELS else []
         self._fitted = self.seen[analysis.used] if analysis.used.any() else self.seen
         self._knots = np.quantile(self._fitted, _KNOTS[flexibility - 1]) if flexibility else np.empty(0)
+        compared, window = analysis.compared.get(exposure, np.empty(0)), WINDOW_IN_SDS * self.seen.std()
+        self._knots = np.r_[self._knots, np.unique([compared - window, compared, compared + window])]
+        self._heaps = [each for each in compared if np.isclose(self._fitted, each, 1e-7).sum() >= _LEAST_HEAP]
         terms = partial(terms_of, people=len(self.seen), rows=analysis.table_rows)
         columns = {node: analysis.values[node] for node in history}
         plain = terms(columns, curved=False)
@@ -276,7 +282,8 @@ class _Regression:
         line = exposure[:, None] - self.seen.mean()
         bends = [np.maximum(exposure - knot, 0)[:, None] for knot in self._knots]
         curves = [line**2, *bends[3::4]] if bends else []
-        return np.hstack([self._modifiers * line, *bends, *(self._scores * each for each in curves)])
+        heaps = [np.isclose(exposure, each, 1e-7)[:, None] for each in self._heaps]
+        return np.hstack([self._modifiers * line, *bends, *heaps, *(self._scores * each for each in curves)])
 
     def _learn(self, history: Array) -> dict[str, Array]:
         """What the history says of the exposure, and of the outcome at a low exposure and a high one."""

@@ -245,6 +245,8 @@ class AnalystView:
                 f"positivity: anyone may be followed for as long as {question.outcome} lasts{end}; "
                 "the analysis weights for censoring"
             )
+        if verdict.strategy and program.unharmed and question.horizon is not None:
+            yield f"whoever is still followed at {question.horizon:g} counts as outliving it"
         if verdict.strategy == "mediation_formula":
             yield "each site's own noise is independent of the others', which no experiment can check"
         if assumption := assumption_of(program, question, verdict):

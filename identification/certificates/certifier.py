@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from causalworld.base.errors import InputError, unknown
@@ -127,6 +128,11 @@ def _beyond_the_graph(view: AnalystView, misread: str | None) -> str | None:
         return f"{listed(told)} may give a hidden cause exactly"
     if misread and (misread in program.distorters or program.readings[misread] in program.computed):
         return f"{program.readings[misread]} may give {misread} exactly in some people"
+    for site in (node for node in view.graphs[0].nodes if node in program.flags or node == misread):
+        if copies := program.copies(site):
+            return f"{listed(copies)} may give {site} exactly"
+        if site in program.flags and np.isfinite(program.read(site)).all():
+            return f"next to nobody's {site} is missing or cut short"
     return None
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from causalworld.base.links import LINKS
 from causalworld.core.engine.summaries import mean_of
 from causalworld.core.plan.observations import reading_of
-from causalworld.core.plan.questions import Question
+from causalworld.core.plan.questions import Question, members_at_any_exposure
 from causalworld.core.world import simulator_of
-from causalworld.identification.certificates.analysis import Flexibility
+from causalworld.identification.certificates.analysis import WINDOW_IN_SDS, Flexibility
 from causalworld.identification.certificates.comparison import (
     ERRORS,
     SAME_SLOPE,
@@ -18,11 +18,13 @@ from causalworld.identification.certificates.comparison import (
     Check,
     Comparison,
     assumption_of,
+    misread_by,
     stands_for,
+    values_compared,
 )
 from causalworld.identification.certificates.effects import controls, has_levels, slope
 from causalworld.identification.certificates.program import PEOPLE, TrueGraph
-from causalworld.identification.verdict import Verdict, conditioned_on, listed, sites_used
+from causalworld.identification.verdict import BY_FORMULA, Verdict, conditioned_on, listed, sites_used
 
 # Each attempt has people, a regression, and the standard errors by which it may miss. Most verdicts pass the first.
 _ATTEMPTS = (
@@ -32,6 +34,7 @@ _ATTEMPTS = (
     (6 * PEOPLE, Flexibility.LEARNED, ERRORS),
 )
 _LEAST_CORRELATION, _ROUNDING = 0.5, 1e-4
+_FEWEST_NEAR = 20
 
 
 def check(
@@ -44,6 +47,8 @@ def check(
         if node in program.noisy and (said := _unfaithful(program, node, question)):
             return Check(said, stands_for(program, node), node)
     held = {exposure: sorted(history) for exposure, history in histories.items()}
+    if unshown := _cannot_be_shown(program, question, verdict):
+        return unshown
     groups = [question]
     if program.noisy.intersection(sites_used(verdict)) or assumption_of(program, question, verdict):
         # Biases of opposite signs would cancel in the mean of the strata's effects.
@@ -53,18 +58,45 @@ def check(
                 halves = ((*question.among, (node, half)) for half in ((None, middle), (middle, None)))
                 groups += [replace(question, among=half) for half in halves]
     checks = [_first_to_pass(program, each, verdict, held) for each in groups]
-    return next((each for each in checks if each.failed), checks[0])
+    found = next((each for each in checks if each.failed), checks[0])
+    if found.failed or verdict.instrument or question.outcome not in program.noisy:
+        return found
+    return Comparison.of(program, question, verdict, held, PEOPLE, Flexibility.LINEAR).check_by_do() or found
+
+
+def _cannot_be_shown(program: TrueGraph, question: Question, verdict: Verdict) -> Check | None:
+    """A fit that bridges to the values compared says nothing of what readings do to the formula at them."""
+    misread, people = misread_by(program, question, verdict), 4 * PEOPLE
+    for exposure, compared in values_compared(program, question, verdict).items():
+        node = min(misread, key=lambda each: (each in question.sites, each))
+        failed = f"the numbers show that {stands_for(program, node)}"
+        if verdict.strategy in BY_FORMULA:
+            return Check(f"{verdict.how}: only a line can be fitted to it", failed, node, is_in_doubt=True)
+        values = program.sample([*question.sites, *program.enrolment], people)
+        seen = program.read(exposure, people) if exposure in program.readings else values[exposure]
+        seen = seen[program.enrolled(values) & members_at_any_exposure(question, values)]
+        for value in compared:
+            if (near := np.sum(np.abs(seen - value) < WINDOW_IN_SDS * values[exposure].std())) < _FEWEST_NEAR:
+                said = f"{verdict.how}: {near} of {people:,} people are seen with {exposure} near {value:g}"
+                return Check(said, failed, node, is_in_doubt=True)
+    return None
 
 
 def _first_to_pass(
     program: TrueGraph, question: Question, verdict: Verdict, held: Mapping[str, list[str]]
 ) -> Check:
-    # A line would miss the curved confounding that a covariate's error leaves, and a slope that varies.
+    # A line would miss what a reading does to a curved formula, and a slope that varies. An instrument states its line.
     assumption = assumption_of(program, question, verdict) or ""
-    has_noisy_covariate = program.noisy.intersection(sites_used(verdict)) - set(question.sites)
-    least = Flexibility.CURVED if has_noisy_covariate or SAME_SLOPE in assumption else Flexibility.LINEAR
-    # An instrument's error is too wide for a first attempt to tell much.
-    attempts = _ATTEMPTS[1:] if verdict.instrument else _ATTEMPTS
+    misread = misread_by(program, question, verdict)
+    if verdict.instrument:
+        misread -= {*question.exposures, question.outcome}
+    elif misread == {question.outcome} and program.effect_as_read(question):
+        misread = frozenset()
+    least = Flexibility.CURVED if misread or SAME_SLOPE in assumption else Flexibility.LINEAR
+    # The error of an instrument, or at one value, is too wide for a first attempt to tell much.
+    attempts = (
+        _ATTEMPTS[1:] if verdict.instrument or values_compared(program, question, verdict) else _ATTEMPTS
+    )
     for people, flexibility, errors in dict.fromkeys((n, max(kind, least), z) for n, kind, z in attempts):
         found = Comparison.of(program, question, verdict, held, people, flexibility).check(errors)
         if found.is_in_doubt and people > PEOPLE:

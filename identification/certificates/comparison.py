@@ -19,7 +19,7 @@ from causalworld.core.plan.observations import reading_of
 from causalworld.core.plan.questions import Question, who_meets
 from causalworld.core.world import simulator_of
 from causalworld.identification.certificates.analysis import Analysis, Flexibility, jackknife_error
-from causalworld.identification.certificates.effects import weighted_times
+from causalworld.identification.certificates.effects import has_levels, weighted_times
 from causalworld.identification.certificates.program import PEOPLE, TrueGraph
 from causalworld.identification.graphs.graph import dag_of
 from causalworld.identification.graphs.walks import closure, connected
@@ -51,7 +51,8 @@ def assumption_of(program: TrueGraph, question: Question, verdict: Verdict) -> s
     if question.sets_values or not verdict.strategy:
         return None
     if verdict.strategy in BY_FORMULA:
-        return "the effect is the same for everyone, so that the formula's slope is the mean slope"
+        linear = ", by linear regressions on the readings," * bool(misread_by(program, question, verdict))
+        return f"the effect is the same for everyone, so that the formula's slope{linear} is the mean slope"
     if flags := tuple(_flags_of_the_exposure(program, question)):
         dag, group, exposure = (
             dag_of(program.marked(program.graph)),
@@ -62,6 +63,30 @@ def assumption_of(program: TrueGraph, question: Question, verdict: Verdict) -> s
         if any(exposure in connected(dag, flags, each) for each in (held, held | group)):
             return f"those whose {exposure} is known {SAME_SLOPE}"
     return None
+
+
+def misread_by(program: TrueGraph, question: Question, verdict: Verdict) -> frozenset[str]:
+    """The sites whose readings a strategy takes for them, though they may differ."""
+    return program.noisy & {*sites_used(verdict), *question.sites}
+
+
+def values_compared(program: TrueGraph, question: Question, verdict: Verdict) -> dict[str, Array]:
+    """Those of continuous exposures, if only the people near them can show what readings do to the formula there."""
+    misread = misread_by(program, question, verdict)
+    if misread == {question.outcome} and program.effect_as_read(question):
+        return {}
+    if not misread or verdict.instrument or not question.sets_values:
+        return {}
+    values = program.sample(question.sites)
+    return {
+        site: np.unique(
+            question.assigned(site, values)[question.members(values)]
+            if question.rules
+            else np.array(question.doses or contrast)
+        ).astype(float)
+        for site, contrast in zip(question.exposures, question.contrasts, strict=True)
+        if not has_levels(values[site])
+    }
 
 
 def _flags_of_the_exposure(program: TrueGraph, question: Question) -> frozenset[str]:
@@ -113,7 +138,10 @@ class Comparison:
             read[outcome] = question.measured(read[outcome])
         columns[outcome] = question.measured(columns[outcome])
         known = who_meets(((site, 1) for site in _flags_of_the_exposure(program, question)), values)
-        analysis = Analysis(question, verdict, histories, columns, cohort, known, flexibility, program.rows)
+        compared = values_compared(program, question, verdict)
+        analysis = Analysis(
+            question, verdict, histories, columns, cohort, known, flexibility, program.rows, compared
+        )
         return cls(program, analysis, read)
 
     @property
@@ -146,6 +174,21 @@ class Comparison:
         sizes = np.where(self._sizes > 0, self._sizes, _SMALL_EFFECT_IN_SDS * self._spread)
         untold = "; the numbers are too noisy to tell, so this rests on the graph alone"
         return Check(said + self._truth(self._shown) + untold * bool(np.any(reach > sizes / 2)))
+
+    def check_by_do(self) -> Check | None:
+        """A miss, if `do` moves the outcome's reading otherwise than the outcome. That is what the formula gives."""
+        program, outcome = self.program, self.question.outcome
+        if not (as_read := program.effect_as_read(self.question)):
+            return None
+        misses = (_from_first(np.ravel(as_read.value)) - self._truths)[:, None]
+        error = np.hypot(np.ravel(as_read.mcse), self._mcse)
+        allowed = np.where(self._sizes > 0, self._share * self._sizes, _SDS * self._spread)
+        if np.all(np.abs(misses[:, 0]) <= allowed + ERRORS * error):
+            return None
+        figures = self._in_words(misses, slice(None), error) + self._truth(slice(None))
+        return Check(
+            f"{self.analysis.verdict.how}: it misses by {figures}", stands_for(program, outcome), outcome
+        )
 
     def _check_limit(self, said: str) -> Check:
         by_readings, by_assumption, error = self._misses()

@@ -48,13 +48,16 @@ def find_gap(
     }
     members = question.members(values)
     for exposure, history in histories.items():
-        strata = _Strata(program, question, exposure, frozenset(history))
+        # A formula is of the reading, so that must be able to take the values too.
+        is_misread = exposure in program.noisy and question.sets_values
+        read = [program.world.recoverable[exposure].uncut or program.readings[exposure]] if is_misread else []
+        strata = [_Strata(program, question, node, frozenset(history)) for node in (exposure, *read)]
         if question.rules:
             assigned, followers = question.assigned(exposure, values), np.zeros_like(members)
             if len(levels := np.unique(assigned[members])) > MOST_LEVELS:
                 return Gap(frozenset(), f"the rule gives {exposure} too many values to check")
             for level in levels.tolist():
-                if gap := strata.gap(level, needed := members & (assigned == level)):
+                if gap := _first_gap(strata, level, needed := members & (assigned == level)):
                     return gap
                 followers |= needed & _near(values[exposure], level)
             members = followers
@@ -62,7 +65,7 @@ def find_gap(
         for place, arm in enumerate(arms[exposure] or [None]):
             # Only those who have kept to this arm's earlier treatments need be able to go on with it.
             kept = [_near(values[site], arms[site][place]) for site in history & arms.keys() if arms[site]]
-            if gap := strata.gap(arm, np.all([members, *kept], axis=0)):
+            if gap := _first_gap(strata, arm, np.all([members, *kept], axis=0)):
                 return gap
     if histories and (gap := _never_complete(program, question, verdict)):
         return gap
@@ -73,11 +76,11 @@ def find_gap(
         mediators = frozenset(inner & causes & closure(graph.succ, [exposure]))
         # It also sets what acts only through the exposure. An empty stratum of a discrete node shows in numbers.
         for node, column in program.sample(sorted(inner & closure(graph.pred, [exposure]) - causes)).items():
-            strata = _Strata(program, question, node, frozenset(inner & closure(graph.pred, [node]) - {node}))
+            within = _Strata(program, question, node, frozenset(inner & closure(graph.pred, [node]) - {node}))
             if (
                 column.ndim == 1
                 and not has_levels(column)
-                and (gap := strata.gap(np.median(column), members))
+                and (gap := within.gap(np.median(column), members))
             ):
                 return gap
     if not mediators:
@@ -89,10 +92,14 @@ def find_gap(
         # Whatever the mediators are in one arm, they must be able to be in the other.
         if verdict.strategy == "mediation_formula":
             members &= _near(values[exposure], compared[0])
-        strata = _Strata(program, question, exposure, given | mediators)
-        gaps = (strata.gap(arm, members) for arm in compared)
+        within = _Strata(program, question, exposure, given | mediators)
+        gaps = (within.gap(arm, members) for arm in compared)
     gap = next(filter(None, gaps), None)
     return gap and gap._replace(nodes=mediators - set(question.mediators))
+
+
+def _first_gap(strata: list["_Strata"], value: float | None, needed: Array) -> Gap | None:
+    return next(filter(None, (each.gap(value, needed) for each in strata)), None)
 
 
 def _never_complete(program: TrueGraph, question: Question, verdict: Verdict) -> Gap | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -59,7 +60,7 @@ class TrueGraph:
     censoring: frozenset[str] = frozenset()
     """The times that cut the outcome short. An analysis weights for them."""
     unharmed: str | None = None
-    """An outcome that is cut short only past the time that is asked about, and so is as good as seen."""
+    """An outcome that is cut short in nobody, or only from the time that is asked about. It is as good as seen."""
     _effects: dict[Question, Effect] = field(default_factory=dict, compare=False)
     _more_people: dict[str, Array] = field(default_factory=dict, compare=False)
 
@@ -93,10 +94,8 @@ class TrueGraph:
     def complete_in(self, sites: Iterable[str], question: Question) -> Self:
         """For an analysis that needs these sites too. It loses those in whom one is missing or cut short."""
         outcome = question.outcome
-        if question.horizon is not None and outcome in self.flags:
-            true, read = map(question.measured, self.sample([outcome, self.readings[outcome]]).values())
-            if np.array_equal(true, read):
-                return replace(self, unharmed=outcome).complete_in(sites, question)
+        if outcome in self.flags and self._loses_nothing(question):
+            return replace(self, unharmed=outcome).complete_in(sites, question)
         needed = set(filter(self._has_informative_gaps, self.flags.keys() & {*sites, *question.sites}))
         if not needed:
             return self
@@ -111,6 +110,39 @@ class TrueGraph:
         return replace(
             self, enrolment=self.enrolment | flags, censoring=times, observed=self.observed | times | present
         )
+
+    def _loses_nothing(self, question: Question) -> bool:
+        """Whether the outcome's reading and its flag give everyone's value of what the question averages."""
+        outcome = question.outcome
+        true, read, complete = self.sample([outcome, self.readings[outcome], self.flags[outcome]]).values()
+        counted = question.measured(read), question.followed(read, complete)
+        if not any(np.array_equal(question.measured(true), each) for each in counted):
+            return False
+        if not complete.all() and outcome not in self.noisy:
+            return True
+        # People may yet reach a limit under the values compared.
+        as_read, truth = self._effect_on(self.readings[outcome], question), self._effect_on(outcome, question)
+        return bool(as_read and truth and np.allclose(as_read.value, truth.value, 1e-3, truth.mcse))
+
+    def effect_as_read(self, question: Question) -> Effect | None:
+        """The effect on the outcome's reading, unless that has gaps or a path of its own from the exposure."""
+        outcome = question.outcome
+        if closure(self.graph.succ, question.exposures).intersection(self.distorters.get(outcome, ())):
+            return None
+        return self._effect_on(self.world.recoverable[outcome].uncut or self.readings[outcome], question)
+
+    def _effect_on(self, site: str, question: Question) -> Effect | None:
+        if np.isfinite(self.sample([site])[site]).all():
+            with suppress(InputError):
+                found = self.effect(replace(question, outcome=site, given=()))
+                return found if np.isfinite(found.value).all() else None
+        return None
+
+    def copies(self, site: str) -> set[str]:
+        """The released nodes that are computed from a site with no noise, other than its reading and flag."""
+        own, released = {self.readings[site], self.flags.get(site)}, set(self.world.released)
+        exact = (node for node in self.computed & self.observed - own if self.site_of(node) in released)
+        return {node for node in exact if site in self.inputs(node)}
 
     def _has_informative_gaps(self, site: str) -> bool:
         """Whether its gaps are tied to any other site. If not, the complete cases are a fair sample."""

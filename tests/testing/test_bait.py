@@ -172,3 +172,21 @@ def test_m_bias_that_is_off_leaves_the_exposure_and_the_outcome_alone():
     off = cw.traps.MBias(exposure="x", outcome="y", strength=VANISHING)
     people, clean = cw.World(cw.compose(TRIAL, off), 0).draw(500), CLEAN.draw(500)
     assert np.allclose(people["y"], clean["y"], atol=1e-5)
+
+
+def test_a_bad_control_is_told_that_studies_never_adjust_for_a_consequence():
+    class BadControl(cw.Trap):
+        id = "bad"
+
+        def plant(self, stage):
+            stage.release(stage.site("job", lambda y, k: dist.Normal(k * y, 1), y="y", k=self.strength))
+            stage.ask("dose", "y", "covariate_adjustment")
+
+    with pytest.raises(TrapError, match=r"never adjust for a consequence .* such as bad\.job"):
+        check_trap(BadControl(), disease=TRIAL, participants=1_000)
+
+
+def test_gaps_that_follow_their_own_reading_are_blamed_on_the_trap_that_plants_them():
+    traps = cw.traps.Misclassification(site="ill"), cw.traps.MissingValues(site="ill", on="ill.observed")
+    with pytest.raises(cw.NotApplicable, match="MissingValues: how 'ill' is observed cannot follow"):
+        cw.World(cw.compose(TRIAL, *traps), 0).sample(10)

@@ -12,6 +12,7 @@ from operator import and_
 from typing import Any
 
 import jax.numpy as jnp
+import networkx as nx
 import numpyro.distributions as dist
 
 from causalworld.core.plan.draft import Draft, Observation
@@ -27,6 +28,8 @@ def plant_observations(draft: Draft) -> None:
         recovery = None if each.site in draft.released else draft.recoverable.get(each.site)
         by_column[(recovery and recovery.through) or each.site].append(each)
     for column in sorted(by_column):
+        for each in by_column[column]:
+            _require_no_cycle(draft, column, each)
         _replace_column(draft, column, by_column[column])
 
 
@@ -52,6 +55,20 @@ def _require_one_column(draft: Draft, observation: Observation) -> None:
         raise NotApplicable(
             f"cannot plant {observation.owner}: no one reading can replace {site!r}, since it is a protein or a "
             "genotype, says who has data, or is known through many columns"
+        )
+
+
+def _require_no_cycle(draft: Draft, column: str, observation: Observation) -> None:
+    """Traps share one reading, so only here is it known which of them reads what it makes."""
+    reads = nx.DiGraph((term.site, each.site) for term in draft.terms for each in term.inputs.values())
+    errs_by = [each.site for each in observation.error.inputs.values()] if observation.error else []
+    bounds = observation.least, observation.most, observation.where
+    reads.add_node(root := object())
+    reads.add_edges_from((root, each) for each in (*errs_by, *bounds) if isinstance(each, str))
+    if made := nx.descendants(reads, root) & {reading_of(column), f"{column}.complete"}:
+        raise NotApplicable(
+            f"cannot plant {observation.owner}: how {column!r} is observed cannot follow {min(made)!r}, which is "
+            f"the result; let it follow {column!r}"
         )
 
 
