@@ -19,7 +19,7 @@ from causalworld.core.plan.observations import reading_of
 from causalworld.core.plan.questions import Question, who_meets
 from causalworld.core.world import simulator_of
 from causalworld.identification.certificates.analysis import Analysis, Flexibility, jackknife_error
-from causalworld.identification.certificates.effects import has_levels, weighted_times
+from causalworld.identification.certificates.effects import MOST_LEVELS, weighted_times
 from causalworld.identification.certificates.program import PEOPLE, TrueGraph
 from causalworld.identification.graphs.graph import dag_of
 from causalworld.identification.graphs.walks import closure, connected
@@ -78,6 +78,7 @@ def values_compared(program: TrueGraph, question: Question, verdict: Verdict) ->
     if not misread or verdict.instrument or not question.sets_values:
         return {}
     values = program.sample(question.sites)
+    seen = values | {site: program.read(site) for site in misread.intersection(question.exposures)}
     return {
         site: np.unique(
             question.assigned(site, values)[question.members(values)]
@@ -85,7 +86,7 @@ def values_compared(program: TrueGraph, question: Question, verdict: Verdict) ->
             else np.array(question.doses or contrast)
         ).astype(float)
         for site, contrast in zip(question.exposures, question.contrasts, strict=True)
-        if not has_levels(values[site])
+        if max(len(np.unique(each[site])) for each in (values, seen)) > MOST_LEVELS
     }
 
 

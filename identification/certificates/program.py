@@ -115,11 +115,9 @@ class TrueGraph:
         """Whether the outcome's reading and its flag give everyone's value of what the question averages."""
         outcome = question.outcome
         true, read, complete = self.sample([outcome, self.readings[outcome], self.flags[outcome]]).values()
-        counted = question.measured(read), question.followed(read, complete)
-        if not any(np.array_equal(question.measured(true), each) for each in counted):
-            return False
-        if not complete.all() and outcome not in self.noisy:
-            return True
+        if not np.array_equal(counted := question.measured(true), question.measured(read)):
+            # Follow-up may end at the very time that is asked about.
+            return outcome not in self.noisy and np.array_equal(counted, question.followed(read, complete))
         # People may yet reach a limit under the values compared.
         as_read, truth = self._effect_on(self.readings[outcome], question), self._effect_on(outcome, question)
         return bool(as_read and truth and np.allclose(as_read.value, truth.value, 1e-3, truth.mcse))

@@ -142,6 +142,8 @@ def test_an_instrument_is_found_if_any_works(graph):
         assert {found.node, *found.given} <= set(nodes)
         assert model.is_effect(model.wald(found.node, found.given))
     elif not graph.selected:
+        # An effect of the treatment works only where adjustment does, and is not offered.
+        nodes = set(nodes) - nx.descendants(graph.to_networkx(), "X")
         for node in nodes:
             assert not any(model.is_effect(model.wald(node, held)) for held in subsets(set(nodes) - {node}))
 

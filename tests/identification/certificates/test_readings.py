@@ -67,6 +67,17 @@ def test_top_coding_counts_where_the_question_reaches_it(site, cap, ask, status)
     assert read_by(site, lambda value: jnp.minimum(value, cap), ask).status == status
 
 
+def test_a_count_with_many_values_is_judged_at_those_compared():
+    def equations():
+        x = sample("x", dist.Poisson(20))
+        deterministic("r", jnp.where(x == 31, 30, x))
+        normal("y", x, 0.3)
+
+    # Two fifths of those who are read as 30 have 31, so the formula gives 1.39 for 1.
+    found = certified(equations, between(29, 30), observed=["y", "r"], readings={"x": "r"})
+    assert found.status == "unidentified"
+
+
 def test_a_rounded_exposure_never_takes_a_value_between_its_steps():
     assert read_by("x", jnp.round, between(-0.5, 0.5)).status == "unidentified"
 
