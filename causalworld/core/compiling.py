@@ -20,6 +20,8 @@ Use = Literal["once", "often", "noise"]
 # NumPyro has one stack of handlers for all threads.
 _LOCK = threading.RLock()
 _CACHE_ENTRY = re.compile(r".+-[0-9a-f]{64}-cache")
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+_ARCTANGENT = re.compile(r"hlo\.atan2? ")
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 
 
@@ -27,34 +29,38 @@ def has_accelerator() -> bool:
     return jax.default_backend() != "cpu"
 
 
-def compiler_options(use: Use) -> dict[str, Any]:
+def compiler_options(use: Use, has_arctangent: bool = True) -> dict[str, Any]:
     """XLA's options. All are for the CPU, and a GPU fails with some of them."""
     if has_accelerator():
         return {}
     # The first pass removes barriers, and sharing a short loop among threads costs more than it saves.
     passes = "cse_barrier_expander" if use == "once" else "cse_barrier_expander,cpu-parallel-task-assigner"
     options: dict[str, Any] = {"xla_disable_hlo_passes": passes}
-    if use != "once":
-        options["xla_cpu_prefer_vector_width"] = 512
+    if use == "noise":
+        return options | _WIDE_VECTORS
+    # Before 0.12, XLA gets some sums of long products wrong, and arctangents in wide vectors, with no error.
+    if jax.__version_info__ < (0, 12):
+        options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+    if use == "often" and not has_arctangent:
+        options |= _WIDE_VECTORS
     elif jax.__version_info__ < (0, 11):
         options["xla_cpu_use_fusion_emitters"] = False
-    if use == "noise":
-        return options
     # Unoptimised, hundreds of tiny loops compile seven times as fast and run half as fast.
     level = 0 if use == "once" else 1
     return options | {"xla_backend_optimization_level": level, "xla_cpu_parallel_codegen_split_count": 1}
 
 
 def jit(function: Callable[..., Any], use: Use = "once", **options: Any) -> Any:
-    if folder := jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
-        _remove_damaged_entries(folder)
+    _remove_damaged_entries(jax.config.jax_compilation_cache_dir)  # type: ignore[attr-defined]
     return jax.jit(function, compiler_options=compiler_options(use), **options)
 
 
 def compile_aside(function: Callable[..., Any], use: Use, *arguments: Any) -> Future[Any]:
     """XLA compiles on another core, while the caller draws noise or prepares the next function."""
-    compiler = ThreadPoolExecutor(1)
-    compiled = compiler.submit(jit(function, use).lower(*arguments).compile)
+    _remove_damaged_entries(jax.config.jax_compilation_cache_dir)  # type: ignore[attr-defined]
+    lowered, compiler = jax.jit(function).lower(*arguments), ThreadPoolExecutor(1)
+    has_arctangent = use == "often" and bool(_ARCTANGENT.search(lowered.as_text()))
+    compiled = compiler.submit(lowered.compile, compiler_options(use, has_arctangent) or None)
     compiler.shutdown(wait=False)
     return compiled
 
@@ -98,8 +104,10 @@ class Memo(Generic[Made]):
 
 
 @cache
-def _remove_damaged_entries(folder: str) -> None:
+def _remove_damaged_entries(folder: str | None) -> None:
     """JAX warns of one at every run, and never replaces it. Each entry is read once after it is written."""
+    if not folder:
+        return
     # The cache only saves time, so one that is missing, remote or read-only is left alone.
     with suppress(OSError):
         stamp = Path(folder, ".checked-by-causalworld")

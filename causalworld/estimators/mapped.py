@@ -44,7 +44,9 @@ class Mapped:
 def _compiled(mapped: Mapped) -> Any:
     import jax
 
-    return jax.jit(jax.vmap(lambda arrays: jax.numpy.asarray(mapped.function(arrays))))
+    from causalworld.core.compiling import jit
+
+    return jit(jax.vmap(lambda arrays: jax.numpy.asarray(mapped.function(arrays))), "often")
 
 
 def _arrays(batch: Batch) -> dict[str, Array]:

@@ -83,7 +83,11 @@ class Unrolled(Messenger):  # type: ignore[misc]
                 raise InputError("both branches of a cond must have the same sites, in the same order")
             value = chosen(first["value"], second["value"])
             if first["type"] == "sample":
-                drawn[name] = numpyro.sample(name, chosen(first["fn"], second["fn"]), obs=value)
+                distribution, (one, other) = chosen(first["fn"], second["fn"]), (first["fn"], second["fn"])
+                # As a pytree, one such as Levy loses its support.
+                if "_support" in vars(one):
+                    distribution._support = chosen(one._support, other._support)
+                drawn[name] = numpyro.sample(name, distribution, obs=value)
             else:
                 drawn[name] = numpyro.deterministic(name, value)
 

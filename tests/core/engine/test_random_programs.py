@@ -70,7 +70,9 @@ def program_of(number):
     def program(n):
         values = [plain(root, lambda _: dist.Uniform(), None, n) for root in "ab"]
         for name, form, reads in zip(names, forms, parents, strict=False):
-            value = FORMS[form](name, EXAMPLES[name], 1 + sum(values[each] for each in reads) / len(reads), n)
+            # NumPyro itself cannot scan this one.
+            build = plain if (name, FORMS[form]) == ("BetaProportion", scanned) else FORMS[form]
+            value = build(name, EXAMPLES[name], 1 + sum(values[each] for each in reads) / len(reads), n)
             values.append(
                 plain(f"after {name}", lambda _, value=value: dist.Delta(squeezed(value, n)), None, n)
             )

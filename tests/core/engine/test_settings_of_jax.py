@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import jax
+import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pandas as pd
@@ -13,7 +14,7 @@ import pytest
 from numpyro import sample
 
 import causalworld as cw
-from causalworld.core.compiling import compiler_options
+from causalworld.core.compiling import compile_aside, compiler_options, jit
 
 
 def counts(n):
@@ -55,6 +56,36 @@ def test_only_a_cpu_gets_options(use, monkeypatch):
     assert "cse_barrier_expander" in compiler_options(use)["xla_disable_hlo_passes"]
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     assert compiler_options(use) == {}
+
+
+def compiled_both_ways(function, use, *arguments):
+    return jit(function, use)(*arguments), compile_aside(function, use, *arguments).result()(*arguments)
+
+
+@pytest.mark.parametrize("use", ["once", "often"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "arctan",
+        "arctan2",
+        "arccos arcsin arcsinh arctanh cbrt cos cosh exp exp2 expm1 log log1p sin sinh sqrt tan tanh",
+    ],
+)
+def test_compiled_functions_give_what_numpys_do(use, names):
+    def results(library, x):
+        return [getattr(library, name)(*(x, 1.0)[: 1 + (name == "arctan2")]) for name in names.split()]
+
+    x = np.random.default_rng(0).uniform(0.05, 0.95, 1024).astype(np.float32)
+    for found in compiled_both_ways(lambda x: results(jax.numpy, x), use, x):
+        np.testing.assert_allclose(found, results(np, x), rtol=1e-5)
+
+
+@pytest.mark.parametrize("use", ["once", "often"])
+def test_a_compiled_sum_of_a_long_product_is_numpys(use):
+    rows, weights = (np.random.default_rng(0).random((each, 3), np.float32) for each in (40_960, 3))
+    each = jax.vmap(lambda row, weights: ((weights @ row) ** 2).sum(), (0, None))
+    for found in compiled_both_ways(each, use, rows, weights):
+        np.testing.assert_allclose(found, ((rows @ weights.T) ** 2).sum(1), rtol=1e-5)
 
 
 def test_one_function_decides_every_compilers_options():
