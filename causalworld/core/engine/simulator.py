@@ -225,8 +225,12 @@ class Simulator:
     def _settable(self, name: str) -> Site:
         if name in self.runner.rows:
             if not (site := self.site(name)).can_be_set:
-                remedy = "" if site.is_sample else "; sample it from dist.Delta, and leave it out of any reparam"
-                raise InputError(f"do() sets sample sites with one number a person, and {name!r} is not one{remedy}")
+                remedy = (
+                    "" if site.is_sample else "; sample it from dist.Delta, and leave it out of any reparam"
+                )
+                raise InputError(
+                    f"do() sets sample sites with one number a person, and {name!r} is not one{remedy}"
+                )
             return site
         if name in self.plan.layout.named_parameters:
             raise InputError(

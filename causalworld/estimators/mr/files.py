@@ -12,7 +12,7 @@ from causalworld.estimators.mr.alleles import check_unclear_alleles, orientation
 from causalworld.estimators.mr.columns import REQUIRED, read_statistics, statistics_key, with_known_columns
 from causalworld.estimators.mr.ld import ld_of, read_ld
 from causalworld.estimators.mr.pairs import read_pair
-from causalworld.estimators.mr.rows import choose_studies, read_rows, turned_round
+from causalworld.estimators.mr.rows import STRONGEST, choose_studies, read_rows, turned_round
 from causalworld.estimators.mr.statistics import SummaryStatistics, fields_of
 
 MOST_ROWS = 20_000
@@ -88,6 +88,8 @@ def read(
     if not variants:
         variant, reason = next(iter(left_out.items()))
         raise InputError(f"{path} has no usable variant ({variant}: {reason})")
+    if peaks := [variant for variant, reason in left_out.items() if STRONGEST in reason]:
+        notes["strongest variant"] = f"{peaks[0]} is left out, and colocalisation needs it or a close proxy"
     matrix = None if ld is None else read_ld(ld, variants)
     first, *_ = frames
     used = {name: frame.loc[variants] for name, frame in frames.items()}

@@ -30,7 +30,7 @@ from causalworld.estimators.mr.columns import (
     without_other_tests,
 )
 from causalworld.estimators.mr.loci import PLACE, check_apart
-from causalworld.estimators.mr.rows import choose_studies
+from causalworld.estimators.mr.rows import choose_studies, marking_strongest
 from causalworld.formats.headed import SPARE, Table
 
 if TYPE_CHECKING:
@@ -167,6 +167,7 @@ def _join(
             f"{paths[0]} and {paths[1]} have no variant in common, by name or by position ({variant}); "
             "if they do share variants, call the columns of names SNP, and of places chromosome and position"
         )
+    reasons = marking_strongest(reasons, exposure, is_shared)
     left_out = exposure.left_out | dict(zip(ours["name"][~is_shared], reasons[~is_shared], strict=True))
     names = pd.Index(ours["name"][is_shared], object)
     parts = exposure.cells[is_shared], outcome.cells.loc[lines[is_shared]]

@@ -25,6 +25,8 @@ from causalworld.estimators.mr.columns import (
 from causalworld.estimators.mr.loci import PLACE
 from causalworld.formats.headed import Table, map_distinct
 
+STRONGEST = "it has the exposure's strongest signal"
+_CLEAR_SIGNAL = 4
 _AMBIGUOUS = "its strand is marked as ambiguous"
 _TOTALS = ("", "total", "sum", "mean", "average", "overall", "all")
 _NO_VARIANT = [spelt for word in _TOTALS for spelt in (word, word.title(), word.upper())]
@@ -121,9 +123,10 @@ def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
     notes = _check_one_trait(table)
     effects = pd.DataFrame({column: table.numbers(column) for column in COLUMNS.values()})
     reasons = _reasons(table, effects, keep_incomplete)
+    reasons[_are_misplaced(table) & (reasons == "")] = "its two traits give it other chromosomes"
     is_whole = effects.notna().all(axis=1) & (effects.filter(regex="^se") > 0).all(axis=1)
     usable = (reasons == "") | ((reasons == _AMBIGUOUS) & is_whole & ~variants.duplicated(keep=False))
-    table = table.rows(usable)
+    table, reasons = table.rows(usable), marking_strongest(reasons, table, usable | is_whole)
     if (repeated := table.text("SNP").str.lower().duplicated()).any():
         line = repeated.idxmax()
         raise table.error(line, f"variant {variants[line]} appears more than once")
@@ -152,6 +155,31 @@ def read_rows(table: Table, *, keep_incomplete: bool = False) -> UsableRows:
         {variants[line]: reason for line, reason in reasons[reasons != ""].items()},
         notes | {variants[line]: remark for line, remark in remarks[signed & (remarks != "")].items()},
     )
+
+
+def marking_strongest(reasons: pd.Series, table: Table, kept: pd.Series) -> pd.Series:
+    """Says so if the exposure's peak is not kept, since a region without it seems to have no signal."""
+    if kept.all():
+        return reasons
+    beta, se = (pd.to_numeric(table.text(f"{each}.exposure"), errors="coerce") for each in ("beta", "se"))
+    z = (beta / se).abs().where(se > 0, 0).fillna(0)
+    is_peak = ~kept & (z == z.max()) & (z > max(_CLEAR_SIGNAL, z.where(kept, 0).max()))
+    return reasons.mask(is_peak, reasons + f"; {STRONGEST} (z = {z.max():.1f})")
+
+
+def _are_misplaced(table: Table) -> pd.Series:
+    """Another build moves a variant a little, but not to another chromosome, nor to another variant's place."""
+    ours, theirs = (places_of(table, role) for role in ROLES)
+    is_known = ours["position"].notna() & theirs["position"].notna()
+    is_far = is_known & (ours["chromosome"] != theirs["chromosome"])
+    is_taken = (ours["position"] != theirs["position"]) & ours["position"].isin(theirs["position"].dropna())
+    if is_far.sum() > max(2, len(ours) / 10) or (is_known & is_taken).sum() > max(1, len(ours) / 2):
+        line = (is_far | (is_known & is_taken)).idxmax()
+        raise InputError(
+            f"{table.source}: the two traits give {table.text('SNP')[line]} and others of one name quite other places, "
+            "so those names are not of one variant; remove the names, and variants are matched by position"
+        )
+    return is_far
 
 
 def turned_round(frame: pd.DataFrame, which: pd.Series | np.ndarray, role: str) -> pd.DataFrame:

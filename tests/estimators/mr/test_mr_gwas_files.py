@@ -216,9 +216,9 @@ def test_close_variants_are_not_taken_to_be_independent(saved, cli, tmp_path, fo
 
 
 def test_close_variants_that_cannot_matter_are_noted(saved):
-    exposure = EXPOSURE.copy()
-    exposure.loc[1, list(CLOSE)] = 12, 10**6 + 500
-    found = mr.read(*saved(exposure, OUTCOME))
+    exposure, outcome = EXPOSURE.copy(), OUTCOME.copy()
+    exposure.loc[1, list(CLOSE)] = outcome.loc[1, list(CLOSE)] = 12, 10**6 + 500
+    found = mr.read(*saved(exposure, outcome))
     assert found.notes == {"rs1": "taken as independent of rs0, 500 bases away"}
     assert mr.ivw(found.exposures["exposure"]).estimate == pytest.approx(0.5)
 
@@ -235,7 +235,7 @@ def test_the_command_clumps_a_few_variants_that_copy_each_other(saved, cli):
 )
 def test_colocalisation_takes_one_region(saved, places, cause):
     with pytest.raises(InputError, match=cause):
-        mr.colocalise(only(*saved(EXPOSURE.assign(**places), OUTCOME)))
+        mr.colocalise(only(*saved(EXPOSURE.assign(**places), OUTCOME.assign(**places))))
 
 
 @pytest.mark.parametrize("effects", [EFFECTS, abs(EFFECTS)])
