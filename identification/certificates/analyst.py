@@ -120,14 +120,24 @@ class AnalystView:
         first = self._by_criteria()
         # No formula's slope is the mean slope if that varies.
         is_settled = first.verdict.status == "identified" or any(SAME_SLOPE in each for each in first.failed)
-        if is_settled or not (formula := self._search()):
+        return first if is_settled else self._by_search(first, frozenset(), set())
+
+    def _by_search(self, first: Decision, spared: frozenset[str], tried: set[str]) -> Decision:
+        """If a formula lacks positivity, others are tried without each node that may empty its stratum."""
+        if not (formula := self._search(spared)) or str(formula) in tried:
             return first
+        tried.add(str(formula))
         bare = withdrawn(first.verdict, complete=True)
         found = changed(bare, strategy="do_calculus", formula=formula, open_paths=(), findings=())
         view = replace(self, program=self.program.complete_in(sites_used(found), self.question))
         histories = view._histories(found)
         if gap := find_gap(view.program, self.question, found, histories):
-            return first._replace(verdict=noted(first.verdict, f"{NO_POSITIVITY} ({gap.words}): {formula}"))
+            first = first._replace(verdict=noted(first.verdict, f"{NO_POSITIVITY} ({gap.words}): {formula}"))
+            for node in sorted(gap.nodes - spared - set(self.question.sites)):
+                first = self._by_search(first, spared | {node}, tried)
+                if first.verdict.status == "identified":
+                    break
+            return first
         checked = check(view.program, self.question, found, histories)
         if checked.failed:
             return first._replace(failed=(*first.failed, f"{checked.failed} ({checked.said})"))
@@ -149,13 +159,13 @@ class AnalystView:
         is_whole = not (self.question.among or self.graphs[0].selected or program.censoring)
         return self.is_total and is_whole and sites.isdisjoint(program.noisy | program.enrolment)
 
-    def _search(self) -> Formula | None:
+    def _search(self, spared: Set[str]) -> Formula | None:
         """For one complete table the criteria have found all that there is."""
         program, graph = self.program, self.graphs[0]
         if not self._can_search or not (program.enrolment or program.flags):
             return None
         unusable = graph.hidden | program.noisy | self.barred - self.incomplete | set(program.flags.values())
-        usable = set(graph.nodes) - unusable | set(self.question.sites)
+        usable = set(graph.nodes) - unusable - spared | set(self.question.sites)
         return formula_for(program, self.question, self.graphs, usable)
 
     def _checked(self, verdict: Verdict) -> Decision:
@@ -225,7 +235,8 @@ class AnalystView:
         if unwritten := by_traps.intersection(used) - {*plan.tabulated, *program.readings}:
             yield f"the analyst is given {listed(unwritten)}, which no saved release holds"
         for site in filter(program.distorters.__contains__, question.sites):
-            yield f"what {listed(program.distorters[site])} does to {program.readings[site]} is a shift"
+            additive = ", in a way that can be treated as additive" * bool(verdict.strategy)
+            yield f"{program.readings[site]} also depends on {listed(program.distorters[site])}{additive}"
         for exposure, history in self._histories(verdict).items():
             needs = "can take each value compared" if question.sets_values else "varies"
             needs = "can follow the rule" if question.rules else needs

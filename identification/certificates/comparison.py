@@ -165,6 +165,9 @@ class Comparison:
         if not self._hits(found, errors):
             if self.program.censoring and self._hits(exact, errors):
                 return self._missed(found - truths)
+            misread = self.program.noisy.intersection(dict(self.question.among))
+            if misread and self._hits(exact, errors):
+                return self._missed(found - truths, stands_for(self.program, min(misread)))
             return self._missed(found - truths, self.assumption or fits)
         if not self._agree(found - exact, errors):
             return self._missed(exact - truths, self.assumption or fits)

@@ -161,7 +161,7 @@ def test_an_assay_below_its_limit_is_not_assumed_away():
 def test_an_assay_that_responds_to_drugs_needs_its_instrument():
     disease = cw.models.cardiac(drivers=1, proteins=100, variants=512, omics={"drug_responsive_share": 1})
     (found,) = certify(cw.World(disease, 1))
-    assert found.status == "instrument" and any("what {treated} does" in each for each in found.assumptions)
+    assert found.status == "instrument" and any("depends on {treated}" in each for each in found.assumptions)
 
 
 # No effect

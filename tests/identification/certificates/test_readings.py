@@ -6,7 +6,8 @@ import pytest
 from numpyro import deterministic, plate, sample
 
 import causalworld as cw
-from causalworld.traps import DetectionLimit, MissingValues
+from causalworld.identification.verdict import sites_used
+from causalworld.traps import DetectionLimit, MeasurementError, MissingValues
 
 X_ON_Y = cw.Ask("x", "y")
 
@@ -125,3 +126,48 @@ def test_no_counterexample_is_offered_beside_an_exact_copy(trap):
         lambda: deterministic("copy", normal("y", coin("x"))), X_ON_Y, trap, observed=["x", "y", "copy"]
     )
     assert found.proof is None and "{copy} may give y exactly" in str(found)
+
+
+class SeenIfStayed(cw.Trap):
+    id = "seen_if_stayed"
+
+    def plant(self, stage):
+        stage.observe("y", where="stayed")
+
+
+@pytest.mark.parametrize("cause", ["mediator", "confounder"])
+@pytest.mark.parametrize("flags", [[], ["stayed"], ["stayed", "left"]])
+def test_releasing_who_dropped_out_loses_no_identification(cause, flags):
+    def equations():
+        if cause == "mediator":
+            x = coin("x")
+            marker = sample("marker", dist.Bernoulli(0.3 + 0.4 * x))
+        else:
+            marker = coin("marker")
+            x = sample("x", dist.Bernoulli(0.3 + 0.4 * marker))
+        deterministic("stayed", 1 - sample("left", dist.Bernoulli(0.1 + 0.5 * marker)))
+        normal("y", x + 2 * marker)
+
+    found = certified(equations, X_ON_Y, SeenIfStayed(), observed=["x", "marker", "y", *flags])
+    assert found.status == "identified"
+    assert set(sites_used(found.verdict)) & {"marker", *flags} == {"marker"}
+
+
+def test_positivity_fails_if_everyone_with_a_mediator_drops_out():
+    def equations():
+        x = coin("x")
+        marker = sample("marker", dist.Bernoulli(0.3 + 0.4 * x))
+        sample("stayed", dist.Bernoulli(0.9 * (1 - marker)))
+        normal("y", x + 2 * marker)
+
+    assert certified(equations, X_ON_Y, SeenIfStayed()).status == "unidentified"
+
+
+def test_a_subgroup_on_a_misread_confounder_blames_the_reading():
+    def equations():
+        z = normal("z")
+        x = sample("x", dist.Bernoulli(logits=z))
+        sample("y", dist.Bernoulli(logits=x + z - 1))
+
+    found = certified(equations, cw.Ask("x", "y", among={"z": (1, None)}), MeasurementError(site="z", sd=1.0))
+    assert found.failed_assumptions[0].startswith("z.observed can stand for z")
