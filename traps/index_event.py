@@ -11,7 +11,7 @@ class IndexEvent(DecoyTrap):
     """The disease and the decoy each bring on a first event. Among cases the decoy seems to slow progression.
 
     Args:
-        cases: The share of people who have the event.
+        cases: The share of people who have the event. It is met to a tenth of the rarer outcome's share.
         liability_on_event: What one SD of the liability adds to the event's probit.
         decoy_on_event: What one SD of the decoy adds to it.
         on_progression: What one SD of the liability adds to progression, which has an SD of 1.

@@ -10,7 +10,7 @@ class SurvivorBias(DecoyTrap):
     """The disease kills before recruitment, and so does the decoy. Among survivors it looks protective.
 
     Args:
-        survivors: The share of people who live to be enrolled.
+        survivors: The share of people who live to be enrolled. It is met to a tenth of the rarer outcome's share.
         liability_on_death: What one SD of the liability adds to the probit of death.
         decoy_on_death: What one SD of the decoy adds to it.
         exposure, outcome: Sites of any model, to take the places of the decoy and the liability.

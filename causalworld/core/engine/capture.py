@@ -204,6 +204,8 @@ def _remedy(error: Exception, line: str) -> str:
         return "number groups from 0 beforehand, and count them with len(np.unique(group)) or in `arguments`"
     if isinstance(error, jax.errors.JAXTypeError | jax.errors.JAXIndexError) or "truth value" in str(error):
         return "sites and columns are traced, as under jit, so use jnp and jnp.where in place of np and `if`"
+    if "unexpected keyword argument" in str(error):
+        return "a function gets each of its arguments by name, and one for `stage.observe` gets `value`"
     if isinstance(error, AttributeError):
         return "sites and columns are JAX's arrays, and not pandas' columns"
     return (
