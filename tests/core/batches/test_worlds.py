@@ -189,7 +189,6 @@ def test_a_ratio_that_everyone_shares_is_nearly_exact(a_and_b, alone):
     [
         (cw.Ask("even", "y"), 0.5),
         (cw.Ask("x", "y", among={"x": (0, None)}), 2 * stats.norm.pdf(1)),
-        (cw.Ask("x", "z", among={"event": 1}), None),
     ],
 )
 def test_a_slope_that_has_no_quick_way_is_measured_in_each_world(alone, question, truth):
@@ -202,7 +201,10 @@ def test_a_slope_that_has_no_quick_way_is_measured_in_each_world(alone, question
     model = cw.models.from_numpyro(steps, size="n")
     drawn = cw.Worlds(model, question, people=PEOPLE, sites=["x"])[range(3)]
     assert len(alone) == 3
-    assert truth is None or np.all(np.abs(drawn.truth - truth) < 4 * drawn.truth_mcse)  # 4 SE
+    assert np.all(np.abs(drawn.truth - truth) < 4 * drawn.truth_mcse)  # 4 SE
+    # Among those who have the event, a rise in x changes nothing and a fall does.
+    with pytest.raises(cw.InputError, match="one rate upward and another downward"):
+        cw.Worlds(model, cw.Ask("x", "z", among={"event": 1}), people=PEOPLE, sites=["x"])
 
 
 @pytest.mark.parametrize("given", [("z",), ("z", "hidden")])
