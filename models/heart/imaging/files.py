@@ -1,6 +1,7 @@
 """Scans on disk: the release's .npz files, and NIfTI for other tools."""
 
 import re
+import threading
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,8 @@ from causalworld.models.heart.imaging.grid import FRAMES, PIXEL_MM, SIZE, SLICE_
 SCAN_FOLDERS = {1: "imaging", 2: "imaging_visit2"}
 SCAN_BYTES = SLICES * SIZE * SIZE * (FRAMES + 4) + 4096
 _SHAPES = ((SLICES, FRAMES, SIZE, SIZE), (SLICES, SIZE, SIZE))
+# NumPy parses an array's header with `ast`, which can fail in Python 3.11 if two threads use it at once.
+_one_at_a_time = threading.Lock()
 
 
 def check_visit(visit: int) -> None:
@@ -46,7 +49,7 @@ def save_scan(path: Path, scan: MriScan) -> None:
 
 def load_scan(path: str | Path) -> MriScan:
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+        with _one_at_a_time, Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             return checked_scan(arrays["cine"], arrays["t1map"])
     except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"cannot read the scan {path}: {error}") from error
