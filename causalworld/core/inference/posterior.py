@@ -174,10 +174,8 @@ def _collected(
         site: np.empty((len(labels), CHAINS, draws, *like[site].shape[1:]), like[site].dtype)
         for site in sites
     }
-    (r_hat, ess), rng = (
-        np.ones((2, len(labels))),
-        np.random.default_rng(whole_number("seed", seed, 0, 2**256)),
-    )
+    r_hat, ess = np.ones((2, len(labels)))
+    rng = np.random.default_rng(whole_number("seed", seed, 0, 2**256))
     complete = jit(partial(_completed, evidence, list(like) if finish else sites))
     with tracing(evidence.world.plan.layout.double):
         for rows, sampled, mixing in sample_rows(Density(evidence), draws, rng):

@@ -125,7 +125,7 @@ class Sites:
     @cached_property
     def is_curved(self) -> bool:
         """Whether the outcomes are known to be continuous in the exposures, and not linear."""
-        world, (exposures, outcomes) = self.world, (self.exposures, self.read.values())
+        world, exposures, outcomes = self.world, self.exposures, self.read.values()
         found = forms(world.runner.program, set(map(world.key, exposures)), map(world.key, outcomes))
         is_plain = self.question.horizon is None and not any(map(is_function, world.interventions.values()))
         return is_plain and max(found.values()) == Form.CONTINUOUS
@@ -294,7 +294,7 @@ class Group:
         bounds = [self.left_alone.get(bounds_of(site)) for site in self.sites.exposures]
         room = room_of(exposures, bounds, self.weights)
         # A table's few rows near a kink bias a step erratically, and with no jump to catch it can be narrow.
-        return room.narrowed() if room.is_shared.mean() > 0.5 and self.sites.is_curved else room
+        return room.narrowed() if room.has_rows and self.sites.is_curved else room
 
     def outcomes(self, arm: Arm, lenient: bool = False) -> Array:
         """A row for each outcome, less the luck of each event on the way to it.

@@ -41,6 +41,11 @@ class Room(NamedTuple):
     settled: float = 0.01
     """The share of the slope by which the narrowest step may still change it."""
 
+    @property
+    def has_rows(self) -> bool:
+        """Whether most people share their value, as those resampled from a table do."""
+        return bool(self.is_shared.mean() > 0.5)
+
     def narrowed(self) -> "Room":
         return self._replace(scale=self.scale / 64, settled=0.1)
 
@@ -143,7 +148,7 @@ class Slope:
         self._largest_jumps = np.maximum(self._largest_jumps, (is_jump * gaps * widths[:-1] * weights).max(1))
         is_far = is_shared & (np.abs(quotients[0] - quotients[-1]) * widths[-1] > 100 * tolerance)
         self._jumping += is_far @ weights, is_jump[-1].sum()
-        self._is_coded, self._has_rows, self._settled = room.is_coded, is_shared.mean() > 0.5, room.settled
+        self._is_coded, self._has_rows, self._settled = room.is_coded, room.has_rows, room.settled
 
     def estimate(self) -> Estimate:
         found = self._compared()[0]

@@ -141,7 +141,8 @@ class BaseStudy(Settings):
         cells, fit = self._cells(), partial(_fit_alone, self._fit())
         starts = [cell.cohorts[:: self._batch_size(cell)] for cell in cells]
         designs = [
-            (each.variation.model, each.variation.trap, each.keys, self._batch_size(each)) for each in cells
+            (each.variation.model, each.variation.trap, each.keys, firsts.step)
+            for each, firsts in zip(cells, starts, strict=True)
         ]
         journal = None if folder is None else Journal(Path(folder), design_of(self), designs)
         with journal.opened() if journal else nullcontext():
